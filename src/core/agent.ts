@@ -1,0 +1,59 @@
+import { defineTool } from "./define-tool.js";
+import { TSManusError } from "./errors.js";
+import type { Model } from "./model.js";
+import { checkCounts, checkNames } from "./settings.js";
+import type { Tool, ToolDefinition } from "./tool.js";
+
+export interface Limits {
+  /** Model replies in a run. Defaults to 20. */
+  readonly maxSteps?: number;
+  /** Input and output tokens in a run. Defaults to 1,000,000. */
+  readonly tokenBudget?: number;
+  /** One model call and its tool calls together. No limit by default. */
+  readonly stepTimeoutMs?: number;
+  /** The wait for each chunk of a reply. Defaults to 120 seconds for the first and 60 for the others. */
+  readonly modelIdleMs?: number;
+  /** Further attempts after a model error that can pass. Defaults to 2. */
+  readonly modelRetries?: number;
+  /** Identical turns in a row that end the run. The one before warns the model. Defaults to 4. */
+  readonly maxRepeats?: number;
+}
+
+export interface Agent {
+  /** Stored with each run, so that another process finds the agent again. */
+  readonly name: string;
+  readonly instructions?: string;
+  readonly model: Model;
+  readonly tools?: readonly Tool[];
+  readonly limits?: Limits;
+  /** `false` runs every call alone, reads too. */
+  readonly parallelTools?: boolean;
+}
+
+const LIMITS: readonly (keyof Limits)[] = [
+  "maxSteps",
+  "tokenBudget",
+  "stepTimeoutMs",
+  "modelIdleMs",
+  "modelRetries",
+  "maxRepeats",
+];
+
+export function checkLimits(limits: Limits): void {
+  checkNames("limits", limits, LIMITS);
+  const { modelRetries, maxRepeats, ...others } = limits;
+  checkCounts("limits", others);
+  checkCounts("limits", { modelRetries }, 0);
+  checkCounts("limits", { maxRepeats }, 2);
+}
+
+/** Checks an agent's definition. An agent holds no state, so any number of runs can share it. */
+export function defineAgent(agent: Agent): Agent {
+  if (typeof agent?.name !== "string" || !agent.name) throw new TSManusError("invalid_config", "An agent needs a name.");
+  if (typeof agent.model?.generate !== "function") {
+    throw new TSManusError("invalid_config", `Agent "${agent.name}" needs a model, such as one from "tsmanus/models".`);
+  }
+  for (const tool of agent.tools ?? []) defineTool(tool as ToolDefinition);
+  checkLimits(agent.limits ?? {});
+  return agent;
+}

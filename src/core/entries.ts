@@ -1,0 +1,173 @@
+import type { Limits } from "./agent.js";
+import type { Identity } from "./identity.js";
+import type { Json, JsonObject } from "./json.js";
+import type { AssistantMessage, Input } from "./messages.js";
+import type { Answer, Request } from "./requests.js";
+import type { FailureReason, RunError } from "./result.js";
+import type { Effect, RunEnding } from "./tool.js";
+import type { Usage } from "./usage.js";
+
+/**
+ * - `ok`: it ran and returned. `error`: it ran and threw, or a read timed out.
+ * - `unknown`: it was interrupted, and may have taken effect.
+ * - `refused`: it deliberately did nothing, or turned out not to have happened.
+ * - `invalid`, `denied`, `skipped`: it never started.
+ */
+export type CallStatus = "ok" | "error" | "unknown" | "refused" | "invalid" | "denied" | "skipped";
+
+export interface RunStarted {
+  readonly type: "run.started";
+  readonly agent: string;
+  readonly input: Input;
+  readonly identity: Identity;
+  readonly context?: JsonObject;
+  readonly limits?: Limits;
+  /** The runtime that drives the run. */
+  readonly owner: string;
+}
+
+/** A runtime takes the run over. Every earlier owner is fenced off by this entry. */
+export interface RunResumed {
+  readonly type: "run.resumed";
+  readonly owner: string;
+  readonly limits?: Limits;
+}
+
+/** The owner lets go of a run that could advance, because its runtime is closing. */
+export interface RunReleased {
+  readonly type: "run.released";
+}
+
+export interface RunWaiting {
+  readonly type: "run.waiting";
+  /** The hash of a business key that another run's unsettled call holds. */
+  readonly blockedOn?: string;
+}
+
+export interface RunFinished {
+  readonly type: "run.finished";
+  readonly status: "completed" | "failed" | "cancelled";
+  readonly text: string;
+  /** The run's total. */
+  readonly usage: Usage;
+  readonly reason?: FailureReason;
+  readonly error?: RunError;
+  readonly files?: readonly string[];
+  /** Who cancelled. */
+  readonly by?: string;
+}
+
+/** The runtime tells the model something between steps. */
+export interface RunNoted {
+  readonly type: "run.noted";
+  readonly text: string;
+}
+
+export interface ModelReplied {
+  readonly type: "model.replied";
+  readonly step: number;
+  readonly model: string;
+  readonly message: AssistantMessage;
+  readonly usage: Usage;
+  readonly durationMs: number;
+  readonly truncated?: boolean;
+  /** Present where a call's name was no tool's: the tool that each call goes to, or null. */
+  readonly resolved?: readonly (string | null)[];
+}
+
+/** The intent to run a call, stored before it starts. */
+export interface ToolStarted {
+  readonly type: "tool.started";
+  /** The call's place in its run, as `step.position`. */
+  readonly callId: string;
+  readonly tool: string;
+  readonly input: Json;
+  readonly effect: Effect;
+  readonly idempotent?: boolean;
+  /** The hash of the business key that this call claims. */
+  readonly key?: string;
+  /** The idempotency key of an abandoned call whose claim, and unknown outcome, this call takes over. */
+  readonly adopts?: string;
+}
+
+export interface StateWrite {
+  readonly key: string;
+  /** Absent to delete the value. */
+  readonly value?: Json;
+}
+
+export interface ToolFinished {
+  readonly type: "tool.finished";
+  readonly callId: string;
+  readonly tool: string;
+  readonly status: CallStatus;
+  readonly output: string;
+  /** SHA-256 of `output`, in hexadecimal. */
+  readonly hash: string;
+  /** What the model sees, where that is not `output`. */
+  readonly shown?: string;
+  /** Where the result came from, if not from running the call. */
+  readonly via?: "cache" | "business_key" | "reconcile" | "person" | "late_result";
+  readonly polling?: boolean;
+  readonly state?: readonly StateWrite[];
+  readonly ending?: RunEnding;
+}
+
+/** A call that had been given up as unknown returned after all. */
+export interface ToolLate {
+  readonly type: "tool.late";
+  readonly callId: string;
+  readonly tool: string;
+  readonly status: "ok" | "refused";
+  readonly output: string;
+  /** A person or `reconcile` had decided the opposite. */
+  readonly contradicts?: boolean;
+  /** What the model is told at its next step, where its history is now out of date. */
+  readonly note?: string;
+}
+
+export interface RequestOpened {
+  readonly type: "request.opened";
+  readonly request: Request;
+}
+
+export interface RequestAnswered {
+  readonly type: "request.answered";
+  readonly requestId: string;
+  readonly answer: Answer;
+  /** The user who answered. Absent where an approval expired. */
+  readonly by?: string;
+}
+
+/** A message for a live run. It waits until `message.delivered` puts it into the history, between steps. */
+export interface MessageSent {
+  readonly type: "message.sent";
+  readonly input: Input;
+  readonly by: string;
+}
+
+export interface MessageDelivered {
+  readonly type: "message.delivered";
+}
+
+export type EntryBody =
+  | RunStarted
+  | RunResumed
+  | RunReleased
+  | RunWaiting
+  | RunFinished
+  | RunNoted
+  | ModelReplied
+  | ToolStarted
+  | ToolFinished
+  | ToolLate
+  | RequestOpened
+  | RequestAnswered
+  | MessageSent
+  | MessageDelivered;
+
+/** An entry before it has its place in the journal. */
+export type Draft = EntryBody & { readonly runId: string; readonly at: number };
+
+/** `seq` counts a session's entries from 1, without gaps. */
+export type Entry = Draft & { readonly seq: number };

@@ -1,0 +1,58 @@
+import { inspect } from "node:util";
+
+/** Later releases may add codes. */
+export type ErrorCode =
+  | "invalid_config"
+  | "invalid_input"
+  | "missing_dependency"
+  | "not_found"
+  | "forbidden"
+  | "unknown_agent"
+  | "session_busy"
+  | "idempotency_conflict"
+  | "not_resumable"
+  | "run_finished"
+  | "request_closed"
+  | "runtime_closed"
+  | "store_error"
+  | "store_format"
+  | "model_error"
+  | "context_overflow"
+  | "promise_broken";
+
+export interface ErrorOptions {
+  cause?: unknown;
+  /** The same request may succeed later. */
+  retryable?: boolean;
+  /** How long the other side asked us to wait. */
+  retryAfterMs?: number;
+  /** The HTTP status that a provider answered with. */
+  status?: number;
+}
+
+/** The one class that the library throws. Match on `code`; `message` says what to do. */
+export class TSManusError extends Error {
+  override readonly name = "TSManusError";
+  readonly code: ErrorCode;
+  readonly retryable: boolean;
+  readonly retryAfterMs: number | undefined;
+  readonly status: number | undefined;
+
+  constructor(code: ErrorCode, message: string, options: ErrorOptions = {}) {
+    super(message, options.cause === undefined ? undefined : { cause: options.cause });
+    this.code = code;
+    this.retryable = options.retryable ?? false;
+    this.retryAfterMs = options.retryAfterMs;
+    this.status = options.status;
+  }
+}
+
+export function hasCode(error: unknown, code: ErrorCode): error is TSManusError {
+  return error instanceof TSManusError && error.code === code;
+}
+
+/** The text of anything that can be thrown. */
+export function messageOf(error: unknown): string {
+  if (error instanceof Error) return error.message || error.name;
+  return typeof error === "string" ? error : inspect(error, { breakLength: Number.POSITIVE_INFINITY });
+}

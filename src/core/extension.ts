@@ -1,0 +1,51 @@
+import type { CallStatus } from "./entries.js";
+import type { RunEvent } from "./events.js";
+import type { RunInfo } from "./identity.js";
+import type { Model, ModelReply, ModelRequest } from "./model.js";
+import type { Effect, Tool } from "./tool.js";
+
+export type Handler<Call, Result> = (call: Call) => Promise<Result>;
+
+/** The one shape of a feature: it may change the call, answer it alone, or change the result. */
+export type Middleware<Call, Result> = (call: Call, next: Handler<Call, Result>) => Promise<Result>;
+
+export interface ModelCall extends ModelRequest {
+  readonly model: Model;
+  readonly run: RunInfo;
+  readonly step: number;
+}
+
+export interface ToolInvocation {
+  readonly tool: Tool;
+  /** Validated. Policy and approval see what middleware passes on. */
+  readonly input: unknown;
+  readonly effect: Effect;
+  readonly callId: string;
+  readonly run: RunInfo;
+  readonly signal: AbortSignal;
+}
+
+export interface ToolOutcome {
+  /** `waiting`: the call cannot go on now. It passes through the middleware again if the run comes back to it. */
+  readonly status: CallStatus | "waiting";
+  readonly output: string;
+}
+
+export interface Extension {
+  readonly name: string;
+  /** Added to every agent. */
+  readonly tools?: readonly Tool[];
+  readonly wrapModel?: Middleware<ModelCall, ModelReply>;
+  readonly wrapTool?: Middleware<ToolInvocation, ToolOutcome>;
+  /** Gets the events that this runtime makes. It is not awaited, and what it throws is ignored. */
+  readonly onEvent?: (event: RunEvent, run: RunInfo) => void;
+  readonly close?: () => void | Promise<void>;
+}
+
+/** The first middleware is the outermost. */
+export function compose<Call, Result>(
+  layers: readonly Middleware<Call, Result>[],
+  innermost: Handler<Call, Result>,
+): Handler<Call, Result> {
+  return layers.reduceRight<Handler<Call, Result>>((next, layer) => (call) => layer(call, next), innermost);
+}

@@ -1,0 +1,20 @@
+import type { JsonObject } from "./json.js";
+
+export interface Identity {
+  readonly tenant: string;
+  readonly user: string;
+  /** The runtime knows `approver` and `admin`. Other roles are for the host's policy. */
+  readonly roles?: readonly string[];
+}
+
+/** The run that a call belongs to, as stored when it started. It never reflects who resumed the run. */
+export interface RunInfo {
+  readonly runId: string;
+  readonly sessionId: string;
+  readonly agent: string;
+  readonly tenant: string;
+  readonly user: string;
+  readonly roles: readonly string[];
+  /** The JSON given to `start`. */
+  readonly context: JsonObject;
+}

@@ -1,0 +1,45 @@
+import type { JsonObject } from "./json.js";
+
+/** Later releases may add kinds of part. */
+export type Part = { readonly type: "text"; readonly text: string };
+export type Input = string | readonly Part[];
+
+export interface UserMessage {
+  readonly role: "user";
+  readonly content: Input;
+}
+
+export interface ToolCall {
+  /** The provider's id. It pairs a call with its result within one turn, and may recur in later turns. */
+  readonly id: string;
+  readonly name: string;
+  /** The text that the model wrote. It may be broken or cut off. */
+  readonly arguments: string;
+  /** See {@link AssistantMessage.echo}. */
+  readonly echo?: JsonObject;
+}
+
+export interface AssistantMessage {
+  readonly role: "assistant";
+  readonly text: string;
+  readonly reasoning?: string;
+  readonly calls: readonly ToolCall[];
+  /** Fields that the provider wants back, under a key that the adapter chooses. Stored untouched. */
+  readonly echo?: JsonObject;
+}
+
+export interface ToolMessage {
+  readonly role: "tool";
+  /** The {@link ToolCall.id} that this answers. */
+  readonly callId: string;
+  readonly name: string;
+  readonly content: string;
+  readonly isError: boolean;
+}
+
+/** A message never changes and keeps its identity from step to step, so an adapter may cache its encoding. */
+export type Message = UserMessage | AssistantMessage | ToolMessage;
+
+export function textOf(input: Input): string {
+  return typeof input === "string" ? input : input.map((part) => part.text).join("\n");
+}

@@ -1,0 +1,56 @@
+import type { JsonObject } from "./json.js";
+import type { AssistantMessage, Message } from "./messages.js";
+import type { Prices, Usage } from "./usage.js";
+
+/** A tool as a model sees it. `name` is ours: an adapter maps names that its provider refuses, both ways. */
+export interface ToolSpec {
+  readonly name: string;
+  readonly description: string;
+  /** A JSON Schema for an object. */
+  readonly parameters: JsonObject;
+}
+
+/** `other` is output that no viewer sees, such as a call's arguments. It still shows that the stream is alive. */
+export type DeltaKind = "text" | "reasoning" | "other";
+
+export interface ModelRequest {
+  /** The whole system prompt, the model's own `systemPrompt` included. May be empty. */
+  readonly system: string;
+  readonly messages: readonly Message[];
+  /** The same array from step to step while the tools stay the same. */
+  readonly tools: readonly ToolSpec[];
+  /** On abort the adapter releases its connection and rejects. The runtime owns all waits and retries. */
+  readonly signal: AbortSignal;
+  /** The `text` pieces add up to the reply's text, and the `reasoning` pieces to its reasoning. */
+  readonly onDelta: (kind: DeltaKind, text: string) => void;
+}
+
+export interface ModelReply {
+  /** Its calls have ids that are not empty and differ from each other. */
+  readonly message: AssistantMessage;
+  /** Absent where the provider reported none. */
+  readonly usage?: Usage;
+  /** The output cap ended the reply. None of its calls will run. */
+  readonly truncated?: boolean;
+}
+
+/**
+ * The port for a language model. `generate` makes one attempt. It fails with a `TSManusError` whose code is
+ * `context_overflow` or `model_error`, marked `retryable` where the same request may pass later.
+ */
+export interface Model {
+  /** Goes into the journal, as `provider:name`. */
+  readonly id: string;
+  /** In tokens. Defaults to 128,000. */
+  readonly contextWindow?: number;
+  /** The output cap, where one is set. The prompt leaves room for it. */
+  readonly maxOutputTokens?: number;
+  /** Placed before the instructions of every agent that uses this model. */
+  readonly systemPrompt?: string;
+  readonly prices?: Prices;
+  /** The wait for each chunk, for a model that is slow by nature. An agent's `modelIdleMs` overrides it. */
+  readonly idleMs?: number;
+  generate(request: ModelRequest): Promise<ModelReply>;
+  /** Releases what the model holds. It may be used again afterwards. */
+  close?(): void | Promise<void>;
+}

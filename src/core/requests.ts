@@ -1,0 +1,29 @@
+import type { Json } from "./json.js";
+
+interface RequestBase {
+  readonly id: string;
+  readonly runId: string;
+  readonly callId: string;
+  readonly tool: string;
+  /** The exact input of the call, after validation. */
+  readonly input: Json;
+  /** In milliseconds since the epoch, as all times are. */
+  readonly openedAt: number;
+}
+
+/** Something that a run needs from a person. */
+export type Request =
+  | (RequestBase & { readonly kind: "approval"; readonly reason?: string; readonly expiresAt: number })
+  | (RequestBase & { readonly kind: "question"; readonly question: string })
+  | (RequestBase & {
+      readonly kind: "outcome";
+      /** Why the outcome is unknown. */
+      readonly reason: string;
+      /** The key that the call was given, to look for in the downstream service. */
+      readonly idempotencyKey: string;
+    });
+
+export type ApprovalAnswer = { readonly approve: boolean; readonly reason?: string };
+export type QuestionAnswer = { readonly text: string };
+export type OutcomeAnswer = { readonly happened: boolean; readonly result?: Json };
+export type Answer = ApprovalAnswer | QuestionAnswer | OutcomeAnswer;

@@ -1,0 +1,62 @@
+import type { Request } from "./requests.js";
+import type { Usage } from "./usage.js";
+
+export type RunStatus = "running" | "waiting" | "completed" | "failed" | "cancelled";
+
+/** Later releases may add reasons. */
+export type FailureReason =
+  | "max_steps"
+  | "token_budget"
+  | "step_timeout"
+  | "stuck"
+  | "output_limit"
+  | "model_error"
+  | "gave_up"
+  | "tool_missing"
+  | "crash_loop"
+  | "store_error"
+  | "internal_error";
+
+export interface RunError {
+  readonly code: string;
+  readonly message: string;
+}
+
+/** A result that came late, and contradicts what a person or `reconcile` had decided. */
+export interface Conflict {
+  readonly callId: string;
+  readonly tool: string;
+  /** What the late result shows. The decision said the opposite. */
+  readonly happened: boolean;
+}
+
+interface ResultBase {
+  readonly runId: string;
+  readonly sessionId: string;
+  /** The answer or, short of one, the last text that the model wrote. */
+  readonly text: string;
+  readonly usage: Usage;
+  /** The open requests. */
+  readonly requests: readonly Request[];
+  /** The paths that a tool handed back when it ended the run. */
+  readonly files?: readonly string[];
+  readonly conflicts?: readonly Conflict[];
+}
+
+export type RunResult = ResultBase &
+  (
+    | { readonly status: Exclude<RunStatus, "failed">; readonly reason?: undefined; readonly error?: undefined }
+    | { readonly status: "failed"; readonly reason: FailureReason; readonly error: RunError }
+  );
+
+/** A run as it stands in a list. */
+export type RunSummary = RunResult & {
+  readonly agent: string;
+  readonly tenant: string;
+  readonly user: string;
+  /** The start of the run's input. */
+  readonly title: string;
+  readonly steps: number;
+  readonly startedAt: number;
+  readonly updatedAt: number;
+};

@@ -1,0 +1,94 @@
+import type { Entry } from "./entries.js";
+import type { RunStatus, RunSummary } from "./result.js";
+
+export interface SessionKey {
+  readonly tenant: string;
+  readonly sessionId: string;
+}
+
+/** A row of the index of runs. The runtime derives it from the journal, and writes both together. */
+export interface RunRecord {
+  readonly summary: RunSummary;
+  /** The `seq` of the run's first entry. */
+  readonly firstSeq: number;
+  /** The `seq` of the last entry written with this record. */
+  readonly lastSeq: number;
+  /** The runtime that holds the lease. */
+  readonly owner?: string;
+  /** When a waiting run's first approval expires. */
+  readonly wakeAt?: number;
+  /** The hash of the business key that a waiting run waits for. */
+  readonly blockedOn?: string;
+}
+
+export interface StoredRun extends RunRecord {
+  /** The owner's lease has not run out, by the store's clock. */
+  readonly leased: boolean;
+}
+
+/** Who holds a key: an idempotency key of `start`, or a call's business key. Keys are hashes that cover the tenant. */
+export interface Claim {
+  readonly runId: string;
+  readonly inputHash: string;
+  readonly idempotencyKey?: string;
+  /** The call's result, once it has happened. */
+  readonly output?: string;
+}
+
+export interface ClaimChange {
+  readonly key: string;
+  /** The run that must hold the key, still without a result; or null, if it must be free. Absent for no condition. */
+  readonly heldBy?: string | null;
+  /** Absent to free the key. */
+  readonly claim?: Claim;
+}
+
+/** All of an append happens, or none of it. */
+export interface Append extends SessionKey {
+  /** At least one. The first one's `seq` must be the session's last plus 1. */
+  readonly entries: readonly Entry[];
+  /** Must survive a loss of power before the append resolves. */
+  readonly flush?: boolean;
+  /** Replaces the run's record. */
+  readonly run?: RunRecord;
+  /** Begins a lease for `run.owner`. Without it the lease's end stays as it was. */
+  readonly leaseMs?: number;
+  readonly claims?: readonly ClaimChange[];
+}
+
+export type AppendOutcome = "stored" | "seq_conflict" | "claim_conflict";
+
+/** Every condition given must hold. */
+export interface RunQuery {
+  readonly tenant?: string;
+  readonly user?: string;
+  readonly sessionId?: string;
+  readonly status?: RunStatus;
+  readonly hasRequests?: true;
+  /** The run waits for this key, or with `true`, for any key. */
+  readonly blockedOn?: string | true;
+  /** `wakeAt` is this time or earlier. */
+  readonly dueBy?: number;
+  /** Only runs begun before the run with this id. */
+  readonly before?: string;
+  readonly limit: number;
+}
+
+/** The port for storage. A store knows nothing of what entries mean, and returns copies of what it was given. */
+export interface Store {
+  /** If it throws, the append may or may not have happened. */
+  append(append: Append): Promise<AppendOutcome>;
+  /** Up to `limit` entries with a `seq` above `after`, in order. It may return fewer, but none only if there are none. */
+  read(session: SessionKey, after: number, limit: number): Promise<Entry[]>;
+  /** The `seq` of each session's last entry, or 0. */
+  heads(sessions: readonly SessionKey[]): Promise<number[]>;
+  /** The `seq` of the session's last `context.compacted` entry, or 0. */
+  lastCheckpoint(session: SessionKey): Promise<number>;
+  getRun(runId: string): Promise<StoredRun | undefined>;
+  /** Newest first. */
+  listRuns(query: RunQuery): Promise<StoredRun[]>;
+  /** Extends the leases of those of the runs that `owner` still owns. */
+  renew(owner: string, runIds: readonly string[], leaseMs: number): Promise<void>;
+  getClaim(key: string): Promise<Claim | undefined>;
+  close(): Promise<void>;
+}

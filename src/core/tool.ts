@@ -1,0 +1,101 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import type { RunInfo } from "./identity.js";
+
+/** What a call does to the world. Permission, overlap, retries and crash recovery follow from it. */
+export type Effect = "read" | "write" | "external" | "exec";
+
+/** The host's services, as tools see them. Add members with `declare module "tsmanus"`. */
+// biome-ignore lint/suspicious/noEmptyInterface: hosts merge their own members into it
+export interface Services {}
+
+/** The name of a value in working memory, with its type: `const cart: StateKey<string[]> = "cart"`. */
+export type StateKey<Value> = string & { readonly __value?: Value };
+
+/** The session's working memory. Values are JSON. Writes are stored with the call's result, if it succeeds. */
+export interface WorkingMemory {
+  get<Value = unknown>(key: StateKey<Value>): Value | undefined;
+  /** 0 until the first write; each stored write adds 1. */
+  version(key: string): number;
+  /** Refused if the key is by then past `version`, which defaults to the one that this call first saw. */
+  set<Value>(key: StateKey<Value>, value: NoInfer<Value> | undefined, options?: { version?: number }): void;
+}
+
+export interface RunEnding {
+  /** The run's answer. */
+  readonly text: string;
+  /** Ends the run as `failed`, with the reason `gave_up`. */
+  readonly gaveUp?: boolean;
+  /** Paths that the run hands back. */
+  readonly files?: readonly string[];
+}
+
+/** Made by `ctx.endRun` and `ctx.ask`. It takes effect when `execute` returns it. */
+export interface Directive {
+  readonly directive: "end" | "ask";
+}
+
+export interface ToolContext extends RunInfo {
+  /** The call's place in its run, as `step.position`. */
+  readonly callId: string;
+  /** The same for every attempt at this call, and for no other call. Pass it to the downstream service. */
+  readonly idempotencyKey: string;
+  /** Aborts on a timeout, on a cancel, and when this process loses the run. */
+  readonly signal: AbortSignal;
+  readonly services: Services;
+  readonly state: WorkingMemory;
+  /** Throws, to say that the call deliberately did nothing. The model reads `reason`. Never retried. */
+  refuse(reason: string): never;
+  /** Return this to end the run. Calls of the same turn that have not started are skipped. */
+  endRun(ending: RunEnding): Directive;
+  /** Return this to park the run until a person answers. The answer becomes the call's result. */
+  ask(question: string): Directive;
+}
+
+/** Whether an interrupted call took effect, and if so, what it would have returned. */
+export interface Settlement {
+  readonly happened: boolean;
+  readonly result?: unknown;
+}
+
+export type JsonSchema = { readonly [keyword: string]: unknown };
+export type InputSchema = StandardSchemaV1 | JsonSchema;
+export type InputOf<Schema> = Schema extends StandardSchemaV1
+  ? StandardSchemaV1.InferOutput<Schema>
+  : Record<string, unknown>;
+
+export interface ToolDefinition<Schema extends InputSchema = InputSchema, In = InputOf<Schema>> {
+  readonly name: string;
+  readonly description: string;
+  /** A Standard Schema that can describe itself as JSON Schema (zod 4 can), or plain JSON Schema. */
+  readonly input: Schema;
+  readonly effect: Effect | ((input: In) => Effect);
+  /** A person must approve each call, or each call for which this returns true. */
+  readonly approval?: boolean | ((input: In) => boolean | Promise<boolean>);
+  /** Safe to run again with the same `ctx.idempotencyKey`. */
+  readonly idempotent?: boolean;
+  /** May overlap with its neighbours in a turn, as reads do. Needs `idempotent`. */
+  readonly concurrent?: boolean;
+  /** Repeating this call is normal, so it never counts as being stuck. */
+  readonly polling?: boolean;
+  /** Names the business operation. Within a tenant, calls of this tool with one key take effect once. */
+  readonly businessKey?: (input: In) => string | undefined;
+  /** For each attempt. Defaults to 30 seconds. */
+  readonly timeoutMs?: number | ((input: In) => number);
+  /** For `read` and idempotent calls. Defaults to 2 more attempts, the first after 1,000 ms, doubling. */
+  readonly retry?: { readonly times?: number; readonly delayMs?: number };
+  /** For each tenant. Defaults to a pause of 30 seconds after 5 failed calls in a row. */
+  readonly breaker?: false | { readonly failures?: number; readonly pauseMs?: number };
+  /** Calls of this tool that one runtime has under way at once. Defaults to 256. */
+  readonly maxConcurrency?: number;
+  /** Reuses the results of `read` calls, for 5 minutes by default. */
+  readonly cache?: boolean | { readonly ttlMs: number };
+  /** Characters of the output that the model sees at once. Defaults to 10,000. */
+  readonly maxOutputChars?: number;
+  /** A string reaches the model as it is, anything else as JSON. */
+  readonly execute: (input: In, ctx: ToolContext) => unknown;
+  /** Finds out whether an interrupted `external` call took effect. Return nothing to leave it to a person. */
+  readonly reconcile?: (input: In, ctx: ToolContext) => Settlement | undefined | Promise<Settlement | undefined>;
+}
+
+/** A tool of any input type, as `defineTool` returns it. */
+export type Tool = ToolDefinition<InputSchema, never>;

@@ -1,0 +1,39 @@
+/** Counts of tokens. An optional field is absent where it would be zero or false. */
+export interface Usage {
+  readonly input: number;
+  readonly output: number;
+  /** The part of `input` that the provider read from its cache. */
+  readonly cached?: number;
+  /** The part of `output` spent on reasoning. */
+  readonly reasoning?: number;
+  /** In the currency of the model's `prices`. */
+  readonly cost?: number;
+  /** Some of the counts are our estimate, because the provider reported none. */
+  readonly estimated?: boolean;
+}
+
+/** Prices for a million tokens. */
+export interface Prices {
+  readonly input: number;
+  readonly output: number;
+  /** Defaults to the price of `input`. */
+  readonly cached?: number;
+}
+
+export const NO_USAGE: Usage = Object.freeze({ input: 0, output: 0 });
+
+export function addUsage(a: Usage, b: Usage): Usage {
+  const sum: { -readonly [K in keyof Usage]: Usage[K] } = { input: a.input + b.input, output: a.output + b.output };
+  if (a.cached || b.cached) sum.cached = (a.cached ?? 0) + (b.cached ?? 0);
+  if (a.reasoning || b.reasoning) sum.reasoning = (a.reasoning ?? 0) + (b.reasoning ?? 0);
+  if (a.cost || b.cost) sum.cost = (a.cost ?? 0) + (b.cost ?? 0);
+  if (a.estimated || b.estimated) sum.estimated = true;
+  return sum;
+}
+
+export function withCost(usage: Usage, prices: Prices | undefined): Usage {
+  if (!prices) return usage;
+  const cached = usage.cached ?? 0;
+  const input = (usage.input - cached) * prices.input + cached * (prices.cached ?? prices.input);
+  return { ...usage, cost: (input + usage.output * prices.output) / 1e6 };
+}

@@ -1,0 +1,93 @@
+import type { Agent, Limits } from "../core/agent.js";
+import type { RunEvent } from "../core/events.js";
+import type { Extension } from "../core/extension.js";
+import type { Identity } from "../core/identity.js";
+import type { JsonObject } from "../core/json.js";
+import type { Input } from "../core/messages.js";
+import type { Policy } from "../core/policy.js";
+import type { RedactionRule } from "../core/redaction.js";
+import type { Answer, Request } from "../core/requests.js";
+import type { RunResult, RunStatus, RunSummary } from "../core/result.js";
+import type { Store } from "../core/store.js";
+import type { Services } from "../core/tool.js";
+
+export interface RuntimeOptions {
+  readonly agents: readonly Agent[];
+  /** Defaults to SQLite in `.tsmanus/tsmanus.db`. The runtime closes it. */
+  readonly store?: Store;
+  readonly policy?: Policy;
+  /** The first is the outermost. */
+  readonly extensions?: readonly Extension[];
+  /** Given to tools as `ctx.services`. */
+  readonly services?: Services;
+  /** Applied to events and results. The journal, the model and open requests keep the exact text. */
+  readonly redact?: readonly RedactionRule[];
+  /** How long a silent owner keeps its runs. Defaults to 10 seconds. */
+  readonly leaseMs?: number;
+}
+
+export interface StartOptions {
+  /** Continues this session, or begins it. Defaults to a new one. */
+  readonly sessionId?: string;
+  /** A second start by the same user with this key gives the first one's run. */
+  readonly idempotencyKey?: string;
+  /** Stored with the run, and given to its tools and to the policy. */
+  readonly context?: JsonObject;
+  readonly limits?: Limits;
+}
+
+export interface RunHandle {
+  readonly id: string;
+  readonly sessionId: string;
+  /** From the run's beginning, or from `after`, until the run is finished or waiting. `signal` only stops the watching. */
+  events(options?: { after?: string; signal?: AbortSignal }): AsyncIterable<RunEvent>;
+  /** Resolves when the run is finished or waiting; or, as `running`, if this runtime closes first. */
+  result(options?: { signal?: AbortSignal }): Promise<RunResult>;
+  /** Adds a message, which the model reads at its next step. */
+  send(text: string): Promise<void>;
+  /** Ends the run at once, whichever process drives it. Does nothing to a finished run. */
+  cancel(): Promise<void>;
+}
+
+export interface RunFilter {
+  readonly sessionId?: string;
+  readonly status?: RunStatus;
+  /** The id of the last run of the previous page. */
+  readonly before?: string;
+  /** Defaults to 50; at most 1,000. */
+  readonly limit?: number;
+}
+
+/** What one identity can do. Another tenant's ids, and ids that it may not see, are `not_found`. */
+export interface RuntimeView {
+  /** Resolves once the input is stored. */
+  start(agent: Agent | string, input: Input, options?: StartOptions): Promise<RunHandle>;
+  run(agent: Agent | string, input: Input, options?: StartOptions): Promise<RunResult>;
+  /** Only watches. */
+  open(runId: string): Promise<RunHandle>;
+  /** Continues a session's latest run after a crash or a failure. On any other run it only opens. */
+  resume(runId: string, options?: { limits?: Limits }): Promise<RunHandle>;
+  /** Answers a request, and continues the run. */
+  respond(runId: string, requestId: string, answer: Answer): Promise<RunHandle>;
+  /** The run as it stands now. */
+  get(runId: string): Promise<RunSummary>;
+  /** Newest first. */
+  runs(filter?: RunFilter): Promise<RunSummary[]>;
+  /** The open requests that this identity may answer, oldest first. */
+  requests(): Promise<Request[]>;
+}
+
+export interface Recovery {
+  readonly resumed: readonly RunHandle[];
+  /** Orphans that this runtime cannot drive. They stay as they are. */
+  readonly skipped: readonly { readonly runId: string; readonly reason: string }[];
+}
+
+/** Unbound, its methods are trusted host code: they start and list runs in the tenant `default`, and reach any run by id. */
+export interface Runtime extends RuntimeView {
+  as(identity: Identity): RuntimeView;
+  /** Takes over every run, in any tenant, that could advance but has no live owner. Denies expired approvals. */
+  recover(): Promise<Recovery>;
+  /** Starts nothing new, gives running tool calls `timeoutMs` (10 seconds) to finish, and frees the runs for others. */
+  close(options?: { timeoutMs?: number }): Promise<void>;
+}
