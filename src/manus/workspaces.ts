@@ -1,0 +1,16 @@
+import { createHash } from "node:crypto";
+import { resolve } from "node:path";
+import type { SessionKey } from "../core/store.js";
+
+/** The absolute path of a session's own folder, under the current directory. It is made on first use. */
+export function defaultWorkspace({ tenant, sessionId }: SessionKey): string {
+  return resolve(".tsmanus", "workspaces", folderName(tenant), folderName(sessionId));
+}
+
+/** The start of the name is for people. The hash keeps ids apart, also on a disk that ignores case. */
+function folderName(id: string): string {
+  const readable = id.slice(0, 24).replace(/[^a-zA-Z0-9]+/g, "_");
+  // As JSON, because UTF-8 gives every lone surrogate the same bytes.
+  const hash = createHash("sha256").update(JSON.stringify(id)).digest("hex").slice(0, 24);
+  return `${readable.toLowerCase()}-${hash}`;
+}
