@@ -107,7 +107,9 @@ export interface ToolFinished {
   /** What the model sees, where that is not `output`. */
   readonly shown?: string;
   /** Where the result came from, if not from running the call. */
-  readonly via?: "cache" | "business_key" | "reconcile" | "person" | "late_result";
+  readonly via?: "cache" | "business_key" | "reconcile" | "person";
+  /** The decision of a person or of `reconcile` says the opposite of a late result. */
+  readonly contradicts?: boolean;
   readonly polling?: boolean;
   readonly state?: readonly StateWrite[];
   readonly ending?: RunEnding;

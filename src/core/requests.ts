@@ -21,6 +21,8 @@ export type Request =
       readonly reason: string;
       /** The key that the call was given, to look for in the downstream service. */
       readonly idempotencyKey: string;
+      /** What the call returned after it had been given up, if it has. */
+      readonly late?: { readonly happened: boolean; readonly output: string };
     });
 
 export type ApprovalAnswer = { readonly approve: boolean; readonly reason?: string };

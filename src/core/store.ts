@@ -54,6 +54,8 @@ export interface Append extends SessionKey {
   /** Begins a lease for `run.owner`. Without it the lease's end stays as it was. */
   readonly leaseMs?: number;
   readonly claims?: readonly ClaimChange[];
+  /** The `seq` of one of these entries, from which the session can be opened from now on. */
+  readonly checkpoint?: number;
 }
 
 export type AppendOutcome = "stored" | "seq_conflict" | "claim_conflict";
@@ -82,7 +84,7 @@ export interface Store {
   read(session: SessionKey, after: number, limit: number): Promise<Entry[]>;
   /** The `seq` of each session's last entry, or 0. */
   heads(sessions: readonly SessionKey[]): Promise<number[]>;
-  /** The `seq` of the session's last `context.compacted` entry, or 0. */
+  /** The last `checkpoint` that an append named, or 0. */
   lastCheckpoint(session: SessionKey): Promise<number>;
   getRun(runId: string): Promise<StoredRun | undefined>;
   /** Newest first. */

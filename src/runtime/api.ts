@@ -83,7 +83,7 @@ export interface Recovery {
   readonly skipped: readonly { readonly runId: string; readonly reason: string }[];
 }
 
-/** Unbound, its methods are trusted host code: they start and list runs in the tenant `default`, and reach any run by id. */
+/** Unbound, its methods are trusted host code, free to do anything in the tenant `default`. */
 export interface Runtime extends RuntimeView {
   as(identity: Identity): RuntimeView;
   /** Takes over every run, in any tenant, that could advance but has no live owner. Denies expired approvals. */

@@ -1,0 +1,36 @@
+import type { RunResult, RunSummary } from "./result.js";
+import { openRequests, type RunState } from "./state.js";
+import type { RunRecord } from "./store.js";
+
+export function resultOf(run: RunState, sessionId: string): RunResult {
+  const { finished, conflicts } = run;
+  return {
+    runId: run.id,
+    sessionId,
+    status: run.status,
+    text: finished?.text ?? run.text,
+    usage: run.usage,
+    requests: openRequests(run),
+    ...(finished?.reason && { reason: finished.reason, error: finished.error }),
+    ...(finished?.files && { files: finished.files }),
+    ...(conflicts.length > 0 && { conflicts }),
+  } as RunResult;
+}
+
+export function summaryOf(run: RunState, sessionId: string): RunSummary {
+  const { agent, identity, title, steps, startedAt, updatedAt } = run;
+  const { tenant, user } = identity;
+  return { ...resultOf(run, sessionId), agent, tenant, user, title, steps, startedAt, updatedAt };
+}
+
+export function resultIn(summary: RunSummary): RunResult {
+  const { agent, tenant, user, title, steps, startedAt, updatedAt, ...result } = summary;
+  return result;
+}
+
+export function recordOf(run: RunState, sessionId: string, lastSeq: number): RunRecord {
+  const summary = summaryOf(run, sessionId);
+  const expiries = summary.requests.flatMap((request) => (request.kind === "approval" ? request.expiresAt : []));
+  const wakeAt = run.status === "waiting" && expiries.length > 0 ? Math.min(...expiries) : undefined;
+  return { summary, firstSeq: run.firstSeq, lastSeq, owner: run.owner, wakeAt, blockedOn: run.blockedOn };
+}

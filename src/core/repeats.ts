@@ -1,0 +1,41 @@
+import { canonicalJson, type Json } from "./json.js";
+import type { CallState, Footprint, RunState } from "./state.js";
+
+/** Counts a finished turn toward being stuck. A turn with no calls and no text is passed as an empty list. */
+export function countRepeat(run: RunState, calls: readonly CallState[]): void {
+  if (calls.some((call) => call.result?.polling)) {
+    forgetRepeats(run);
+    return;
+  }
+  const turn = calls.map(({ call, result }) => ({
+    name: call.name,
+    arguments: call.arguments,
+    failed: result?.status !== "ok",
+    hash: result?.hash ?? "",
+  }));
+  run.repeats = run.lastTurn && isSameTurn(run.lastTurn, turn) ? run.repeats + 1 : 1;
+  run.lastTurn = turn;
+}
+
+export function forgetRepeats(run: RunState): void {
+  run.repeats = 0;
+  run.lastTurn = undefined;
+}
+
+function isSameTurn(before: readonly Footprint[], now: readonly Footprint[]): boolean {
+  return before.length === now.length && before.every((call, index) => isSameCall(call, now[index] as Footprint));
+}
+
+/** The same error from one tool is a repeat whatever the arguments were. */
+function isSameCall(a: Footprint, b: Footprint): boolean {
+  if (a.name !== b.name || a.hash !== b.hash || a.failed !== b.failed) return false;
+  return a.failed || a.arguments === b.arguments || normalised(a.arguments) === normalised(b.arguments);
+}
+
+function normalised(text: string): string {
+  try {
+    return canonicalJson(JSON.parse(text) as Json);
+  } catch {
+    return text;
+  }
+}

@@ -1,0 +1,109 @@
+import type { Limits } from "./agent.js";
+import type { CallStatus, RunFinished, ToolLate, ToolStarted } from "./entries.js";
+import type { Identity } from "./identity.js";
+import type { Json, JsonObject } from "./json.js";
+import type { Message, ToolCall, UserMessage } from "./messages.js";
+import type { Request } from "./requests.js";
+import type { Conflict, RunStatus } from "./result.js";
+import type { RunEnding } from "./tool.js";
+import type { Usage } from "./usage.js";
+
+export interface CallState {
+  readonly id: string;
+  readonly call: ToolCall;
+  /** The tool that the call goes to; null if the model named none that exists. */
+  readonly tool: string | null;
+  /** How many requests it has opened. */
+  asked: number;
+  open?: Request;
+  /** The exact input that a person approved. */
+  approved?: { readonly input: Json };
+  started?: ToolStarted;
+  late?: ToolLate;
+  result?: { readonly status: CallStatus; readonly content: string; readonly hash: string; readonly polling: boolean };
+}
+
+/** The calls of one reply, until each has its result. */
+export interface Turn {
+  readonly calls: readonly CallState[];
+  readonly truncated: boolean;
+}
+
+/** What stuck detection compares, for one call. */
+export interface Footprint {
+  readonly name: string;
+  readonly arguments: string;
+  readonly failed: boolean;
+  readonly hash: string;
+}
+
+export interface RunState {
+  readonly id: string;
+  readonly agent: string;
+  readonly identity: Identity;
+  readonly context: JsonObject;
+  readonly title: string;
+  readonly firstSeq: number;
+  readonly startedAt: number;
+  updatedAt: number;
+  limits: Limits;
+  status: RunStatus;
+  owner?: string;
+  blockedOn?: string;
+  steps: number;
+  usage: Usage;
+  /** The last text that the model wrote. */
+  text: string;
+  turn?: Turn;
+  /** How the run ends, unless a message arrives first. `cut`: the output cap ended the answer. */
+  ending?: RunEnding & { readonly cut?: boolean };
+  /** The history does not end in something that the model can respond to. */
+  needsNudge: boolean;
+  /** The runtime has spoken since the last reply. */
+  noted: boolean;
+  lastTurn?: readonly Footprint[];
+  /** How many turns in a row were the same as `lastTurn`, itself included. */
+  repeats: number;
+  answers: number;
+  /** Owners that died since the run last advanced. */
+  crashes: number;
+  conflicts: readonly Conflict[];
+  finished?: RunFinished;
+}
+
+export interface Versioned {
+  readonly value?: Json;
+  readonly version: number;
+}
+
+/** All that a journal means. Only the session's latest run is in it. */
+export interface SessionState {
+  /** Whose session it is. */
+  user?: string;
+  /** Well formed whenever the run has no open turn: each call is followed by its result. */
+  messages: Message[];
+  /** Messages that wait for the next step. */
+  inbox: UserMessage[];
+  readonly memory: Map<string, Versioned>;
+  /** How many calls other than reads have started, and when one last started or ended. */
+  writes: number;
+  lastWriteAt: number;
+  run?: RunState;
+}
+
+export function emptySession(): SessionState {
+  return { messages: [], inbox: [], memory: new Map(), writes: 0, lastWriteAt: 0 };
+}
+
+export function isUnfinished(status: RunStatus): boolean {
+  return status === "running" || status === "waiting";
+}
+
+export function findCall(run: RunState, callId: string): CallState | undefined {
+  const call = run.turn?.calls[Number(callId.slice(callId.indexOf(".") + 1)) - 1];
+  return call?.id === callId ? call : undefined;
+}
+
+export function openRequests(run: RunState): Request[] {
+  return isUnfinished(run.status) ? (run.turn?.calls.flatMap((call) => call.open ?? []) ?? []) : [];
+}

@@ -1,0 +1,15 @@
+import type { EntryBody } from "./entries.js";
+import type { SessionState } from "./state.js";
+import type { ClaimChange, RunRecord } from "./store.js";
+
+/** What one decision adds to a journal, all or nothing. */
+export interface Write {
+  readonly entries: readonly EntryBody[];
+  readonly flush?: boolean;
+  readonly claims?: readonly ClaimChange[];
+  /** The new record of a run that is no longer the session's latest, and so cannot be derived from the state. */
+  readonly record?: RunRecord;
+}
+
+/** Looks at the state and says what to write. It runs again whenever another writer got there first. */
+export type Decide = (state: SessionState) => Write | undefined | Promise<Write | undefined>;

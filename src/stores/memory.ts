@@ -1,0 +1,104 @@
+import type { Entry } from "../core/entries.js";
+import type { Append, AppendOutcome, Claim, RunQuery, RunRecord, SessionKey, Store, StoredRun } from "../core/store.js";
+import { checkAppend } from "./conditions.js";
+
+interface Session {
+  readonly entries: string[];
+  checkpoint: number;
+}
+
+interface Row {
+  readonly record: RunRecord;
+  leaseUntil: number;
+}
+
+function copy<Value>(value: Value): Value {
+  return JSON.parse(JSON.stringify(value)) as Value;
+}
+
+function nameOf({ tenant, sessionId }: SessionKey): string {
+  return JSON.stringify([tenant, sessionId]);
+}
+
+function matches({ summary, blockedOn, wakeAt }: RunRecord, query: RunQuery): boolean {
+  const fields = ["tenant", "user", "sessionId", "status"] as const;
+  return (
+    fields.every((field) => query[field] === undefined || query[field] === summary[field]) &&
+    (!query.hasRequests || summary.requests.length > 0) &&
+    (query.blockedOn === undefined || (query.blockedOn === true ? !!blockedOn : query.blockedOn === blockedOn)) &&
+    (query.dueBy === undefined || (wakeAt !== undefined && wakeAt <= query.dueBy))
+  );
+}
+
+function present({ record, leaseUntil }: Row): StoredRun {
+  return { ...copy(record), leased: record.owner !== undefined && leaseUntil > Date.now() };
+}
+
+class MemoryStore implements Store {
+  readonly #sessions = new Map<string, Session>();
+  readonly #runs = new Map<string, Row>();
+  readonly #claims = new Map<string, Claim>();
+
+  async append(append: Append): Promise<AppendOutcome> {
+    const session = this.#sessions.get(nameOf(append)) ?? { entries: [], checkpoint: 0 };
+    const outcome = checkAppend(append, session.entries.length, (key) => this.#claims.get(key));
+    if (outcome !== "stored") return outcome;
+    this.#sessions.set(nameOf(append), session);
+    session.entries.push(...append.entries.map((entry) => JSON.stringify(entry)));
+    session.checkpoint = append.checkpoint ?? session.checkpoint;
+    if (append.run) {
+      const { runId } = append.run.summary;
+      const leaseUntil = append.leaseMs ? Date.now() + append.leaseMs : (this.#runs.get(runId)?.leaseUntil ?? 0);
+      this.#runs.set(runId, { record: copy(append.run), leaseUntil });
+    }
+    for (const { key, claim } of append.claims ?? []) {
+      if (claim) this.#claims.set(key, copy(claim));
+      else this.#claims.delete(key);
+    }
+    return outcome;
+  }
+
+  async read(session: SessionKey, after: number, limit: number): Promise<Entry[]> {
+    const entries = this.#sessions.get(nameOf(session))?.entries ?? [];
+    return entries.slice(after, after + limit).map((text) => JSON.parse(text) as Entry);
+  }
+
+  async heads(sessions: readonly SessionKey[]): Promise<number[]> {
+    return sessions.map((session) => this.#sessions.get(nameOf(session))?.entries.length ?? 0);
+  }
+
+  async lastCheckpoint(session: SessionKey): Promise<number> {
+    return this.#sessions.get(nameOf(session))?.checkpoint ?? 0;
+  }
+
+  async getRun(runId: string): Promise<StoredRun | undefined> {
+    const row = this.#runs.get(runId);
+    return row && present(row);
+  }
+
+  async listRuns(query: RunQuery): Promise<StoredRun[]> {
+    const rows = [...this.#runs.values()];
+    const end = query.before ? rows.findIndex((row) => row.record.summary.runId === query.before) : rows.length;
+    const found = rows.slice(0, Math.max(end, 0)).filter((row) => matches(row.record, query));
+    return found.reverse().slice(0, query.limit).map(present);
+  }
+
+  async renew(owner: string, runIds: readonly string[], leaseMs: number): Promise<void> {
+    for (const runId of runIds) {
+      const row = this.#runs.get(runId);
+      if (row?.record.owner === owner) row.leaseUntil = Date.now() + leaseMs;
+    }
+  }
+
+  async getClaim(key: string): Promise<Claim | undefined> {
+    const claim = this.#claims.get(key);
+    return claim && copy(claim);
+  }
+
+  async close(): Promise<void> {}
+}
+
+/** A store for tests. It outlives `close`, so a second runtime can go on where the first one stopped. */
+export function memoryStore(): Store {
+  return new MemoryStore();
+}

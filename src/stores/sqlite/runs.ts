@@ -1,0 +1,85 @@
+import type { Database, Statement } from "better-sqlite3";
+import type { RunQuery, RunRecord, StoredRun } from "../../core/store.js";
+
+interface Row {
+  readonly record: string;
+  readonly lease_until: number | null;
+}
+
+const SELECT = "SELECT record, lease_until FROM tsmanus_runs";
+
+function present(row: Row): StoredRun {
+  const record = JSON.parse(row.record) as RunRecord;
+  return { ...record, leased: record.owner !== undefined && (row.lease_until ?? 0) > Date.now() };
+}
+
+/** The narrowest index for a query. SQLite has no statistics to choose by, and would often scan a whole tenant. */
+function indexFor(query: RunQuery): string | undefined {
+  if (query.blockedOn) return "blocked";
+  if (query.dueBy !== undefined) return "due";
+  if (query.tenant === undefined) return query.status && "by_status";
+  if (query.hasRequests) return "with_requests";
+  if (query.sessionId !== undefined) return "by_session";
+  if (query.status === "running") return "by_status";
+  return query.user === undefined ? "by_tenant" : "by_user";
+}
+
+/** The index of runs. */
+export class RunTable {
+  readonly #db: Database;
+  readonly #get: Statement<[string], Row>;
+  readonly #put: Statement;
+  readonly #renew: Statement;
+
+  constructor(db: Database) {
+    this.#db = db;
+    this.#get = db.prepare(`${SELECT} WHERE id = ?`);
+    this.#put = db.prepare(`
+      INSERT INTO tsmanus_runs (id, tenant, user, session, status, has_requests, wake_at, blocked_on, owner, lease_until, record)
+      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+      ON CONFLICT (id) DO UPDATE SET status = excluded.status, has_requests = excluded.has_requests,
+        wake_at = excluded.wake_at, blocked_on = excluded.blocked_on, owner = excluded.owner,
+        lease_until = coalesce(excluded.lease_until, lease_until), record = excluded.record`);
+    this.#renew = db.prepare(
+      "UPDATE tsmanus_runs SET lease_until = ? WHERE owner = ? AND id IN (SELECT value FROM json_each(?))",
+    );
+  }
+
+  get(runId: string): StoredRun | undefined {
+    const row = this.#get.get(runId);
+    return row && present(row);
+  }
+
+  put(record: RunRecord, leaseMs: number | undefined): void {
+    const { runId, tenant, user, sessionId, status, requests } = record.summary;
+    const { wakeAt = null, blockedOn = null, owner = null } = record;
+    const leaseUntil = leaseMs ? Date.now() + leaseMs : null;
+    const facts = [status, Number(requests.length > 0), wakeAt, blockedOn, owner, leaseUntil];
+    this.#put.run(runId, tenant, user, sessionId, ...facts, JSON.stringify(record));
+  }
+
+  renew(owner: string, runIds: readonly string[], leaseMs: number): void {
+    this.#renew.run(Date.now() + leaseMs, owner, JSON.stringify(runIds));
+  }
+
+  list(query: RunQuery): StoredRun[] {
+    const conditions = Object.entries({
+      "tenant = ?": query.tenant,
+      "user = ?": query.user,
+      "session = ?": query.sessionId,
+      "status = ?": query.status,
+      "wake_at <= ?": query.dueBy,
+      "blocked_on = ?": query.blockedOn === true ? undefined : query.blockedOn,
+      "number < (SELECT number FROM tsmanus_runs WHERE id = ?)": query.before,
+    }).filter(([, value]) => value !== undefined);
+    const where = ["true", ...conditions.map(([condition]) => condition)];
+    if (query.hasRequests) where.push("has_requests = 1");
+    if (query.blockedOn) where.push("blocked_on IS NOT NULL");
+    const index = indexFor(query);
+    const source = index ? `${SELECT} INDEXED BY tsmanus_runs_${index}` : SELECT;
+    return this.#db
+      .prepare<unknown[], Row>(`${source} WHERE ${where.join(" AND ")} ORDER BY number DESC LIMIT ?`)
+      .all(...conditions.map(([, value]) => value), query.limit)
+      .map(present);
+  }
+}

@@ -1,0 +1,61 @@
+import type { Database } from "better-sqlite3";
+import { TSManusError } from "../../core/errors.js";
+
+/**
+ * Migration N takes format N - 1 to format N. A released one never changes. The tables have a prefix and their
+ * own version, so they can share a file with the host's.
+ */
+export const MIGRATIONS: readonly string[] = [
+  `CREATE TABLE tsmanus_sessions (
+     number INTEGER PRIMARY KEY,
+     tenant TEXT NOT NULL,
+     id TEXT NOT NULL,
+     checkpoint INTEGER NOT NULL DEFAULT 0,
+     UNIQUE (tenant, id)
+   );
+   -- place is (session number << 32) | seq, so an append touches one b-tree and no index.
+   CREATE TABLE tsmanus_entries (place INTEGER PRIMARY KEY, entry TEXT NOT NULL);
+   CREATE TABLE tsmanus_runs (
+     number INTEGER PRIMARY KEY,
+     id TEXT NOT NULL UNIQUE,
+     tenant TEXT NOT NULL,
+     user TEXT NOT NULL,
+     session TEXT NOT NULL,
+     status TEXT NOT NULL,
+     has_requests INTEGER NOT NULL,
+     wake_at INTEGER,
+     blocked_on TEXT,
+     owner TEXT,
+     lease_until INTEGER,
+     record TEXT NOT NULL
+   );
+   CREATE INDEX tsmanus_runs_by_tenant ON tsmanus_runs (tenant);
+   CREATE INDEX tsmanus_runs_by_user ON tsmanus_runs (tenant, user);
+   CREATE INDEX tsmanus_runs_by_session ON tsmanus_runs (tenant, session);
+   CREATE INDEX tsmanus_runs_by_status ON tsmanus_runs (status);
+   CREATE INDEX tsmanus_runs_with_requests ON tsmanus_runs (tenant) WHERE has_requests = 1;
+   CREATE INDEX tsmanus_runs_due ON tsmanus_runs (wake_at) WHERE wake_at IS NOT NULL;
+   CREATE INDEX tsmanus_runs_blocked ON tsmanus_runs (blocked_on) WHERE blocked_on IS NOT NULL;
+   CREATE TABLE tsmanus_claims (key TEXT PRIMARY KEY, run TEXT NOT NULL, claim TEXT NOT NULL);
+   CREATE INDEX tsmanus_claims_by_run ON tsmanus_claims (run);`,
+];
+
+function formatOf(db: Database): number {
+  if (!db.prepare("SELECT 1 FROM sqlite_master WHERE name = 'tsmanus_format'").get()) return 0;
+  return db.prepare("SELECT version FROM tsmanus_format").pluck().get() as number;
+}
+
+/** Brings the file to the latest format in one transaction. Safe when several processes do it at once. */
+export function migrate(db: Database, migrations: readonly string[] = MIGRATIONS): void {
+  if (formatOf(db) === migrations.length) return;
+  db.transaction(() => {
+    const format = formatOf(db);
+    if (format > migrations.length) {
+      const found = `${db.name} has format ${format}, and this release reads up to ${migrations.length}`;
+      throw new TSManusError("store_format", `${found}. Upgrade tsmanus; the file was not changed.`);
+    }
+    for (const migration of migrations.slice(format)) db.exec(migration);
+    db.exec("CREATE TABLE IF NOT EXISTS tsmanus_format (version INTEGER NOT NULL); DELETE FROM tsmanus_format");
+    db.prepare("INSERT INTO tsmanus_format VALUES (?)").run(migrations.length);
+  }).immediate();
+}

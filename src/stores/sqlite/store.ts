@@ -1,0 +1,169 @@
+import type { Database, Statement, Transaction } from "better-sqlite3";
+import type { Entry } from "../../core/entries.js";
+import { TSManusError } from "../../core/errors.js";
+import type { Append, AppendOutcome, Claim, RunQuery, SessionKey, Store, StoredRun } from "../../core/store.js";
+import { checkAppend } from "../conditions.js";
+import { openDatabase } from "./open.js";
+import { RunTable } from "./runs.js";
+
+interface Queued {
+  readonly append: Append;
+  readonly resolve: (outcome: AppendOutcome) => void;
+  readonly reject: (error: unknown) => void;
+}
+
+interface SessionRow {
+  readonly number: number;
+  readonly checkpoint: number;
+  readonly head: number;
+}
+
+/** A page of entries ends once it holds this much text, so that large outputs are not all in memory at once. */
+const PAGE_CHARS = 8_000_000;
+
+class SqliteStore implements Store {
+  readonly #db: Database;
+  readonly #runs: RunTable;
+  readonly #session: Statement<[string, string], SessionRow>;
+  readonly #addSession: Statement;
+  readonly #setCheckpoint: Statement;
+  readonly #addEntry: Statement;
+  readonly #entries: Statement<[{ number: number; after: number; limit: number }], string>;
+  readonly #claim: Statement<[string], string>;
+  readonly #putClaim: Statement;
+  readonly #freeClaim: Statement;
+  readonly #writeAll: Transaction<(batch: readonly Queued[]) => AppendOutcome[]>;
+  #queue: Queued[] = [];
+
+  constructor(db: Database) {
+    this.#db = db;
+    this.#runs = new RunTable(db);
+    this.#session = db.prepare(`
+      SELECT number, checkpoint, (
+        SELECT max(place) FROM tsmanus_entries WHERE place > number << 32 AND place < (number + 1) << 32
+      ) & 0xffffffff AS head
+      FROM tsmanus_sessions WHERE tenant = ? AND id = ?`);
+    this.#addSession = db.prepare("INSERT INTO tsmanus_sessions (tenant, id) VALUES (?, ?)");
+    this.#setCheckpoint = db.prepare("UPDATE tsmanus_sessions SET checkpoint = ? WHERE number = ?");
+    this.#addEntry = db.prepare("INSERT INTO tsmanus_entries VALUES ((? << 32) | ?, ?)");
+    this.#entries = db
+      .prepare<[{ number: number; after: number; limit: number }], string>(`
+        SELECT entry FROM tsmanus_entries
+        WHERE place > ((@number << 32) | @after) AND place < (@number + 1) << 32 ORDER BY place LIMIT @limit`)
+      .pluck();
+    this.#claim = db.prepare<[string], string>("SELECT claim FROM tsmanus_claims WHERE key = ?").pluck();
+    this.#putClaim = db.prepare("INSERT OR REPLACE INTO tsmanus_claims VALUES (?, ?, ?)");
+    this.#freeClaim = db.prepare("DELETE FROM tsmanus_claims WHERE key = ?");
+    this.#writeAll = db.transaction((batch: readonly Queued[]) => batch.map(({ append }) => this.#write(append)));
+  }
+
+  /** The appends of one turn of the event loop share a transaction, and so a flush. */
+  append(append: Append): Promise<AppendOutcome> {
+    return new Promise((resolve, reject) => {
+      if (this.#queue.push({ append, resolve, reject }) === 1) setImmediate(() => this.#commit());
+    });
+  }
+
+  async read(session: SessionKey, after: number, limit: number): Promise<Entry[]> {
+    const number = this.#find(session)?.number;
+    if (number === undefined) return [];
+    const entries: Entry[] = [];
+    let chars = 0;
+    for (const text of this.#entries.iterate({ number, after, limit })) {
+      entries.push(JSON.parse(text) as Entry);
+      chars += text.length;
+      if (chars > PAGE_CHARS) break;
+    }
+    return entries;
+  }
+
+  async heads(sessions: readonly SessionKey[]): Promise<number[]> {
+    return sessions.map((session) => this.#find(session)?.head ?? 0);
+  }
+
+  async lastCheckpoint(session: SessionKey): Promise<number> {
+    return this.#find(session)?.checkpoint ?? 0;
+  }
+
+  async getRun(runId: string): Promise<StoredRun | undefined> {
+    this.#checkOpen();
+    return this.#runs.get(runId);
+  }
+
+  async listRuns(query: RunQuery): Promise<StoredRun[]> {
+    this.#checkOpen();
+    return this.#runs.list(query);
+  }
+
+  async renew(owner: string, runIds: readonly string[], leaseMs: number): Promise<void> {
+    this.#checkOpen();
+    this.#runs.renew(owner, runIds, leaseMs);
+  }
+
+  async getClaim(key: string): Promise<Claim | undefined> {
+    this.#checkOpen();
+    return this.#readClaim(key);
+  }
+
+  async close(): Promise<void> {
+    this.#commit();
+    this.#db.close();
+  }
+
+  #checkOpen(): void {
+    if (this.#db.open) return;
+    throw new TSManusError("runtime_closed", "This store is closed. Give each runtime its own sqliteStore(path).");
+  }
+
+  #find({ tenant, sessionId }: SessionKey): SessionRow | undefined {
+    this.#checkOpen();
+    return this.#session.get(tenant, sessionId);
+  }
+
+  #readClaim(key: string): Claim | undefined {
+    const text = this.#claim.get(key);
+    return text === undefined ? undefined : (JSON.parse(text) as Claim);
+  }
+
+  #commit(): void {
+    const batch = this.#queue;
+    if (batch.length === 0) return;
+    this.#queue = [];
+    try {
+      this.#checkOpen();
+      const outcomes = batch.some(({ append }) => append.flush) ? this.#flushed(batch) : this.#writeAll.immediate(batch);
+      for (const [index, { resolve }] of batch.entries()) resolve(outcomes[index] as AppendOutcome);
+    } catch (error) {
+      for (const { reject } of batch) reject(error);
+    }
+  }
+
+  #flushed(batch: readonly Queued[]): AppendOutcome[] {
+    this.#db.exec("PRAGMA synchronous = FULL");
+    try {
+      return this.#writeAll.immediate(batch);
+    } finally {
+      this.#db.exec("PRAGMA synchronous = NORMAL");
+    }
+  }
+
+  #write(append: Append): AppendOutcome {
+    const session = this.#find(append);
+    const outcome = checkAppend(append, session?.head ?? 0, (key) => this.#readClaim(key));
+    if (outcome !== "stored") return outcome;
+    const number = session?.number ?? this.#addSession.run(append.tenant, append.sessionId).lastInsertRowid;
+    for (const entry of append.entries) this.#addEntry.run(number, entry.seq, JSON.stringify(entry));
+    if (append.checkpoint) this.#setCheckpoint.run(append.checkpoint, number);
+    if (append.run) this.#runs.put(append.run, append.leaseMs);
+    for (const { key, claim } of append.claims ?? []) {
+      if (claim) this.#putClaim.run(key, claim.runId, JSON.stringify(claim));
+      else this.#freeClaim.run(key);
+    }
+    return outcome;
+  }
+}
+
+/** Opens or creates the file. Any number of processes on one machine may share it. */
+export function sqliteStore(path: string): Store {
+  return new SqliteStore(openDatabase(path));
+}
