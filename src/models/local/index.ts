@@ -1,28 +1,18 @@
 import { TSManusError } from "../../core/errors.js";
-import type { Model } from "../../core/model.js";
+import type { Model, ModelReply, ModelRequest } from "../../core/model.js";
+import { checkCounts, checkNames } from "../../core/settings.js";
+import type { Engine } from "./engine.js";
+import type { LocalModelOptions } from "./options.js";
+import { Queue } from "./queue.js";
+import { parseSource } from "./source.js";
+import { DEFAULT_WINDOW, outputCap } from "./window.js";
 
-export interface DownloadProgress {
-  /** In bytes, with what an earlier attempt left. */
-  readonly downloaded: number;
-  /** In bytes, or 0 where the server does not say. */
-  readonly total: number;
-}
-
-export interface LocalModelOptions {
-  /** The path of a GGUF file, or `hf:owner/repo/file.gguf`. Defaults to {@link DEFAULT_LOCAL_MODEL}. */
-  model?: string;
-  cacheDir?: string;
-  contextWindow?: number;
-  maxOutputTokens?: number;
-  temperature?: number;
-  systemPrompt?: string;
-  /** Called only while a file is being downloaded. */
-  onProgress?: (progress: DownloadProgress) => void;
-}
+export type { DownloadProgress, LocalModelOptions } from "./options.js";
 
 export interface LocalModel extends Model {
   /** Downloads the model, once, and loads it. `generate` does this if nobody has. */
   prepare(signal?: AbortSignal): Promise<void>;
+  close(): Promise<void>;
 }
 
 export const DEFAULT_LOCAL_MODEL: { readonly name: string; readonly model: string; readonly bytes: number } = {
@@ -31,7 +21,67 @@ export const DEFAULT_LOCAL_MODEL: { readonly name: string; readonly model: strin
   bytes: 2_497_280_256,
 };
 
+/** Loading from a slow disk, or one batch of a prompt on a busy CPU, can take minutes. */
+const IDLE_MS = 600_000;
+
+/** A model that runs in this process, on node-llama-cpp. Nothing is read or loaded until its first use. */
 export function localModel(options: LocalModelOptions = {}): LocalModel {
-  const refuse = (): Promise<never> => Promise.reject(new TSManusError("model_error", "Local models cannot load yet."));
-  return { id: `local:${options.model ?? DEFAULT_LOCAL_MODEL.name}`, prepare: refuse, generate: refuse };
+  checkOptions(options);
+  const source = parseSource(options.model ?? DEFAULT_LOCAL_MODEL.model);
+  const queue = new Queue();
+  let engine: Engine | undefined;
+  let window = options.contextWindow ?? DEFAULT_WINDOW;
+
+  async function ready(signal: AbortSignal): Promise<Engine> {
+    if (engine) return engine;
+    const { loadEngine } = await import("./engine.js");
+    engine = await loadEngine(source, options, signal, queue.pulse);
+    window = engine.window;
+    return engine;
+  }
+
+  return {
+    id: `local:${source.name}`,
+    systemPrompt: options.systemPrompt,
+    idleMs: IDLE_MS,
+    get contextWindow(): number {
+      return window;
+    },
+    get maxOutputTokens(): number {
+      return outputCap(options.maxOutputTokens, window);
+    },
+    async prepare(signal?: AbortSignal): Promise<void> {
+      await queue.run(ready, signal);
+    },
+    generate(request: ModelRequest): Promise<ModelReply> {
+      const reply = async (signal: AbortSignal): Promise<ModelReply> =>
+        (await ready(signal)).generate({ ...request, signal }, queue.pulse);
+      return queue.run(reply, request.signal, () => request.onDelta("other", ""));
+    },
+    close(): Promise<void> {
+      return queue.drain(new TSManusError("model_error", "The local model was closed."), async () => {
+        const loaded = engine;
+        engine = undefined;
+        await loaded?.dispose();
+      });
+    },
+  };
+}
+
+function checkOptions(options: LocalModelOptions): void {
+  const { contextWindow, maxOutputTokens, threads, temperature } = options;
+  checkNames("localModel", options, [
+    "model",
+    "cacheDir",
+    "contextWindow",
+    "maxOutputTokens",
+    "temperature",
+    "reasoning",
+    "threads",
+    "systemPrompt",
+    "onProgress",
+  ]);
+  checkCounts("localModel", { contextWindow }, 256);
+  checkCounts("localModel", { maxOutputTokens, threads });
+  checkCounts("localModel", { temperature }, 0);
 }
