@@ -1,0 +1,2 @@
+export type { ModelOptions, OpenAICompatibleOptions } from "./models/openai/options.js";
+export { ark, deepseek, gemini, ollama, openai, openaiCompatible, openrouter, qwen } from "./models/presets.js";

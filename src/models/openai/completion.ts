@@ -1,0 +1,102 @@
+import { TSManusError } from "../../core/errors.js";
+import { isRecord } from "../../core/json.js";
+import type { ModelReply } from "../../core/model.js";
+import type { Usage } from "../../core/usage.js";
+import type { Endpoint } from "../http/endpoint.js";
+import type { EventSink } from "../http/event-reader.js";
+import { brokenReply, unusableReply } from "../http/failures.js";
+import { providerError } from "../http/provider-errors.js";
+import { parseJson } from "../parse-json.js";
+import type { Draft } from "./draft.js";
+import { readUsage } from "./usage.js";
+
+/** After the finish reason, only the usage is still to come. */
+const USAGE_WAIT_MS = 3_000;
+/** After `[DONE]`, the end of the body is worth a short wait, since it lets the connection be used again. */
+const CLOSE_WAIT_MS = 250;
+
+const CUT_OFF = /length|max_(output_)?tokens|context_window/i;
+const FILTERED = /content_?filter|sensitive|safety|recitation|prohibited|blocklist/i;
+const FAILED = /error|insufficient_system_resource|abort|cancel|malformed/i;
+
+/** Reads a chat completion, streamed or whole, and decides how it ended. */
+export class Completion implements EventSink<ModelReply> {
+  readonly #endpoint: Endpoint;
+  readonly #draft: Draft;
+  #usage: Usage | undefined;
+  #finished = false;
+  #truncated = false;
+  #done = false;
+
+  constructor(endpoint: Endpoint, draft: Draft) {
+    this.#endpoint = endpoint;
+    this.#draft = draft;
+  }
+
+  get lingerMs(): number | undefined {
+    return this.#done ? CLOSE_WAIT_MS : this.#finished ? USAGE_WAIT_MS : undefined;
+  }
+
+  event(data: string): void {
+    if (this.#done) return;
+    // Checked first because a failed parse is slow.
+    if (data === "[DONE]") this.#done = true;
+    else {
+      const chunk = parseJson(data);
+      if (chunk === undefined) this.#readOddEvent(data.trim());
+      else for (const item of Array.isArray(chunk) ? chunk : [chunk]) this.#readChunk(item);
+    }
+  }
+
+  document(value: unknown): void {
+    const body: unknown = Array.isArray(value) ? value[0] : value;
+    if (!isRecord(body) || !(body.choices || body.error || body.code)) {
+      throw unusableReply(this.#endpoint, `JSON that is not a chat completion: ${JSON.stringify(value)}`);
+    }
+    const choice = this.#readChunk(body);
+    // A document that parses has arrived whole, with or without a finish reason.
+    if (choice?.message) this.#finished = true;
+  }
+
+  result(): ModelReply {
+    if (!this.#finished) throw brokenReply(this.#endpoint, "broke off before it was finished");
+    const usage = this.#usage;
+    return { message: this.#draft.finish(), ...(usage && { usage }), ...(this.#truncated && { truncated: true }) };
+  }
+
+  #readOddEvent(data: string): void {
+    const lines = data.split("\n");
+    if (data === "[DONE]") this.#done = true;
+    // Events with no blank line between them arrive as one.
+    else if (lines.length > 1) for (const line of lines) this.event(line);
+    // Words such as "ping" are heartbeats. Broken JSON means that part of the reply is lost.
+    else if (data.startsWith("{") && !this.#finished) throw brokenReply(this.#endpoint, "broke off inside an event");
+  }
+
+  #readChunk(chunk: unknown): Record<string, unknown> | undefined {
+    if (!isRecord(chunk)) return undefined;
+    const { choices } = chunk;
+    const isBareError = !choices && (chunk.object === "error" || (chunk.code && (chunk.message || chunk.msg)));
+    if (chunk.error || isBareError) throw providerError(this.#endpoint, chunk);
+    if (chunk.usage) this.#usage = readUsage(chunk.usage) ?? this.#usage;
+    const choice: unknown = Array.isArray(choices) ? choices[0] : undefined;
+    if (!isRecord(choice) || choice.index) return undefined;
+    if (choice.error) throw providerError(this.#endpoint, choice);
+    if (choice.usage) this.#usage = readUsage(choice.usage) ?? this.#usage;
+    if (isRecord(choice.delta)) this.#draft.add(choice.delta, false);
+    else if (isRecord(choice.message)) this.#draft.add(choice.message, true);
+    if (choice.finish_reason && choice.finish_reason !== "null") this.#finish(String(choice.finish_reason));
+    return choice;
+  }
+
+  #finish(reason: string): void {
+    const { label, quote } = this.#endpoint;
+    if (FILTERED.test(reason)) {
+      const message = `The content filter of ${label} stopped the reply (${quote(reason)}). Reword the request.`;
+      throw new TSManusError("model_error", message);
+    }
+    if (FAILED.test(reason)) throw brokenReply(this.#endpoint, `was given up by the server (${quote(reason)})`);
+    this.#finished = true;
+    this.#truncated ||= CUT_OFF.test(reason);
+  }
+}

@@ -1,0 +1,58 @@
+import { TSManusError } from "../../core/errors.js";
+import type { Model, ModelReply, ModelRequest } from "../../core/model.js";
+import { createEndpoint, withPath } from "../http/endpoint.js";
+import { EventReader } from "../http/event-reader.js";
+import { Transport } from "../http/transport.js";
+import { Completion } from "./completion.js";
+import type { Speaker } from "./dialect.js";
+import { Draft } from "./draft.js";
+import type { ModelOptions } from "./options.js";
+import { RequestEncoder } from "./request.js";
+
+/** Without a stream, nothing arrives until the whole reply is written. */
+const UNSTREAMED_WAIT_MS = 600_000;
+
+export interface ChatSettings extends ModelOptions {
+  readonly id: string;
+  readonly speaker: Speaker;
+  readonly url: URL;
+  /** Where the key is set, for error messages. */
+  readonly keySetting: string;
+}
+
+/** A model behind a Chat Completions endpoint. The key stays in a closure, so printing the model never shows it. */
+export function chatModel(settings: ChatSettings): Model {
+  const { id, speaker, url, keySetting, contextWindow, maxOutputTokens, systemPrompt, prices } = settings;
+  const headers = { ...keyHeader(settings), ...settings.headers };
+  const endpoint = createEndpoint(withPath(url, "/chat/completions"), headers, keySetting);
+  const transport = new Transport(endpoint);
+  const encoder = new RequestEncoder(speaker, settings);
+  return {
+    id,
+    contextWindow,
+    maxOutputTokens,
+    systemPrompt,
+    prices,
+    idleMs: settings.stream === false ? UNSTREAMED_WAIT_MS : speaker.idleMs,
+    async generate(request: ModelRequest): Promise<ModelReply> {
+      const { body, nameOf } = encoder.encode(request);
+      return transport.post(body, request.signal, (replyHeaders) => {
+        const draft = new Draft(endpoint, speaker, request, nameOf);
+        return new EventReader(endpoint, replyHeaders, new Completion(endpoint, draft));
+      });
+    },
+    close: () => transport.closeIdle(),
+  };
+}
+
+function keyHeader({ apiKey, url, keySetting }: ChatSettings): Record<string, string> {
+  const key = apiKey?.trim();
+  if (!key) return {};
+  if (!/^[ -~]+$/.test(key)) {
+    const message = `The key in ${keySetting} has a line break or a character that is not ASCII. Copy it again.`;
+    throw new TSManusError("invalid_config", message);
+  }
+  // Azure's deployment URLs take a bearer token to be an Entra login, and want a key in a header of its own.
+  const isAzure = url.pathname.startsWith("/openai/deployments/");
+  return isAzure ? { "api-key": key } : { authorization: `Bearer ${key}` };
+}

@@ -1,0 +1,199 @@
+import { TSManusError } from "../core/errors.js";
+import type { Model } from "../core/model.js";
+import { parseUrl } from "./http/endpoint.js";
+import type { Dialect } from "./openai/dialect.js";
+import { chatModel } from "./openai/model.js";
+import { checkOptions, type ModelOptions, type OpenAICompatibleOptions } from "./openai/options.js";
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+type Limits = Pick<ModelOptions, "contextWindow" | "maxOutputTokens">;
+
+export interface Preset {
+  readonly name: string;
+  readonly baseURL: string;
+  /** Matches the provider's hosts, in all regions. */
+  readonly hosts: RegExp;
+  /** Where its key is looked for, in order. Empty where it needs none. */
+  readonly keyVariables: readonly string[];
+  readonly defaultModel: string;
+  readonly create: (model: string, options?: ModelOptions) => Model;
+  readonly dialect?: Dialect;
+  /** Defaults for the families whose limits are known. */
+  readonly limits?: (model: string, env: Environment) => Limits | false;
+}
+
+const ARK: Preset = {
+  name: "ark",
+  baseURL: "https://ark.cn-beijing.volces.com/api/v3",
+  hosts: /^ark\.[\w-]+\.(volces|bytepluses)\.com$/,
+  keyVariables: ["ARK_API_KEY"],
+  defaultModel: "doubao-seed-2-1-pro-260628",
+  create: ark,
+  // Ark's own cap of 4,096 tokens cuts off a call that writes a file of modest size. Older models refuse a higher one.
+  limits: (model) => model.startsWith("doubao-seed") && { contextWindow: 256_000, maxOutputTokens: 16_384 },
+};
+
+const OPENAI: Preset = {
+  name: "openai",
+  baseURL: "https://api.openai.com/v1",
+  hosts: /^(\w+\.)?api\.openai\.com$/,
+  keyVariables: ["OPENAI_API_KEY"],
+  defaultModel: "gpt-5.4",
+  create: openai,
+  dialect: { capField: "max_completion_tokens" },
+  // The input's share of a 400,000-token window, which is the smallest in the family.
+  limits: (model) => /^gpt-5(?!.*chat)/.test(model) && { contextWindow: 272_000 },
+};
+
+const DEEPSEEK: Preset = {
+  name: "deepseek",
+  baseURL: "https://api.deepseek.com",
+  hosts: /^api\.deepseek\.com$/,
+  keyVariables: ["DEEPSEEK_API_KEY"],
+  defaultModel: "deepseek-flash",
+  create: deepseek,
+  dialect: { needsReasoning: true },
+  limits: () => ({ contextWindow: 1_000_000 }),
+};
+
+const QWEN: Preset = {
+  name: "qwen",
+  baseURL: "https://dashscope.aliyuncs.com/compatible-mode/v1",
+  hosts: /(^|\.)(dashscope[\w-]*|maas)\.aliyuncs\.com$/,
+  keyVariables: ["DASHSCOPE_API_KEY"],
+  defaultModel: "qwen3.5-plus",
+  create: qwen,
+  limits: (model) =>
+    /^qwen(3\.\d+-plus|-flash)/.test(model)
+      ? { contextWindow: 990_000 }
+      : model.startsWith("qwen3-max") && { contextWindow: 252_000 },
+};
+
+const GEMINI: Preset = {
+  name: "gemini",
+  baseURL: "https://generativelanguage.googleapis.com/v1beta/openai",
+  hosts: /^generativelanguage\.googleapis\.com$/,
+  keyVariables: ["GEMINI_API_KEY"],
+  defaultModel: "gemini-flash-latest",
+  create: gemini,
+  dialect: { needsSignature: true },
+  limits: (model) => model.includes("gemini") && { contextWindow: 1_000_000 },
+};
+
+const OPENROUTER: Preset = {
+  name: "openrouter",
+  baseURL: "https://openrouter.ai/api/v1",
+  hosts: /^(\w+\.)?openrouter\.ai$/,
+  keyVariables: ["OPENROUTER_API_KEY"],
+  defaultModel: "openrouter/auto",
+  create: openrouter,
+};
+
+const OLLAMA: Preset = {
+  name: "ollama",
+  baseURL: "http://localhost:11434/v1",
+  hosts: /:11434$/,
+  keyVariables: [],
+  defaultModel: "qwen3",
+  create: ollama,
+  // It loads the model and reads the prompt before the first chunk, often on a CPU.
+  dialect: { idleMs: 300_000 },
+  // Ollama cuts a long prompt without a word, so a window that is too large would never be corrected.
+  limits: (_model, env) => ({
+    contextWindow: Math.max(0, Number.parseInt(env.OLLAMA_CONTEXT_LENGTH ?? "", 10)) || 4096,
+  }),
+};
+
+/** In the order in which their keys are looked for. */
+export const PRESETS: readonly Preset[] = [ARK, OPENAI, DEEPSEEK, QWEN, GEMINI, OPENROUTER, OLLAMA];
+
+/** Volcengine Ark (Doubao). `model` is a model id or an endpoint id. The key defaults to `ARK_API_KEY`. */
+export function ark(model: string, options?: ModelOptions): Model {
+  return presetModel(ARK, model, options);
+}
+
+/** The key defaults to `OPENAI_API_KEY`. */
+export function openai(model: string, options?: ModelOptions): Model {
+  return presetModel(OPENAI, model, options);
+}
+
+/** The key defaults to `DEEPSEEK_API_KEY`. */
+export function deepseek(model: string, options?: ModelOptions): Model {
+  return presetModel(DEEPSEEK, model, options);
+}
+
+/** Alibaba Cloud Model Studio (DashScope), in Beijing. The key defaults to `DASHSCOPE_API_KEY`. */
+export function qwen(model: string, options?: ModelOptions): Model {
+  return presetModel(QWEN, model, options);
+}
+
+/** The key defaults to `GEMINI_API_KEY`. */
+export function gemini(model: string, options?: ModelOptions): Model {
+  return presetModel(GEMINI, model, options);
+}
+
+/** The key defaults to `OPENROUTER_API_KEY`. */
+export function openrouter(model: string, options?: ModelOptions): Model {
+  return presetModel(OPENROUTER, model, options);
+}
+
+/** A local Ollama server. Set `contextWindow` to the context length that the server runs with. */
+export function ollama(model: string, options?: ModelOptions): Model {
+  return presetModel(OLLAMA, model, options);
+}
+
+/** Any Chat Completions server. A URL on a preset's host gets that preset's behaviour, but no key from the environment. */
+export function openaiCompatible(options: OpenAICompatibleOptions): Model {
+  const { model, ...rest } = { ...options };
+  checkOptions("openaiCompatible", model, rest);
+  const url = parseUrl(rest.baseURL, "baseURL of openaiCompatible");
+  return modelAt(url, presetAt(url), model, rest, "apiKey", process.env);
+}
+
+export function presetAt(url: URL): Preset | undefined {
+  return PRESETS.find((preset) => preset.hosts.test(url.host));
+}
+
+/** The first of the preset's key variables that is set. */
+export function keyVariableIn(env: Environment, preset: Preset): string | undefined {
+  return preset.keyVariables.find((name) => env[name]?.trim());
+}
+
+function presetModel(preset: Preset, model: string, options: ModelOptions = {}): Model {
+  checkOptions(preset.name, model, options);
+  const url = parseUrl(options.baseURL ?? preset.baseURL, `baseURL of ${preset.name}`);
+  const variable = options.apiKey?.trim() ? undefined : keyVariableIn(process.env, preset);
+  const apiKey = variable ? process.env[variable] : options.apiKey;
+  const signsItself = Object.keys(options.headers ?? {}).some((name) => /^(authorization|api-key)$/i.test(name));
+  if (preset.keyVariables.length > 0 && !apiKey?.trim() && !signsItself) {
+    const message = `No API key for ${preset.name}. Set ${preset.keyVariables[0]}, or pass apiKey.`;
+    throw new TSManusError("invalid_config", message);
+  }
+  return modelAt(url, preset, model, { ...options, apiKey }, variable ?? "apiKey", process.env);
+}
+
+/** Takes options that are already checked. `keySetting` says where the key came from. */
+export function modelAt(
+  url: URL,
+  preset: Preset | undefined,
+  model: string,
+  options: ModelOptions,
+  keySetting: string,
+  env: Environment,
+): Model {
+  const limits = preset?.limits?.(model, env) || {};
+  const contextWindow = options.contextWindow ?? limits.contextWindow;
+  // A default cap must not crowd the prompt out of a window that the user made small.
+  const defaultCap = limits.maxOutputTokens && Math.min(limits.maxOutputTokens, Math.ceil(Number(contextWindow) / 4));
+  const dialect = preset?.dialect ?? (url.hostname.endsWith(".azure.com") ? OPENAI.dialect : undefined);
+  return chatModel({
+    ...options,
+    id: `${preset?.name ?? "openai-compatible"}:${model}`,
+    speaker: { ...dialect, provider: preset?.name ?? url.host, model },
+    url,
+    keySetting,
+    contextWindow,
+    maxOutputTokens: options.maxOutputTokens ?? defaultCap,
+  });
+}
