@@ -10,6 +10,7 @@ import {
   type Protection,
   protectionOf,
   protectionOfEntry,
+  STATE_FOLDER,
 } from "./protection.js";
 
 const MAX_PATH_LENGTH = 4096;
@@ -19,6 +20,8 @@ export interface Workspace {
   readonly root: string;
   /** The folders whose settings are protected: the root, and the current directory. */
   readonly projects: readonly string[];
+  /** The paths that the host asked to hide. */
+  readonly protect: readonly string[];
   readonly protectedPaths: readonly ProtectedPath[];
 }
 
@@ -44,10 +47,10 @@ export async function openWorkspace(folder: string, protect: readonly string[] =
   }
   const projects = [...new Set([root, process.cwd()])];
   // The default workspace lies in the state folder: a protected folder around the workspace does not cover it.
-  const protectedPaths = (await findProtected(projects, protect)).filter(
+  const protectedPaths = (await findProtected(projects, [...protect, STATE_FOLDER])).filter(
     ({ path }) => path === root || !isWithin(path, root),
   );
-  return { root, projects, protectedPaths };
+  return { root, projects, protect, protectedPaths };
 }
 
 export function nameIn(workspace: Workspace, path: string): string {

@@ -1,0 +1,2 @@
+export { type GeneralAgentOptions, generalAgent } from "./manus/agent.js";
+export { defaultWorkspace } from "./manus/workspaces.js";

@@ -1,0 +1,102 @@
+import { basename, resolve } from "node:path";
+import { type Agent, defineAgent, type Limits } from "../core/agent.js";
+import { TSManusError } from "../core/errors.js";
+import type { RunInfo } from "../core/identity.js";
+import { isRecord } from "../core/json.js";
+import type { Model } from "../core/model.js";
+import { checkNames } from "../core/settings.js";
+import type { Tool } from "../core/tool.js";
+import { askHumanTool } from "../toolkit/ask-human.js";
+import { editorTool } from "../toolkit/editor/tool.js";
+import { pythonTool } from "../toolkit/python/tool.js";
+import { terminateTool } from "../toolkit/terminate.js";
+import { STATE_FOLDER } from "../toolkit/workspace/protection.js";
+import { openWorkspace, type WorkspaceOf } from "../toolkit/workspace/workspace.js";
+import { PROMPT } from "./prompt.js";
+import { defaultWorkspace } from "./workspaces.js";
+
+const MAX_STEPS = 50;
+
+/** Relative paths are taken from the current directory. */
+export interface GeneralAgentOptions {
+  readonly model: Model;
+  /** One folder for every run, or each run's folder. Defaults to one for each session, under `.tsmanus/workspaces/`. */
+  readonly workspace?: string | ((run: RunInfo) => string);
+  /** Defaults to "manus". */
+  readonly name?: string;
+  /** Follow the built-in prompt. */
+  readonly instructions?: string;
+  /** Offered beside the four built-in tools. */
+  readonly tools?: readonly Tool[];
+  /** `maxSteps` defaults to 50. */
+  readonly limits?: Limits;
+  /** The interpreter's path or name. Defaults to `python3`, else `python`, on the PATH. */
+  readonly python?: string;
+  /** "auto", the default, uses bubblewrap where it works. Without a sandbox, each Python call needs approval. */
+  readonly sandbox?: "auto" | false;
+  /** Further files and folders to hide from the editor and from sandboxed Python, such as a store in the workspace. */
+  readonly protect?: readonly string[];
+  /** Where the editor keeps the old content of files. Defaults to `.tsmanus/undo`. */
+  readonly undoDir?: string;
+}
+
+type Check = readonly [expected: string, holds: (value: unknown) => boolean];
+
+const isText = (value: unknown): boolean => typeof value === "string" && value !== "";
+
+const CHECKS: Readonly<Record<keyof GeneralAgentOptions, Check>> = {
+  model: ['a model, such as one from "tsmanus/models"', isRecord],
+  workspace: ["a path, or a function that returns one", (value) => isText(value) || typeof value === "function"],
+  name: ["a name", isText],
+  instructions: ["text", (value) => typeof value === "string"],
+  tools: ["a list of tools", Array.isArray],
+  limits: ["an object", isRecord],
+  python: ["the path or name of an interpreter", isText],
+  sandbox: ['"auto" or false', (value) => value === "auto" || value === false],
+  protect: ["a list of paths", (value) => Array.isArray(value) && value.every(isText)],
+  undoDir: ["a path", isText],
+};
+
+/**
+ * An agent that runs Python and edits files in a workspace. It touches no disk until a tool is called.
+ * The runtime denies Python unless its policy has `grantExec: ["python_execute"]`.
+ */
+export function generalAgent(options: GeneralAgentOptions): Agent {
+  checkOptions(options);
+  const undoDir = resolve(options.undoDir ?? `${STATE_FOLDER}/undo`);
+  const workspaceOf = workspaces(options, undoDir);
+  const python =
+    options.python && basename(options.python) !== options.python ? resolve(options.python) : options.python;
+  return defineAgent({
+    name: options.name ?? "manus",
+    instructions: options.instructions ? `${PROMPT}\n\n${options.instructions}` : PROMPT,
+    model: options.model,
+    tools: [
+      pythonTool(workspaceOf, { python, sandbox: options.sandbox }),
+      editorTool(workspaceOf, undoDir),
+      askHumanTool(),
+      terminateTool(workspaceOf),
+      ...(options.tools ?? []),
+    ],
+    limits: { ...options.limits, maxSteps: options.limits?.maxSteps ?? MAX_STEPS },
+  });
+}
+
+function checkOptions(options: GeneralAgentOptions): void {
+  if (!isRecord(options)) throw new TSManusError("invalid_config", "generalAgent needs options: { model }.");
+  checkNames("generalAgent", options, Object.keys(CHECKS));
+  for (const [name, [expected, holds]] of Object.entries(CHECKS)) {
+    if (options[name] === undefined || holds(options[name])) continue;
+    throw new TSManusError("invalid_config", `${name} of generalAgent must be ${expected}.`);
+  }
+}
+
+function workspaces({ workspace = defaultWorkspace, protect = [] }: GeneralAgentOptions, undoDir: string): WorkspaceOf {
+  const fixed = typeof workspace === "string" ? resolve(workspace) : undefined;
+  const hidden = [...protect.map((path) => resolve(path)), undoDir];
+  return async (run) => {
+    const folder = typeof workspace === "function" ? workspace(run) : fixed;
+    if (typeof folder === "string" && folder !== "") return openWorkspace(folder, hidden);
+    throw new TSManusError("invalid_config", "The workspace function of generalAgent must return a path.");
+  };
+}

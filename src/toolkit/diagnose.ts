@@ -1,0 +1,70 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { messageOf } from "../core/errors.js";
+import { findSandbox } from "./process/sandbox.js";
+import { findInterpreter, type Interpreter } from "./python/interpreter.js";
+import { runPython } from "./python/run-python.js";
+import type { PythonOptions } from "./python/tool.js";
+import { openWorkspace } from "./workspace/workspace.js";
+
+const NEEDS_APPROVAL = "Each Python call needs approval.";
+
+export interface Diagnosis {
+  readonly ok: boolean;
+  readonly detail: string;
+  readonly remedy?: string;
+}
+
+export async function diagnosePython(options: PythonOptions = {}): Promise<Diagnosis> {
+  try {
+    const interpreter = await findInterpreter(options.python);
+    await tryOut(interpreter, false);
+    return { ok: true, detail: `Python ${interpreter.version} at ${interpreter.executable}` };
+  } catch (error) {
+    const remedy = "Install Python 3 and put it on the PATH, or name an interpreter in generalAgent's `python` option.";
+    return { ok: false, detail: oneLine(error), remedy };
+  }
+}
+
+/** Runs the user's own interpreter in the sandbox, if there is one: that is what a call will do. */
+export async function diagnoseSandbox(options: PythonOptions = {}): Promise<Diagnosis> {
+  if (options.sandbox === false) {
+    const remedy = "Remove `sandbox: false` from generalAgent's options.";
+    return { ok: false, detail: `The sandbox is switched off. ${NEEDS_APPROVAL}`, remedy };
+  }
+  const sandbox = await findSandbox();
+  if (!sandbox.works)
+    return { ok: false, detail: `${oneLine(sandbox.problem)} ${NEEDS_APPROVAL}`, remedy: sandbox.remedy };
+  const interpreter = await findInterpreter(options.python).catch(() => undefined);
+  if (!interpreter) return { ok: true, detail: `bubblewrap at ${sandbox.bwrap}, not tried with Python` };
+  try {
+    await tryOut(interpreter, sandbox.bwrap);
+    return { ok: true, detail: `bubblewrap at ${sandbox.bwrap}: no network, only the workspace is writable` };
+  } catch (error) {
+    const remedy =
+      "Name another interpreter in generalAgent's `python` option, or set `sandbox: false` and approve each call.";
+    return { ok: false, detail: `${interpreter.executable} does not run in the sandbox: ${oneLine(error)}`, remedy };
+  }
+}
+
+async function tryOut(interpreter: Interpreter, bwrap: string | false): Promise<void> {
+  const folder = await mkdtemp(join(tmpdir(), "tsmanus-doctor-"));
+  try {
+    const code = "import csv, json\nopen('check.txt', 'w').close()";
+    const exit = await runPython({
+      interpreter,
+      bwrap,
+      code,
+      workspace: await openWorkspace(folder),
+      timeoutMs: 15_000,
+    });
+    if (exit.code !== 0) throw new Error(`A short script ended with code ${exit.code}. ${exit.output}`);
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
+}
+
+function oneLine(problem: unknown): string {
+  return messageOf(problem).trim().replace(/\s+/g, " ");
+}

@@ -1,0 +1,116 @@
+import { z } from "zod";
+import { defineTool } from "../../core/define-tool.js";
+import { TSManusError } from "../../core/errors.js";
+import type { Tool } from "../../core/tool.js";
+import { argumentsOf, refusingBadInput } from "../inputs.js";
+import { errnoOf } from "../workspace/disk.js";
+import { locate, type Workspace, type WorkspaceOf } from "../workspace/workspace.js";
+import { createFile, editFile, undoEdit } from "./commands.js";
+import { insertAfter, replaceUnique } from "./edits.js";
+import { MAX_FILE_BYTES } from "./text-file.js";
+import { UndoHistory } from "./undo-history.js";
+import { view } from "./view.js";
+
+const DESCRIPTION = `View, create and edit text files in the workspace.
+- view: show a file with line numbers, or list a folder ("." is the workspace).
+- create: write file_text as the whole file.
+- str_replace: replace old_str, which must occur exactly once, with new_str.
+- insert: add new_str after line insert_line.
+- undo_edit: take back the last edit of the file.`;
+
+const lineNumber = z.int().min(-1).max(MAX_FILE_BYTES);
+
+const editorInput = argumentsOf({
+  command: z.enum(["view", "create", "str_replace", "insert", "undo_edit"]),
+  path: z.string().describe("Relative to the workspace, such as report.md."),
+  file_text: z.string().optional().describe("For create."),
+  old_str: z.string().optional().describe("For str_replace: the exact text, without line numbers."),
+  new_str: z.string().optional().describe("For str_replace and insert."),
+  insert_line: lineNumber.optional().describe("For insert: 0 is the top of the file."),
+  view_range: z.array(lineNumber).max(2).optional().describe("For view: [first, last] line. Last may be -1."),
+});
+
+type EditorInput = z.output<typeof editorInput>;
+
+const NOT_A_FOLDER = "goes through a file as if it were a folder. Check the path.";
+const NO_PERMISSION = "cannot be used in this way: permission denied. Use another path.";
+
+/** Failures that the call's path explains. Any other, such as a full disk, is the tool's error. */
+const PATH_PROBLEMS: Readonly<Record<string, string>> = {
+  ENOENT: 'does not exist. View "." to list the files, or use create to make it.',
+  ENOTDIR: NOT_A_FOLDER,
+  EEXIST: NOT_A_FOLDER,
+  EISDIR: "is a folder. Give the path of a file.",
+  ENAMETOOLONG: "has too long a name. Use a shorter one.",
+  ELOOP: "was replaced by a link just now. Try again.",
+  EACCES: NO_PERMISSION,
+  EPERM: NO_PERMISSION,
+  EROFS: NO_PERMISSION,
+};
+
+/** The last edit that is queued in each workspace. Runs may share one, and no edit may be based on stale content. */
+const queues = new Map<string, Promise<unknown>>();
+
+/** `undoDir` must be hidden from the model's tools. */
+export function editorTool(workspaceOf: WorkspaceOf, undoDir: string): Tool {
+  return defineTool({
+    name: "str_replace_editor",
+    description: DESCRIPTION,
+    input: editorInput,
+    effect: ({ command }) => (command === "view" ? "read" : "write"),
+    execute: (input, ctx) =>
+      refusingBadInput(ctx, async () => {
+        const workspace = await workspaceOf(ctx);
+        try {
+          if (input.command === "view") {
+            return await view(workspace, await locate(workspace, input.path, "read"), input.view_range);
+          }
+          return await inTurn(workspace.root, () => {
+            ctx.signal.throwIfAborted();
+            return change(workspace, new UndoHistory(undoDir, workspace.root), input);
+          });
+        } catch (cause) {
+          const problem = PATH_PROBLEMS[errnoOf(cause) ?? ""];
+          throw problem ? new TSManusError("invalid_input", `${input.path} ${problem}`, { cause }) : cause;
+        }
+      }),
+  });
+}
+
+async function change(workspace: Workspace, history: UndoHistory, input: EditorInput): Promise<string> {
+  if (input.path.endsWith("/")) throw new TSManusError("invalid_input", `${input.path} ${PATH_PROBLEMS.EISDIR}`);
+  const file = await locate(workspace, input.path, "write");
+  if (file.path === workspace.root) throw new TSManusError("invalid_input", "path must name a file in the workspace.");
+  switch (input.command) {
+    case "create":
+      return createFile(file, history, input.file_text ?? missing("create", "file_text, the whole text of the file"));
+    case "str_replace": {
+      const oldText = input.old_str || missing("str_replace", "old_str, the text to replace. To add text, use insert");
+      // Without new_str the match is deleted, which cannot be meant if the text came under the wrong name.
+      const newText = input.new_str ?? (input.file_text ? missing("str_replace", "new_str, not file_text") : "");
+      return editFile(file, history, (content) => replaceUnique(content, oldText, newText));
+    }
+    case "insert": {
+      const line = input.insert_line ?? -1;
+      if (line < 0) missing("insert", "insert_line, the line after which to insert (0 for the top)");
+      const newText = input.new_str ?? missing("insert", "new_str, the text to insert");
+      return editFile(file, history, (content) => insertAfter(content, line, newText));
+    }
+    default:
+      return undoEdit(file, history);
+  }
+}
+
+function missing(command: string, argument: string): never {
+  throw new TSManusError("invalid_input", `${command} needs ${argument}.`);
+}
+
+async function inTurn(root: string, work: () => Promise<string>): Promise<string> {
+  const turn = (queues.get(root) ?? Promise.resolve()).then(work, work);
+  queues.set(root, turn);
+  try {
+    return await turn;
+  } finally {
+    if (queues.get(root) === turn) queues.delete(root);
+  }
+}

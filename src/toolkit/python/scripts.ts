@@ -1,0 +1,54 @@
+/**
+ * Reports where an interpreter keeps its files. It runs outside the sandbox, under `-S`, and so takes care to import
+ * nothing that a model could have written: not from the current directory, and no `sitecustomize`.
+ */
+export const PROBE = `
+import sys
+sys.path[:] = [path for path in sys.path if path]
+import json, os, site
+site.execsitecustomize = site.execusercustomize = lambda: None
+site.main()
+libraries = sys.path + ([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])
+for name, module in list(sys.modules.items()):
+    if name.startswith("__editable__"):
+        libraries += [path + end for path in getattr(module, "MAPPING", {}).values() for end in ("", ".py")]
+os.write(1, ("\\ntsmanus:" + json.dumps({
+    "executable": sys.executable,
+    "version": list(sys.version_info[:3]),
+    "prefixes": [sys.prefix, sys.exec_prefix, getattr(sys, "base_prefix", sys.prefix)],
+    "libraries": libraries,
+    "userBase": site.getuserbase(),
+}) + "\\n").encode())
+`;
+
+/**
+ * Runs the code on standard input as the main module, so that its size is free and no file is left behind.
+ * - Errors go the way of the output, which keeps the two in order.
+ * - The workspace comes last in the import path, so that a `csv.py` there does not replace the real module.
+ * - `multiprocessing` forks, because its other methods need the main module as a file.
+ */
+export const LAUNCHER = `
+import sys
+sys.path[:] = [path for path in sys.path if path]
+import os
+os.dup2(1, 2)
+source = sys.stdin.buffer.read().decode("utf-8-sig")
+os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+if ("multiprocessing" in source or "ProcessPool" in source) and "set_start_method" not in source and hasattr(os, "fork"):
+    import multiprocessing
+    multiprocessing.set_start_method("fork")
+import linecache
+linecache.cache["<code>"] = (len(source), None, [line + "\\n" for line in source.split("\\n")], "<code>")
+sys.path.append(os.getcwd())
+launcher, main = sys.modules["__main__"], type(sys)("__main__")
+main.__file__ = sys.argv[0] = os.path.join(os.getcwd(), "<code>")
+sys.modules["__main__"] = main
+try:
+    exec(compile(source, "<code>", "exec"), main.__dict__)
+except SystemExit:
+    raise
+except BaseException as error:
+    import traceback
+    traceback.print_exception(type(error), error, error.__traceback__.tb_next, file=sys.__stderr__)
+    sys.exit(1)
+`;
