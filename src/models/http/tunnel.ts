@@ -1,5 +1,6 @@
 import type { ClientRequest } from "node:http";
 import type { Socket } from "node:net";
+import { checkServerIdentity, type PeerCertificate } from "node:tls";
 import { HttpsProxyAgent } from "https-proxy-agent";
 
 type ConnectOptions = Parameters<HttpsProxyAgent<string>["connect"]>[1] & { abandoned?: AbortSignal };
@@ -16,8 +17,11 @@ export class Tunnel extends HttpsProxyAgent<string> {
     const hangUp = (): void => dialling.abort();
     options.abandoned?.addEventListener("abort", hangUp);
     Object.assign(this.connectOpts, { signal: dialling.signal });
+    // Left to itself, the library checks the certificate of a server named by its IP address against "localhost".
+    const check = (_name: string, certificate: PeerCertificate): Error | undefined =>
+      checkServerIdentity(String(options.host), certificate);
     try {
-      return await super.connect(request, options);
+      return await super.connect(request, Object.assign(options, { checkServerIdentity: check }));
     } finally {
       options.abandoned?.removeEventListener("abort", hangUp);
     }

@@ -8,6 +8,7 @@ import { brokenReply, unusableReply } from "../http/failures.js";
 import { providerError } from "../http/provider-errors.js";
 import { parseJson } from "../parse-json.js";
 import type { Draft } from "./draft.js";
+import { TextChunks } from "./text-chunks.js";
 import { readUsage } from "./usage.js";
 
 /** After the finish reason, only the usage is still to come. */
@@ -23,6 +24,7 @@ const FAILED = /error|insufficient_system_resource|abort|cancel|malformed/i;
 export class Completion implements EventSink<ModelReply> {
   readonly #endpoint: Endpoint;
   readonly #draft: Draft;
+  readonly #textChunks = new TextChunks();
   #usage: Usage | undefined;
   #finished = false;
   #truncated = false;
@@ -39,13 +41,10 @@ export class Completion implements EventSink<ModelReply> {
 
   event(data: string): void {
     if (this.#done) return;
-    // Checked first because a failed parse is slow.
-    if (data === "[DONE]") this.#done = true;
-    else {
-      const chunk = parseJson(data);
-      if (chunk === undefined) this.#readOddEvent(data.trim());
-      else for (const item of Array.isArray(chunk) ? chunk : [chunk]) this.#readChunk(item);
-    }
+    const text = this.#textChunks.read(data);
+    if (text === undefined) this.#parseEvent(data);
+    else if (this.#textChunks.field === "content") this.#draft.addText(text);
+    else this.#draft.add({ [this.#textChunks.field]: text }, false);
   }
 
   document(value: unknown): void {
@@ -62,6 +61,17 @@ export class Completion implements EventSink<ModelReply> {
     if (!this.#finished) throw brokenReply(this.#endpoint, "broke off before it was finished");
     const usage = this.#usage;
     return { message: this.#draft.finish(), ...(usage && { usage }), ...(this.#truncated && { truncated: true }) };
+  }
+
+  #parseEvent(data: string): void {
+    // A failed parse is slow, and every stream ends with this.
+    const chunk = data === "[DONE]" ? undefined : parseJson(data);
+    if (isRecord(chunk)) {
+      const choice = this.#readChunk(chunk);
+      const isPlain = choice && !chunk.usage && !choice.usage && !choice.finish_reason;
+      if (isPlain && isRecord(choice.delta)) this.#textChunks.learn(data, choice.delta);
+    } else if (Array.isArray(chunk)) for (const item of chunk) this.#readChunk(item);
+    else this.#readOddEvent(data.trim());
   }
 
   #readOddEvent(data: string): void {
@@ -83,8 +93,9 @@ export class Completion implements EventSink<ModelReply> {
     if (!isRecord(choice) || choice.index) return undefined;
     if (choice.error) throw providerError(this.#endpoint, choice);
     if (choice.usage) this.#usage = readUsage(choice.usage) ?? this.#usage;
+    // A whole message may come with an empty delta, or repeat what the deltas have said.
     if (isRecord(choice.delta)) this.#draft.add(choice.delta, false);
-    else if (isRecord(choice.message)) this.#draft.add(choice.message, true);
+    if (isRecord(choice.message) && this.#draft.isEmpty) this.#draft.add(choice.message, true);
     if (choice.finish_reason && choice.finish_reason !== "null") this.#finish(String(choice.finish_reason));
     return choice;
   }

@@ -39,6 +39,10 @@ export class Draft {
     this.#calls = new CallFragments((name) => nameOf(name) !== undefined);
   }
 
+  get isEmpty(): boolean {
+    return this.#size === 0;
+  }
+
   /** Takes a stream's delta or, with `complete`, a whole message. */
   add(delta: Record<string, unknown>, complete: boolean): void {
     const { content, refusal, tool_calls: calls, function_call: legacyCall, extra_content: extra } = delta;
