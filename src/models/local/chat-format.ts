@@ -16,6 +16,11 @@ export class ChatFormat {
   constructor(cpp: LlamaCpp, model: LlamaModel, reasoning: boolean) {
     this.wrapper = chooseWrapper(cpp, model, reasoning);
     this.#tags = tagPattern(model);
+    if (this.wrapper instanceof cpp.QwenChatWrapper) {
+      // Qwen's own template passes a result as it is. The wrapper would quote it as JSON.
+      const { prefix, suffix } = this.wrapper.settings.functions.result;
+      this.wrapper.generateFunctionCallResult = (_name, _params, result) => cpp.LlamaText([prefix, result, suffix]);
+    }
     const cut = (value: LlamaTextValue): LlamaTextValue[] =>
       typeof value === "string"
         ? value.split(AT_CUTS).map((piece, index) => (index % 2 ? new cpp.SpecialTokensText(piece) : piece))

@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
 import { constants, existsSync } from "node:fs";
-import { type FileHandle, mkdir, open, rename, rm } from "node:fs/promises";
+import { type FileHandle, mkdir, open, readdir, rename, rm } from "node:fs/promises";
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
-import { dirname } from "node:path";
-import { HttpsProxyAgent } from "https-proxy-agent";
+import { basename, dirname, join } from "node:path";
 import { getProxyForUrl } from "proxy-from-env";
+import { Tunnel } from "../http/tunnel.js";
 import type { DownloadProgress } from "./options.js";
 
 const ANSWER_MS = 15_000;
@@ -57,7 +57,18 @@ export async function download(url: URL, path: string, options: DownloadOptions)
     await rename(partial, path);
   } catch (error) {
     await rm(partial, { force: true });
+    // Another process may have finished first, and renamed the partial file.
     if (!existsSync(path)) throw error;
+  }
+  await removePartials(path);
+}
+
+/** Those of versions that the server no longer has. */
+async function removePartials(path: string): Promise<void> {
+  for (const name of await readdir(dirname(path))) {
+    if (name.startsWith(`${basename(path)}.`) && name.endsWith(".part")) {
+      await rm(join(dirname(path), name), { force: true });
+    }
   }
 }
 
@@ -118,11 +129,13 @@ function get(url: URL, from: number, options: DownloadOptions): Promise<Incoming
   const proxy = getProxyForUrl(url.href);
   return new Promise((resolve, reject) => {
     const headers = { "user-agent": "tsmanus", ...(from > 0 && { range: `bytes=${from}-` }) };
-    const agent = proxy ? new HttpsProxyAgent(proxy) : false;
-    const sent = (url.protocol === "http:" ? http : https).get(url, { signal, headers, agent });
+    const failed = new AbortController();
+    const ended = AbortSignal.any([signal, failed.signal]);
+    const settings = { headers, signal: ended, abandoned: ended, agent: proxy ? new Tunnel(proxy) : false };
+    const sent = (url.protocol === "http:" ? http : https).get(url, settings);
     const fail = (error: NodeJS.ErrnoException): void => {
       clearTimeout(timer);
-      sent.destroy();
+      failed.abort();
       reject(new Error(error.message || error.code, { cause: error }));
     };
     const timer = setTimeout(() => fail(new Error(`no answer in ${answerMs / 1000} s`)), answerMs);

@@ -20,7 +20,7 @@ export function grammarSchema(root: JsonObject): GbnfJsonSchema {
   let nodes = 0;
 
   function convert(schema: unknown, depth: number): GbnfJsonSchema {
-    if (!isRecord(schema) || depth > MAX_DEPTH || ++nodes > MAX_NODES) return ANY;
+    if (++nodes > MAX_NODES || depth > MAX_DEPTH || !isRecord(schema)) return ANY;
     if (typeof schema.$ref === "string") return convert(lookUp(root, schema.$ref), depth + 1);
 
     const values = "const" in schema ? [schema.const] : schema.enum;

@@ -135,10 +135,10 @@ describe("tools", () => {
     const first = await ask(model, { tools: [weather] });
     const step = (content) =>
       ask(model, { tools: [weather], messages: [user("Hi"), first.message, result(first.message.calls[0], content)] });
-    const [second, longer] = [await step("rain"), await step("rain all day")];
+    const [second, longer] = [await step("rain"), await step("rain\nall day")];
     expect(first.usage.cached).toBeUndefined();
     expect(second.usage.cached).toBeGreaterThan(first.usage.input);
-    expect(longer.usage.input - second.usage.input).toBe(" all day".length);
+    expect(longer.usage.input - second.usage.input).toBe("\nall day".length);
   });
 
   test("awkward schemas give a grammar that loads, and print nothing", async () => {
