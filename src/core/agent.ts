@@ -1,5 +1,6 @@
 import { defineTool } from "./define-tool.js";
 import { TSManusError } from "./errors.js";
+import type { AgentMemory } from "./memory.js";
 import type { Model } from "./model.js";
 import { checkCounts, checkNames } from "./settings.js";
 import type { Tool, ToolDefinition } from "./tool.js";
@@ -26,6 +27,8 @@ export interface Agent {
   readonly model: Model;
   readonly tools?: readonly Tool[];
   readonly limits?: Limits;
+  /** Long-term memory, from `tsmanus/memory`. Agents may share one. */
+  readonly memory?: AgentMemory;
   /** `false` runs every call alone, reads too. */
   readonly parallelTools?: boolean;
 }
@@ -49,7 +52,8 @@ export function checkLimits(limits: Limits): void {
 
 /** Checks an agent's definition. An agent holds no state, so any number of runs can share it. */
 export function defineAgent(agent: Agent): Agent {
-  if (typeof agent?.name !== "string" || !agent.name) throw new TSManusError("invalid_config", "An agent needs a name.");
+  if (typeof agent?.name !== "string" || !agent.name)
+    throw new TSManusError("invalid_config", "An agent needs a name.");
   if (typeof agent.model?.generate !== "function") {
     throw new TSManusError("invalid_config", `Agent "${agent.name}" needs a model, such as one from "tsmanus/models".`);
   }

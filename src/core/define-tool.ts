@@ -1,9 +1,28 @@
 import { TSManusError } from "./errors.js";
 import { isRecord } from "./json.js";
-import { checkCounts } from "./settings.js";
+import { checkCounts, checkNames } from "./settings.js";
 import type { InputSchema, ToolDefinition } from "./tool.js";
 
 const EFFECTS: readonly unknown[] = ["read", "write", "external", "exec"];
+const SETTINGS: readonly (keyof ToolDefinition)[] = [
+  "name",
+  "description",
+  "input",
+  "effect",
+  "execute",
+  "approval",
+  "idempotent",
+  "concurrent",
+  "polling",
+  "businessKey",
+  "reconcile",
+  "timeoutMs",
+  "retry",
+  "breaker",
+  "maxConcurrency",
+  "cache",
+  "maxOutputChars",
+];
 const MAX_NAME_LENGTH = 256;
 
 export function isEffect(value: unknown): boolean {
@@ -16,6 +35,7 @@ export function defineTool<Schema extends InputSchema>(tool: ToolDefinition<Sche
   if (problem) throw new TSManusError("invalid_config", `Tool ${JSON.stringify(tool?.name)} ${problem}.`);
   const { timeoutMs, maxConcurrency, maxOutputChars, retry, breaker, cache } = tool;
   const owner = `tool "${tool.name}"`;
+  checkNames(owner, tool, SETTINGS);
   checkCounts(owner, { maxConcurrency, maxOutputChars, ...(breaker || {}), ...(isRecord(cache) ? cache : {}) });
   checkCounts(owner, { timeoutMs: typeof timeoutMs === "function" ? undefined : timeoutMs });
   checkCounts(owner, { ...retry }, 0);
@@ -32,7 +52,8 @@ function findProblem<Schema extends InputSchema>(tool: ToolDefinition<Schema>): 
   if (typeof tool.effect !== "function" && !isEffect(tool.effect)) {
     return 'needs an effect: "read", "write", "external" or "exec"';
   }
-  if (tool.concurrent && !tool.idempotent && tool.effect !== "read") return "can be concurrent only if it is idempotent";
+  if (tool.concurrent && !tool.idempotent && tool.effect !== "read")
+    return "can be concurrent only if it is idempotent";
   if (tool.cache && typeof tool.effect === "string" && tool.effect !== "read") return 'can be cached only as a "read"';
   return undefined;
 }

@@ -1,4 +1,12 @@
-import type { Entry, ModelReplied, RequestAnswered, RunResumed, RunStarted, ToolFinished, ToolLate } from "./entries.js";
+import type {
+  Entry,
+  ModelReplied,
+  RequestAnswered,
+  RunResumed,
+  RunStarted,
+  ToolFinished,
+  ToolLate,
+} from "./entries.js";
 import { TSManusError } from "./errors.js";
 import { textOf } from "./messages.js";
 import { countRepeat, forgetRepeats } from "./repeats.js";

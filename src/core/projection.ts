@@ -1,3 +1,4 @@
+import type { RunInfo } from "./identity.js";
 import type { RunResult, RunSummary } from "./result.js";
 import { openRequests, type RunState } from "./state.js";
 import type { RunRecord } from "./store.js";
@@ -33,4 +34,15 @@ export function recordOf(run: RunState, sessionId: string, lastSeq: number): Run
   const expiries = summary.requests.flatMap((request) => (request.kind === "approval" ? request.expiresAt : []));
   const wakeAt = run.status === "waiting" && expiries.length > 0 ? Math.min(...expiries) : undefined;
   return { summary, firstSeq: run.firstSeq, lastSeq, owner: run.owner, wakeAt, blockedOn: run.blockedOn };
+}
+
+/** Frozen, since tools and hooks of one run share it. */
+export function runInfoOf({ id, agent, identity, context }: RunState, sessionId: string): RunInfo {
+  const { tenant, user, roles = [] } = identity;
+  return deepFreeze({ runId: id, sessionId, agent, tenant, user, roles, context });
+}
+
+function deepFreeze<Value>(value: Value): Value {
+  if (typeof value === "object" && value !== null) Object.values(value).forEach(deepFreeze);
+  return Object.freeze(value);
 }

@@ -12,7 +12,10 @@ export function checkCounts(owner: string, settings: Readonly<Record<string, unk
   for (const [name, value] of Object.entries(settings)) {
     if (value === undefined || (typeof value === "number" && value >= least)) continue;
     const found = typeof value === "string" ? JSON.stringify(value) : String(value);
-    throw new TSManusError("invalid_config", `${name} of ${owner} must be a number of at least ${least}, not ${found}.`);
+    throw new TSManusError(
+      "invalid_config",
+      `${name} of ${owner} must be a number of at least ${least}, not ${found}.`,
+    );
   }
 }
 

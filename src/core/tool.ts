@@ -47,7 +47,7 @@ export interface ToolContext extends RunInfo {
   refuse(reason: string): never;
   /** Return this to end the run. Calls of the same turn that have not started are skipped. */
   endRun(ending: RunEnding): Directive;
-  /** Return this to park the run until a person answers. The answer becomes the call's result. */
+  /** Return this from a `read` call to park the run until a person answers. The answer becomes the call's result. */
   ask(question: string): Directive;
 }
 

@@ -18,6 +18,8 @@ interface SessionRow {
   readonly head: number;
 }
 
+export const DEFAULT_STORE_PATH = ".tsmanus/tsmanus.db";
+
 /** A page of entries ends once it holds this much text, so that large outputs are not all in memory at once. */
 const PAGE_CHARS = 8_000_000;
 
@@ -131,7 +133,9 @@ class SqliteStore implements Store {
     this.#queue = [];
     try {
       this.#checkOpen();
-      const outcomes = batch.some(({ append }) => append.flush) ? this.#flushed(batch) : this.#writeAll.immediate(batch);
+      const outcomes = batch.some(({ append }) => append.flush)
+        ? this.#flushed(batch)
+        : this.#writeAll.immediate(batch);
       for (const [index, { resolve }] of batch.entries()) resolve(outcomes[index] as AppendOutcome);
     } catch (error) {
       for (const { reject } of batch) reject(error);

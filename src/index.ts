@@ -1,0 +1,24 @@
+import type { Runtime, RuntimeOptions } from "./runtime/api.js";
+import { assembleRuntime } from "./runtime/runtime.js";
+import { DEFAULT_STORE_PATH, sqliteStore } from "./stores/sqlite/store.js";
+
+export { type Agent, defineAgent, type Limits } from "./core/agent.js";
+export { defineTool } from "./core/define-tool.js";
+export { type ErrorCode, TSManusError } from "./core/errors.js";
+export type { RunEvent } from "./core/events.js";
+export type { Extension, ModelCall, ToolInvocation, ToolOutcome } from "./core/extension.js";
+export type { Identity, RunInfo } from "./core/identity.js";
+export type { Input, Message } from "./core/messages.js";
+export type { Model, ModelReply, ModelRequest } from "./core/model.js";
+export type { Policy } from "./core/policy.js";
+export type { Answer, Request } from "./core/requests.js";
+export type { RunResult, RunSummary } from "./core/result.js";
+export type { Store } from "./core/store.js";
+export type { Services, StateKey, Tool, ToolContext } from "./core/tool.js";
+export type { Usage } from "./core/usage.js";
+export type { RunHandle, Runtime, RuntimeOptions, RuntimeView, StartOptions } from "./runtime/api.js";
+
+/** Checks the agents and the policy, and opens the store. One runtime serves any number of runs and tenants. */
+export function createRuntime(options: RuntimeOptions): Runtime {
+  return assembleRuntime(options, () => sqliteStore(DEFAULT_STORE_PATH));
+}

@@ -1,0 +1,57 @@
+import { TSManusError } from "../core/errors.js";
+import type { Identity } from "../core/identity.js";
+import type { Policy } from "../core/policy.js";
+import type { Request } from "../core/requests.js";
+import type { RunSummary } from "../core/result.js";
+import { checkId } from "./inputs.js";
+
+/** Who is calling. Trusted host code may do anything within its tenant. */
+export interface Caller {
+  readonly identity: Identity;
+  readonly isTrusted: boolean;
+}
+
+export const HOST: Caller = { identity: { tenant: "default", user: "host" }, isTrusted: true };
+
+export function callerOf(given: Identity): Caller {
+  const { tenant, user, roles = [] } = given ?? {};
+  if (!Array.isArray(roles) || !roles.every((role) => typeof role === "string")) {
+    throw new TSManusError("invalid_input", "roles must be a list of strings.");
+  }
+  const identity = { tenant: checkId("tenant", tenant), user: checkId("user", user), roles: [...roles] };
+  return { identity, isTrusted: false };
+}
+
+function hasRole({ identity, isTrusted }: Caller, role: string): boolean {
+  return isTrusted || (identity.roles?.includes(role) ?? false);
+}
+
+export function seesWholeTenant(caller: Caller): boolean {
+  return hasRole(caller, "admin");
+}
+
+/** Whether the caller may put words into a session. They would be acted on as its user, so an admin may not. */
+export function speaksFor({ identity, isTrusted }: Caller, user: string): boolean {
+  return isTrusted || identity.user === user;
+}
+
+export function maySee(caller: Caller, { tenant, user }: RunSummary): boolean {
+  return caller.identity.tenant === tenant && (speaksFor(caller, user) || seesWholeTenant(caller));
+}
+
+export async function mayAnswer(caller: Caller, policy: Policy, run: RunSummary, request: Request): Promise<boolean> {
+  const { identity, isTrusted } = caller;
+  if (identity.tenant !== run.tenant) return false;
+  if (isTrusted) return true;
+  const verdict = await policy.mayAnswer?.({ identity, request, requester: run.user });
+  if (verdict !== undefined) return verdict === true;
+  return request.kind === "question" ? speaksFor(caller, run.user) : hasRole(caller, "approver");
+}
+
+/** Whether the caller may learn that a request of this run is closed, as after a double click. */
+export function mayKnowOfRequests(caller: Caller, policy: Policy, run: RunSummary): boolean {
+  return (
+    maySee(caller, run) ||
+    (caller.identity.tenant === run.tenant && (hasRole(caller, "approver") || !!policy.mayAnswer))
+  );
+}

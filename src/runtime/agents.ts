@@ -1,0 +1,64 @@
+import { type Agent, defineAgent } from "../core/agent.js";
+import { defineTool } from "../core/define-tool.js";
+import { TSManusError } from "../core/errors.js";
+import type { Middleware, ModelCall } from "../core/extension.js";
+import type { ModelReply } from "../core/model.js";
+import type { ToolDefinition } from "../core/tool.js";
+import { createGuards } from "../tools/guards/index.js";
+import type { CallSettings } from "../tools/host.js";
+import { Toolbox } from "../tools/toolbox.js";
+import type { RuntimeOptions } from "./api.js";
+
+/** An agent with everything worked out that does not depend on the run. */
+export interface ReadyAgent {
+  readonly definition: Agent;
+  readonly system: string;
+  readonly modelMiddleware: readonly Middleware<ModelCall, ModelReply>[];
+  readonly calls: CallSettings;
+}
+
+export function prepareAgents({
+  agents,
+  extensions = [],
+  policy = {},
+  services = {},
+}: RuntimeOptions): Map<string, ReadyAgent> {
+  const shared = {
+    policy,
+    services,
+    guards: createGuards(),
+    middleware: extensions.flatMap((each) => each.wrapTool?.bind(each) ?? []),
+  };
+  const modelMiddleware = extensions.flatMap((each) => each.wrapModel?.bind(each) ?? []);
+  const extraTools = extensions.flatMap((each) => each.tools ?? []);
+  for (const tool of extraTools) defineTool(tool as ToolDefinition);
+  const ready = new Map<string, ReadyAgent>();
+  for (const definition of agents) {
+    const { name, model, instructions, tools: ownTools = [], parallelTools = true } = defineAgent(definition);
+    if (ready.has(name)) throw new TSManusError("invalid_config", `Two agents are named "${name}". Rename one.`);
+    const tools = [...ownTools, ...extraTools];
+    const outsider = tools.find((tool) => policy.allowTools && !policy.allowTools.includes(tool.name));
+    if (outsider) {
+      throw new TSManusError(
+        "invalid_config",
+        `Agent "${name}" has the tool "${outsider.name}", which policy.allowTools does not list.`,
+      );
+    }
+    const system = [model.systemPrompt, instructions].filter(Boolean).join("\n\n");
+    const calls = { ...shared, toolbox: new Toolbox(name, tools), parallel: parallelTools };
+    ready.set(name, { definition, system, modelMiddleware, calls });
+  }
+  return ready;
+}
+
+export function unknownAgent(
+  name: string,
+  agents: ReadonlyMap<string, ReadyAgent>,
+  consequence: string = "",
+): TSManusError {
+  const known = [...agents.keys()].join(", ") || "none";
+  return new TSManusError(
+    "unknown_agent",
+    `This runtime has no agent named "${name}" (it has: ${known}).${consequence}`,
+  );
+}

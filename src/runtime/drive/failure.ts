@@ -1,0 +1,48 @@
+import type { RunFinished } from "../../core/entries.js";
+import type { FailureReason } from "../../core/result.js";
+import type { RunState } from "../../core/state.js";
+import { addUsage, NO_USAGE, type Usage } from "../../core/usage.js";
+
+/** What a model call had produced and spent when it ended without a reply. */
+export interface Unfinished {
+  readonly text: string;
+  readonly usage: Usage;
+}
+
+export const NOTHING_UNFINISHED: Unfinished = { text: "", usage: NO_USAGE };
+
+/** Ends a run as `failed`. */
+export class RunFailure extends Error {
+  readonly reason: FailureReason;
+  readonly code: string;
+
+  constructor(reason: FailureReason, message: string, code: string = reason) {
+    super(message);
+    this.reason = reason;
+    this.code = code;
+  }
+}
+
+export function overBudget(tokenBudget: number): RunFailure {
+  return new RunFailure(
+    "token_budget",
+    `The run used its budget of ${tokenBudget} tokens. Resume it with a higher tokenBudget.`,
+  );
+}
+
+export function finishedEarly(run: RunState, status: "failed" | "cancelled", unfinished: Unfinished): RunFinished {
+  return {
+    type: "run.finished",
+    status,
+    text: unfinished.text || run.text,
+    usage: addUsage(run.usage, unfinished.usage),
+  };
+}
+
+export function failedEntry(
+  run: RunState,
+  { reason, code, message }: RunFailure,
+  unfinished: Unfinished = NOTHING_UNFINISHED,
+): RunFinished {
+  return { ...finishedEarly(run, "failed", unfinished), reason, error: { code, message } };
+}

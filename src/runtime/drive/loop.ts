@@ -1,0 +1,51 @@
+import type { Turn } from "../../core/state.js";
+import { runTurn } from "../../tools/turn.js";
+import type { Drive } from "./drive.js";
+import { RunFailure } from "./failure.js";
+import { betweenSteps } from "./gates.js";
+import { think } from "./think.js";
+
+const MAX_CRASHES = 10;
+
+/**
+ * Reads the state, does the next thing, and appends what happened. A fresh run and one taken over after a
+ * crash go through the same code. It ends when the run is finished, waiting, or no longer this process's.
+ */
+export async function loop(drive: Drive): Promise<void> {
+  if (drive.run.crashes >= MAX_CRASHES) {
+    throw new RunFailure(
+      "crash_loop",
+      `${MAX_CRASHES} processes in a row died on this step. Find the cause, then resume the run.`,
+    );
+  }
+  drive.restartStepClock();
+  while (drive.isDriving) {
+    const { state, run, limits } = drive;
+    if (run.turn) {
+      await act(drive, run.turn);
+    } else if (betweenSteps(state, run, limits)) {
+      await drive.commit(() => {
+        const entry = betweenSteps(state, run, limits);
+        return entry && { entries: [entry] };
+      });
+    } else {
+      drive.checkMayStart();
+      drive.restartStepClock();
+      await think(drive);
+    }
+  }
+}
+
+async function act(drive: Drive, turn: Turn): Promise<void> {
+  const { run, calls } = drive;
+  const orphan = turn.calls.find((call) => !call.result && call.tool !== null && !calls.toolbox.get(call.tool));
+  if (orphan) {
+    const problem = `The run has a call of "${orphan.tool}", which agent "${run.agent}" no longer has`;
+    throw new RunFailure("tool_missing", `${problem}. Restore the tool and resume the run.`);
+  }
+  const { answers } = run;
+  const wait = await runTurn(drive, turn);
+  if (!wait) return;
+  // Parking gives up the lease in the same write, and only if no answer has come in meanwhile.
+  await drive.commit(() => (run.answers === answers ? { entries: [{ type: "run.waiting", ...wait }] } : undefined));
+}

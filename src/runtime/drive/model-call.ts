@@ -1,0 +1,113 @@
+import { estimateMessage, estimatePrompt, estimateText } from "../../context/tokens.js";
+import { messageOf, TSManusError } from "../../core/errors.js";
+import { compose, type ModelCall } from "../../core/extension.js";
+import type { AssistantMessage } from "../../core/messages.js";
+import type { DeltaKind, Model, ModelReply, ModelRequest } from "../../core/model.js";
+import { addUsage, NO_USAGE, type Usage, withCost } from "../../core/usage.js";
+import type { Drive } from "./drive.js";
+import { overBudget, RunFailure, type Unfinished } from "./failure.js";
+import { attemptModel } from "./model-attempt.js";
+import { modelRetry } from "./model-retry.js";
+
+export type Prompt = Pick<ModelRequest, "system" | "messages" | "tools">;
+
+export interface Answered extends ModelReply {
+  readonly usage: Usage;
+  /** The model that answered, which middleware may have changed. */
+  readonly model: string;
+}
+
+/** Counts a reply's tokens while it streams, so that endless reasoning is cut at the budget. */
+export class Meter {
+  readonly #prompt: Prompt;
+  #text = "";
+  #tokens = 0;
+  #lost = NO_USAGE;
+
+  constructor(prompt: Prompt) {
+    this.#prompt = prompt;
+  }
+
+  get hasOutput(): boolean {
+    return this.#tokens > 0;
+  }
+
+  /** Returns the tokens spent so far, by estimate. */
+  count(kind: DeltaKind, text: string): number {
+    if (kind === "text") this.#text += text;
+    this.#tokens += estimateText(text);
+    return this.#tokens + this.#lost.input + this.#lost.output;
+  }
+
+  restart(): void {
+    this.#lost = this.unfinished().usage;
+    this.#text = "";
+    this.#tokens = 0;
+  }
+
+  /** A stream that breaks reports no usage, but its tokens were spent. */
+  unfinished(): Unfinished {
+    const usage = this.hasOutput ? addUsage(this.#lost, estimated(this.#prompt, this.#tokens)) : this.#lost;
+    return { text: this.#text, usage };
+  }
+}
+
+function estimated(prompt: Prompt, output: number): Usage {
+  return { input: Math.ceil(estimatePrompt(prompt)), output: Math.ceil(output), estimated: true };
+}
+
+/** One reply, through the host's middleware and the retries. A failure is thrown as the run's failure. */
+export async function callModel(drive: Drive, model: Model, prompt: Prompt): Promise<Answered> {
+  const { run, limits, feed } = drive;
+  const allowance = limits.tokenBudget - run.usage.input - run.usage.output;
+  const meter = new Meter(prompt);
+  let answering = model;
+
+  function onDelta(kind: DeltaKind, text: string): void {
+    if (drive.meter !== meter || drive.signal.aborted) return;
+    if (kind !== "other") feed.delta(kind, text);
+    if (meter.count(kind, text) > allowance) drive.stop(overBudget(limits.tokenBudget));
+  }
+  function restart(delayMs: number, reason: string): void {
+    meter.restart();
+    feed.retrying(delayMs, reason);
+  }
+  function attempt(call: ModelCall): Promise<ModelReply> {
+    if (meter.hasOutput) restart(0, "An extension asked the model again.");
+    answering = call.model;
+    return attemptModel(call, limits.modelIdleMs);
+  }
+
+  drive.meter = meter;
+  try {
+    const handler = compose([...drive.agent.modelMiddleware, modelRetry(limits.modelRetries, restart)], attempt);
+    const reply = await handler({
+      ...prompt,
+      model,
+      run: drive.info,
+      step: run.steps + 1,
+      signal: drive.signal,
+      onDelta,
+    });
+    drive.signal.throwIfAborted();
+    const message = wellFormed(reply.message);
+    const usage = withCost(reply.usage ?? estimated(prompt, estimateMessage(message)), answering.prices);
+    drive.meter = undefined;
+    feed.endReply();
+    return { message, usage, truncated: reply.truncated, model: answering.id };
+  } catch (error) {
+    drive.signal.throwIfAborted();
+    throw new RunFailure("model_error", messageOf(error), error instanceof TSManusError ? error.code : "model_error");
+  }
+}
+
+/** A host's own model or middleware made this reply, and once stored it is in every later request. */
+function wellFormed(message: AssistantMessage): AssistantMessage {
+  const isValid =
+    message?.role === "assistant" &&
+    typeof message.text === "string" &&
+    Array.isArray(message.calls) &&
+    message.calls.every((call) => [call.id, call.name, call.arguments].every((field) => typeof field === "string"));
+  if (isValid) return message;
+  throw new TypeError('A reply\'s message must be { role: "assistant", text, calls: [{ id, name, arguments }] }.');
+}

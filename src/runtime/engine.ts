@@ -1,0 +1,151 @@
+import type { ToolStarted } from "../core/entries.js";
+import { TSManusError } from "../core/errors.js";
+import type { Extension } from "../core/extension.js";
+import { Halt } from "../core/halt.js";
+import type { RunInfo } from "../core/identity.js";
+import type { Policy } from "../core/policy.js";
+import { runInfoOf } from "../core/projection.js";
+import { timerMs } from "../core/settings.js";
+import type { SessionState } from "../core/state.js";
+import type { Append, SessionKey, Store, StoredRun } from "../core/store.js";
+import type { LateResult } from "../tools/host.js";
+import type { ReadyAgent } from "./agents.js";
+import type { RuntimeOptions } from "./api.js";
+import { detached } from "./detach.js";
+import { Drive, type DriveHost } from "./drive/drive.js";
+import { Journal, type JournalSettings } from "./journal.js";
+import { Keeper } from "./keeper.js";
+import { recordLate } from "./late.js";
+import { newOwner } from "./owner.js";
+import { patientStore } from "./patient-store.js";
+import { wakeBlocked } from "./takeover.js";
+import { Outlet } from "./watch/feed.js";
+import { Redactor } from "./watch/redactor.js";
+
+const DEFAULT_LEASE_MS = 10_000;
+
+/** What the operations of one runtime share: the store, the agents, and the runs that it drives. */
+export class Engine implements DriveHost, JournalSettings {
+  readonly agents: ReadonlyMap<string, ReadyAgent>;
+  readonly policy: Policy;
+  readonly store: Store;
+  readonly owner = newOwner();
+  readonly leaseMs: number;
+  readonly keeper: Keeper;
+  readonly outlet: Outlet;
+  readonly #extensions: readonly Extension[];
+  readonly #locks = new Map<string, Promise<unknown>>();
+  readonly #chores = new Set<Promise<unknown>>();
+  #closed: Promise<void> | undefined;
+
+  constructor(options: RuntimeOptions, agents: ReadonlyMap<string, ReadyAgent>, openStore: () => Store) {
+    this.agents = agents;
+    this.policy = options.policy ?? {};
+    this.leaseMs = options.leaseMs ?? DEFAULT_LEASE_MS;
+    this.#extensions = options.extensions ?? [];
+    this.outlet = new Outlet(new Redactor(options.redact), this.#extensions);
+    this.store = patientStore(options.store ?? openStore(), this.leaseMs);
+    this.keeper = new Keeper(this.store, this.owner, this.leaseMs);
+  }
+
+  get isClosing(): boolean {
+    return this.#closed !== undefined;
+  }
+
+  checkOpen(): void {
+    if (this.isClosing)
+      throw new TSManusError("runtime_closed", "This runtime is closed. Create another one on the store.");
+  }
+
+  async findRun(runId: string): Promise<StoredRun> {
+    this.checkOpen();
+    const record = typeof runId === "string" ? await this.store.getRun(runId) : undefined;
+    if (!record) throw runNotFound(runId);
+    return record;
+  }
+
+  /** The session as it stands now. A run that is driven here shares its drive's journal, and so its order of writes. */
+  async openJournal(session: SessionKey, runId?: string): Promise<Journal> {
+    const journal = (runId && this.keeper.get(runId)?.journal) || new Journal(this, session);
+    await journal.sync();
+    return journal;
+  }
+
+  /** The journal tells runtimes apart, not callers within one. This keeps two of them from both taking a run. */
+  async exclusively<Result>(runId: string, work: () => Promise<Result>): Promise<Result> {
+    const turn = (this.#locks.get(runId) ?? Promise.resolve()).then(work, work);
+    this.#locks.set(runId, turn);
+    try {
+      return await turn;
+    } finally {
+      if (this.#locks.get(runId) === turn) this.#locks.delete(runId);
+    }
+  }
+
+  /** Begins to drive the journal's run, if its last write made this runtime the owner. */
+  driveIfOwned(journal: Journal, runId: string): void {
+    const { run } = journal.state;
+    if (run?.id !== runId || run.owner !== this.owner || this.keeper.get(runId)) return;
+    this.keeper.add(new Drive(this, this.agents.get(run.agent) as ReadyAgent, journal));
+  }
+
+  onDriveEnded(drive: Drive): void {
+    this.keeper.remove(drive);
+  }
+
+  onWritten(append: Append, state: SessionState): void {
+    if (this.outlet.hasListeners && state.run) {
+      const info = runInfoOf(state.run, append.sessionId);
+      for (const entry of append.entries)
+        if (entry.runId === info.runId) this.outlet.tell(this.outlet.eventOf(entry), info);
+    }
+    for (const key of keysToWake(append, state)) this.#inBackground(() => wakeBlocked(this, key));
+  }
+
+  reportLate(run: RunInfo, started: ToolStarted, late: LateResult): void {
+    this.#inBackground(() => recordLate(this, run, started, late));
+  }
+
+  close(timeoutMs: number): Promise<void> {
+    this.#closed ??= Promise.resolve().then(() => this.#shutDown(timeoutMs));
+    return this.#closed;
+  }
+
+  /** For work that nobody waits for. If it fails, the journal still tells the truth, and `recover` goes on from there. */
+  #inBackground(work: () => Promise<unknown>): void {
+    const chore = detached(work).catch(() => {});
+    this.#chores.add(chore);
+    chore.then(() => this.#chores.delete(chore));
+  }
+
+  async #shutDown(timeoutMs: number): Promise<void> {
+    await Promise.allSettled(this.#locks.values());
+    const drives = this.keeper.all();
+    // A model call has no effect, so nothing is lost by making it again elsewhere.
+    for (const drive of drives) if (drive.meter) drive.stop(new Halt());
+    const deadline = setTimeout(() => {
+      for (const drive of drives) drive.stop(new Halt());
+    }, timerMs(timeoutMs));
+    await Promise.all(drives.map((drive) => drive.ended));
+    clearTimeout(deadline);
+    await Promise.all(this.#chores);
+    const models = new Set([...this.agents.values()].map(({ definition }) => definition.model));
+    const closed = await Promise.allSettled([...this.#extensions, ...models].map(async (part) => part.close?.()));
+    await this.store.close();
+    for (const outcome of closed) if (outcome.status === "rejected") throw outcome.reason;
+  }
+}
+
+export function runNotFound(runId: unknown): TSManusError {
+  return new TSManusError("not_found", `There is no run with the id ${JSON.stringify(runId)}.`);
+}
+
+/** The business keys for which this write may have ended a wait. */
+function keysToWake({ entries, claims = [] }: Append, { run }: SessionState): string[] {
+  return entries.flatMap((entry) => {
+    // The key may have been settled just before the run parked.
+    if (entry.type === "run.waiting") return entry.blockedOn ?? [];
+    if (entry.type === "run.finished") return run?.turn?.calls.flatMap((call) => call.started?.key ?? []) ?? [];
+    return entry.type === "tool.finished" || entry.type === "tool.late" ? claims.map(({ key }) => key) : [];
+  });
+}

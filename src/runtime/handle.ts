@@ -1,0 +1,80 @@
+import { TSManusError } from "../core/errors.js";
+import type { RunEvent } from "../core/events.js";
+import type { RunResult } from "../core/result.js";
+import { isUnfinished } from "../core/state.js";
+import { abandonedEntries } from "../tools/results.js";
+import { type Caller, seesWholeTenant, speaksFor } from "./access.js";
+import type { RunHandle } from "./api.js";
+import { finishedEarly, NOTHING_UNFINISHED } from "./drive/failure.js";
+import type { Engine } from "./engine.js";
+import { checkInput } from "./inputs.js";
+import { watchEvents } from "./watch/events.js";
+import { Watch, type Watched } from "./watch/watch.js";
+
+const MAX_WAITING_MESSAGES = 100;
+
+/** `user` is whose run it is. Someone who only answered one of its requests sees how it ends, and not its history. */
+export function createHandle(engine: Engine, caller: Caller, user: string, watched: Watched): RunHandle {
+  const watch = new Watch(engine, watched);
+  const isOwner = speaksFor(caller, user);
+  const seesAll = isOwner || seesWholeTenant(caller);
+  const by = caller.identity.user;
+  return {
+    id: watched.runId,
+    sessionId: watched.session.sessionId,
+    events({ after, signal } = {}): AsyncIterable<RunEvent> {
+      const events = watchEvents(watch, after, signal);
+      return seesAll ? events : endingsOnly(events);
+    },
+    async result({ signal } = {}): Promise<RunResult> {
+      return redactResult(engine, await watch.result(signal));
+    },
+    async send(text: string): Promise<void> {
+      if (!isOwner) throw new TSManusError("forbidden", "Only the user whose run it is may send to it.");
+      await send(watch, text, by);
+    },
+    async cancel(): Promise<void> {
+      if (!seesAll) throw new TSManusError("forbidden", "Only the user whose run it is, or an admin, may cancel it.");
+      await cancel(watch, by);
+    },
+  };
+}
+
+/** Requests keep their exact input: an approval of redacted text would be an approval of something else. */
+export function redactResult<Result extends RunResult>(engine: Engine, result: Result): Result {
+  return { ...engine.outlet.redactor.fields(result), requests: result.requests };
+}
+
+async function* endingsOnly(events: AsyncIterable<RunEvent>): AsyncGenerator<RunEvent> {
+  for await (const event of events) if (event.type === "run.waiting" || event.type === "run.finished") yield event;
+}
+
+async function send({ engine, session, runId }: Watch, text: string, by: string): Promise<void> {
+  engine.checkOpen();
+  const input = checkInput(text);
+  const journal = await engine.openJournal(session, runId);
+  await journal.commit(runId, ({ run, inbox }) => {
+    if (run?.id !== runId || !isUnfinished(run.status)) {
+      throw new TSManusError("run_finished", `Run ${runId} is over. Start a new run in its session instead.`);
+    }
+    if (inbox.length >= MAX_WAITING_MESSAGES) {
+      throw new TSManusError(
+        "invalid_input",
+        `${MAX_WAITING_MESSAGES} messages are already waiting for the run's next step.`,
+      );
+    }
+    return { entries: [{ type: "message.sent", input, by }] };
+  });
+}
+
+/** The canceller writes the run's end itself. The owner, wherever it is, finds that it has lost the run and aborts. */
+async function cancel({ engine, session, runId }: Watch, by: string): Promise<void> {
+  if (!engine.keeper.get(runId)) engine.checkOpen();
+  const journal = await engine.openJournal(session, runId);
+  await journal.commit(runId, ({ run }) => {
+    if (run?.id !== runId || !isUnfinished(run.status)) return undefined;
+    const unfinished = engine.keeper.get(runId)?.unfinished ?? NOTHING_UNFINISHED;
+    const closed = abandonedEntries(run.turn?.calls ?? [], "the run was cancelled");
+    return { entries: [...closed, { ...finishedEarly(run, "cancelled", unfinished), by }], flush: true };
+  });
+}

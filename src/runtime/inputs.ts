@@ -1,0 +1,51 @@
+import { checkLimits, type Limits } from "../core/agent.js";
+import { messageOf, TSManusError } from "../core/errors.js";
+import { isRecord, type JsonObject } from "../core/json.js";
+import { type Input, textOf } from "../core/messages.js";
+
+const MAX_ID_CHARS = 256;
+const MAX_INPUT_CHARS = 4_000_000;
+const MAX_CONTEXT_CHARS = 100_000;
+
+function invalid(message: string, cause?: unknown): TSManusError {
+  return new TSManusError("invalid_input", message, { cause });
+}
+
+/** Control characters and half surrogates are refused, since a database could store two such ids as one. */
+export function checkId(name: string, id: unknown): string {
+  if (typeof id === "string" && id.length > 0 && id.length <= MAX_ID_CHARS && !/[\p{Cc}\p{Cs}]/u.test(id)) return id;
+  throw invalid(`${name} must be a string of 1 to ${MAX_ID_CHARS} printable characters.`);
+}
+
+/** A copy, so that the caller cannot change what was stored. */
+export function checkInput(input: unknown): Input {
+  const isParts = Array.isArray(input) && input.every((part) => part?.type === "text" && typeof part.text === "string");
+  if (typeof input !== "string" && !isParts)
+    throw invalid('The input must be a string, or a list of { type: "text", text } parts.');
+  const copy: Input = typeof input === "string" ? input : input.map(({ text }) => ({ type: "text", text }));
+  const text = textOf(copy);
+  if (text.length > MAX_INPUT_CHARS)
+    throw invalid(`The input has ${text.length} characters; the limit is ${MAX_INPUT_CHARS}.`);
+  if (!text.trim()) throw invalid("The input is empty. Say what the agent should do.");
+  return copy;
+}
+
+export function checkContext(context: unknown): JsonObject {
+  if (!isRecord(context)) throw invalid("context must be a JSON object.");
+  let text: string;
+  try {
+    text = JSON.stringify(context);
+  } catch (cause) {
+    throw invalid(`context must be JSON: ${messageOf(cause)}`, cause);
+  }
+  if (text.length > MAX_CONTEXT_CHARS)
+    throw invalid(`context has ${text.length} characters; the limit is ${MAX_CONTEXT_CHARS}.`);
+  return JSON.parse(text) as JsonObject;
+}
+
+/** A copy that survives JSON, which has no Infinity. */
+export function checkRunLimits(limits: Limits): Limits {
+  checkLimits(limits);
+  const given = Object.entries(limits).filter(([, value]) => value !== undefined);
+  return Object.fromEntries(given.map(([name, value]) => [name, Math.min(value, Number.MAX_SAFE_INTEGER)]));
+}

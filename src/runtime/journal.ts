@@ -1,0 +1,140 @@
+import type { Draft, Entry, EntryBody } from "../core/entries.js";
+import { apply, previewRun } from "../core/fold.js";
+import { readEntries } from "../core/paging.js";
+import { recordOf } from "../core/projection.js";
+import { emptySession, type SessionState } from "../core/state.js";
+import type { Append, SessionKey, Store } from "../core/store.js";
+import type { Decide, Write } from "../core/write.js";
+
+export interface JournalSettings {
+  readonly store: Store;
+  readonly leaseMs: number;
+  /** Told of each append that this process made. */
+  onWritten(append: Append, state: SessionState): void;
+}
+
+/** Entries that change what the index of runs shows. The others are most of a run, and leave the index alone. */
+function changesRecord({ type }: Entry): boolean {
+  return type === "tool.late" || type.startsWith("request.") || (type.startsWith("run.") && type !== "run.noted");
+}
+
+/** One process's view of a session. It puts its own appends in order, and folds in those of others. */
+export class Journal {
+  readonly session: SessionKey;
+  state: SessionState = emptySession();
+  /** The `seq` of the last entry known to be stored. */
+  seq = 0;
+  /** Told of each entry once it is stored and folded, whoever wrote it. */
+  observer: ((entry: Entry) => void) | undefined;
+  readonly #settings: JournalSettings;
+  #staged: Draft[] = [];
+  #queue: Promise<unknown> = Promise.resolve();
+  #failure: { readonly error: unknown } | undefined;
+
+  /** Starts empty, which is right for a new session. `sync` reads an existing one. */
+  constructor(settings: JournalSettings, session: SessionKey) {
+    this.#settings = settings;
+    this.session = { tenant: session.tenant, sessionId: session.sessionId };
+  }
+
+  sync(): Promise<void> {
+    return this.#inOrder(() => this.#catchUp());
+  }
+
+  /** Stores what `decide` returns. After a conflict it folds in what others wrote, and asks `decide` again. */
+  commit(runId: string, decide: Decide): Promise<void> {
+    return this.#inOrder(async () => {
+      for (;;) {
+        const write = await decide(this.state);
+        if (await this.#tryAppend(runId, write ?? { entries: [] })) return;
+        await this.#catchUp();
+      }
+    });
+  }
+
+  /**
+   * Folds an entry now, and stores it with the next commit or in the next turn of the event loop. That saves a
+   * write in each step. Only for the owner's `model.replied`, which means the same before or after others' entries.
+   */
+  stage(runId: string, body: EntryBody): void {
+    const draft = { ...body, runId, at: Date.now() };
+    this.#staged.push(draft);
+    apply(this.state, draft as Entry);
+  }
+
+  /** Stores the staged entry, unless a commit has taken it along. The next commit reports a failure. */
+  flushStaged(): void {
+    const [draft] = this.#staged;
+    if (draft) this.commit(draft.runId, () => undefined).catch(() => {});
+  }
+
+  #inOrder(work: () => Promise<void>): Promise<void> {
+    const done = this.#queue.then(work);
+    this.#queue = done.catch(() => {});
+    return done;
+  }
+
+  async #tryAppend(runId: string, write: Write): Promise<boolean> {
+    if (this.#failure) throw this.#failure.error;
+    const staged = this.#staged.length;
+    if (staged + write.entries.length === 0) return true;
+    const at = Date.now();
+    const drafts = [...this.#staged, ...write.entries.map((body) => ({ ...body, runId, at }))];
+    const entries = drafts.map((draft, index) => Object.assign(draft, { seq: this.seq + index + 1 }));
+    const append = this.#appendOf(runId, write, entries, entries.slice(staged));
+    try {
+      if ((await this.#settings.store.append(append)) !== "stored") return false;
+    } catch (error) {
+      // It may have landed, so this view can no longer be trusted.
+      this.#failure = { error };
+      throw error;
+    }
+    this.#staged.splice(0, staged);
+    for (const entry of entries.slice(staged)) apply(this.state, entry);
+    this.#advance(entries);
+    this.#settings.onWritten(append, this.state);
+    return true;
+  }
+
+  #appendOf(runId: string, write: Write, entries: Entry[], unfolded: readonly Entry[]): Append {
+    const { tenant, sessionId } = this.session;
+    const append: Append = { tenant, sessionId, entries, flush: write.flush, claims: write.claims };
+    if (this.state.run?.status === "running" && !unfolded.some(changesRecord)) return append;
+    const lastSeq = this.seq + entries.length;
+    const run = previewRun(this.state, unfolded);
+    const record = run?.id === runId ? recordOf(run, sessionId, lastSeq) : write.record && { ...write.record, lastSeq };
+    const takesLease = unfolded.some(({ type }) => type === "run.started" || type === "run.resumed");
+    return { ...append, run: record, leaseMs: takesLease ? this.#settings.leaseMs : undefined };
+  }
+
+  async #catchUp(): Promise<void> {
+    if (this.#failure) throw this.#failure.error;
+    if (this.seq === 0) return this.#load();
+    const entries: Entry[] = [];
+    for await (const entry of readEntries(this.#settings.store, this.session, this.seq)) entries.push(entry);
+    if (this.#staged.length > 0 && entries.some(({ type }) => type === "run.finished" || type === "run.resumed")) {
+      // The run was ended or taken over before its staged reply was stored, so that reply never happened.
+      await this.#load(this.seq);
+      this.#staged = [];
+    }
+    // In one go, so that the loop never sees half of another writer's append.
+    for (const entry of entries) apply(this.state, entry);
+    this.#advance(entries);
+  }
+
+  async #load(until?: number): Promise<void> {
+    const state = emptySession();
+    let seq = 0;
+    for await (const entry of readEntries(this.#settings.store, this.session, 0, until)) {
+      apply(state, entry);
+      seq = entry.seq;
+    }
+    this.state = state;
+    this.seq = seq;
+  }
+
+  #advance(entries: readonly Entry[]): void {
+    this.seq += entries.length;
+    for (const entry of entries) this.observer?.(entry);
+  }
+}

@@ -1,0 +1,49 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf, TSManusError } from "../core/errors.js";
+import type { Append, AppendOutcome, Store } from "../core/store.js";
+
+const FIRST_PAUSE_MS = 5;
+const LONGEST_PAUSE_MS = 500;
+
+/** A store that rides out a lock or an outage for `patienceMs`, and whose appends never land twice. */
+export function patientStore(store: Store, patienceMs: number): Store {
+  async function persist<Result>(work: (isRetry: boolean) => Promise<Result>): Promise<Result> {
+    let deadline: number | undefined;
+    for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS)) {
+      try {
+        return await work(deadline !== undefined);
+      } catch (cause) {
+        if (cause instanceof TSManusError && !cause.retryable) throw cause;
+        deadline ??= Date.now() + patienceMs;
+        if (Date.now() >= deadline) {
+          throw new TSManusError("store_error", `The store is failing: ${messageOf(cause)}.`, {
+            cause,
+            retryable: true,
+          });
+        }
+      }
+      await sleep(pauseMs);
+    }
+  }
+
+  /** An append that reported failure may have landed, and then its retry conflicts with itself. */
+  async function append(write: Append, isRetry: boolean): Promise<AppendOutcome> {
+    const outcome = await store.append(write);
+    const last = write.entries.at(-1);
+    if (outcome !== "seq_conflict" || !isRetry || !last) return outcome;
+    const [found] = await store.read(write, last.seq - 1, 1);
+    return JSON.stringify(found) === JSON.stringify(last) ? "stored" : outcome;
+  }
+
+  return {
+    append: (write) => persist((isRetry) => append(write, isRetry)),
+    read: (session, after, limit) => persist(() => store.read(session, after, limit)),
+    heads: (sessions) => persist(() => store.heads(sessions)),
+    lastCheckpoint: (session) => persist(() => store.lastCheckpoint(session)),
+    getRun: (runId) => persist(() => store.getRun(runId)),
+    listRuns: (query) => persist(() => store.listRuns(query)),
+    renew: (owner, runIds, leaseMs) => persist(() => store.renew(owner, runIds, leaseMs)),
+    getClaim: (key) => persist(() => store.getClaim(key)),
+    close: () => store.close(),
+  };
+}

@@ -1,0 +1,51 @@
+import type { EntryBody } from "../core/entries.js";
+import { TSManusError } from "../core/errors.js";
+import type { Answer } from "../core/requests.js";
+import { openRequests } from "../core/state.js";
+import type { StoredRun } from "../core/store.js";
+import { answerWrite, checkAnswer, expiryEntries, isExpired } from "../tools/requests.js";
+import { type Caller, mayAnswer, mayKnowOfRequests } from "./access.js";
+import { type Engine, runNotFound } from "./engine.js";
+
+/** Stores an answer, once. The same write makes the run runnable and, where this runtime can drive it, takes it. */
+export async function respond(
+  engine: Engine,
+  caller: Caller,
+  { summary }: StoredRun,
+  requestId: string,
+  given: Answer,
+): Promise<void> {
+  const { runId } = summary;
+  if (!mayKnowOfRequests(caller, engine.policy, summary)) throw runNotFound(runId);
+  const closed = (why: string): TSManusError =>
+    new TSManusError("request_closed", `Request ${JSON.stringify(requestId)} ${why}. Nothing was run.`);
+  const notOpen = "is not open: it was answered or cancelled, or the id is wrong";
+  const request = summary.requests.find(({ id }) => id === requestId);
+  if (!request) throw closed(notOpen);
+  if (!(await mayAnswer(caller, engine.policy, summary, request))) {
+    const who = request.kind === "question" ? "the user whose run it is" : 'someone with the role "approver"';
+    throw new TSManusError(
+      "forbidden",
+      `${caller.identity.user} may not answer this ${request.kind}. By default only ${who} may.`,
+    );
+  }
+  const answer = checkAnswer(request, given);
+  let wasExpired = false;
+  await engine.exclusively(runId, async () => {
+    engine.checkOpen();
+    const journal = await engine.openJournal(summary, runId);
+    let isTaken = false;
+    await journal.commit(runId, async ({ run }) => {
+      if (run?.id !== runId || !openRequests(run).some(({ id }) => id === requestId)) throw closed(notOpen);
+      wasExpired = isExpired(request);
+      const write = wasExpired
+        ? { entries: expiryEntries(run) }
+        : await answerWrite(engine.store, run, request, answer, caller.identity.user);
+      isTaken = run.owner === undefined && engine.agents.has(run.agent);
+      const resumed: EntryBody[] = isTaken ? [{ type: "run.resumed", owner: engine.owner }] : [];
+      return { ...write, entries: [...write.entries, ...resumed], flush: true };
+    });
+    if (isTaken) engine.driveIfOwned(journal, runId);
+  });
+  if (wasExpired) throw closed("has expired, and is denied");
+}

@@ -1,0 +1,66 @@
+import { TSManusError } from "../core/errors.js";
+import type { Identity } from "../core/identity.js";
+import { checkCounts, checkNames } from "../core/settings.js";
+import type { Store } from "../core/store.js";
+import { callerOf, HOST } from "./access.js";
+import { prepareAgents } from "./agents.js";
+import type { Recovery, RunHandle, Runtime, RuntimeOptions, RuntimeView } from "./api.js";
+import { Engine } from "./engine.js";
+import { recoverAll } from "./takeover.js";
+import { createView, handleOf } from "./view.js";
+
+const DEFAULT_CLOSE_MS = 10_000;
+
+/** `openDefaultStore` is called only if the options name no store and are valid. */
+export function assembleRuntime(options: RuntimeOptions, openDefaultStore: () => Store): Runtime {
+  checkOptions(options);
+  const engine = new Engine(options, prepareAgents(options), openDefaultStore);
+  return {
+    ...createView(engine, HOST),
+
+    as(identity: Identity): RuntimeView {
+      return createView(engine, callerOf(identity));
+    },
+
+    async recover(): Promise<Recovery> {
+      engine.checkOpen();
+      const resumed: RunHandle[] = [];
+      const skipped = await recoverAll(engine, (record) => resumed.push(handleOf(engine, HOST, record, true)));
+      return { resumed, skipped };
+    },
+
+    async close({ timeoutMs = DEFAULT_CLOSE_MS } = {}): Promise<void> {
+      checkCounts("close", { timeoutMs }, 0);
+      await engine.close(timeoutMs);
+    },
+  };
+}
+
+function checkOptions(options: RuntimeOptions): void {
+  if (!Array.isArray(options?.agents))
+    throw new TSManusError("invalid_config", "createRuntime needs { agents: [...] }.");
+  const { store, policy = {}, extensions = [], redact = [], leaseMs } = options;
+  // `server` belongs to the command, whose config file a host may pass in whole.
+  checkNames("createRuntime", options, [
+    "agents",
+    "store",
+    "policy",
+    "extensions",
+    "services",
+    "redact",
+    "leaseMs",
+    "server",
+  ]);
+  if (typeof policy !== "object")
+    throw new TSManusError("invalid_config", "policy must be an object, such as { check(call) { ... } }.");
+  checkNames("policy", policy, ["allowTools", "grantExec", "check", "mayAnswer", "approvalTtlMs"]);
+  checkCounts("createRuntime", { leaseMs, approvalTtlMs: policy.approvalTtlMs });
+  const { allowTools = [], grantExec = [] } = policy;
+  const lists = { extensions, redact, allowTools, grantExec: typeof grantExec === "boolean" ? [] : grantExec };
+  for (const [name, list] of Object.entries(lists)) {
+    if (!Array.isArray(list)) throw new TSManusError("invalid_config", `${name} must be a list.`);
+  }
+  if (store !== undefined && typeof store?.append !== "function") {
+    throw new TSManusError("invalid_config", 'store must be a store, such as sqliteStore(path) from "tsmanus/sqlite".');
+  }
+}

@@ -1,0 +1,126 @@
+import { randomUUID } from "node:crypto";
+import type { Agent } from "../core/agent.js";
+import type { RunStarted } from "../core/entries.js";
+import { TSManusError } from "../core/errors.js";
+import { canonicalJson, toJson } from "../core/json.js";
+import type { Input } from "../core/messages.js";
+import { checkNames } from "../core/settings.js";
+import { isUnfinished, type RunState, type SessionState } from "../core/state.js";
+import type { Claim, ClaimChange } from "../core/store.js";
+import { sha256 } from "../core/text.js";
+import { abandonedEntries } from "../tools/results.js";
+import { type Caller, speaksFor } from "./access.js";
+import { unknownAgent } from "./agents.js";
+import type { StartOptions } from "./api.js";
+import type { Engine } from "./engine.js";
+import { checkContext, checkId, checkInput, checkRunLimits } from "./inputs.js";
+import { Journal } from "./journal.js";
+import type { Watched } from "./watch/watch.js";
+
+function newId(prefix: string): string {
+  return `${prefix}_${randomUUID().replaceAll("-", "")}`;
+}
+
+export async function startRun(
+  engine: Engine,
+  caller: Caller,
+  agent: Agent | string,
+  input: Input,
+  options: StartOptions,
+): Promise<Watched> {
+  engine.checkOpen();
+  checkNames("start", options, ["sessionId", "idempotencyKey", "context", "limits"]);
+  const started = startedEntry(engine, caller, agent, input, options);
+  const runId = newId("run");
+  const sessionId = options.sessionId === undefined ? newId("ses") : checkId("sessionId", options.sessionId);
+  const claim = startClaim(runId, started, options);
+  const journal = new Journal(engine, { tenant: caller.identity.tenant, sessionId });
+  let earlier: Claim | undefined;
+  await engine.exclusively(runId, async () => {
+    if (options.sessionId !== undefined) await journal.sync();
+    for (;;) {
+      await journal.commit(runId, async (state) => {
+        earlier = claim && (await engine.store.getClaim(claim.key));
+        if (earlier) return undefined;
+        checkSession(state, caller, sessionId);
+        return state.run?.turn ? undefined : { entries: [started], claims: claim && [claim] };
+      });
+      const { run } = journal.state;
+      if (earlier || run?.id === runId) return engine.driveIfOwned(journal, runId);
+      await closeOpenCalls(journal, run as RunState);
+    }
+  });
+  if (earlier) return earlierRun(engine, earlier, claim?.claim?.inputHash);
+  return { runId, session: journal.session, firstSeq: journal.state.run?.firstSeq ?? 1, continues: true };
+}
+
+function startedEntry(
+  engine: Engine,
+  caller: Caller,
+  agent: Agent | string,
+  input: Input,
+  { context, limits }: StartOptions,
+): RunStarted {
+  const name = typeof agent === "string" ? agent : agent?.name;
+  const ready = engine.agents.get(name);
+  if (!ready) throw unknownAgent(name, engine.agents, " List it in createRuntime({ agents }).");
+  if (typeof agent !== "string" && ready.definition !== agent) {
+    throw new TSManusError(
+      "unknown_agent",
+      `This is not the agent "${name}" that createRuntime was given. Pass that one, or its name.`,
+    );
+  }
+  return {
+    type: "run.started",
+    agent: name,
+    input: checkInput(input),
+    identity: caller.identity,
+    owner: engine.owner,
+    ...(context !== undefined && { context: checkContext(context) }),
+    ...(limits && { limits: checkRunLimits(limits) }),
+  };
+}
+
+function startClaim(
+  runId: string,
+  { identity, agent, input }: RunStarted,
+  { idempotencyKey, sessionId }: StartOptions,
+): ClaimChange | undefined {
+  if (idempotencyKey === undefined) return undefined;
+  const key = sha256(
+    JSON.stringify(["start", identity.tenant, identity.user, checkId("idempotencyKey", idempotencyKey)]),
+  );
+  return { key, heldBy: null, claim: { runId, inputHash: sha256(canonicalJson(toJson({ agent, input, sessionId }))) } };
+}
+
+async function earlierRun(engine: Engine, earlier: Claim, inputHash: string | undefined): Promise<Watched> {
+  if (earlier.inputHash !== inputHash) {
+    throw new TSManusError(
+      "idempotency_conflict",
+      "This idempotencyKey was used with another agent, input or session. Use a new key.",
+    );
+  }
+  const { summary, firstSeq } = await engine.findRun(earlier.runId);
+  return { runId: summary.runId, session: summary, firstSeq, continues: true };
+}
+
+function checkSession({ user, run }: SessionState, caller: Caller, sessionId: string): void {
+  if (user !== undefined && !speaksFor(caller, user)) {
+    throw new TSManusError("forbidden", `Session "${sessionId}" is another user's. Use another session id.`);
+  }
+  if (run && isUnfinished(run.status)) {
+    const advice = "Wait for it, or answer, resume or cancel it, or add to it with send()";
+    throw new TSManusError(
+      "session_busy",
+      `Session "${sessionId}" has a run that is ${run.status}: ${run.id}. ${advice}.`,
+    );
+  }
+}
+
+/** A failed run keeps its open calls so that it can be resumed. A new run in the session ends that chance. */
+function closeOpenCalls(journal: Journal, failed: RunState): Promise<void> {
+  return journal.commit(failed.id, ({ run }) => {
+    const calls = run?.id === failed.id && run.status === "failed" ? (run.turn?.calls ?? []) : [];
+    return { entries: abandonedEntries(calls, "the run failed") };
+  });
+}

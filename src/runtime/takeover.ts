@@ -1,0 +1,91 @@
+import type { Limits } from "../core/agent.js";
+import { messageOf, TSManusError } from "../core/errors.js";
+import { readRuns } from "../core/paging.js";
+import type { StoredRun } from "../core/store.js";
+import { isAbandoned } from "../tools/business-keys.js";
+import { unknownAgent } from "./agents.js";
+import type { Engine } from "./engine.js";
+import { isDead } from "./owner.js";
+
+export interface TakeOverOptions {
+  /** A failed run goes on only when someone asks for that run. */
+  readonly alsoFailed: boolean;
+  readonly limits?: Limits;
+}
+
+/** The run could advance, and no live runtime is advancing it. */
+export function isOrphan(engine: Engine, { summary, owner, leased }: StoredRun): boolean {
+  if (summary.status !== "running") return false;
+  if (owner === engine.owner) return !engine.keeper.get(summary.runId);
+  return owner === undefined || !leased || isDead(owner);
+}
+
+async function canGoOn(engine: Engine, record: StoredRun, alsoFailed: boolean): Promise<boolean> {
+  const { summary, wakeAt, blockedOn } = record;
+  if (summary.status === "failed") return alsoFailed;
+  if (summary.status !== "waiting") return isOrphan(engine, record);
+  if (wakeAt !== undefined && wakeAt <= Date.now()) return true;
+  if (blockedOn === undefined) return false;
+  const claim = await engine.store.getClaim(blockedOn);
+  return !claim || claim.output !== undefined || isAbandoned(engine.store, claim);
+}
+
+/** Makes this runtime the run's owner if it can go on and has none. Of any number who try at once, one succeeds. */
+export function takeOver(engine: Engine, seen: StoredRun, { alsoFailed, limits }: TakeOverOptions): Promise<boolean> {
+  const { runId, agent } = seen.summary;
+  return engine.exclusively(runId, async () => {
+    if (!(await canGoOn(engine, seen, alsoFailed))) return false;
+    engine.checkOpen();
+    if (!engine.agents.has(agent)) {
+      throw unknownAgent(
+        agent,
+        engine.agents,
+        ` Run ${runId} is stored as it stands, and goes on when a runtime with that agent resumes it.`,
+      );
+    }
+    const journal = await engine.openJournal(seen.summary, runId);
+    let isTaken = false;
+    await journal.commit(runId, async ({ run }) => {
+      // Read after the journal, so a write that changes the answer makes this append conflict.
+      const record = await engine.store.getRun(runId);
+      // Two callers who saw one failure make one more try between them, not one each.
+      isTaken = !!record && (await canGoOn(engine, record, alsoFailed && record.lastSeq === seen.lastSeq));
+      if (!isTaken) return undefined;
+      if (run?.id !== runId) {
+        throw new TSManusError(
+          "not_resumable",
+          `Run ${runId} is not its session's latest run. Start a new run instead.`,
+        );
+      }
+      return { entries: [{ type: "run.resumed", owner: engine.owner, ...(limits && { limits }) }] };
+    });
+    if (isTaken) engine.driveIfOwned(journal, runId);
+    return isTaken;
+  });
+}
+
+export async function wakeBlocked(engine: Engine, key: string): Promise<void> {
+  for await (const record of readRuns(engine.store, { blockedOn: key })) {
+    if (engine.agents.has(record.summary.agent)) await takeOver(engine, record, { alsoFailed: false });
+  }
+}
+
+/** One run that cannot be taken over does not keep the others from it. */
+export async function recoverAll(
+  engine: Engine,
+  onTaken: (record: StoredRun) => void,
+): Promise<{ runId: string; reason: string }[]> {
+  const skipped: { runId: string; reason: string }[] = [];
+  for (const query of [{ status: "running" }, { dueBy: Date.now() }, { blockedOn: true }] as const) {
+    for await (const record of readRuns(engine.store, query)) {
+      try {
+        if (await takeOver(engine, record, { alsoFailed: false })) onTaken(record);
+      } catch (error) {
+        if (error instanceof TSManusError && (error.code === "store_error" || error.code === "runtime_closed"))
+          throw error;
+        skipped.push({ runId: record.summary.runId, reason: messageOf(error) });
+      }
+    }
+  }
+  return skipped;
+}

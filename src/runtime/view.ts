@@ -1,0 +1,108 @@
+import type { Agent, Limits } from "../core/agent.js";
+import { TSManusError } from "../core/errors.js";
+import type { Input } from "../core/messages.js";
+import { readRuns } from "../core/paging.js";
+import { summaryOf } from "../core/projection.js";
+import type { Answer, Request } from "../core/requests.js";
+import type { RunResult, RunSummary } from "../core/result.js";
+import { checkNames } from "../core/settings.js";
+import type { StoredRun } from "../core/store.js";
+import { isExpired } from "../tools/requests.js";
+import { type Caller, mayAnswer, maySee, seesWholeTenant } from "./access.js";
+import type { RunFilter, RunHandle, RuntimeView, StartOptions } from "./api.js";
+import { type Engine, runNotFound } from "./engine.js";
+import { createHandle, redactResult } from "./handle.js";
+import { checkId, checkRunLimits } from "./inputs.js";
+import { respond } from "./respond.js";
+import { startRun } from "./start.js";
+import { takeOver } from "./takeover.js";
+
+const DEFAULT_PAGE = 50;
+const MAX_PAGE = 1_000;
+const STATUSES: readonly unknown[] = [undefined, "running", "waiting", "completed", "failed", "cancelled"];
+
+export function handleOf(
+  engine: Engine,
+  caller: Caller,
+  { summary, firstSeq }: StoredRun,
+  continues: boolean,
+): RunHandle {
+  return createHandle(engine, caller, summary.user, { runId: summary.runId, session: summary, firstSeq, continues });
+}
+
+/** The runtime's methods, as one caller may use them. */
+export function createView(engine: Engine, caller: Caller): RuntimeView {
+  const { tenant, user } = caller.identity;
+
+  async function visibleRun(runId: string): Promise<StoredRun> {
+    const record = await engine.findRun(runId);
+    if (!maySee(caller, record.summary)) throw runNotFound(runId);
+    return record;
+  }
+
+  async function start(agent: Agent | string, input: Input, options: StartOptions = {}): Promise<RunHandle> {
+    return createHandle(engine, caller, user, await startRun(engine, caller, agent, input, options));
+  }
+
+  return {
+    start,
+
+    async run(agent: Agent | string, input: Input, options?: StartOptions): Promise<RunResult> {
+      return (await start(agent, input, options)).result();
+    },
+
+    async open(runId: string): Promise<RunHandle> {
+      return handleOf(engine, caller, await visibleRun(runId), false);
+    },
+
+    async resume(runId: string, options: { limits?: Limits } = {}): Promise<RunHandle> {
+      checkNames("resume", options, ["limits"]);
+      const limits = options.limits && checkRunLimits(options.limits);
+      const record = await visibleRun(runId);
+      await takeOver(engine, record, { alsoFailed: true, limits });
+      return handleOf(engine, caller, record, true);
+    },
+
+    async respond(runId: string, requestId: string, answer: Answer): Promise<RunHandle> {
+      const record = await engine.findRun(runId);
+      await respond(engine, caller, record, requestId, answer);
+      return handleOf(engine, caller, record, true);
+    },
+
+    async get(runId: string): Promise<RunSummary> {
+      const { summary } = await visibleRun(runId);
+      // The index is not written at each step, so a run on its way is read from its journal.
+      const run = summary.status === "running" ? (await engine.openJournal(summary, runId)).state.run : undefined;
+      return redactResult(engine, run?.id === runId ? summaryOf(run, summary.sessionId) : summary);
+    },
+
+    async runs(filter: RunFilter = {}): Promise<RunSummary[]> {
+      engine.checkOpen();
+      const query = { ...checkFilter(filter), tenant, user: seesWholeTenant(caller) ? undefined : user };
+      return (await engine.store.listRuns(query)).map(({ summary }) => redactResult(engine, summary));
+    },
+
+    async requests(): Promise<Request[]> {
+      engine.checkOpen();
+      const requests: Request[] = [];
+      for await (const { summary } of readRuns(engine.store, { tenant, hasRequests: true })) {
+        for (const request of summary.requests) {
+          if (!isExpired(request) && (await mayAnswer(caller, engine.policy, summary, request))) requests.push(request);
+        }
+      }
+      return requests.sort((a, b) => a.openedAt - b.openedAt);
+    },
+  };
+}
+
+function checkFilter(filter: RunFilter): RunFilter & { limit: number } {
+  checkNames("runs", filter, ["sessionId", "status", "before", "limit"]);
+  const { sessionId, status, before, limit = DEFAULT_PAGE } = filter;
+  if (!Number.isInteger(limit) || limit < 1 || limit > MAX_PAGE) {
+    throw new TSManusError("invalid_input", `limit must be a whole number from 1 to ${MAX_PAGE}.`);
+  }
+  if (!STATUSES.includes(status))
+    throw new TSManusError("invalid_input", `status must be one of: ${STATUSES.slice(1).join(", ")}.`);
+  for (const [name, id] of Object.entries({ sessionId, before })) if (id !== undefined) checkId(name, id);
+  return { sessionId, status, before, limit };
+}

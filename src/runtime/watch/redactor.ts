@@ -1,0 +1,110 @@
+import { TSManusError } from "../../core/errors.js";
+import { isRecord } from "../../core/json.js";
+import type { RedactionRule } from "../../core/redaction.js";
+import { head } from "../../core/text.js";
+
+const DEFAULT_MAX_LENGTH = 128;
+const DEFAULT_REPLACEMENT = "[redacted]";
+
+/** The fields that can hold text from users, models or tools. Ids and types are never touched. */
+const CONTENT_FIELDS: ReadonlySet<string> = new Set([
+  ...["text", "reasoning", "arguments", "output", "shown", "note", "question", "reason", "message", "title"],
+  ...["input", "context", "result", "value", "files"],
+]);
+
+interface Rule {
+  readonly pattern: RegExp;
+  readonly replacement: string;
+  readonly maxLength: number;
+}
+
+function compile(rule: RedactionRule): Rule {
+  const full: Exclude<RedactionRule, string | RegExp> =
+    typeof rule === "string" || rule instanceof RegExp ? { pattern: rule } : rule;
+  const { pattern, replacement = DEFAULT_REPLACEMENT, maxLength = DEFAULT_MAX_LENGTH } = full ?? {};
+  if (pattern instanceof RegExp)
+    return { pattern: new RegExp(pattern, `${pattern.flags.replace(/[gy]/g, "")}g`), replacement, maxLength };
+  if (typeof pattern !== "string" || !pattern) {
+    throw new TSManusError("invalid_config", "A redaction rule must be a RegExp or a string that is not empty.");
+  }
+  return {
+    pattern: new RegExp(pattern.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "g"),
+    replacement,
+    maxLength: pattern.length,
+  };
+}
+
+/** One rule over a stream. It holds back as much as a match can be long, so a match split between chunks is found. */
+class RuleStream {
+  readonly #rule: Rule;
+  /** Text already passed on, kept for `\b` and lookbehinds. */
+  #before = "";
+  #held = "";
+
+  constructor(rule: Rule) {
+    this.#rule = rule;
+  }
+
+  push(chunk: string, isLast: boolean): string {
+    const { pattern, replacement, maxLength } = this.#rule;
+    const text = this.#before + this.#held + chunk;
+    let from = this.#before.length;
+    let until = isLast ? text.length : head(text, Math.max(from, text.length - maxLength)).length;
+    let out = "";
+    pattern.lastIndex = from;
+    for (const { index, 0: found } of text.matchAll(pattern)) {
+      if (index >= until) break;
+      if (!isLast && index + found.length === text.length) {
+        until = index;
+      } else if (found) {
+        out += text.slice(from, index) + replacement;
+        from = index + found.length;
+      }
+    }
+    until = Math.max(until, from);
+    this.#before = text.slice(Math.max(0, until - maxLength), until);
+    this.#held = text.slice(until);
+    return out + text.slice(from, until);
+  }
+}
+
+export type TextStream = (chunk: string, isLast: boolean) => string;
+
+export class Redactor {
+  readonly #rules: readonly Rule[];
+
+  constructor(rules: readonly RedactionRule[] = []) {
+    this.#rules = rules.map(compile);
+  }
+
+  /** The pieces that it returns add up to `text` of the pieces that it was given. */
+  stream(): TextStream {
+    const streams = this.#rules.map((rule) => new RuleStream(rule));
+    return (chunk, isLast) => streams.reduce((text, stream) => stream.push(text, isLast), chunk);
+  }
+
+  text(text: string): string {
+    return this.stream()(text, true);
+  }
+
+  /** An event or a result with its content redacted. Fields kept for the provider are left out: they may repeat any text. */
+  fields<Value>(value: Value): Value {
+    return this.#rules.length === 0 ? value : (this.#walk(value, false) as Value);
+  }
+
+  #walk(value: unknown, isContent: boolean): unknown {
+    if (typeof value === "string") return isContent ? this.text(value) : value;
+    if (Array.isArray(value)) return value.map((item) => this.#walk(item, isContent));
+    if (typeof value === "number" && isContent)
+      return this.text(String(value)) === String(value) ? value : this.text(String(value));
+    if (!isRecord(value)) return value;
+    const fields = Object.entries(value).flatMap(([key, item]): [string, unknown][] => {
+      if (isContent) return [[key, this.#walk(item, true)]];
+      if (key === "echo") return [];
+      const isWrapper = (key === "message" && isRecord(item)) || (key === "reason" && "error" in value);
+      const isCount = typeof item === "number" && "input" in value && "output" in value;
+      return [[key, this.#walk(item, CONTENT_FIELDS.has(key) && !isWrapper && !isCount)]];
+    });
+    return Object.fromEntries(fields);
+  }
+}

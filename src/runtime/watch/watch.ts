@@ -1,0 +1,100 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { resultIn } from "../../core/projection.js";
+import type { RunResult } from "../../core/result.js";
+import type { SessionKey, StoredRun } from "../../core/store.js";
+import type { Drive } from "../drive/drive.js";
+import type { Engine } from "../engine.js";
+import { isOrphan, takeOver } from "../takeover.js";
+
+const POLL_MS = 100;
+
+export interface Sighting {
+  /** Present once there is nothing more to wait for. */
+  readonly result?: RunResult;
+  readonly storedUpTo: number;
+}
+
+export interface Watched {
+  readonly runId: string;
+  readonly session: SessionKey;
+  readonly firstSeq: number;
+  /** The caller asked for the run to go on, so the watch takes it over if its owner dies. */
+  readonly continues: boolean;
+}
+
+/** Follows a run wherever it is driven: through the drive in this process, or else by polling the store. */
+export class Watch {
+  readonly engine: Engine;
+  readonly runId: string;
+  readonly session: SessionKey;
+  readonly firstSeq: number;
+  readonly #continues: boolean;
+  #lastDrive: Drive | undefined;
+
+  constructor(engine: Engine, { runId, session, firstSeq, continues }: Watched) {
+    this.engine = engine;
+    this.runId = runId;
+    this.session = session;
+    this.firstSeq = firstSeq;
+    this.#continues = continues;
+    this.drive();
+  }
+
+  drive(): Drive | undefined {
+    const drive = this.engine.keeper.get(this.runId);
+    this.#lastDrive = drive ?? this.#lastDrive;
+    return drive;
+  }
+
+  pause(): Promise<void> {
+    return this.drive() ? Promise.resolve() : sleep(POLL_MS);
+  }
+
+  async look(): Promise<Sighting> {
+    const { engine } = this;
+    const last = this.#lastDrive?.result;
+    // Once the store is closed or failing, the last drive's word is all that there is.
+    if (last && engine.isClosing) return { result: last, storedUpTo: 0 };
+    const failedToStore = last?.reason === "store_error";
+    const record = await engine
+      .findRun(this.runId)
+      .catch((error) => (failedToStore ? undefined : Promise.reject(error)));
+    if (!record || (failedToStore && record.owner === engine.owner && !this.drive()))
+      return { result: last, storedUpTo: 0 };
+    if (record.summary.status !== "running") return { result: resultIn(record.summary), storedUpTo: record.lastSeq };
+    await this.#continueIfOrphan(record);
+    const [head = 0] = await engine.store.heads([this.session]);
+    return { storedUpTo: head };
+  }
+
+  /** Rejects with the signal's reason if it aborts first. */
+  async result(signal: AbortSignal | undefined): Promise<RunResult> {
+    for (;;) {
+      signal?.throwIfAborted();
+      const drive = this.drive();
+      if (drive) {
+        await untilAborted(drive.ended, signal);
+        continue;
+      }
+      const { result } = await this.look();
+      if (result) return result;
+      await this.pause();
+    }
+  }
+
+  async #continueIfOrphan(record: StoredRun): Promise<void> {
+    if (this.#continues && isOrphan(this.engine, record)) await takeOver(this.engine, record, { alsoFailed: false });
+  }
+}
+
+function untilAborted(work: Promise<void>, signal: AbortSignal | undefined): Promise<void> {
+  if (!signal) return work;
+  return new Promise((resolve) => {
+    const done = (): void => {
+      signal.removeEventListener("abort", done);
+      resolve();
+    };
+    signal.addEventListener("abort", done);
+    work.then(done);
+  });
+}

@@ -1,0 +1,88 @@
+import { TSManusError } from "../core/errors.js";
+import type { Model, ModelReply, ModelRequest } from "../core/model.js";
+import type { Usage } from "../core/usage.js";
+import { findMalformation } from "./well-formed.js";
+
+export interface ScriptedCall {
+  readonly name: string;
+  /** A string is passed on as the model's raw text, so it can be broken JSON. */
+  readonly input?: unknown;
+  readonly id?: string;
+}
+
+/** A string is a final answer. An error is thrown as the model's. */
+export type ScriptedReply =
+  | string
+  | Error
+  | {
+      /** A list is streamed piece by piece. */
+      readonly text?: string | readonly string[];
+      readonly reasoning?: string;
+      readonly calls?: readonly ScriptedCall[];
+      readonly usage?: Usage;
+      readonly truncated?: boolean;
+    };
+
+export type Replier = (request: ModelRequest) => ScriptedReply | Promise<ScriptedReply>;
+
+export type RecordedRequest = Pick<ModelRequest, "system" | "messages" | "tools">;
+
+export interface ScriptedModel extends Model {
+  readonly requests: readonly RecordedRequest[];
+  /** Throws if a reply is left over, or if a request was surplus or malformed. */
+  assertDone(): void;
+}
+
+/**
+ * A model that replies from a list, in order, or from one function. It is strict: a request beyond the list
+ * fails, and so does one that a provider would refuse.
+ */
+export function scriptedModel(
+  script: readonly (ScriptedReply | Replier)[] | Replier,
+  settings: Partial<Omit<Model, "generate" | "close">> = {},
+): ScriptedModel {
+  const requests: RecordedRequest[] = [];
+  const faults: string[] = [];
+  return {
+    id: "scripted",
+    ...settings,
+    requests,
+
+    async generate(request: ModelRequest): Promise<ModelReply> {
+      const { system, messages, tools } = request;
+      const number = requests.push({ system, messages, tools });
+      const step = typeof script === "function" ? script : script[number - 1];
+      const fault = step === undefined ? `the script has only ${script.length} replies` : findMalformation(messages);
+      if (fault !== undefined || step === undefined) {
+        faults.push(`Request ${number} to the scripted model failed: ${fault}.`);
+        throw new TSManusError("model_error", faults.at(-1) as string);
+      }
+      return play(typeof step === "function" ? await step(request) : step, request, number);
+    },
+
+    assertDone(): void {
+      const unused = typeof script === "function" ? 0 : script.length - requests.length;
+      const fault =
+        faults[0] ?? (unused > 0 && `${unused} of the scripted model's ${script.length} replies were not used.`);
+      if (fault) throw new TSManusError("model_error", fault);
+    },
+  };
+}
+
+function play(reply: ScriptedReply, { onDelta }: ModelRequest, number: number): ModelReply {
+  if (reply instanceof Error) throw reply;
+  const { text = [], reasoning, calls = [], usage, truncated } = typeof reply === "string" ? { text: reply } : reply;
+  const pieces = typeof text === "string" ? [text] : text;
+  if (reasoning) onDelta("reasoning", reasoning);
+  for (const piece of pieces) onDelta("text", piece);
+  const toolCalls = calls.map(({ name, input = {}, id }, index) => ({
+    id: id ?? `call_${number}_${index + 1}`,
+    name,
+    arguments: typeof input === "string" ? input : JSON.stringify(input),
+  }));
+  return {
+    message: { role: "assistant", text: pieces.join(""), ...(reasoning && { reasoning }), calls: toolCalls },
+    usage,
+    truncated,
+  };
+}

@@ -1,0 +1,89 @@
+import type { ToolFinished } from "../core/entries.js";
+import { hasCode, messageOf } from "../core/errors.js";
+import { compose, type ToolInvocation, type ToolOutcome } from "../core/extension.js";
+import { Halt } from "../core/halt.js";
+import { stringifyAnything } from "../core/json.js";
+import type { Write } from "../core/write.js";
+import { settleClaim } from "./business-keys.js";
+import { execute } from "./execute.js";
+import type { Facts } from "./execution.js";
+import { authorise } from "./gate.js";
+import type { CallHost } from "./host.js";
+import { resolveInterrupted } from "./interrupted.js";
+import { throughMiddleware } from "./middleware.js";
+import { effectOf, type Plan, type Verdict } from "./plan.js";
+import { finishedEntry } from "./results.js";
+
+/** Why a turn cannot go on. */
+export interface Wait {
+  readonly blockedOn?: string;
+}
+
+/**
+ * Takes a valid call to its stored result, or to a wait. From the outside in: the host's middleware, policy
+ * and approval, the guards, the intent record, the tool. `onAuthorised` says that no approval holds it up.
+ */
+export async function runCall(host: CallHost, plan: Plan, onAuthorised: () => void): Promise<Wait | undefined> {
+  const { call, tool } = plan;
+  const facts: Facts = { unresolved: call.started !== undefined && call.started.effect !== "read" };
+
+  async function inner({ input, signal: passed }: ToolInvocation): Promise<ToolOutcome> {
+    try {
+      const effect = effectOf(tool, input);
+      const inputText = stringifyAnything(input);
+      const refusal = await authorise(host, { call, tool, input, effect }, inputText);
+      if (refusal) return refusal;
+      onAuthorised();
+      const signal = passed === host.signal ? passed : AbortSignal.any([passed, host.signal]);
+      return await compose(host.calls.guards, execute)({ host, call, tool, input, inputText, effect, signal, facts });
+    } catch (error) {
+      if (error instanceof Halt || hasCode(error, "store_error") || host.signal.aborted) throw error;
+      return (
+        facts.ran ?? { status: "error", output: `Not run. ${tool.name} could not be prepared: ${messageOf(error)}` }
+      );
+    }
+  }
+
+  try {
+    const { status, output } = await throughMiddleware(host, plan, facts, inner);
+    if (status === "waiting") return { blockedOn: facts.blockedOn };
+    if (facts.unresolved) {
+      const why = status === "unknown" ? output : `an attempt was interrupted, and the next one ended with: ${output}`;
+      return (await resolveInterrupted(host, call, tool, plan.input, why)) ? undefined : {};
+    }
+    await host.commit(() => resultWrite(host, plan, facts, { status, output }));
+    return undefined;
+  } catch (error) {
+    // The run was lost with a result in hand. It must not be lost too.
+    const { status, output } = facts.ran ?? { status: undefined, output: "" };
+    if (
+      call.started &&
+      call.started.effect !== "read" &&
+      !facts.unresolved &&
+      (status === "ok" || status === "refused")
+    ) {
+      host.reportLate(call.started, { status, output });
+    }
+    throw error;
+  }
+}
+
+function resultWrite(host: CallHost, { call, tool }: Plan, facts: Facts, verdict: Verdict): Write | Promise<Write> {
+  const { started } = call;
+  const { via, ending, memory } = facts;
+  let entry: ToolFinished = finishedEntry(call, verdict, tool);
+  if (verdict.status === "ok" && (via || ending || memory)) {
+    const stale = memory?.staleness();
+    const state = memory?.writes();
+    if (stale) entry = finishedEntry(call, staleVerdict(verdict, stale, started?.effect === "read"), tool);
+    else entry = { ...entry, via, ending, ...(state?.length && { state }) };
+  }
+  if (!started?.key) return { entries: [entry] };
+  const happened = verdict.status === "ok" ? verdict.output : undefined;
+  return settleClaim(host.store, host.info.runId, started, happened).then((claims) => ({ entries: [entry], claims }));
+}
+
+function staleVerdict({ output }: Verdict, stale: string, isRead: boolean): Verdict {
+  if (isRead) return { status: "refused", output: `Nothing was saved: ${stale}. Make the call again.` };
+  return { status: "ok", output: `${output}\nThe call ran, but nothing was saved to working memory: ${stale}.` };
+}

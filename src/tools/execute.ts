@@ -1,0 +1,91 @@
+import type { ToolStarted } from "../core/entries.js";
+import type { ToolOutcome } from "../core/extension.js";
+import { Halt } from "../core/halt.js";
+import { type Json, stringifyAnything } from "../core/json.js";
+import { AskDirective, type Attempt, attempt, EndDirective, timeoutOf } from "./attempt.js";
+import { businessKeyOf, claimKey } from "./business-keys.js";
+import { type Execution, mustSettle, WAITING } from "./execution.js";
+import { startedWith } from "./interrupted.js";
+import { openRequest } from "./requests.js";
+import { outputOf } from "./results.js";
+
+/** The only place where a tool's `execute` is called: once the intent is stored, and never a second time unless that is safe. */
+export async function execute(execution: Execution): Promise<ToolOutcome> {
+  const { host, call, tool, input, signal, facts } = execution;
+  const earlier = call.started;
+  if (earlier && earlier.effect !== "read" && !(earlier.idempotent && tool.idempotent && startedWith(earlier, input))) {
+    return { status: "skipped", output: "The call had already started, and is not safe to repeat." };
+  }
+  const timeoutMs = timeoutOf(tool, input);
+  const instead = await commitIntent(execution);
+  if (instead) return instead;
+  const started = call.started as ToolStarted;
+  if (started.adopts && !earlier) {
+    facts.unresolved = true;
+    if (!started.idempotent)
+      return { status: "unknown", output: "an earlier call for the same operation was interrupted" };
+  }
+  if (
+    signal.aborted ||
+    (!earlier && host.calls.middleware.length > 0 && stringifyAnything(input) !== execution.inputText)
+  ) {
+    facts.ran = facts.unresolved
+      ? undefined
+      : { status: "refused", output: "Not run: it was stopped, or its input changed, just before its start." };
+    return facts.ran ?? { status: "skipped", output: "the call was stopped" };
+  }
+  const onLate = (late: Attempt): void => {
+    if (started.effect === "read") return;
+    if (late.kind === "returned") host.reportLate(started, { status: "ok", output: outputOf(late.value) });
+    if (late.kind === "refused") host.reportLate(started, { status: "refused", output: late.reason });
+  };
+  const result = await attempt((ctx) => tool.execute(input as never, ctx), { host, call, timeoutMs, signal, onLate });
+  if (result.kind === "interrupted" && host.signal.aborted) throw new Halt();
+  facts.ran = await interpret(execution, started, result);
+  return facts.ran;
+}
+
+async function commitIntent(execution: Execution): Promise<ToolOutcome | undefined> {
+  const { host, call, tool, effect } = execution;
+  const key = businessKeyOf(execution);
+  const started: ToolStarted = {
+    type: "tool.started",
+    callId: call.id,
+    tool: tool.name,
+    input: JSON.parse(execution.inputText) as Json,
+    effect,
+    ...(tool.idempotent && { idempotent: true }),
+    ...(key && { key }),
+    ...(call.started?.adopts && { adopts: call.started.adopts }),
+  };
+  host.checkMayStart();
+  if (key) return claimKey(execution, started, key);
+  await host.commit(() => ({ entries: [started], flush: effect === "external" }));
+  return undefined;
+}
+
+async function interpret(execution: Execution, started: ToolStarted, result: Attempt): Promise<ToolOutcome> {
+  const { host, call, tool, facts } = execution;
+  // A refusal speaks for its own attempt, so it does not resolve an earlier one.
+  if (result.kind === "refused") return { status: "refused", output: result.reason };
+  if (result.kind !== "returned") {
+    const what = `${tool.name} ${result.kind === "threw" ? "failed: " : ""}${result.reason}`;
+    // A throw says nothing about the outside world: a connection can reset after the charge went through.
+    facts.unresolved ||= result.kind === "threw" ? mustSettle(started) : started.effect !== "read";
+    if (facts.unresolved) return { status: "unknown", output: what };
+    return {
+      status: "error",
+      output: `${what}\nChange the arguments or try another way; the same call is likely to fail again.`,
+    };
+  }
+  facts.unresolved = false;
+  const { value } = result;
+  if (value instanceof AskDirective) {
+    if (started.effect !== "read") return { status: "ok", output: `The call ran. It asks: ${value.question}` };
+    await openRequest(host, call, started.input, { kind: "question", question: value.question });
+    return WAITING;
+  }
+  facts.memory = result.memory;
+  facts.ending = value instanceof EndDirective ? value.ending : undefined;
+  return { status: "ok", output: facts.ending ? facts.ending.text || "Done." : outputOf(value) };
+}

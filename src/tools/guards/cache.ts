@@ -1,0 +1,72 @@
+import type { ToolOutcome } from "../../core/extension.js";
+import { canonicalJson, type Json } from "../../core/json.js";
+import { sha256 } from "../../core/text.js";
+import type { Execution, Guard } from "../execution.js";
+
+const DEFAULT_TTL_MS = 5 * 60_000;
+const MAX_RESULTS = 1_000;
+const MAX_RESULT_CHARS = 100_000;
+
+interface Cached {
+  readonly outcome: ToolOutcome;
+  readonly tenant: string;
+  readonly user: string;
+  readonly sessionId: string;
+  /** The session's count of writes when the call began. */
+  readonly writes: number;
+  readonly begunAt: number;
+  readonly expiresAt: number;
+}
+
+/** The journal tells of a session's writes even where another process made them. */
+function isFresh(cached: Cached, { host }: Execution): boolean {
+  if (cached.expiresAt <= Date.now()) return false;
+  const { writes, lastWriteAt } = host.state;
+  return cached.sessionId === host.info.sessionId ? cached.writes === writes : cached.begunAt > lastWriteAt;
+}
+
+/** Reuses results of `read` tools that opt in, for the same tenant, user, agent, tool and input. */
+export function resultCache(): Guard {
+  const results = new Map<string, Cached>();
+
+  async function write(
+    execution: Execution,
+    next: (execution: Execution) => Promise<ToolOutcome>,
+  ): Promise<ToolOutcome> {
+    const { tenant, user } = execution.host.info;
+    try {
+      return await next(execution);
+    } finally {
+      for (const [key, cached] of results) if (cached.tenant === tenant && cached.user === user) results.delete(key);
+    }
+  }
+
+  async function read(
+    execution: Execution,
+    next: (execution: Execution) => Promise<ToolOutcome>,
+  ): Promise<ToolOutcome> {
+    const { host, tool, facts } = execution;
+    const { tenant, user, sessionId, agent } = host.info;
+    const key = sha256(canonicalJson([tenant, user, agent, tool.name, JSON.parse(execution.inputText) as Json]));
+    const cached = results.get(key);
+    if (cached && isFresh(cached, execution)) {
+      facts.via = "cache";
+      return cached.outcome;
+    }
+    const begunAt = Date.now();
+    const { writes } = host.state;
+    const outcome = await next(execution);
+    results.delete(key);
+    if (outcome.status === "ok" && !facts.memory && !facts.ending && outcome.output.length <= MAX_RESULT_CHARS) {
+      const expiresAt = begunAt + (typeof tool.cache === "object" ? tool.cache.ttlMs : DEFAULT_TTL_MS);
+      results.set(key, { outcome: Object.freeze(outcome), tenant, user, sessionId, writes, begunAt, expiresAt });
+      if (results.size > MAX_RESULTS) results.delete(results.keys().next().value as string);
+    }
+    return outcome;
+  }
+
+  return (execution, next) => {
+    if (execution.effect !== "read") return write(execution, next);
+    return execution.tool.cache ? read(execution, next) : next(execution);
+  };
+}

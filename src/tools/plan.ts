@@ -1,0 +1,49 @@
+import { isEffect } from "../core/define-tool.js";
+import type { CallStatus } from "../core/entries.js";
+import { messageOf } from "../core/errors.js";
+import type { CallState } from "../core/state.js";
+import { head } from "../core/text.js";
+import type { Effect, Tool } from "../core/tool.js";
+import type { ParsedArguments } from "./input/arguments.js";
+import type { KnownTool } from "./toolbox.js";
+
+const MAX_PROBLEMS = 10;
+const MAX_SCHEMA_CHARS = 2_000;
+
+/** A call whose input is valid. */
+export interface Plan {
+  readonly call: CallState;
+  readonly tool: Tool;
+  readonly input: unknown;
+  readonly effect: Effect;
+}
+
+export interface Verdict {
+  readonly status: CallStatus;
+  readonly output: string;
+}
+
+export function effectOf(tool: Tool, input: unknown): Effect {
+  const effect = typeof tool.effect === "function" ? tool.effect(input as never) : tool.effect;
+  if (!isEffect(effect)) throw new TypeError(`its effect function returned ${String(effect)}`);
+  return effect;
+}
+
+export function invalid(problem: string): Verdict {
+  return { status: "invalid", output: `Not run. ${problem}` };
+}
+
+/** Gives the plan, or a result that tells the model how to mend the call. */
+export async function planCall(call: CallState, known: KnownTool, parsed: ParsedArguments): Promise<Plan | Verdict> {
+  if (parsed.problem !== undefined) return invalid(parsed.problem);
+  const { tool, schema } = known;
+  try {
+    const validated = await schema.validate(parsed.value);
+    if (!validated.problems) return { call, tool, input: validated.value, effect: effectOf(tool, validated.value) };
+    const problems = validated.problems.slice(0, MAX_PROBLEMS).map((problem) => `- ${problem}`);
+    const expected = head(JSON.stringify(schema.parameters), MAX_SCHEMA_CHARS);
+    return invalid(`Fix these arguments and call ${tool.name} again:\n${problems.join("\n")}\nSchema: ${expected}`);
+  } catch (error) {
+    return invalid(`${tool.name} could not check these arguments: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,79 @@
+import type { EntryBody } from "../core/entries.js";
+import { TSManusError } from "../core/errors.js";
+import { isRecord, type Json, toJson } from "../core/json.js";
+import type { Answer, Request } from "../core/requests.js";
+import { type CallState, findCall, openRequests, type RunState } from "../core/state.js";
+import type { Store } from "../core/store.js";
+import type { Write } from "../core/write.js";
+import type { CallHost } from "./host.js";
+import { finishedEntry } from "./results.js";
+import { settlementWrite } from "./settlement.js";
+
+type Particulars<R = Request> = R extends Request
+  ? Omit<R, "id" | "runId" | "callId" | "tool" | "input" | "openedAt">
+  : never;
+
+const MAX_ANSWER_CHARS = 1_000_000;
+
+export function openRequest(host: CallHost, call: CallState, input: Json, particulars: Particulars): Promise<void> {
+  const { runId } = host.info;
+  const id = `${runId}.${call.id}.${call.asked + 1}`;
+  const request = { id, runId, callId: call.id, tool: call.tool ?? "", input, openedAt: Date.now(), ...particulars };
+  return host.commit(() => ({ entries: [{ type: "request.opened", request }] }));
+}
+
+export function isExpired(request: Request): boolean {
+  return request.kind === "approval" && request.expiresAt <= Date.now();
+}
+
+/** Denies each approval that has been open for too long. */
+export function expiryEntries(run: RunState): EntryBody[] {
+  return openRequests(run)
+    .filter(isExpired)
+    .flatMap((request) => [
+      { type: "request.answered", requestId: request.id, answer: { approve: false, reason: "expired" } },
+      finishedEntry(findCall(run, request.callId) as CallState, {
+        status: "denied",
+        output: "Not run. Denied: nobody approved it before the request expired.",
+      }),
+    ]);
+}
+
+/** The answer with only its kind's fields. Throws if it is not an answer to this kind of request. */
+export function checkAnswer(request: Request, given: unknown): Answer {
+  const { approve, reason, text, happened, result } = isRecord(given) ? given : ({} as Record<string, unknown>);
+  const [shape, answer] = {
+    approval: [
+      "{ approve: boolean, reason?: string }",
+      typeof approve === "boolean" && typeof (reason ?? "") === "string" && { approve, reason: reason || undefined },
+    ],
+    question: ["{ text: string }", typeof text === "string" && { text }],
+    outcome: ["{ happened: boolean, result?: JSON }", typeof happened === "boolean" && { happened, result }],
+  }[request.kind];
+  if (!answer) throw new TSManusError("invalid_input", `This ${request.kind} request takes the answer ${shape}.`);
+  const clean = toJson(answer);
+  if (JSON.stringify(clean).length <= MAX_ANSWER_CHARS) return clean as Answer;
+  throw new TSManusError("invalid_input", `An answer may have at most ${MAX_ANSWER_CHARS} characters.`);
+}
+
+/** An answer that decides a call's result stores that result in the same write, so it needs none of the tool's code. */
+export async function answerWrite(
+  store: Store,
+  run: RunState,
+  request: Request,
+  answer: Answer,
+  by: string,
+): Promise<Write> {
+  const call = findCall(run, request.callId) as CallState;
+  const answered: EntryBody = { type: "request.answered", requestId: request.id, answer, by };
+  if ("happened" in answer) {
+    const { entries, claims } = await settlementWrite(store, run.id, call, answer, "person");
+    return { entries: [answered, ...entries], claims };
+  }
+  if ("text" in answer) {
+    return { entries: [answered, { ...finishedEntry(call, { status: "ok", output: answer.text }), via: "person" }] };
+  }
+  if (answer.approve) return { entries: [answered] };
+  const output = `Not run. Denied by a person${answer.reason ? `: ${answer.reason}` : "."}`;
+  return { entries: [answered, finishedEntry(call, { status: "denied", output })] };
+}

@@ -1,0 +1,52 @@
+import type { ToolFinished } from "../core/entries.js";
+import { messageOf } from "../core/errors.js";
+import { stringifyAnything } from "../core/json.js";
+import type { CallState } from "../core/state.js";
+import { clip, sha256 } from "../core/text.js";
+import type { Tool } from "../core/tool.js";
+import type { Verdict } from "./plan.js";
+
+export const MAX_SHOWN_CHARS = 10_000;
+const MAX_STORED_CHARS = 16_000_000;
+
+/** A tool's return value as text. It never throws: the call has happened, whatever it returned. */
+export function outputOf(value: unknown): string {
+  if (value === undefined) return "(no output)";
+  try {
+    return clip(typeof value === "string" ? value : stringifyAnything(value), MAX_STORED_CHARS);
+  } catch (error) {
+    return `(the call finished, but its output cannot be written as JSON: ${messageOf(error)})`;
+  }
+}
+
+export function finishedEntry(call: CallState, { status, output }: Verdict, tool?: Tool): ToolFinished {
+  const limit = tool?.maxOutputChars ?? MAX_SHOWN_CHARS;
+  return {
+    type: "tool.finished",
+    callId: call.id,
+    tool: call.tool ?? call.call.name,
+    status,
+    output,
+    hash: sha256(output),
+    ...(output.length > limit && { shown: clip(output, limit) }),
+    ...(tool?.polling && status === "ok" && { polling: true }),
+  };
+}
+
+export function unknownOutcome(why: string): Verdict {
+  const warning = "It may have happened fully, partly or not at all. Check before you repeat it or report on it.";
+  return { status: "unknown", output: `Outcome unknown: ${why}. ${warning}` };
+}
+
+/** A true result for each open call of a run that will not go on. */
+export function abandonedEntries(calls: readonly CallState[], why: string): ToolFinished[] {
+  return calls
+    .filter((call) => !call.result)
+    .map((call) => {
+      const { started, late } = call;
+      if (late) return finishedEntry(call, late);
+      if (!started) return finishedEntry(call, { status: "skipped", output: `Not run: ${why}.` });
+      if (started.effect === "read") return finishedEntry(call, { status: "error", output: `Interrupted: ${why}.` });
+      return finishedEntry(call, unknownOutcome(`the call had started when ${why}`));
+    });
+}

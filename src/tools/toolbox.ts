@@ -1,0 +1,63 @@
+import { TSManusError } from "../core/errors.js";
+import type { ToolSpec } from "../core/model.js";
+import { head } from "../core/text.js";
+import type { Tool } from "../core/tool.js";
+import { type CompiledSchema, compileSchema } from "./input/schema.js";
+import { similarity } from "./similarity.js";
+
+const CORRECT_AT = 0.8;
+const SUGGEST_AT = 0.5;
+const MAX_LISTED = 20;
+const MAX_COMPARED_CHARS = 300;
+
+export interface KnownTool {
+  readonly tool: Tool;
+  readonly schema: CompiledSchema;
+}
+
+/** An agent's tools by name. */
+export class Toolbox {
+  readonly specs: readonly ToolSpec[];
+  readonly #byName = new Map<string, KnownTool>();
+
+  constructor(agent: string, tools: readonly Tool[]) {
+    for (const tool of tools) {
+      if (this.#byName.has(tool.name)) {
+        throw new TSManusError("invalid_config", `Agent "${agent}" has two tools named "${tool.name}". Rename one.`);
+      }
+      this.#byName.set(tool.name, { tool, schema: compileSchema(tool) });
+    }
+    this.specs = [...this.#byName.values()].map(({ tool: { name, description }, schema: { parameters } }) => ({
+      name,
+      description,
+      parameters,
+    }));
+  }
+
+  get(name: string): KnownTool | undefined {
+    return this.#byName.get(name);
+  }
+
+  /** A misspelt name is corrected only to a read, since `unlock_account` is much like `lock_account`. */
+  resolve(name: string): string | null {
+    if (this.#byName.has(name)) return name;
+    const [match, rival] = this.#alike(name).filter(({ score }) => score >= CORRECT_AT);
+    return match && !rival && match.tool.effect === "read" ? match.tool.name : null;
+  }
+
+  explainUnknown(name: string): string {
+    const alike = this.#alike(name);
+    const [best] = alike;
+    const problem = `There is no tool named ${JSON.stringify(head(name, MAX_COMPARED_CHARS))}.`;
+    if (!best) return `${problem} You have no tools; answer in text.`;
+    const suggestion = best.score >= SUGGEST_AT ? ` Did you mean "${best.tool.name}"?` : "";
+    const names = alike.slice(0, MAX_LISTED).map(({ tool }) => tool.name);
+    return `${problem}${suggestion} Tools that you can call: ${names.join(", ")}.`;
+  }
+
+  #alike(name: string): { tool: Tool; score: number }[] {
+    const wanted = head(name, MAX_COMPARED_CHARS);
+    const scored = [...this.#byName.values()].map(({ tool }) => ({ tool, score: similarity(wanted, tool.name) }));
+    return scored.sort((a, b) => b.score - a.score);
+  }
+}
