@@ -10,7 +10,7 @@ model=${2:-SmolLM2-1.7B-Instruct}
 [ -d llama ] || micromamba create -y -q -p "$PWD/llama" -c conda-forge llama.cpp
 [ -d ollama ] || micromamba create -y -q -p "$PWD/ollama" -c conda-forge 'ollama=*=cpu*'
 [ -d venv ] || python3 -m venv venv
-venv/bin/pip install -q gguf numpy
+venv/bin/pip install -q gguf numpy pandas
 
 mkdir -p "$model"
 for file in config.json tokenizer.json tokenizer_config.json model.safetensors; do

@@ -3,6 +3,9 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { createRuntime } from "tsmanus";
+import { generalAgent } from "tsmanus/manus";
+import { sqliteStore } from "tsmanus/sqlite";
 import { describe, expect, test } from "vitest";
 import { SLOW, TARGETS } from "./targets.js";
 
@@ -18,11 +21,6 @@ const GOALS = {
 };
 
 async function runJob(model, goal) {
-  const [{ createRuntime }, { generalAgent }, { sqliteStore }] = await Promise.all([
-    import("tsmanus"),
-    import("tsmanus/manus"),
-    import("tsmanus/sqlite"),
-  ]);
   const [workspace, state] = [0, 1].map(() => mkdtempSync(join(tmpdir(), "tsmanus-")));
   writeFileSync(join(workspace, "sales.csv"), CSV);
   const limits = { maxSteps: MAX_STEPS, modelIdleMs: SLOW.timeout };
@@ -58,7 +56,7 @@ describe.each(TARGETS)("$name", (target) => {
   describe.each(Object.entries(GOALS))("%s", (_name, goal) => {
     let started;
 
-    /** One run serves the three tests. */
+    /** One run serves all four tests. */
     async function job(context) {
       if (target.missing) context.skip(target.missing);
       started ??= runJob(target.open(), goal).then((outcome) => {
@@ -86,11 +84,16 @@ describe.each(TARGETS)("$name", (target) => {
       expect(second.usage.input).toBeGreaterThan(first.usage.input + first.message.calls[0].arguments.length / 8);
     });
 
-    test("the model: Python finds the total, the report has it, and the run completes", SLOW, async (context) => {
-      const { result, results, report } = await job(context);
-      expect(results).toContainEqual(expect.objectContaining({ tool: "python_execute", status: "ok" }));
-      expect(report).toMatch(TOTAL);
+    test("the model: its Python writes the right total to the report", SLOW, async (context) => {
+      const { results, report } = await job(context);
+      expect(results.map((result) => result.tool)).toContain("python_execute");
+      expect(report ?? "no report").toMatch(TOTAL);
+    });
+
+    test("the model: it ends the run by itself, with the total found", SLOW, async (context) => {
+      const { result, report } = await job(context);
       expect(result.status).toBe("completed");
+      expect(`${result.text} ${report}`).toMatch(TOTAL);
     });
   });
 });

@@ -1,9 +1,21 @@
-import type { GbnfJsonSchema } from "node-llama-cpp";
+import type { GbnfJsonObjectSchema, GbnfJsonSchema } from "node-llama-cpp";
 import { isRecord, type JsonObject } from "../../core/json.js";
 
 /** Past these limits a value may be any JSON, so a recursive schema still gives a small grammar. */
 const MAX_DEPTH = 8;
 const MAX_NODES = 2_000;
+/** Three optional properties can be written in 16 ways, and four in 65. */
+const MAX_SPELT_OUT = 3;
+/** Keywords by which an object may need properties that it does not list. */
+const MORE_PROPERTIES = [
+  "additionalProperties",
+  "patternProperties",
+  "allOf",
+  "anyOf",
+  "oneOf",
+  "if",
+  "dependentSchemas",
+];
 
 const ANY_OBJECT: GbnfJsonSchema = { type: "object", additionalProperties: true };
 const ANY: GbnfJsonSchema = {
@@ -11,10 +23,11 @@ const ANY: GbnfJsonSchema = {
 };
 
 type Schema = Record<string, unknown>;
+type Property = [name: string, schema: GbnfJsonSchema];
 
 /**
  * A tool's JSON Schema in the dialect from which node-llama-cpp builds a grammar. It admits every input that the
- * schema does, with the required properties first. What it cannot say is left to validation, before the tool runs.
+ * schema describes, with the required properties first. What it cannot say is left to validation, before the tool runs.
  */
 export function grammarSchema(root: JsonObject): GbnfJsonSchema {
   let nodes = 0;
@@ -45,22 +58,37 @@ export function grammarSchema(root: JsonObject): GbnfJsonSchema {
     return type === "number" || type === "integer" || type === "boolean" || type === "null" ? { type } : ANY;
   }
 
-  /** The dialect requires every property that it lists, so the optional ones are admitted as additional ones. */
+  /**
+   * The dialect requires every property that it lists. So a tool's few optional ones are spelt out in each order,
+   * and where they are many or nested they are admitted as additional ones, under any name.
+   */
   function object(schema: Schema, depth: number): GbnfJsonSchema {
-    const listed = Object.entries(isRecord(schema.properties) ? schema.properties : {});
-    const required: unknown[] = Array.isArray(schema.required) ? schema.required : [];
-    const fixed = listed.filter(([name]) => required.includes(name));
-    const closed = schema.additionalProperties === false && !schema.patternProperties;
-    return {
+    const listed = isRecord(schema.properties) ? schema.properties : {};
+    const required = Array.isArray(schema.required) ? schema.required.map(String) : [];
+    const names = [...new Set([...Object.keys(listed), ...required])];
+    const optional = names.filter((name) => !required.includes(name));
+    const entry = (name: string): Property => [name, convert(listed[name], depth + 1)];
+    const fixed = names.filter((name) => required.includes(name)).map(entry);
+    const having = (more: Property[]): GbnfJsonObjectSchema => ({
       type: "object",
-      properties: Object.fromEntries(fixed.map(([name, value]) => [name, convert(value, depth + 1)])),
-      additionalProperties: !closed || fixed.length < listed.length,
-      ...(closed && { maxProperties: listed.length }),
-    };
+      properties: Object.fromEntries([...fixed, ...more]),
+    });
+
+    const isMap = schema.properties === undefined && schema.additionalProperties !== false;
+    if (isMap || MORE_PROPERTIES.some((keyword) => schema[keyword]))
+      return { ...having([]), additionalProperties: true };
+    if (optional.length === 0) return having([]);
+    if (depth === 0 && optional.length <= MAX_SPELT_OUT) return { oneOf: selections(optional.map(entry)).map(having) };
+    return { ...having([]), additionalProperties: true, maxProperties: names.length };
   }
 
   const converted = convert({ type: "object", ...root }, 0);
   return converted === ANY ? ANY_OBJECT : converted;
+}
+
+/** Every choice of the items, in every order. */
+function selections<Item>(items: Item[]): Item[][] {
+  return [[], ...items.flatMap((item, at) => selections(items.toSpliced(at, 1)).map((rest) => [item, ...rest]))];
 }
 
 function isLiteral(value: unknown): value is string | number | boolean | null {

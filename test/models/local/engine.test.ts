@@ -96,9 +96,15 @@ describe("tools", () => {
     expect(reply.deltas.other.join("").trim()).toBe(input);
   });
 
-  test("the grammar rules out a wrong type and a missing property", async () => {
-    const model = open(calling("weather", '{"city": 7}', '{"days": 2}', '{"city": "Oslo"}'));
+  test("the grammar rules out a wrong type, a missing property and an invented one", async () => {
+    const model = open(calling("weather", '{"city": 7}', '{"days": 2}', '{"city": "", "x": 1}', '{"city": "Oslo"}'));
     expect((await ask(model, { tools: [weather] })).message.calls[0].arguments).toBe('{"city": "Oslo"}');
+  });
+
+  test("a tool without input is called with an empty object", async () => {
+    const tools = [{ ...weather, parameters: { type: "object", properties: {} } }];
+    const reply = await ask(open(calling("weather", '{"x": 1}', "{}")), { tools });
+    expect(reply.message.calls[0].arguments).toBe("{}");
   });
 
   test("a name with a space is mapped both ways", async () => {

@@ -100,9 +100,9 @@ describe("names", () => {
 });
 
 describe("the grammar's schema", () => {
-  test("fixes the required properties, and leaves room for the optional ones", () => {
+  test("fixes the required properties, and leaves room for many optional ones", () => {
     const input = z.strictObject({
-      limit: z.int().optional(),
+      ...Object.fromEntries([..."abcd"].map((name) => [name, z.int().optional()])),
       mode: z.enum(["a", "b"]),
       tags: z.array(z.string().max(5000)).nullable(),
     });
@@ -113,9 +113,20 @@ describe("the grammar's schema", () => {
         tags: { oneOf: [{ type: "array", items: { type: "string" } }, { type: "null" }] },
       },
       additionalProperties: true,
-      maxProperties: 3,
+      maxProperties: 6,
     });
   });
+
+  test("spells out a few optional properties, in each order", () => {
+    const { oneOf }: any = grammarSchema({ properties: { a: {}, id: {}, b: {} }, required: ["id"] });
+    const orders = oneOf.map((choice) => Object.keys(choice.properties).join(" "));
+    expect(orders).toEqual(["id", "id a", "id a b", "id b", "id b a"]);
+  });
+
+  test.each([{}, { properties: {}, additionalProperties: { type: "string" } }, { properties: {}, allOf: [{}] }])(
+    "lets %j have any property",
+    (schema) => expect(grammarSchema(schema)).toEqual({ type: "object", properties: {}, additionalProperties: true }),
+  );
 
   test("follows references", () => {
     const schema = { properties: { n: { $ref: "#/$defs/a~1b" } }, required: ["n"], $defs: { "a/b": { const: 1 } } };
