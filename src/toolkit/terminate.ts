@@ -3,7 +3,7 @@ import { z } from "zod";
 import { defineTool } from "../core/define-tool.js";
 import { TSManusError } from "../core/errors.js";
 import type { Tool } from "../core/tool.js";
-import { argumentsOf, refusingBadInput } from "./inputs.js";
+import { refusingBadInput } from "./refusals.js";
 import { checkRegular } from "./workspace/disk.js";
 import { locate, type Workspace, type WorkspaceOf } from "./workspace/workspace.js";
 
@@ -13,7 +13,7 @@ export function terminateTool(workspaceOf: WorkspaceOf): Tool {
   return defineTool({
     name: "terminate",
     description: "End the task, when it is done or cannot be done.",
-    input: argumentsOf({
+    input: z.object({
       status: z.enum(["success", "failure"]),
       answer: z.string().optional().describe("The result for the user, or why the task failed."),
       files: z.array(z.string()).max(MAX_FILES).optional().describe("Paths of the files that you made for the user."),

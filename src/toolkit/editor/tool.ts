@@ -2,7 +2,7 @@ import { z } from "zod";
 import { defineTool } from "../../core/define-tool.js";
 import { TSManusError } from "../../core/errors.js";
 import type { Tool } from "../../core/tool.js";
-import { argumentsOf, refusingBadInput } from "../inputs.js";
+import { refusingBadInput } from "../refusals.js";
 import { errnoOf } from "../workspace/disk.js";
 import { locate, type Workspace, type WorkspaceOf } from "../workspace/workspace.js";
 import { createFile, editFile, undoEdit } from "./commands.js";
@@ -20,7 +20,7 @@ const DESCRIPTION = `View, create and edit text files in the workspace.
 
 const lineNumber = z.int().min(-1).max(MAX_FILE_BYTES);
 
-const editorInput = argumentsOf({
+const editorInput = z.object({
   command: z.enum(["view", "create", "str_replace", "insert", "undo_edit"]),
   path: z.string().describe("Relative to the workspace, such as report.md."),
   file_text: z.string().optional().describe("For create."),

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { mkdir, readdir, readFile, realpath, rm, stat } from "node:fs/promises";
+import { mkdir, readdir, readFile, realpath, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf, TSManusError } from "../../core/errors.js";
 import { ifMissing, writeAtomically } from "../workspace/disk.js";
@@ -7,8 +7,8 @@ import { ifMissing, writeAtomically } from "../workspace/disk.js";
 const MAX_EDITS = 200;
 const MAX_BYTES = 128 * 1024 * 1024;
 
-/** A record's name is `order.file.after.kind`, with hashes of the file's name and new content. It holds the old content. */
-const RECORD_NAME = /^(\d+)\.(\w+)\.(\w+)\.(edited|created)$/;
+/** A record's name is `order.file.after.size`, with hashes of the file's name and new content. It holds the old content. */
+const RECORD_NAME = /^(\d+)\.(\w+)\.(\w+)\.(\d+|none)$/;
 
 export interface PastEdit {
   /** Absent where the edit made the file. */
@@ -36,7 +36,7 @@ export class UndoHistory {
       await mkdir(this.#folder, { recursive: true, mode: 0o700 });
       const earlier = await this.#newestFirst();
       const order = Number.parseInt(earlier[0] ?? "0", 10) + 1;
-      const name = `${order}.${hash(file)}.${hash(after)}.${before ? "edited" : "created"}`;
+      const name = `${order}.${hash(file)}.${hash(after)}.${before?.length ?? "none"}`;
       await writeAtomically(join(await realpath(this.#folder), name), before ?? Buffer.alloc(0));
       await this.#prune(earlier, MAX_BYTES - (before?.length ?? 0));
       return () => this.#remove(name);
@@ -50,9 +50,9 @@ export class UndoHistory {
     const fileHash = hash(file);
     const name = (await this.#newestFirst()).find((record) => record.split(".")[1] === fileHash);
     if (name === undefined) return undefined;
-    const [, , after, kind] = name.split(".");
+    const [, , after, size] = name.split(".");
     return {
-      before: kind === "edited" ? await readFile(join(this.#folder, name)) : undefined,
+      before: size === "none" ? undefined : await readFile(join(this.#folder, name)),
       left: (content) => hash(content) === after,
       forget: () => this.#remove(name),
     };
@@ -64,10 +64,9 @@ export class UndoHistory {
   }
 
   async #prune(earlier: readonly string[], maxBytes: number): Promise<void> {
-    const stats = await Promise.all(earlier.map((name) => stat(join(this.#folder, name)).catch(ifMissing)));
     let bytes = 0;
     for (const [index, name] of earlier.entries()) {
-      bytes += stats[index]?.size ?? 0;
+      bytes += Number(name.split(".")[3]) || 0;
       if (index + 1 >= MAX_EDITS || bytes > maxBytes) await this.#remove(name);
     }
   }

@@ -19,7 +19,10 @@ const SYSTEM_PATHS: readonly string[] = [
 
 /** What a program needs to read beyond the system's own files. */
 export interface Needs {
-  /** The program's installation. It is read-only even where it lies in the workspace. */
+  readonly program: string;
+  /** The folders that it is installed in. One that lies in the workspace is read-only, since the host runs it too. */
+  readonly prefixes: readonly string[];
+  /** The parts of those folders that it reads. */
   readonly installation: readonly string[];
   /** Folders of libraries. One that would open up the home folder or the current directory is left out. */
   readonly libraries: readonly string[];
@@ -54,20 +57,27 @@ export async function systemMounts(): Promise<Mount[]> {
 /** The whole file system of a sandbox. */
 export async function workspaceMounts(workspace: Workspace, needs: Needs): Promise<Mount[]> {
   const { root } = workspace;
-  const inside = ({ path }: Mount): boolean => isWithin(root, path);
   const personal = [(await followLinks(homedir())).real, process.cwd(), dirname(root)];
   const opensPersonal = ({ path }: Mount): boolean => personal.some((folder) => isWithin(path, folder));
+  const inside = ({ path }: Mount): boolean => isWithin(root, path);
 
-  const installation = (await Promise.all(needs.installation.map(show))).flat();
-  // Code can replace what is in the workspace with a link, so a library that is reached through it is not followed.
-  const libraries = (await Promise.all(needs.libraries.map(show)))
-    .filter((route) => !route.some(inside) && !route.some(opensPersonal))
-    .flat();
-  const shown = (mounts: Mount[]): string[] => mounts.filter(({ kind }) => kind === "show").map(({ path }) => path);
+  // Code can plant links in the workspace, so only those on the way to the program itself are followed.
+  const program = await show(needs.program);
+  const planted = (mount: Mount): boolean =>
+    mount.kind === "link" && inside(mount) && !program.some(({ path }) => path === mount.path);
+  const routes = async (paths: readonly string[]): Promise<Mount[][]> =>
+    (await Promise.all(paths.map(show))).filter((route) => !route.some(planted));
+
+  const installation = [...program, ...(await routes(needs.installation)).flat()];
+  const prefixes = (await routes(needs.prefixes)).flat().filter(({ path }) => path !== root);
+  const libraries = (await routes(needs.libraries))
+    .filter((route) => !route.some(opensPersonal))
+    .flat()
+    .filter((mount) => !inside(mount));
   const protectedPaths: ProtectedPath[] = [
-    ...shown(installation.filter(inside)).map((path) => ({ path, protection: "read-only" as const })),
+    ...[...prefixes, ...installation].filter(inside).map(({ path }) => ({ path, protection: "read-only" as const })),
     ...workspace.protectedPaths,
-    ...(await findProtected(shown(libraries), [])),
+    ...(await findProtected(shownPaths(libraries), [])),
   ];
   return [
     ...(await systemMounts()),
@@ -79,6 +89,10 @@ export async function workspaceMounts(workspace: Workspace, needs: Needs): Promi
   ];
 }
 
+function shownPaths(mounts: readonly Mount[]): string[] {
+  return mounts.filter(({ kind }) => kind === "show").map(({ path }) => path);
+}
+
 async function show(path: string): Promise<Mount[]> {
   const route = await followLinks(path).catch(() => undefined);
   if (!route || !(await lstat(route.real).catch(() => undefined))) return [];
@@ -88,11 +102,11 @@ async function show(path: string): Promise<Mount[]> {
 async function protect(root: string, { path, protection }: ProtectedPath): Promise<Mount[]> {
   const stats = await lstat(path).catch(() => undefined);
   if (!stats) return [];
-  const pins = isWithin(root, path) ? foldersBetween(root, path) : [];
-  return [
-    ...pins.map((folder) => ({ kind: "pin" as const, path: folder })),
-    protection === "hidden" ? { kind: "hidden", path, folder: stats.isDirectory() } : { kind: "read-only", path },
-  ];
+  const folders = isWithin(root, path) ? foldersBetween(root, path) : [];
+  const pins = folders.map((folder): Mount => ({ kind: "pin", path: folder }));
+  if (stats.isSymbolicLink()) return pins;
+  if (protection === "read-only") return [...pins, { kind: "read-only", path }];
+  return [...pins, { kind: "hidden", path, folder: stats.isDirectory() }];
 }
 
 /** Bubblewrap's arguments for the mounts, outermost first, without those that would change nothing or undo another. */

@@ -1,7 +1,7 @@
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf, TSManusError } from "../../core/errors.js";
-import { isWithin } from "../workspace/paths.js";
+import { followLinks, isWithin } from "../workspace/paths.js";
 import { STATE_FOLDER } from "../workspace/protection.js";
 import type { Workspace } from "../workspace/workspace.js";
 import { type Mount, mountArguments, type Needs, systemMounts, workspaceMounts } from "./mounts.js";
@@ -82,7 +82,8 @@ async function findLayout(workspace: Workspace, needs: Needs): Promise<Layout> {
   // Only what exists can be hidden, and code must not be the one to make the folder of the next command's journal.
   const state = join(process.cwd(), STATE_FOLDER);
   if (isWithin(workspace.root, state)) await mkdir(state, { recursive: true });
-  return { mounts: await workspaceMounts(workspace, needs), settings: await findSettings(workspace) };
+  const links = (await followLinks(needs.program)).links.filter(({ path }) => isWithin(workspace.root, path));
+  return { mounts: await workspaceMounts(workspace, needs), settings: await findSettings(workspace, links) };
 }
 
 async function runBubblewrap(bwrap: string, mounts: readonly Mount[], job: Job): Promise<Exit> {

@@ -1,46 +1,64 @@
-import { lstat, readdir, readlink, rename, symlink } from "node:fs/promises";
-import { join } from "node:path";
+import { chmod, lstat, readdir, readlink, rename, symlink } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
 import { ifMissing } from "../workspace/disk.js";
-import { isWithin } from "../workspace/paths.js";
-import { isSettingsFile, protectionOfEntry } from "../workspace/protection.js";
+import { foldersBetween, isWithin, type Link } from "../workspace/paths.js";
+import { isSettingsFile, protectionOfEntry, STATE_FOLDER } from "../workspace/protection.js";
 import { nameIn, type Workspace } from "../workspace/workspace.js";
 
-/** Each settings file by its path, with its target if it is a link. */
-export type Settings = ReadonlyMap<string, string | undefined>;
+export interface Settings {
+  /** The paths in a workspace from which a later command takes keys or code. A link has its target. */
+  readonly paths: ReadonlyMap<string, string | undefined>;
+  /** The modes of the folders on the way to them, outermost first. */
+  readonly modes: ReadonlyMap<string, number>;
+}
 
-export async function findSettings({ root, projects }: Workspace): Promise<Settings> {
-  const found = new Map<string, string | undefined>();
+/** `links` are further links to keep as they are. */
+export async function findSettings({ root, projects }: Workspace, links: readonly Link[] = []): Promise<Settings> {
+  const found = new Map<string, string | undefined>(links.map(({ path, target }) => [path, target]));
+  const modes = new Map<string, number>();
   for (const folder of projects.filter((project) => isWithin(root, project))) {
-    for (const name of ((await readdir(folder).catch(ifMissing)) ?? []).filter(isSettingsFile)) {
+    for (const step of [...foldersBetween(root, folder), folder]) modes.set(step, (await lstat(step)).mode);
+    for (const name of (await readdir(folder).catch(ifMissing)) ?? []) {
+      if (!isSettingsFile(name) && name !== STATE_FOLDER) continue;
       const path = join(folder, name);
-      const target = await readlink(path).catch(() => undefined);
-      if (target !== undefined || (await protectionOfEntry(folder, name))) found.set(path, target);
+      const target = await targetOf(path);
+      const counts = target !== undefined || (isSettingsFile(name) && (await protectionOfEntry(folder, name)));
+      if (counts) found.set(path, target);
     }
   }
-  return found;
+  return { paths: found, modes };
 }
 
 /**
  * A mount cannot protect a name that does not exist yet, nor a link. So afterwards new settings files are renamed
  * and replaced links are put back, before a later command can load them. Returns a note for each renaming.
  */
-export async function restoreSettings(workspace: Workspace, before: Settings): Promise<string[]> {
+export async function restoreSettings(workspace: Workspace, settings: Settings): Promise<string[]> {
+  // Code could lock a folder to keep its file there.
+  for (const [folder, mode] of settings.modes) if ((await lstat(folder)).mode !== mode) await chmod(folder, mode);
+  const before = settings.paths;
   const notes: string[] = [];
-  for (const [path, target] of await findSettings(workspace)) {
-    if (before.has(path) && (before.get(path) === undefined || before.get(path) === target)) continue;
-    const aside = await freeName(path);
-    await rename(path, aside).catch(ifMissing);
-    notes.push(`${nameIn(workspace, path)} is a protected name, so the file is now ${nameIn(workspace, aside)}.`);
-  }
-  for (const [path, target] of before) {
-    if (target !== undefined && !(await lstat(path).catch(ifMissing))) await symlink(target, path);
+  for (const path of new Set([...before.keys(), ...(await findSettings(workspace)).paths.keys()])) {
+    const target = before.get(path);
+    if (before.has(path) && (target === undefined || target === (await targetOf(path)))) continue;
+    if (await lstat(path).catch(ifMissing)) {
+      const aside = await freeName(path);
+      await rename(path, aside).catch(ifMissing);
+      notes.push(`${nameIn(workspace, path)} is a protected name, so the file is now ${nameIn(workspace, aside)}.`);
+    }
+    if (target !== undefined) await symlink(target, path);
   }
   return notes;
 }
 
+function targetOf(path: string): Promise<string | undefined> {
+  return readlink(path).catch(() => undefined);
+}
+
 async function freeName(path: string): Promise<string> {
   for (let attempt = 1; ; attempt++) {
-    const aside = path.replace(/[^/]+$/, (name) => `blocked-${attempt}-${name}`);
+    // Cut, since a name that is too long would fail the renaming of the files after it.
+    const aside = join(dirname(path), `blocked-${attempt}-${basename(path).slice(0, 60)}`);
     if (!(await lstat(aside).catch(ifMissing))) return aside;
   }
 }

@@ -50,7 +50,7 @@ export async function findInterpreter(python?: string): Promise<Interpreter> {
     throw new TSManusError("missing_dependency", `${program} is Python ${version.join(".")}; 3.6 or later is needed.`);
   }
   const prefixes = [...new Set(probed.prefixes)];
-  const installation = [executable];
+  const installation: string[] = [];
   for (const prefix of prefixes) {
     const parts = (await isPythonEnvironment(prefix)) ? [...PREFIX_PARTS, ...ENVIRONMENT_PARTS] : PREFIX_PARTS;
     installation.push(...parts.map((part) => join(prefix, part)));
@@ -61,7 +61,7 @@ export async function findInterpreter(python?: string): Promise<Interpreter> {
   return {
     executable,
     version: version.join("."),
-    needs: { installation, libraries: libraries.filter(isAbsolute) },
+    needs: { program: executable, prefixes, installation, libraries: libraries.filter(isAbsolute) },
     env: {
       PYTHONUSERBASE: userBase,
       ...(ownLibraries.length > 0 && { LD_LIBRARY_PATH: ownLibraries.join(delimiter) }),

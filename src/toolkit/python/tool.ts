@@ -2,7 +2,6 @@ import { z } from "zod";
 import { defineTool } from "../../core/define-tool.js";
 import { hasCode } from "../../core/errors.js";
 import type { Tool } from "../../core/tool.js";
-import { argumentsOf } from "../inputs.js";
 import { findSandbox, type Sandbox, type SandboxedExit } from "../process/sandbox.js";
 import type { WorkspaceOf } from "../workspace/workspace.js";
 import { findInterpreter, type Interpreter } from "./interpreter.js";
@@ -38,7 +37,7 @@ export function pythonTool(workspaceOf: WorkspaceOf, options: PythonOptions = {}
   return defineTool({
     name: "python_execute",
     description: DESCRIPTION,
-    input: argumentsOf({
+    input: z.object({
       code: z.string().min(1),
       timeout: z.number().positive().max(MAX_SECONDS).optional().describe(`In seconds. Default ${DEFAULT_SECONDS}.`),
     }),
