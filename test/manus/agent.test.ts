@@ -22,10 +22,9 @@ function setUp(script, options = {}, runtimeOptions = {}) {
   const policy = { grantExec: ["python_execute"] };
   const runtime = createRuntime({ agents: [agent], store: memoryStore(), policy, ...runtimeOptions });
   onTestFinished(() => runtime.close());
-  async function finishedCalls(runId) {
+  async function finishedCalls(runId, view: any = runtime) {
     const calls = [];
-    for await (const event of (await runtime.open(runId)).events())
-      if (event.type === "tool.finished") calls.push(event);
+    for await (const event of (await view.open(runId)).events()) if (event.type === "tool.finished") calls.push(event);
     return calls;
   }
   return { model, runtime, finishedCalls };
@@ -88,8 +87,12 @@ describe("with Python", () => {
     const script = [edit("create", "mine", { file_text: "1" }), "made", python(look), edit("view", other), "looked"];
     const { runtime, finishedCalls } = setUp(script, { workspace: undefined }, { store: undefined });
     await runtime.as({ tenant: "a", user: "u" }).run("manus", "go", { sessionId: "s" });
-    const { runId } = await runtime.as({ tenant: "A", user: "u" }).run("manus", "go", { sessionId: "s" });
-    expect(await finishedCalls(runId)).toMatchObject([{ output: "[] [False, False]\n" }, { status: "refused" }]);
+    const stranger = runtime.as({ tenant: "A", user: "u" });
+    const { runId } = await stranger.run("manus", "go", { sessionId: "s" });
+    expect(await finishedCalls(runId, stranger)).toMatchObject([
+      { output: "[] [False, False]\n" },
+      { status: "refused" },
+    ]);
     expect([readdirSync(other), readdirSync(".tsmanus")]).toEqual([["mine"], expect.arrayContaining(["tsmanus.db"])]);
   });
 });
