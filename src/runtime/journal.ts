@@ -45,7 +45,10 @@ export class Journal {
   commit(runId: string, decide: Decide): Promise<void> {
     return this.#inOrder(async () => {
       for (;;) {
+        const staged = this.#staged.length;
         const write = await decide(this.state);
+        // A reply that was staged meanwhile goes before this write, which must take it into account.
+        if (this.#staged.length !== staged) continue;
         if (await this.#tryAppend(runId, write ?? { entries: [] })) return;
         await this.#catchUp();
       }
@@ -90,6 +93,7 @@ export class Journal {
       throw error;
     }
     this.#staged.splice(0, staged);
+    if (this.#overrulesStaged(entries)) await this.#dropStaged();
     for (const entry of entries.slice(staged)) apply(this.state, entry);
     this.#advance(entries);
     this.#settings.onWritten(append, this.state);
@@ -112,14 +116,20 @@ export class Journal {
     if (this.seq === 0) return this.#load();
     const entries: Entry[] = [];
     for await (const entry of readEntries(this.#settings.store, this.session, this.seq)) entries.push(entry);
-    if (this.#staged.length > 0 && entries.some(({ type }) => type === "run.finished" || type === "run.resumed")) {
-      // The run was ended or taken over before its staged reply was stored, so that reply never happened.
-      await this.#load(this.seq);
-      this.#staged = [];
-    }
+    if (this.#overrulesStaged(entries)) await this.#dropStaged();
     // In one go, so that the loop never sees half of another writer's append.
     for (const entry of entries) apply(this.state, entry);
     this.#advance(entries);
+  }
+
+  /** If the run was ended or taken over before its staged reply was stored, that reply never happened. */
+  #overrulesStaged(entries: readonly Entry[]): boolean {
+    return this.#staged.length > 0 && entries.some(({ type }) => type === "run.finished" || type === "run.resumed");
+  }
+
+  async #dropStaged(): Promise<void> {
+    await this.#load(this.seq);
+    this.#staged = [];
   }
 
   async #load(until?: number): Promise<void> {

@@ -8,9 +8,12 @@ import type { Engine } from "./engine.js";
 
 /** Stores a late result, though the run may by now be another process's, or over, or followed by another run. */
 export async function recordLate(engine: Engine, run: RunInfo, started: ToolStarted, late: LateResult): Promise<void> {
+  // A refusal speaks for its own attempt, and an idempotent call may have had others.
+  if (late.status === "refused" && started.idempotent) return;
   const { store, outlet } = engine;
   const { runId } = run;
-  const journal = await engine.openJournal(run, runId);
+  // The drive's own journal is of no use once one of its writes has failed.
+  const journal = await engine.openJournal(run, runId).catch(() => engine.openJournal(run));
   let written: Entry | undefined;
   await journal.commit(runId, async (state) => {
     const record = await store.getRun(runId);

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, TSManusError } from "../core/errors.js";
+import { canonicalJson, toJson } from "../core/json.js";
 import type { Append, AppendOutcome, Store } from "../core/store.js";
 
 const FIRST_PAUSE_MS = 5;
@@ -32,7 +33,7 @@ export function patientStore(store: Store, patienceMs: number): Store {
     const last = write.entries.at(-1);
     if (outcome !== "seq_conflict" || !isRetry || !last) return outcome;
     const [found] = await store.read(write, last.seq - 1, 1);
-    return JSON.stringify(found) === JSON.stringify(last) ? "stored" : outcome;
+    return canonicalJson(toJson(found)) === canonicalJson(toJson(last)) ? "stored" : outcome;
   }
 
   return {

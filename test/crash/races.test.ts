@@ -1,0 +1,98 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { TSManusError } from "tsmanus";
+import { memoryStore } from "tsmanus/testing";
+import { expect, it, vi } from "vitest";
+import { call, collect, deferred, never, setUp, tool } from "../support/runtime.js";
+import { has, intercepted } from "./support/stores.js";
+
+it("drops a reply that arrives while a cancel is being stored", async () => {
+  const reply = deferred<any>();
+  const store = intercepted(memoryStore(), async (append, pass) => {
+    if (has(append, "run.finished")) {
+      reply.resolve(call("charge"));
+      await nextTurn();
+    }
+    return pass();
+  });
+  const charge = vi.fn();
+  const { runtime, model } = setUp([() => reply.promise, "Next."], [tool("charge", charge)], { store });
+  const run = await runtime.start("a", "go", { sessionId: "s" });
+  await vi.waitUntil(() => model.requests.length === 1);
+  await run.cancel();
+  await nextTurn();
+  await nextTurn();
+
+  const entries = await store.read({ tenant: "default", sessionId: "s" }, 0, 10);
+  expect(entries.map(({ type }) => type)).toEqual(["run.started", "run.finished"]);
+  expect(await runtime.run("a", "again", { sessionId: "s" })).toMatchObject({ status: "completed", text: "Next." });
+  expect(charge).not.toHaveBeenCalled();
+});
+
+it("leaves no open call in a cancelled run, whichever microtask the reply arrives in", async () => {
+  const after = async (microtasks, act) => {
+    for (let left = microtasks; left > 0; left--) await undefined;
+    return act();
+  };
+  for (let offset = -30; offset <= 30; offset++) {
+    const reply = deferred<any>();
+    const { runtime, model, store } = setUp([() => reply.promise], [tool("charge", never)]);
+    const run = await runtime.start("a", "go", { sessionId: "s" });
+    while (model.requests.length === 0) await nextTurn();
+    await Promise.all([after(offset, () => reply.resolve(call("charge"))), after(-offset, () => run.cancel())]);
+    await runtime.close();
+
+    const types = (await store.read({ tenant: "default", sessionId: "s" }, 0, 10)).map(({ type }) => type);
+    expect(types.includes("tool.finished"), `offset ${offset}`).toBe(types.includes("model.replied"));
+  }
+});
+
+it("keeps a result whose own write failed, for whoever settles the call", async () => {
+  const store = intercepted(memoryStore(), (append, pass) => {
+    if (has(append, "tool.finished")) throw new TSManusError("store_error", "The connection broke.");
+    return pass();
+  });
+  const { runtime } = setUp([call("charge")], [tool("charge", () => "receipt 7", { effect: "external" })], { store });
+  const failed = await runtime.run("a", "go");
+  expect(failed.reason).toBe("store_error");
+  await nextTurn();
+
+  const { requests } = await (await runtime.resume(failed.runId)).result();
+  expect(requests).toMatchObject([{ kind: "outcome", late: { happened: true, output: "receipt 7" } }]);
+});
+
+it("does not take one attempt's late refusal for the outcome of the next attempt", async () => {
+  const secondBegan = deferred();
+  let attempts = 0;
+  const execute = async (_input, ctx) => {
+    if (++attempts === 1) return secondBegan.promise.then(() => ctx.refuse("Busy."));
+    secondBegan.resolve();
+    return never();
+  };
+  const timeoutMs = () => (attempts === 0 ? 1 : 60_000);
+  const { runtime } = setUp(
+    [call("charge")],
+    [tool("charge", execute, { effect: "external", idempotent: true, timeoutMs })],
+  );
+  const run = await runtime.start("a", "go");
+  await secondBegan.promise;
+  await nextTurn();
+  await run.cancel();
+
+  const finished = (await collect(run.events())).filter(({ type }) => type === "tool.finished");
+  expect(finished.map(({ status }) => status)).toEqual(["unknown"]);
+});
+
+it("recognises its own unconfirmed write in a store that reorders keys", async () => {
+  let hasFailed = false;
+  const inner = memoryStore();
+  const store = intercepted(inner, async (append, pass) => {
+    const outcome = await pass();
+    if (hasFailed || !has(append, "run.started")) return outcome;
+    hasFailed = true;
+    throw new Error("The connection broke.");
+  });
+  store.read = async (...range) =>
+    (await inner.read(...range)).map((entry) => Object.fromEntries(Object.entries(entry).reverse()));
+  const { runtime } = setUp(["Done."], [], { store });
+  expect((await runtime.run("a", "go")).status).toBe("completed");
+});
