@@ -1,0 +1,72 @@
+import { createInterface } from "node:readline";
+import { Attendant } from "../attendant.js";
+import { Conversation } from "../conversation.js";
+import { EXIT } from "../exit.js";
+import type { Flags } from "../flags.js";
+import { type Host, withHost } from "../host.js";
+import { onAbort } from "../signals.js";
+import type { Screen } from "../terminal/screen.js";
+import { tellCommands } from "../views/ending.js";
+
+const LEAVE = /^\/(exit|quit)$/i;
+
+export function chat(screen: Screen, flags: Flags): Promise<number> {
+  return withHost(screen, flags, "start", async (host) => {
+    const conversation = await Conversation.open(host);
+    const { latest, sessionId } = conversation;
+    if (latest?.status !== "waiting") conversation.checkIdle();
+    await conversation.furnish();
+    const attendant = new Attendant(host);
+    const { signals, keyboard } = attendant;
+    await attendant.prepareModel();
+    if (keyboard) greet(host, conversation);
+
+    let hasFailed = false;
+    let hasSpoken = latest !== undefined;
+    /** Whether the chat can take another message after a turn that ended with this code. */
+    const goesOn = (code: number): boolean => {
+      hasFailed ||= code === EXIT.failed;
+      if (keyboard) signals.rearm();
+      return code !== EXIT.waiting && signals.exitCode === undefined && !screen.isClosed;
+    };
+    if (latest?.status === "waiting") {
+      const code = await attendant.continue(latest, () => host.view.resume(latest.runId));
+      if (!goesOn(code)) return code;
+    }
+    for await (const line of keyboard ? typedLines(screen, attendant) : pipedLines(signals.either)) {
+      const text = line.trim();
+      if (LEAVE.test(text) || signals.exitCode) break;
+      if (!text) continue;
+      hasSpoken = true;
+      const code = await conversation.say(attendant, text, !keyboard);
+      if (!goesOn(code)) return signals.exitCode ?? code;
+    }
+    if (keyboard && hasSpoken) {
+      screen.note("To go on with this chat:");
+      tellCommands(screen, screen.err, [host.next.driving("chat", "--session", sessionId)]);
+    }
+    return signals.exitCode ?? (hasFailed && !keyboard ? EXIT.failed : EXIT.completed);
+  });
+}
+
+function greet({ screen, cast }: Host, { agent, sessionId }: Conversation): void {
+  const model = cast.agents.find(({ name }) => name === agent)?.model.id;
+  const greeting = `${agent} · session ${sessionId} · ${model}\nCtrl-C cancels a turn. Ctrl-D or /exit leaves.`;
+  screen.note(screen.paint("dim", screen.plain(greeting)));
+}
+
+async function* typedLines(screen: Screen, { keyboard, signals }: Attendant): AsyncGenerator<string> {
+  for (;;) {
+    screen.note("");
+    const line = await keyboard?.ask(screen.paint("bold", "> "), signals.either);
+    if (line === undefined) return;
+    yield line;
+  }
+}
+
+async function* pipedLines(signal: AbortSignal): AsyncGenerator<string> {
+  const reader = createInterface({ input: process.stdin, crlfDelay: Number.POSITIVE_INFINITY });
+  const lines = reader[Symbol.asyncIterator]();
+  onAbort(signal, () => reader.close());
+  yield* lines;
+}

@@ -1,0 +1,85 @@
+import { randomBytes } from "node:crypto";
+import { resolve } from "node:path";
+import type { Limits } from "../core/agent.js";
+import { TSManusError } from "../core/errors.js";
+import type { RunSummary } from "../core/result.js";
+import { copyIntoWorkspace, snapshotWorkspace } from "../toolkit/files.js";
+import { openWorkspace } from "../toolkit/workspace/workspace.js";
+import type { Attendant } from "./attendant.js";
+import { wrongCall } from "./exit.js";
+import type { Flags } from "./flags.js";
+import type { Host } from "./host.js";
+import { workspaceIn, workspaceOfRun } from "./workspace.js";
+
+export function limitsIn({ maxSteps, tokenBudget }: Flags): Limits | undefined {
+  return maxSteps || tokenBudget ? { maxSteps, tokenBudget } : undefined;
+}
+
+/** A session with its agent and workspace, in which `run` starts one run and `chat` many. */
+export class Conversation {
+  readonly sessionId: string;
+  readonly agent: string;
+  readonly workspace: string;
+  /** The session's last run before this command. */
+  readonly latest: RunSummary | undefined;
+  readonly #host: Host;
+  #filesToMention: readonly string[] = [];
+
+  /** Without a flag, a session keeps the agent and the workspace of its last run. */
+  static async open(host: Host): Promise<Conversation> {
+    const { flags, view, store, tenant, cast } = host;
+    const sessionId = flags.session ?? `ses_${randomBytes(8).toString("hex")}`;
+    const [latest] = await view.runs({ sessionId, limit: 1 });
+    const names = cast.agents.map(({ name }) => name);
+    const agent = flags.agent ?? latest?.agent ?? (names[0] as string);
+    if (!names.includes(agent)) {
+      throw wrongCall(`There is no agent named "${agent}". Pass --agent with one of: ${names.join(", ")}.`);
+    }
+    const kept = latest ? await workspaceOfRun(store, latest) : workspaceIn({ tenant, sessionId });
+    return new Conversation(host, sessionId, agent, resolve(flags.workspace ?? kept), latest);
+  }
+
+  private constructor(host: Host, sessionId: string, agent: string, workspace: string, latest?: RunSummary) {
+    this.#host = host;
+    this.sessionId = sessionId;
+    this.agent = agent;
+    this.workspace = workspace;
+    this.latest = latest;
+  }
+
+  checkIdle(): void {
+    const { latest } = this;
+    if (latest?.status !== "waiting" && latest?.status !== "running") return;
+    const { next } = this.#host;
+    throw new TSManusError(
+      "session_busy",
+      `Session "${this.sessionId}" has a run that is ${latest.status}. ` +
+        `Go on with \`${next.driving("resume", latest.runId)}\`, or end it with \`${next.reading("cancel", latest.runId)}\`.`,
+    );
+  }
+
+  /** Makes a workspace that was asked for, and copies the files in. The next message names them. */
+  async furnish(): Promise<void> {
+    const { flags, protect, cast, screen } = this.#host;
+    if (flags.file) this.#filesToMention = await copyIntoWorkspace(this.workspace, flags.file, { protect });
+    else if (flags.workspace) await openWorkspace(this.workspace, protect);
+    else return;
+    if (cast.isGeneral || flags.json) return;
+    screen.warn(
+      `The config file's agent decides where it works. Its tools find ${this.workspace} in context.workspace.`,
+    );
+  }
+
+  /** Starts a run and stays with it. Gives the exit code. */
+  async say(attendant: Attendant, text: string, announces: boolean): Promise<number> {
+    const { view, flags, protect } = this.#host;
+    const { sessionId, workspace, agent } = this;
+    const files = this.#filesToMention.map((name) => `\n- ${name}`).join("");
+    const input = files ? `${text}\n\nFiles in the workspace:${files}` : text;
+    const snapshot = await snapshotWorkspace(workspace, { protect });
+    const handle = await view.start(agent, input, { sessionId, context: { workspace }, limits: limitsIn(flags) });
+    this.#filesToMention = [];
+    if (announces) attendant.announce(agent, handle);
+    return attendant.attend({ handle, steps: 0, knownUpTo: 0, workspace, snapshot });
+  }
+}

@@ -1,0 +1,27 @@
+/** The flags of all commands, as parsed. Each command takes some of them. */
+export interface Flags {
+  readonly config?: string;
+  readonly store?: string;
+  readonly tenant?: string;
+  readonly json?: boolean;
+
+  readonly model?: string;
+  readonly yes?: boolean;
+  readonly maxSteps?: number;
+  readonly tokenBudget?: number;
+
+  readonly workspace?: string;
+  readonly file?: readonly string[];
+  readonly session?: string;
+  readonly agent?: string;
+
+  readonly reason?: string;
+  readonly happened?: boolean;
+  readonly notHappened?: boolean;
+  readonly result?: string;
+
+  readonly status?: string;
+  readonly before?: string;
+  readonly limit?: number;
+  readonly full?: boolean;
+}

@@ -1,0 +1,111 @@
+import { userInfo } from "node:os";
+import { hasCode, messageOf, TSManusError } from "../core/errors.js";
+import type { Store } from "../core/store.js";
+import type { Runtime, RuntimeOptions, RuntimeView } from "../runtime/api.js";
+import { assembleRuntime } from "../runtime/runtime.js";
+import { wrongCall } from "./exit.js";
+import type { Flags } from "./flags.js";
+import { NextCommands } from "./next-commands.js";
+import type { Cast } from "./settings/agents.js";
+import { type Config, findConfig, loadConfig, loadConfigWithoutKeys } from "./settings/config.js";
+import { chooseStore, type StoreChoice } from "./settings/store.js";
+import type { Screen } from "./terminal/screen.js";
+
+const DEFAULT_TENANT = "default";
+
+/**
+ * - `read`: calls no model, and creates no store.
+ * - `continue`: needs a model that the settings name.
+ * - `start`: creates the store, and falls back on the local model.
+ */
+export type Purpose = "read" | "continue" | "start";
+
+/** A runtime as the settings describe it, for the length of one command. */
+export interface Host {
+  readonly screen: Screen;
+  readonly flags: Flags;
+  readonly config: Config;
+  readonly cast: Cast;
+  readonly runtime: Runtime;
+  /** The runtime, in the tenant that the command acts in. */
+  readonly view: RuntimeView;
+  readonly tenant: string;
+  readonly store: Store;
+  readonly storeChoice: StoreChoice;
+  /** The command's own files, which no tool may touch. */
+  readonly protect: readonly string[];
+  readonly next: NextCommands;
+}
+
+export async function withHost(
+  screen: Screen,
+  flags: Flags,
+  purpose: Purpose,
+  work: (host: Host) => Promise<number>,
+): Promise<number> {
+  const host = await openHost(screen, flags, purpose);
+  try {
+    return await work(host);
+  } catch (error) {
+    if (!hasCode(error, "not_found")) throw error;
+    const { name, exists } = host.storeChoice;
+    const where = exists ? `Looked in ${name}, in the tenant "${host.tenant}".` : `There is no store at ${name}.`;
+    throw new TSManusError("not_found", `${error.message} ${where}`, { cause: error });
+  } finally {
+    await host.runtime.close();
+  }
+}
+
+async function openHost(screen: Screen, flags: Flags, purpose: Purpose): Promise<Host> {
+  const config = await (purpose === "read" ? loadConfigWithoutKeys : loadConfig)(findConfig(flags.config));
+  const storeChoice = await chooseStore(flags.store, config);
+  // Beside a named store, so that `undo_edit` works from whichever folder the run is continued.
+  const undoDir = flags.store && `${storeChoice.path}.undo`;
+  const protect = [storeChoice.path, undoDir, flags.config].filter((path) => path !== undefined);
+  let cast: Cast = { agents: [], policy: config.options.policy, isGeneral: false };
+  if (purpose !== "read") {
+    const { chooseCast } = await import("./settings/agents.js");
+    cast = await chooseCast(screen, flags, config, { mayUseLocal: purpose === "start", protect, undoDir });
+  }
+  const { runtime, store } = openRuntime(config, cast, storeChoice, purpose === "start");
+  const { tenant = DEFAULT_TENANT } = flags;
+  const view =
+    tenant === DEFAULT_TENANT ? runtime : runtime.as({ tenant, user: userName(), roles: ["admin", "approver"] });
+  const next = new NextCommands({
+    ...flags,
+    store: flags.store && storeChoice.path,
+    config: flags.config && config.path,
+    model: cast.local?.setting ?? flags.model,
+  });
+  return { screen, flags, config, cast, runtime, view, tenant, store, storeChoice, protect, next };
+}
+
+/** The store is opened last, so that wrong settings leave no file behind. */
+export function openRuntime(
+  config: Config,
+  { agents, policy }: Pick<Cast, "agents" | "policy">,
+  choice: StoreChoice,
+  create: boolean,
+): { runtime: Runtime; store: Store } {
+  let store = choice.path === undefined ? config.options.store : undefined;
+  const options: RuntimeOptions = { ...config.options, agents, policy, store };
+  try {
+    const runtime = assembleRuntime(options, () => {
+      store = choice.open({ create });
+      return store;
+    });
+    return { runtime, store: store as Store };
+  } catch (cause) {
+    if (!config.path || hasCode(cause, "store_error") || hasCode(cause, "store_format")) throw cause;
+    throw wrongCall(`Cannot use ${config.path}: ${messageOf(cause)}`, cause);
+  }
+}
+
+/** A container may run as a user id that has no name. */
+function userName(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    return `uid-${process.getuid?.()}`;
+  }
+}

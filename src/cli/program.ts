@@ -1,0 +1,168 @@
+import { Command, InvalidArgumentError, Option } from "commander";
+import type { Flags } from "./flags.js";
+import { MANIFEST } from "./manifest.js";
+import { loadEnvFile } from "./settings/env-file.js";
+import type { Screen } from "./terminal/screen.js";
+
+/** Gives the exit code. `words` are the command's arguments. */
+export type Action = (screen: Screen, flags: Flags, words: readonly string[]) => Promise<number>;
+
+const FOOTER = `
+Settings come from flags, then the environment and .env, then tsmanus.config.{ts,mjs}.
+Set a model with a provider's key such as ARK_API_KEY, or with LLM_API_URL, LLM_API_KEY and LLM_MODEL.
+Exit codes: 0 completed, 1 failed, 2 wrong call or settings, 3 waiting, 130 cancelled.
+
+Example:
+  tsmanus run "Sum the amount column and write report.md" --file sales.csv`;
+
+function count(text: string): number {
+  if (/^[1-9]\d{0,14}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("It must be a whole number above 0.");
+}
+
+/** An empty value is most often an unset shell variable, and must not pass for the default. */
+function filled(text: string): string {
+  if (text.trim()) return text;
+  throw new InvalidArgumentError("It must not be empty.");
+}
+
+function option(syntax: string, description: string, parse: (text: string) => unknown = filled): Option {
+  const made = new Option(syntax, description);
+  return syntax.includes("<") ? made.argParser(parse) : made;
+}
+
+const CONFIG = option("--config <file>", "the config file (default: tsmanus.config.ts or .mjs)");
+const STORE = option("--store <path>", "a SQLite file, as a path or URL (default: .tsmanus/tsmanus.db)");
+const TENANT = option("--tenant <name>", "act in this tenant (default: default)");
+const MODEL = option("--model <provider:name>", "the model; or local, or local:PATH of a GGUF file");
+const YES = option("-y, --yes", "grant every approval (never settles an unknown outcome)");
+const JSON_ONLY = option("--json", "print JSON alone");
+
+const READING = [STORE, CONFIG, TENANT, JSON_ONLY];
+const DRIVING = [MODEL, YES, ...READING];
+const LIMITS = [
+  option("--max-steps <n>", "the most model replies in the run", count),
+  option("--token-budget <n>", "the most tokens in the run", count),
+];
+const STARTING = [
+  new Option("-f, --file <path>", "copy a file into the workspace (repeatable)").argParser(
+    (path: string, earlier: string[] = []) => [...earlier, filled(path)],
+  ),
+  option("-w, --workspace <dir>", "the folder that the agent works in (default: one for each session)"),
+  option("--session <id>", "continue this session, or begin it"),
+  option("--agent <name>", "an agent of the config file (default: its first)"),
+  ...LIMITS,
+];
+
+interface Entry {
+  readonly usage: string;
+  readonly summary: string;
+  readonly options: readonly Option[];
+  /** A command's code is loaded only when it is called, so that the others start fast. */
+  readonly load: () => Promise<Action>;
+}
+
+const COMMANDS: readonly Entry[] = [
+  {
+    usage: "run <goal...>",
+    summary: "work on a goal; - reads it from standard input",
+    options: [...STARTING, ...DRIVING],
+    load: async () => (await import("./commands/run.js")).run,
+  },
+  {
+    usage: "chat",
+    summary: "talk with the agent, turn by turn",
+    options: [...STARTING, ...DRIVING],
+    load: async () => (await import("./commands/chat.js")).chat,
+  },
+  {
+    usage: "resume <run>",
+    summary: "go on after a crash, a failure or a limit",
+    options: [...LIMITS, ...DRIVING],
+    load: async () => (await import("./commands/resume.js")).resume,
+  },
+  {
+    usage: "runs",
+    summary: "list runs, newest first",
+    options: [
+      option("--session <id>", "only this session's"),
+      option("--status <status>", "running, waiting, completed, failed or cancelled"),
+      option("--limit <n>", "how many (default: 50)", count),
+      option("--before <run>", "only those begun before this run"),
+      ...READING,
+    ],
+    load: async () => (await import("./commands/lists.js")).runs,
+  },
+  {
+    usage: "show <run>",
+    summary: "print a run, step by step",
+    options: [option("--full", "with reasoning, and whole inputs and outputs"), ...READING],
+    load: async () => (await import("./commands/show.js")).show,
+  },
+  {
+    usage: "requests",
+    summary: "list what runs are waiting for",
+    options: READING,
+    load: async () => (await import("./commands/lists.js")).requests,
+  },
+  {
+    usage: "approve <id> [request]",
+    summary: "approve a call and go on; id is a request's or a run's",
+    options: [option("--reason <text>", "kept with the approval", String), ...DRIVING],
+    load: async () => (await import("./commands/respond.js")).approve,
+  },
+  {
+    usage: "deny <id> [request]",
+    summary: "deny a call and go on",
+    options: [option("--reason <text>", "told to the model", String), ...DRIVING],
+    load: async () => (await import("./commands/respond.js")).deny,
+  },
+  {
+    usage: "answer <id> [text...]",
+    summary: "answer a question, or settle an unknown outcome, and go on",
+    options: [
+      option("--happened", "the interrupted call took effect").conflicts("notHappened"),
+      option("--not-happened", "it did not take effect"),
+      option("--result <text>", "what it returned, with --happened").conflicts("notHappened"),
+      ...DRIVING,
+    ],
+    load: async () => (await import("./commands/respond.js")).answer,
+  },
+  {
+    usage: "cancel <run>",
+    summary: "end a run, whichever process drives it",
+    options: READING,
+    load: async () => (await import("./commands/cancel.js")).cancel,
+  },
+  {
+    usage: "recover",
+    summary: "go on with every run whose process died, in all tenants",
+    options: [MODEL, STORE, CONFIG, JSON_ONLY],
+    load: async () => (await import("./commands/recover.js")).recover,
+  },
+  {
+    usage: "doctor",
+    summary: "check the model, the store, Python and the sandbox",
+    options: [MODEL, STORE, CONFIG, JSON_ONLY],
+    load: async () => (await import("./commands/doctor.js")).doctor,
+  },
+];
+
+export function createProgram(screen: Screen, onExit: (code: number) => void): Command {
+  const program = new Command("tsmanus")
+    .description("Give an agent a goal and files. Every step is stored, so a run can wait, crash and go on.")
+    .version(MANIFEST.version)
+    .addHelpText("after", FOOTER)
+    .exitOverride()
+    .configureOutput({ outputError: (text) => screen.error(text.replace(/^error: /, "")) });
+  for (const { usage, summary, options, load } of COMMANDS) {
+    const command = program.command(usage).description(summary);
+    for (const each of options) command.addOption(each);
+    command.action(async () => {
+      // `doctor` loads it itself, and reports a broken file among its other findings.
+      if (command.name() !== "doctor") loadEnvFile();
+      onExit(await (await load())(screen, command.opts<Flags>(), command.args));
+    });
+  }
+  return program;
+}

@@ -1,0 +1,81 @@
+import type { Agent } from "../../core/agent.js";
+import { isRecord } from "../../core/json.js";
+import type { Model } from "../../core/model.js";
+import type { Policy } from "../../core/policy.js";
+import { resolveModel } from "../../models/resolve.js";
+import { wrongCall } from "../exit.js";
+import type { Flags } from "../flags.js";
+import { LocalChoice } from "../local-model.js";
+import type { Screen } from "../terminal/screen.js";
+import { workspaceIn } from "../workspace.js";
+import type { Config } from "./config.js";
+
+export const HOW_TO_SET_A_MODEL =
+  "Set a provider's key such as ARK_API_KEY, or LLM_API_URL, LLM_API_KEY and LLM_MODEL, in the environment or in .env";
+
+export interface ModelChoice {
+  readonly model: Model;
+  readonly local?: LocalChoice;
+}
+
+export interface Cast {
+  readonly agents: readonly Agent[];
+  readonly policy?: Policy;
+  /** The command made the agent, and so decides its workspace. */
+  readonly isGeneral: boolean;
+  readonly local?: LocalChoice;
+}
+
+/** What the flags and the environment name. Beside a config file's own agents, a key alone names nothing. */
+export function chooseModel(screen: Screen, flag: string | undefined, config: Config): ModelChoice | undefined {
+  const { LLM_MODEL, LLM_API_URL } = process.env;
+  if (config.options.agents && flag === undefined && !LLM_MODEL?.trim()) return undefined;
+  const spec = (flag ?? (LLM_API_URL?.trim() ? undefined : LLM_MODEL))?.trim() ?? "";
+  if (/^local(:|$)/i.test(spec)) return localChoice(screen, spec.includes(":") ? spec.slice(6) : undefined);
+  const model = resolveModel(flag, process.env);
+  return model && { model };
+}
+
+function localChoice(screen: Screen, source: string | undefined): ModelChoice {
+  const local = new LocalChoice(screen, source);
+  return { model: local.model, local };
+}
+
+/** An agent that already has the named model keeps its own, with the options that the config file gave it. */
+export function withModel(agents: readonly Agent[], model: Model | undefined): readonly Agent[] {
+  return agents.map((agent) => (!model || agent.model?.id === model.id ? agent : { ...agent, model }));
+}
+
+export interface CastOptions {
+  readonly mayUseLocal: boolean;
+  /** Hidden from the general agent's tools. */
+  readonly protect: readonly string[];
+  readonly undoDir?: string;
+}
+
+export async function chooseCast(screen: Screen, flags: Flags, config: Config, options: CastOptions): Promise<Cast> {
+  const { agents: own, policy } = config.options;
+  let choice = chooseModel(screen, flags.model, config);
+  if (own) {
+    const agents = withModel(own, choice?.model);
+    if (flags.model === undefined && agents.some((agent, index) => agent !== own[index])) {
+      screen.warn(`LLM_MODEL is set, so ${choice?.model.id} takes the place of the config file's models.`);
+    }
+    return { agents, policy, isGeneral: false, local: choice?.local };
+  }
+  if (!choice && !options.mayUseLocal) {
+    throw wrongCall(`No model is set. ${HOW_TO_SET_A_MODEL}; or pass --model local for the small local one.`);
+  }
+  choice ??= localChoice(screen, undefined);
+  const { generalAgent } = await import("../../manus/agent.js");
+  const { protect, undoDir } = options;
+  const agent = generalAgent({ model: choice.model, workspace: workspaceIn, protect, undoDir });
+  return { agents: [agent], policy: grantingPython(policy), isGeneral: true, local: choice.local };
+}
+
+/** `grantExec: false` stands. So does a value of the wrong type, which the runtime then refuses. */
+function grantingPython(policy: Policy = {}): Policy {
+  if (!isRecord(policy)) return policy;
+  const { grantExec = [] } = policy as Policy;
+  return Array.isArray(grantExec) ? { ...policy, grantExec: [...grantExec, "python_execute"] } : policy;
+}

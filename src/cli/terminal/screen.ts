@@ -1,0 +1,153 @@
+import { fstatSync } from "node:fs";
+import { cutTo, widthOf } from "./columns.js";
+import { oneLine } from "./format.js";
+import { KeyMask } from "./keys.js";
+import { plainText, visibleText } from "./plain-text.js";
+
+const STYLES = { bold: "1", dim: "2", red: "31", green: "32", yellow: "33", cyan: "36" } as const;
+export type Style = keyof typeof STYLES;
+
+const SPINNER = "|/-\\";
+const FRAME_MS = 200;
+const PIPED_COLUMNS = 160;
+
+type Stream = NodeJS.WriteStream & { readonly fd: number };
+
+/**
+ * The command's two outputs: results on `out`, and everything else on `err`.
+ * Text from outside goes through `plain` or `visible` before it is painted or written.
+ */
+export class Screen {
+  readonly out: Stream;
+  readonly err: Stream;
+  /** Both outputs lead to one place, so what was streamed need not be printed again. */
+  readonly isShared: boolean;
+  readonly isAnimated: boolean;
+  /** Nobody reads `out` any more. */
+  isClosed = false;
+  /** Why `out` could not be written, unless its reader simply left. */
+  lostOutput: Error | undefined;
+  readonly #env: NodeJS.ProcessEnv;
+  #keys: KeyMask | undefined;
+  #openLine: Stream | undefined;
+  #status: { label: string; readonly since: number; readonly timer: NodeJS.Timeout } | undefined;
+  #statusColumns = 0;
+
+  constructor(out: Stream, err: Stream, env: NodeJS.ProcessEnv) {
+    this.out = out;
+    this.err = err;
+    this.#env = env;
+    const [first, second] = [fstatSync(out.fd), fstatSync(err.fd)];
+    this.isShared =
+      (out.isTTY && err.isTTY) || (first.ino !== 0 && first.ino === second.ino && first.dev === second.dev);
+    this.isAnimated = err.isTTY && env.TERM !== "dumb";
+    err.on("error", () => undefined);
+    out.on("error", (error: NodeJS.ErrnoException) => {
+      // A reader that has left, as `head` does, is no fault. A full disk is.
+      if (!this.isClosed && error.code !== "EPIPE" && error.code !== "EIO") this.lostOutput = error;
+      this.isClosed = true;
+    });
+  }
+
+  /** Made on first use, which is after `.env` is read. */
+  get keys(): KeyMask {
+    this.#keys ??= new KeyMask(this.#env);
+    return this.#keys;
+  }
+
+  plain(text: string): string {
+    return this.keys.hide(plainText(text));
+  }
+
+  visible(text: string): string {
+    return visibleText(this.keys.hide(text));
+  }
+
+  columns(stream: Stream = this.err): number {
+    return (stream.isTTY && stream.columns) || PIPED_COLUMNS;
+  }
+
+  paint(style: Style, text: string, stream: Stream = this.err): string {
+    const isColoured = stream.isTTY && !this.#env.NO_COLOR && this.#env.TERM !== "dumb";
+    return isColoured && text ? `\x1b[${STYLES[style]}m${text}\x1b[0m` : text;
+  }
+
+  /** Goes on with the current line. */
+  write(stream: Stream, text: string, style?: Style): void {
+    if (!text) return;
+    this.#eraseStatus();
+    stream.write(style ? this.paint(style, text, stream) : text);
+    this.#openLine = text.endsWith("\n") ? undefined : stream;
+  }
+
+  endLine(): void {
+    this.#eraseStatus();
+    if (this.#openLine) this.write(this.#openLine, "\n");
+  }
+
+  line(stream: Stream, text: string): void {
+    this.endLine();
+    this.write(stream, `${text}\n`);
+  }
+
+  /** Resolves when all that was written has left the process. */
+  async flush(): Promise<void> {
+    this.endLine();
+    await Promise.all([this.out, this.err].map((stream) => new Promise((done) => stream.write("", done))));
+    // A stream reports its error a tick after the write's callback.
+    await new Promise((done) => setImmediate(done));
+  }
+
+  print(text: string): void {
+    this.line(this.out, text);
+  }
+
+  note(text: string): void {
+    this.line(this.err, text);
+  }
+
+  warn(text: string): void {
+    this.note(this.paint("yellow", oneLine(this.plain(text))));
+  }
+
+  error(text: string): void {
+    this.busy(undefined);
+    this.note(`${this.paint("red", "error:")} ${oneLine(this.plain(text))}`);
+  }
+
+  /** One line of JSON. What a terminal would act on is escaped, so the value is the same and the text is harmless. */
+  json(value: unknown): void {
+    const escaped = (char: string): string => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`;
+    this.print(this.keys.hide(JSON.stringify(value)).replace(/[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu, escaped));
+  }
+
+  /** On a terminal, shows what is being waited for, on a line that the next output replaces. */
+  busy(label: string | undefined): void {
+    if (!this.isAnimated) return;
+    if (label === undefined) {
+      clearInterval(this.#status?.timer);
+      this.#status = undefined;
+      this.#eraseStatus();
+      return;
+    }
+    this.#status ??= { label, since: Date.now(), timer: setInterval(() => this.#drawStatus(), FRAME_MS).unref() };
+    this.#status.label = label;
+  }
+
+  #drawStatus(): void {
+    if (!this.#status || this.#openLine) return;
+    const elapsed = Date.now() - this.#status.since;
+    const frame = SPINNER[Math.floor(elapsed / FRAME_MS) % SPINNER.length];
+    const text = cutTo(`${frame} ${this.#status.label} ${Math.floor(elapsed / 1000)}s`, this.columns() - 1);
+    this.#eraseStatus();
+    this.err.write(this.paint("dim", text));
+    this.#statusColumns = widthOf(text);
+  }
+
+  /** Two more columns than were drawn, for the ^C that a terminal echoes. */
+  #eraseStatus(): void {
+    if (this.#statusColumns === 0) return;
+    this.err.write(`\r${" ".repeat(Math.min(this.#statusColumns + 2, this.columns() - 1))}\r`);
+    this.#statusColumns = 0;
+  }
+}

@@ -1,0 +1,105 @@
+import type { Entry, ToolFinished, ToolStarted } from "../../core/entries.js";
+import { isRecord, type Json } from "../../core/json.js";
+import { textOf } from "../../core/messages.js";
+import type { Answer } from "../../core/requests.js";
+import { cutTo } from "../terminal/columns.js";
+import { counted, duration, oneLine } from "../terminal/format.js";
+import type { Screen, Style } from "../terminal/screen.js";
+
+const PREVIEW_LINES = 6;
+const INDENT = "    ";
+
+/** Tells of tool calls and of what people and the runtime did, for a live run and for a stored one alike. */
+export class Activity {
+  readonly #screen: Screen;
+  readonly #stream: Screen["out"];
+  readonly #isWhole: boolean;
+  readonly #running = new Map<string, ToolStarted & { readonly at: number }>();
+
+  /** `isWhole` prints inputs and outputs in full, in place of their first lines. */
+  constructor(screen: Screen, stream: Screen["out"], isWhole: boolean) {
+    this.#screen = screen;
+    this.#stream = stream;
+    this.#isWhole = isWhole;
+  }
+
+  /** The names of the tools that have started and not finished. */
+  get running(): string[] {
+    return [...this.#running.values()].map(({ tool }) => tool);
+  }
+
+  /** Entries of other types, known or not, print nothing. */
+  tell(entry: Entry): void {
+    if (entry.type === "tool.started") this.#started(entry);
+    else if (entry.type === "tool.finished") this.#finished(entry);
+    else if (entry.type === "run.noted") this.#heading("yellow", entry.text);
+    else if (entry.type === "run.waiting") this.#running.clear();
+    else if (entry.type === "message.sent") this.#heading("bold", `${entry.by} added:`, textOf(entry.input));
+    else if (entry.type === "request.answered") this.#heading("dim", answerText(entry.answer, entry.by));
+    else if (entry.type === "tool.late") {
+      const conflict = entry.contradicts ? ", which contradicts what was decided" : "";
+      this.#heading("yellow", `<- ${entry.tool} returned late${conflict}`);
+      this.#block(entry.output);
+    }
+  }
+
+  #started(entry: ToolStarted & { readonly at: number }): void {
+    this.#running.set(entry.callId, entry);
+    // Their input is shown anyway: as the answer, and as the question.
+    if (!this.#isWhole && (entry.tool === "terminate" || entry.tool === "ask_human")) return;
+    const { inline, blocks } = splitInput(entry.input);
+    this.#heading("cyan", `-> ${entry.tool}`, inline);
+    for (const block of blocks) this.#block(block);
+  }
+
+  #finished({ callId, tool, status, output, via, ending, at }: ToolFinished & { readonly at: number }): void {
+    const started = this.#running.get(callId);
+    this.#running.delete(callId);
+    if (!this.#isWhole && (ending || (tool === "ask_human" && status === "ok"))) return;
+    const source = via ? `from ${via.replace("_", " ")}` : started && duration(at - started.at);
+    this.#heading(status === "ok" ? "green" : "yellow", `<- ${tool}${status === "ok" ? "" : ` ${status}`}`, source);
+    this.#block(output);
+  }
+
+  #heading(style: Style, title: string, detail: string = ""): void {
+    const screen = this.#screen;
+    const start = oneLine(screen.plain(title));
+    const rest = oneLine(screen.plain(detail));
+    const room = Math.max(20, screen.columns(this.#stream) - start.length - 2);
+    const shown = rest && ` ${this.#isWhole ? rest : cutTo(rest, room)}`;
+    screen.line(this.#stream, screen.paint(style, start, this.#stream) + shown);
+  }
+
+  /** A long text keeps its last lines too, since that is where an error is. */
+  #block(text: string): void {
+    const screen = this.#screen;
+    let lines = screen.plain(text).replace(/^\n+/, "").trimEnd().split("\n");
+    if (lines.length === 1 && !lines[0]) return;
+    if (!this.#isWhole) {
+      const gap = `... ${counted(lines.length - PREVIEW_LINES, "more line")}`;
+      if (lines.length > PREVIEW_LINES + 1) lines = [...lines.slice(0, PREVIEW_LINES - 2), gap, ...lines.slice(-2)];
+      const room = Math.max(20, screen.columns(this.#stream) - INDENT.length - 1);
+      lines = lines.map((line) => cutTo(line.replaceAll("\t", "  "), room));
+    }
+    screen.line(this.#stream, screen.paint("dim", lines.map((line) => INDENT + line).join("\n"), this.#stream));
+  }
+}
+
+/** Text of several lines, such as code, reads better as a block than as JSON. */
+function splitInput(input: Json): { inline: string; blocks: string[] } {
+  if (!isRecord(input)) return { inline: JSON.stringify(input) ?? "", blocks: [] };
+  const inline: string[] = [];
+  const blocks: string[] = [];
+  for (const [name, value] of Object.entries(input)) {
+    if (typeof value === "string" && (name === "code" || value.includes("\n"))) blocks.push(value);
+    else inline.push(`${name}=${JSON.stringify(value)}`);
+  }
+  return { inline: inline.join(" "), blocks };
+}
+
+function answerText(answer: Answer, by: string | undefined): string {
+  if (by === undefined) return "The approval expired.";
+  if ("text" in answer) return `${by} answered: ${answer.text}`;
+  if ("happened" in answer) return `${by} said that the call ${answer.happened ? "happened" : "did not happen"}.`;
+  return `${by} ${answer.approve ? "approved" : "denied"} the call${answer.reason ? `: ${answer.reason}` : "."}`;
+}

@@ -1,0 +1,66 @@
+import { isAbsolute, join, relative } from "node:path";
+import type { RunResult } from "../../core/result.js";
+import type { Host } from "../host.js";
+import { counted, duration, tokens } from "../terminal/format.js";
+import type { Screen, Style } from "../terminal/screen.js";
+import { requestText } from "./request.js";
+
+export type Standing = RunResult & { readonly steps: number };
+
+const MAX_LISTED_FILES = 30;
+
+const COLOURS: Readonly<Record<Standing["status"], Style>> = {
+  completed: "green",
+  failed: "red",
+  cancelled: "yellow",
+  waiting: "yellow",
+  running: "yellow",
+};
+
+export function statusOf({ status, reason }: Pick<Standing, "status" | "reason">): string {
+  return reason ? `${status} (${reason})` : status;
+}
+
+export function tellTotals(screen: Screen, stream: Screen["out"], run: Standing, elapsedMs: number): void {
+  const status = screen.paint(COLOURS[run.status], statusOf(run), stream);
+  const totals = [counted(run.steps, "step"), duration(elapsedMs), tokens(run.usage)].join(" · ");
+  screen.line(stream, status + screen.paint("dim", ` · ${totals}`, stream));
+}
+
+/** Paths are printed as they can be opened from the current folder. */
+export function tellFiles(screen: Screen, stream: Screen["out"], workspace: string, names: readonly string[]): void {
+  if (names.length === 0) return;
+  const lines = names.slice(0, MAX_LISTED_FILES).map((name) => {
+    const path = isAbsolute(name) ? name : join(workspace, name);
+    const nearby = relative("", path);
+    return `  ${screen.visible(nearby.startsWith("..") ? path : nearby).replaceAll("\n", "<U+000A>")}`;
+  });
+  if (names.length > lines.length) lines.push(`  and ${counted(names.length - lines.length, "more file")}`);
+  screen.line(stream, [screen.paint("bold", "Files:", stream), ...lines].join("\n"));
+}
+
+export function tellConflicts(screen: Screen, { conflicts = [] }: Standing): void {
+  for (const { tool, callId, happened } of conflicts) {
+    const truth = happened ? "happened" : "did not happen";
+    screen.warn(
+      `A late result shows that ${tool} (call ${callId}) ${truth}. The run went on as if the opposite were so.`,
+    );
+  }
+}
+
+export function tellCommands(screen: Screen, stream: Screen["out"], commands: readonly string[]): void {
+  for (const command of commands) screen.line(stream, `  ${screen.plain(command)}`);
+}
+
+/** What the run is waiting for or stopped at, and the commands that go on from there. */
+export function tellHowToGoOn({ screen, next }: Host, stream: Screen["out"], run: Standing): void {
+  for (const request of run.requests) {
+    screen.line(stream, `${requestText(screen, request, stream)}\nTo go on:`);
+    tellCommands(screen, stream, next.forRequest(request));
+  }
+  const resume = next.forResuming(run);
+  if (!resume || (run.status === "waiting" && run.requests.length > 0)) return;
+  const why = run.status === "waiting" ? "It waits for another run's call with the same business key. " : "";
+  screen.line(stream, `${why}To go on:`);
+  tellCommands(screen, stream, [resume]);
+}

@@ -1,0 +1,45 @@
+import { isRecord, type Json } from "../../core/json.js";
+import type { Request } from "../../core/requests.js";
+import { moment } from "../terminal/format.js";
+import type { Screen } from "../terminal/screen.js";
+
+/** A request in full. Nothing is cut or dropped, and every line of outside text is marked as such. */
+export function requestText(screen: Screen, request: Request, stream: Screen["out"]): string {
+  const inline = (text: string): string => screen.visible(text).replaceAll("\n", "<U+000A>");
+  const title = (text: string): string => screen.paint("yellow", text, stream);
+  const block = (text: string): string[] =>
+    screen
+      .visible(text)
+      .split("\n")
+      .map((line) => `    | ${line}`);
+  const field = ([name, value]: [string, Json]): string[] =>
+    typeof value === "string" && (name === "code" || value.includes("\n"))
+      ? [`  ${inline(name)}:`, ...block(value)]
+      : [`  ${inline(name)}: ${inline(JSON.stringify(value))}`];
+
+  if (request.kind === "question") {
+    const lines = screen.plain(request.question).split("\n");
+    return [title("The agent asks:"), ...lines.map((line) => `  ${line}`)].join("\n");
+  }
+  const tool = inline(request.tool);
+  const fields = isRecord(request.input) ? Object.entries(request.input) : [["input", request.input]];
+  const input = (fields as [string, Json][]).flatMap(field);
+  const why = request.reason ? [`Why: ${inline(request.reason)}`] : [];
+  if (request.kind === "approval") {
+    const expiry = request.expiresAt < Date.UTC(9999, 0) ? ` (until ${moment(request.expiresAt)})` : "";
+    return [title(`${tool} needs approval${expiry}`), ...input, ...why].join("\n");
+  }
+  const { late, idempotencyKey } = request;
+  return [
+    title(`${tool} was interrupted, and whether it took effect is unknown`),
+    ...input,
+    ...why,
+    `Look for it in the service that it calls. Its idempotency key: ${inline(idempotencyKey)}`,
+    ...(late
+      ? [
+          `It returned late, which shows that it ${late.happened ? "happened" : "did not happen"}:`,
+          ...block(late.output),
+        ]
+      : []),
+  ].join("\n");
+}
