@@ -4,21 +4,56 @@ import type { ModelRequest, ToolSpec } from "../core/model.js";
 const MESSAGE_OVERHEAD = 4;
 const CALL_OVERHEAD = 8;
 
-/** Tokens for each ASCII character. */
-const ASCII_WEIGHTS = Float32Array.from({ length: 128 }, (_, code) => {
-  const char = String.fromCharCode(code);
-  if (/[a-z]/.test(char)) return 0.22;
-  if (/[A-Z]/.test(char)) return 0.55;
-  if (/\d/.test(char)) return 0.9;
-  return char === " " ? 0.15 : 0.6;
-});
+/**
+ * Tokens for a UTF-16 unit of each kind, and the ranges of units that are of that kind. A later range overrides an
+ * earlier one. Fitted to lie a little above the highest of o200k, Qwen and DeepSeek: see bench/tokens.
+ */
+const KINDS = {
+  other: [1.1, "\u0000-\uffff"],
+  punctuation: [0.88, "!-~"],
+  lower: [0.155, "a-z"],
+  upper: [0.65, "A-Z"],
+  digit: [0.92, "0-9"],
+  space: [0.36, " - \t-\t"],
+  newline: [1.15, "\n-\n\r-\r"],
+  accented: [0.9, "\u00c0-\u036f"],
+  cyrillic: [0.29, "\u0400-\u052f"],
+  script: [0.7, "\u0370-\u03ff\u0530-\u1fff\u3040-\u30ff\uac00-\ud7ff"],
+  han: [0.78, "\u4e00-\u9fff"],
+  surrogate: [1, "\ud800-\udfff"],
+} as const;
+type Kind = keyof typeof KINDS;
 
-/** An estimate that adds up: pieces of a text sum to the estimate for the whole. */
+/** Tokens for a unit after one of a given kind, where that differs: runs merge, and ids break at each change of kind. */
+const AFTER: { readonly [previous in Kind]?: { readonly [next in Kind]?: number } } = {
+  punctuation: { punctuation: 0.23, newline: 0.4 },
+  lower: { upper: 1.6, digit: 1.6 },
+  upper: { upper: 0.25, digit: 1.6 },
+  digit: { lower: 0.85, upper: 1.35, punctuation: 1.4 },
+  space: { space: 0.08, digit: 1.4 },
+  newline: { newline: 0.4 },
+};
+
+const KIND_NAMES = Object.keys(KINDS) as Kind[];
+const KIND_COUNT = KIND_NAMES.length;
+const KIND_OF_UNIT = new Uint8Array(0x10000);
+for (const [kind, [, ranges]] of Object.values(KINDS).entries()) {
+  for (let at = 0; at < ranges.length; at += 3) {
+    KIND_OF_UNIT.fill(kind, ranges.charCodeAt(at), ranges.charCodeAt(at + 2) + 1);
+  }
+}
+const PAIR_TOKENS = Float64Array.from(
+  KIND_NAMES.flatMap((previous) => KIND_NAMES.map((next) => AFTER[previous]?.[next] ?? KINDS[next][0])),
+);
+
+/** A fractional estimate. The pieces of a streamed text add up to about the estimate for the whole. */
 export function estimateText(text: string): number {
   let tokens = 0;
+  let previous = 0;
   for (let index = 0; index < text.length; index++) {
-    const code = text.charCodeAt(index);
-    tokens += code < 128 ? (ASCII_WEIGHTS[code] as number) : code < 0x2e80 ? 0.5 : 0.8;
+    const kind = KIND_OF_UNIT[text.charCodeAt(index)] as number;
+    tokens += PAIR_TOKENS[previous * KIND_COUNT + kind] as number;
+    previous = kind;
   }
   return tokens;
 }
