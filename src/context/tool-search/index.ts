@@ -69,7 +69,8 @@ export class ToolIndex {
   /** All tools, best first. A score of 0 means no evidence. Ties keep the order of registration. */
   rank(query: string): { name: string; score: number }[] {
     this.#tables ??= buildTables(this.#specs);
-    const text = normalize(clip(query));
+    // Normalising can turn one character into eighteen.
+    const text = clip(normalize(clip(query)));
     const scores = new Float64Array(this.#specs.length);
     for (const [term, weight] of expand(text, this.#tables)) {
       for (const [tool, score] of this.#tables.postings.get(term) ?? []) {

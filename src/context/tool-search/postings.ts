@@ -1,7 +1,7 @@
 import type { ToolSpec } from "../../core/model.js";
 import { conceptsOf } from "./concepts.js";
 import { type Field, fieldsOf } from "./fields.js";
-import { normalize, termsOf } from "./terms.js";
+import { normalize, type Term, termsOf } from "./terms.js";
 
 /** What a term adds to the score of each tool that has it, by the tool's position. */
 export type Postings = Map<string, Map<number, number>>;
@@ -26,9 +26,11 @@ function count(postings: Postings, term: string, tool: number, amount: number): 
 export function buildPostings(specs: readonly ToolSpec[]): Postings {
   const postings: Postings = new Map();
   const tools = specs.map(fieldsOf);
+  const seen = new Map<string, Term[]>();
   for (const [field, fieldWeight] of Object.entries(FIELD_WEIGHTS) as [Field, number][]) {
-    const texts = tools.map((fields) => termsOf(normalize(fields[field])));
-    const usualLength = texts.flat().length / texts.filter((terms) => terms.length > 0).length;
+    const texts = tools.map((fields) => termsOf(normalize(fields[field]), seen));
+    const usualLength =
+      texts.reduce((sum, terms) => sum + terms.length, 0) / texts.filter((terms) => terms.length > 0).length;
     for (const [tool, terms] of texts.entries()) {
       const scale = fieldWeight / (1 - LENGTH_DISCOUNT + (LENGTH_DISCOUNT * terms.length) / usualLength);
       for (const [term, weight] of terms) {

@@ -11,6 +11,7 @@ const STEPS: readonly (readonly (readonly [RegExp, string])[])[] = [
   ],
   [
     [/(?<=[aeiouy].*)(?<=..)([bgmnprt])\1(?:ing|ed|er)$/, "$1"],
+    [/(?<=^[^aeiou]+[aeiou][nrt])(?:ing|ed)$/, "e"],
     [/(?<=[aeiouy].*)(?<=...)(?:ing|(?<!e)ed)$/, ""],
     [/(?<=...)ification$/, "ify"],
     [/(?<=...)i[sz]ation$/, "iz"],
@@ -23,8 +24,8 @@ const STEPS: readonly (readonly (readonly [RegExp, string])[])[] = [
     [/(?<=...[iy])(?:se?|ze)$/, "z"],
     [/(?<=..)ie$/, "y"],
     [/(?<=..el)l$/, ""],
-    // "note" and "plane" keep their ending, which parts them from "not" and "plan".
-    [/(?<=...)(?<!^[^aeiou]+[aeiou][nt])e$/, ""],
+    // "care" and "plane" keep their ending, which parts them from "car" and "plan".
+    [/(?<=...)(?<!^[^aeiou]+[aeiou][nrt])e$/, ""],
   ],
 ];
 

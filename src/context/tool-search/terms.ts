@@ -28,7 +28,8 @@ const SINGLE_CHARACTER_WEIGHT = 0.4;
 
 let segmenter: Intl.Segmenter | undefined;
 
-function addUnspaced(run: string, terms: Term[]): void {
+function unspacedTerms(run: string): Term[] {
+  const terms: Term[] = [];
   segmenter ??= new Intl.Segmenter("zh", { granularity: "word" });
   let previous = "";
   for (const { segment } of segmenter.segment(run)) {
@@ -43,16 +44,17 @@ function addUnspaced(run: string, terms: Term[]): void {
       previous = character;
     }
   }
+  return terms;
 }
 
-function addSpaced(run: string, terms: Term[]): void {
+function spacedTerms(run: string): Term[] {
   const parts: string[] = run.match(CAMEL_PARTS) ?? [];
   // "GitHub" must meet "github", and "S3" has no part that is a word.
   if (parts.length > 0 && parts[0] !== run) parts.push(run);
-  for (const part of parts) {
-    const word = part.toLowerCase();
-    if (word.length > 1 && !STOP_WORDS.has(word)) terms.push([stem(word), 1]);
-  }
+  return parts
+    .map((part) => part.toLowerCase())
+    .filter((word) => word.length > 1 && !STOP_WORDS.has(word))
+    .map((word) => [stem(word), 1]);
 }
 
 /** Full-width letters become plain ones, and Latin letters lose their accents. */
@@ -60,9 +62,16 @@ export function normalize(text: string): string {
   return text.normalize("NFKD").replace(LATIN_ACCENTS, "").normalize("NFC");
 }
 
-/** The terms of normalised prose or of a name in any style, in order, with repeats. Bare numbers give none. */
-export function termsOf(text: string): Term[] {
+/**
+ * The terms of normalised prose or of a name in any style, in order, with repeats. Bare numbers give none.
+ * Share `seen` between texts to analyse each word once.
+ */
+export function termsOf(text: string, seen: Map<string, Term[]> = new Map()): Term[] {
   const terms: Term[] = [];
-  for (const [run, unspaced] of text.matchAll(RUNS)) (unspaced ? addUnspaced : addSpaced)(run, terms);
+  for (const [run, unspaced] of text.matchAll(RUNS)) {
+    const found = seen.get(run) ?? (unspaced ? unspacedTerms(run) : spacedTerms(run));
+    seen.set(run, found);
+    terms.push(...found);
+  }
   return terms;
 }
