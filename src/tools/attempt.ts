@@ -10,6 +10,10 @@ const DEFAULT_TIMEOUT_MS = 30_000;
 
 class Refusal extends Error {}
 
+export function isRefusal(error: unknown): boolean {
+  return error instanceof Refusal;
+}
+
 export class EndDirective implements Directive {
   readonly directive = "end";
   readonly ending: RunEnding;
@@ -101,7 +105,7 @@ export function attempt(work: (ctx: ToolContext) => unknown, options: AttemptOpt
     signal.addEventListener("abort", onAbort);
     new Promise((returned) => returned(work(ctx))).then(
       (value) => end({ kind: "returned", value, memory }),
-      (error) => end({ kind: error instanceof Refusal ? "refused" : "threw", reason: messageOf(error) }),
+      (error) => end({ kind: isRefusal(error) ? "refused" : "threw", reason: messageOf(error) }),
     );
   });
 }

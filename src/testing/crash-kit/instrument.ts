@@ -1,0 +1,124 @@
+import type { Extension } from "../../core/extension.js";
+import { Halt } from "../../core/halt.js";
+import { canonicalJson, toJson } from "../../core/json.js";
+import type { Policy } from "../../core/policy.js";
+import type { Tool, ToolContext } from "../../core/tool.js";
+import type { RuntimeOptions } from "../../runtime/api.js";
+import { isRefusal } from "../../tools/attempt.js";
+import { effectOf } from "../../tools/plan.js";
+import { findMalformation } from "../well-formed.js";
+import { Breach } from "./breach.js";
+import type { Life } from "./life.js";
+import type { Replies } from "./replies.js";
+import { judgeExecution } from "./rules.js";
+import type { Execution, Witness } from "./witness.js";
+
+export interface Probes {
+  readonly life: Life;
+  readonly witness: Witness;
+  readonly replies: Replies;
+  report(breach: Breach | undefined): void;
+}
+
+/** The host's options for one life: the witness sees each call, and none of their code starts once the life is over. */
+export function instrument(options: RuntimeOptions, probes: Probes): RuntimeOptions {
+  const { agents, extensions = [], policy = {} } = options;
+  // One wrapper for each tool, since guards such as the breaker go by a tool's identity.
+  const wrappers = new Map<Tool, Tool>();
+  const watchAll = (tools: readonly Tool[] = []): Tool[] =>
+    tools.map((tool) => {
+      if (!wrappers.has(tool)) wrappers.set(tool, watchTool(tool, probes));
+      return wrappers.get(tool) as Tool;
+    });
+  return {
+    ...options,
+    store: probes.life.store,
+    policy: mortalPolicy(policy, probes.life),
+    agents: agents.map((agent) => ({ ...agent, tools: watchAll(agent.tools) })),
+    extensions: [
+      ...extensions.map((extension) => ({ ...mortal(extension, probes.life), tools: watchAll(extension.tools) })),
+      watchModel(probes),
+    ],
+  };
+}
+
+function whileAlive<Args extends unknown[], Result>(
+  life: Life,
+  work: (...args: Args) => Result,
+): (...args: Args) => Result {
+  return (...args) => {
+    if (life.isDead) throw new Halt();
+    return work(...args);
+  };
+}
+
+function mortalPolicy(policy: Policy, life: Life): Policy {
+  return policy.check ? { ...policy, check: whileAlive(life, policy.check) } : policy;
+}
+
+/** A process that dies closes nothing. The case closes its extensions once, at its end. */
+function mortal(extension: Extension, life: Life): Extension {
+  const { name, wrapModel, wrapTool, onEvent } = extension;
+  return {
+    ...extension,
+    name,
+    wrapModel: wrapModel && whileAlive(life, wrapModel.bind(extension)),
+    wrapTool: wrapTool && whileAlive(life, wrapTool.bind(extension)),
+    onEvent: onEvent && whileAlive(life, onEvent.bind(extension)),
+    close: undefined,
+  };
+}
+
+/** The innermost middleware, so it sees each request as a model gets it. */
+function watchModel({ life, replies, report }: Probes): Extension {
+  return {
+    name: "crash-kit",
+    wrapModel: whileAlive(life, (call, next) => {
+      const malformation = findMalformation(call.messages);
+      if (malformation) report(new Breach("wellFormed", `at step ${call.step}, ${malformation}.`));
+      return replies.ask(call, next);
+    }),
+  };
+}
+
+function watchTool(tool: Tool, { life, witness, report }: Probes): Tool {
+  witness.tools.add(tool.name);
+  const { approval, reconcile } = tool;
+
+  const run = whileAlive(life, async (input: never, ctx: ToolContext, needsApproval: boolean) => {
+    const effect = effectOf(tool, input);
+    const execution: Execution = {
+      tool: tool.name,
+      identity: { tenant: ctx.tenant, user: ctx.user },
+      input: canonicalJson(toJson(input)),
+      effect,
+      isIdempotent: tool.idempotent ?? false,
+      needsApproval,
+      idempotencyKey: ctx.idempotencyKey,
+      businessKey: effect === "read" ? undefined : tool.businessKey?.(input),
+      end: "running",
+    };
+    const call = witness.call(ctx);
+    report(judgeExecution(witness, ctx.runId, call, execution));
+    call.executions.push(execution);
+    witness.executions.push(execution);
+    try {
+      execution.value = await tool.execute(input, ctx);
+      execution.end = "returned";
+      return execution.value;
+    } catch (error) {
+      execution.end = isRefusal(error) ? "refused" : "threw";
+      throw error;
+    }
+  });
+
+  async function execute(input: never, ctx: ToolContext): Promise<unknown> {
+    return run(input, ctx, Boolean(typeof approval === "function" ? await approval(input) : approval));
+  }
+
+  return {
+    ...tool,
+    execute: whileAlive(life, execute),
+    ...(reconcile && { reconcile: whileAlive(life, reconcile.bind(tool)) }),
+  };
+}
