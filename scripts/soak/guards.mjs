@@ -1,0 +1,35 @@
+import { cpSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+
+/** Edits to the built package, as `[file, text, replacement]`, that each take one guard out. */
+export const GUARDS = {
+  /** An interrupted call is simply run again. */
+  "once-only": [
+    ["tools/turn.js", "isRepeatable(started)", "true"],
+    ["tools/execute.js", "earlier.idempotent && tool.idempotent", "true"],
+  ],
+  /** An interrupted call is reported as failed. */
+  "unknown-outcome": [
+    ["tools/interrupted.js", "!mustSettle(started)", "true"],
+    ["tools/results.js", 'status: "unknown"', 'status: "error"'],
+  ],
+  /** A call starts without its approval. */
+  approval: [["tools/gate.js", 'if (decision === "allow")', "if (true)"]],
+  "business-key": [["tools/business-keys.js", "if (key === undefined)", "if (true)"]],
+};
+
+/** Copies the built package into `dir`, so that a later build cannot change it, and takes `guard` out of the copy. */
+export function copyPackage(dir, guard) {
+  cpSync(join(ROOT, "dist"), join(dir, "dist"), { recursive: true, filter: (path) => !path.endsWith(".d.ts") });
+  cpSync(join(ROOT, "package.json"), join(dir, "package.json"));
+  symlinkSync(join(ROOT, "node_modules"), join(dir, "node_modules"), "junction");
+  for (const [file, text, replacement] of guard ? GUARDS[guard] : []) {
+    const path = join(dir, "dist", file);
+    const code = readFileSync(path, "utf8");
+    if (!code.includes(text)) throw new Error(`dist/${file} has no \`${text}\`. Update the guard "${guard}".`);
+    writeFileSync(path, code.replace(text, replacement));
+  }
+}
