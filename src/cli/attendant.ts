@@ -29,6 +29,8 @@ export class Attendant {
   readonly keyboard: Keyboard | undefined;
   readonly #host: Host;
   readonly #showsProgress: boolean;
+  /** The request that was last put to the user, who need not be shown it, or their own answer, again. */
+  #promptedId: string | undefined;
 
   constructor(host: Host) {
     this.#host = host;
@@ -87,7 +89,7 @@ export class Attendant {
             if (event.runId === watched.handle.id && event.seq <= attended.knownUpTo) continue;
             if (event.type === "model.replied" && event.runId === watched.handle.id) watched.steps = event.step;
           }
-          progress?.tell(event);
+          if (event.type !== "request.answered" || event.requestId !== this.#promptedId) progress?.tell(event);
         }
         return await watched.handle.result();
       } finally {
@@ -127,6 +129,7 @@ export class Attendant {
     const granted = flags.yes ? requests.find(({ kind }) => kind === "approval") : undefined;
     const request: Request | undefined = granted ?? requests[0];
     if (!request || signal.aborted) return undefined;
+    if (!granted && this.keyboard) this.#promptedId = request.id;
     const answer: Answer | undefined = granted
       ? { approve: true }
       : this.keyboard && (await promptFor(screen, this.keyboard, request, signal));
@@ -136,6 +139,7 @@ export class Attendant {
     } catch (error) {
       if (!hasCode(error, "request_closed") && !hasCode(error, "forbidden")) throw error;
       screen.warn(messageOf(error));
+      this.#promptedId = undefined;
       // It was answered elsewhere, or it expired, while the prompt stood open.
       return hasCode(error, "request_closed") ? view.resume(runId) : undefined;
     }
@@ -158,6 +162,6 @@ export class Attendant {
     }
     tellConflicts(screen, run);
     if (run.error) screen.error(run.error.message);
-    tellHowToGoOn(this.#host, screen.err, run);
+    tellHowToGoOn(this.#host, screen.err, run, this.#promptedId);
   }
 }

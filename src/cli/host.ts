@@ -67,7 +67,8 @@ async function openHost(screen: Screen, flags: Flags, purpose: Purpose): Promise
     const { chooseCast } = await import("./settings/agents.js");
     cast = await chooseCast(screen, flags, config, { mayUseLocal: purpose === "start", protect, undoDir });
   }
-  const { runtime, store } = openRuntime(config, cast, storeChoice, purpose === "start");
+  const open = (): Store => storeChoice.open({ create: purpose === "start" });
+  const { runtime, store } = openRuntime(config, cast, storeChoice.path === undefined ? open() : open);
   const { tenant = DEFAULT_TENANT } = flags;
   const view =
     tenant === DEFAULT_TENANT ? runtime : runtime.as({ tenant, user: userName(), roles: ["admin", "approver"] });
@@ -80,18 +81,17 @@ async function openHost(screen: Screen, flags: Flags, purpose: Purpose): Promise
   return { screen, flags, config, cast, runtime, view, tenant, store, storeChoice, protect, next };
 }
 
-/** The store is opened last, so that wrong settings leave no file behind. */
+/** `given` may be a function, which is called last, so that wrong settings leave no file behind. */
 export function openRuntime(
   config: Config,
   { agents, policy }: Pick<Cast, "agents" | "policy">,
-  choice: StoreChoice,
-  create: boolean,
+  given: Store | (() => Store),
 ): { runtime: Runtime; store: Store } {
-  let store = choice.path === undefined ? config.options.store : undefined;
+  let store = typeof given === "function" ? undefined : given;
   const options: RuntimeOptions = { ...config.options, agents, policy, store };
   try {
     const runtime = assembleRuntime(options, () => {
-      store = choice.open({ create });
+      store = (given as () => Store)();
       return store;
     });
     return { runtime, store: store as Store };

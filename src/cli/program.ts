@@ -107,7 +107,7 @@ const COMMANDS: readonly Entry[] = [
   },
   {
     usage: "approve <id> [request]",
-    summary: "approve a call and go on; id is a request's or a run's",
+    summary: "approve a call and go on (takes a request's or a run's id)",
     options: [option("--reason <text>", "kept with the approval", String), ...DRIVING],
     load: async () => (await import("./commands/respond.js")).approve,
   },
@@ -154,13 +154,14 @@ export function createProgram(screen: Screen, onExit: (code: number) => void): C
     .version(MANIFEST.version)
     .addHelpText("after", FOOTER)
     .exitOverride()
+    .configureHelp({ subcommandTerm: (command) => command.name() })
     .configureOutput({ outputError: (text) => screen.error(text.replace(/^error: /, "")) });
   for (const { usage, summary, options, load } of COMMANDS) {
     const command = program.command(usage).description(summary);
     for (const each of options) command.addOption(each);
     command.action(async () => {
       // `doctor` loads it itself, and reports a broken file among its other findings.
-      if (command.name() !== "doctor") loadEnvFile();
+      if (command.name() !== "doctor") loadEnvFile(screen);
       onExit(await (await load())(screen, command.opts<Flags>(), command.args));
     });
   }

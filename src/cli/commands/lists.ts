@@ -22,7 +22,7 @@ export function runs(screen: Screen, flags: Flags): Promise<number> {
     const rows = [
       ["RUN", "STATUS", "STARTED", "AGENT", "TOKENS", "GOAL"],
       ...found.map(({ runId, status, startedAt, agent, usage, title }) =>
-        [runId, status, moment(startedAt), agent, grouped(usage.input + usage.output), title].map(cell),
+        [runId, status, moment(startedAt), agent, grouped(usage.input + usage.output), firstLine(title)].map(cell),
       ),
     ];
     const kept = columns >= WIDE_COLUMNS ? rows : rows.map((row) => row.toSpliced(3, 2));
@@ -51,4 +51,8 @@ function tellBriefly({ screen, flags, storeChoice }: Host, found: readonly unkno
   if (flags.json) screen.json(found);
   else screen.note(screen.plain(`${none}${storeChoice.exists ? "" : `: there is no store at ${storeChoice.name}`}.`));
   return EXIT.completed;
+}
+
+function firstLine(text: string): string {
+  return text.trim().split("\n", 1).join("");
 }

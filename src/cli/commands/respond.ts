@@ -62,7 +62,7 @@ function respond(
 
 /** The run's agent lives in another program, such as a service that shares the store. That one goes on with it. */
 async function answerOnly(
-  { screen, view, flags }: Host,
+  { screen, view, flags, next }: Host,
   run: RunSummary,
   request: Request,
   given: Answer,
@@ -71,7 +71,7 @@ async function answerOnly(
   if (flags.json) screen.json(resultIn(await view.get(run.runId)));
   screen.warn(
     `The answer is stored. These settings have no agent named "${run.agent}", so the run goes on ` +
-      "when a program that has it resumes or recovers the run. Here, that takes --config.",
+      `when a program that has it resumes or recovers it, as in: ${next.driving("resume", run.runId)} --config FILE`,
   );
   return EXIT.waiting;
 }

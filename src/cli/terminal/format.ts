@@ -13,6 +13,7 @@ export function grouped(count: number): string {
 }
 
 export function duration(ms: number): string {
+  if (ms < 1000) return `${Math.max(0, Math.round(ms))}ms`;
   const seconds = Math.round(ms / 1000);
   if (seconds < 60) return `${(ms / 1000).toFixed(1)}s`;
   const minutes = Math.floor(seconds / 60);

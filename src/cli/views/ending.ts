@@ -53,9 +53,15 @@ export function tellCommands(screen: Screen, stream: Screen["out"], commands: re
 }
 
 /** What the run is waiting for or stopped at, and the commands that go on from there. */
-export function tellHowToGoOn({ screen, next }: Host, stream: Screen["out"], run: Standing): void {
+export function tellHowToGoOn(
+  { screen, next }: Host,
+  stream: Screen["out"],
+  run: Standing,
+  shownRequestId?: string,
+): void {
   for (const request of run.requests) {
-    screen.line(stream, `${requestText(screen, request, stream)}\nTo go on:`);
+    if (request.id !== shownRequestId) screen.line(stream, requestText(screen, request, stream));
+    screen.line(stream, "To go on:");
     tellCommands(screen, stream, next.forRequest(request));
   }
   const resume = next.forResuming(run);

@@ -16,7 +16,7 @@ interface Passage {
 
 /** Shows a run as it goes. Streamed text may turn out not to be the answer, so a separate `out` never gets it. */
 export class Progress {
-  /** The text of the latest reply, as far as it was shown. */
+  /** The text of the latest reply that had any. */
   shownText = "";
   readonly #screen: Screen;
   readonly #activity: Activity;
@@ -43,11 +43,7 @@ export class Progress {
     } else if (event.type === "model.retrying") {
       this.#retrying(event.delayMs, event.reason);
     } else if (event.type === "model.replied") {
-      // Another process drives the run, or the deltas came before this one watched.
-      if (!this.#streamedText) this.#stream("text", event.message.text);
-      this.#endPassage();
-      if (event.message.text.trim()) this.shownText = event.message.text;
-      this.#streamedText = "";
+      this.#replied(event.message.text);
     } else if ("seq" in event) {
       this.#activity.tell(event);
       if (event.type.startsWith("tool.")) this.#wait();
@@ -63,6 +59,18 @@ export class Progress {
     const { running } = this.#activity;
     this.#screen.busy(undefined);
     this.#screen.busy(running.length > 0 ? oneLine(this.#screen.plain(running.join(", "))) : "Thinking");
+  }
+
+  /** The deltas fall short where another process drives the run, or where middleware rewrote the reply. */
+  #replied(text: string): void {
+    if (text.trim() !== this.#streamedText.trim()) {
+      const goesOn = text.startsWith(this.#streamedText);
+      if (!goesOn) this.#endPassage();
+      this.#stream("text", goesOn ? text.slice(this.#streamedText.length) : text);
+    }
+    this.#endPassage();
+    if (text.trim()) this.shownText = text;
+    this.#streamedText = "";
   }
 
   #retrying(delayMs: number, reason: string): void {
