@@ -11,11 +11,14 @@ export class ChatFormat {
   readonly wrapper: ChatWrapper;
   /** The tools that the next prompts describe, in place of the loose schemas that make the grammar. */
   shown: ChatModelFunctions = {};
+  /** Calls are JSON objects in `<tool_call>` tags. */
+  readonly taggedCalls: boolean;
   readonly #tags: RegExp | undefined;
 
   constructor(cpp: LlamaCpp, model: LlamaModel, reasoning: boolean) {
     this.wrapper = chooseWrapper(cpp, model, reasoning);
     this.#tags = tagPattern(model);
+    this.taggedCalls = this.wrapper instanceof cpp.QwenChatWrapper && this.wrapper.variation === "3";
     if (this.wrapper instanceof cpp.QwenChatWrapper) {
       // Qwen's own template passes a result as it is. The wrapper would quote it as JSON.
       const { prefix, suffix } = this.wrapper.settings.functions.result;

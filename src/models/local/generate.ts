@@ -1,14 +1,17 @@
-import type { LlamaChat, LlamaContextSequence, Token } from "node-llama-cpp";
+import type { ChatHistoryItem, ChatModelFunctions, LlamaChat, LlamaContextSequence, Token } from "node-llama-cpp";
 import { messageOf, TSManusError } from "../../core/errors.js";
 import type { ModelReply, ModelRequest } from "../../core/model.js";
 import type { ChatFormat } from "./chat-format.js";
 import { functionsFor } from "./functions.js";
 import { chatHistory } from "./history.js";
 import { ReplyBuilder } from "./reply.js";
+import { type Continue, writeTaggedReply } from "./tagged-calls.js";
 import { overflow, replyRoom } from "./window.js";
 
 /** An abort takes effect between batches of the prompt. */
 const PROMPT_BATCH = 128;
+/** With no penalty, since code and JSON repeat themselves by nature. */
+const SAMPLING = { topK: 20, topP: 0.8, repeatPenalty: false } as const;
 
 export interface Generator {
   readonly chat: LlamaChat;
@@ -48,34 +51,54 @@ async function reply(generator: Generator, request: ModelRequest, pulse: () => v
 
   const builder = new ReplyBuilder(request, functions.original, pulse);
   const meter = chat.sequence.tokenMeter.getState();
-  const { metadata } = await chat.generateResponse(history, {
-    signal: request.signal,
-    functions: functions.enforced,
-    maxTokens,
-    temperature,
-    topK: 20,
-    topP: 0.8,
-    // Code and JSON repeat themselves by nature.
-    repeatPenalty: false,
-    // The package asks for this size only when it is about to drop old messages without a word.
-    contextShift: {
-      size: (): never => {
-        throw overflow(prompt.length, window);
+  const written = (): number => chat.sequence.tokenMeter.diff(meter).usedOutputTokens;
+  const write: Continue = async (sofar, options) => {
+    if (written() >= maxTokens) return undefined;
+    const response = await chat.generateResponse(sofar, {
+      ...SAMPLING,
+      temperature,
+      signal: request.signal,
+      maxTokens: maxTokens - written(),
+      // The package asks for this size only when it is about to drop old messages without a word.
+      contextShift: {
+        size: (): never => {
+          throw overflow(prompt.length, window);
+        },
       },
-    },
-    onResponseChunk: (chunk) => builder.addChunk(chunk),
-    onFunctionCallParamsChunk: (chunk) => builder.addArguments(chunk),
-  });
+      ...options,
+    });
+    return response.metadata.stopReason === "maxTokens" ? undefined : response;
+  };
 
-  const truncated = metadata.stopReason === "maxTokens";
+  const truncated = !(format.taggedCalls && request.tools.length > 0
+    ? await writeTaggedReply(chat, history, functions.enforced, builder, write)
+    : await writeReply(history, functions.enforced, builder, write));
   if (truncated && maxTokens < cap) throw overflow(prompt.length, window);
-  const output = chat.sequence.tokenMeter.diff(meter).usedOutputTokens;
+  const output = written();
   const reasoning = builder.reasoningTokens;
   return {
     message: builder.message(),
     usage: { input: prompt.length, output, ...(cached > 0 && { cached }), ...(reasoning > 0 && { reasoning }) },
     ...(truncated && { truncated }),
   };
+}
+
+/** Leaves calls to node-llama-cpp, which knows each model's syntax. Returns whether the reply is whole. */
+async function writeReply(
+  history: ChatHistoryItem[],
+  functions: ChatModelFunctions,
+  builder: ReplyBuilder,
+  write: Continue,
+): Promise<boolean> {
+  const response = await write(history, {
+    functions,
+    onResponseChunk: (chunk) => builder.addChunk(chunk),
+    onFunctionCallParamsChunk: ({ callIndex, functionName, paramsChunk }) => {
+      builder.addCall(callIndex, functionName, paramsChunk);
+      builder.passOn(paramsChunk);
+    },
+  });
+  return response !== undefined;
 }
 
 /** Evaluates all but the prompt's last token, which starts the reply. Returns how many were in the cache already. */

@@ -1,4 +1,4 @@
-import type { GbnfJsonObjectSchema, GbnfJsonSchema } from "node-llama-cpp";
+import type { GbnfJsonSchema } from "node-llama-cpp";
 import { isRecord, type JsonObject } from "../../core/json.js";
 
 /** Past these limits a value may be any JSON, so a recursive schema still gives a small grammar. */
@@ -23,6 +23,7 @@ const ANY: GbnfJsonSchema = {
 };
 
 type Schema = Record<string, unknown>;
+type ObjectSchema = { type: "object"; properties: Record<string, GbnfJsonSchema> };
 type Property = [name: string, schema: GbnfJsonSchema];
 
 /**
@@ -64,12 +65,12 @@ export function grammarSchema(root: JsonObject): GbnfJsonSchema {
    */
   function object(schema: Schema, depth: number): GbnfJsonSchema {
     const listed = isRecord(schema.properties) ? schema.properties : {};
-    const required = Array.isArray(schema.required) ? schema.required.map(String) : [];
+    const required = Array.isArray(schema.required) ? schema.required.filter((name) => typeof name === "string") : [];
     const names = [...new Set([...Object.keys(listed), ...required])];
     const optional = names.filter((name) => !required.includes(name));
     const entry = (name: string): Property => [name, convert(listed[name], depth + 1)];
     const fixed = names.filter((name) => required.includes(name)).map(entry);
-    const having = (more: Property[]): GbnfJsonObjectSchema => ({
+    const having = (more: Property[]): ObjectSchema => ({
       type: "object",
       properties: Object.fromEntries([...fixed, ...more]),
     });

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import type { LlamaChatResponseChunk, LlamaChatResponseFunctionCallParamsChunk } from "node-llama-cpp";
+import type { LlamaChatResponseChunk } from "node-llama-cpp";
 import type { AssistantMessage } from "../../core/messages.js";
 import type { DeltaKind, ModelRequest } from "../../core/model.js";
 
@@ -27,11 +27,16 @@ export class ReplyBuilder {
     this.#emit(kind, text);
   }
 
-  addArguments({ callIndex, functionName, paramsChunk }: LlamaChatResponseFunctionCallParamsChunk): void {
-    const call = this.#calls[callIndex] ?? { name: this.#toolName(functionName), text: "" };
-    call.text += paramsChunk;
-    this.#calls[callIndex] = call;
-    this.#emit("other", paramsChunk);
+  /** Adds to the arguments of the call at `index`. */
+  addCall(index: number, alias: string, text: string): void {
+    const call = this.#calls[index] ?? { name: this.#toolName(alias), text: "" };
+    call.text += text;
+    this.#calls[index] = call;
+  }
+
+  /** Output that is part of a call. */
+  passOn(text: string): void {
+    this.#emit("other", text);
   }
 
   message(): AssistantMessage {

@@ -13,13 +13,12 @@ const FINISH = "\n\n\n\n";
 
 /** Calls `name`, with the best of `choices` that the grammar allows. */
 function calling(name, ...choices) {
+  const head = `{"name": "${name}", "arguments": `;
   return {
-    "\n": "Let me see.",
+    "\n": ["Let me see.", head],
     "Let me see.": "<tool_call>",
-    "<tool_call>": '\n{"name": "',
-    '"': name,
-    " ": choices,
-    ...Object.fromEntries(choices.map((choice) => [choice, FINISH])),
+    [head]: choices,
+    ...Object.fromEntries(choices.map((choice) => [choice, `}${FINISH}`])),
   };
 }
 
@@ -93,7 +92,21 @@ describe("tools", () => {
     const reply = await ask(open(calling("weather", input)), { tools: [weather] });
     expect(reply.message.text).toBe("Let me see.");
     expect(reply.message.calls).toEqual([{ id: expect.stringMatching(/./), name: "weather", arguments: input }]);
-    expect(reply.deltas.other.join("").trim()).toBe(input);
+    expect(reply.deltas.other.join("")).toContain(input);
+  });
+
+  test("a call may end with the one token }}, so that a number gains no digits", async () => {
+    const start = '{"city": "Oslo", "days": 6';
+    const script = { ...calling("weather", start), [start]: ["}}", "0"], 0: ["}}", "0"], "}}": FINISH };
+    expect((await ask(open(script), { tools: [weather] })).message.calls[0].arguments).toBe(`${start}}`);
+  });
+
+  test("a model with another chat format calls through node-llama-cpp's syntax", async () => {
+    const template = "{% for m in messages %}{{ '[' + m.role + ']' + m.content + '[end]' }}{% endfor %}";
+    const input = '{"city": "Oslo"}';
+    const script = { "]": "||call: ", " ": "weather", weather: "\n", "(": ['{"city": 7}', input], [input]: FINISH };
+    const reply = await ask(open(script, {}, template), { tools: [weather] });
+    expect(reply.message).toMatchObject({ text: "", calls: [{ name: "weather", arguments: input }] });
   });
 
   test("the grammar rules out a wrong type, a missing property and an invented one", async () => {
@@ -114,8 +127,9 @@ describe("tools", () => {
   });
 
   test("two calls in one reply get different ids", async () => {
-    const script = { ...calling("weather", '{"city": "Oslo"}'), "</tool_call>": "again" };
+    const script = { ...calling("weather", '{"city": "Oslo"}'), "</tool_call>": "\n<tool_call>" };
     const { message } = await ask(open(script, { maxOutputTokens: 12 }), { tools: [weather] });
+    expect(message.text).toBe("Let me see.");
     expect(message.calls.length).toBeGreaterThan(1);
     expect(message.calls[1].arguments).toBe('{"city": "Oslo"}');
     expect(new Set(message.calls.map((call) => call.id)).size).toBe(message.calls.length);
@@ -157,7 +171,7 @@ describe("tools", () => {
       'odd "key"': true,
     };
     const parameters = { type: "object", properties, required: ["lost", "either", 'odd "key"'] };
-    const input = '{"lost": [{}], "either": [1, null], "odd \\"key\\"": {"a": true}, "tree": {}}';
+    const input = '{"lost": [{}], "either": [1, null], "odd \\"key\\"": {"a": true}}';
     const reply = await ask(open(calling("weather", input)), { tools: [{ ...weather, parameters }] });
     expect(reply.message.calls[0].arguments).toBe(input);
     for (const spy of printed) expect(spy).not.toHaveBeenCalled();
@@ -199,7 +213,7 @@ describe("the window", () => {
   });
 
   test("calls that fill it with their syntax are an overflow too", async () => {
-    const script = { ...calling("weather", '{"city": "Oslo"}'), "</tool_call>": "again" };
+    const script = { ...calling("weather", '{"city": "Oslo"}'), "</tool_call>": "\n<tool_call>" };
     const model = open(script, { contextWindow: 1024, maxOutputTokens: 130 });
     await expect(ask(model, { tools: [weather] })).rejects.toMatchObject({ code: "context_overflow" });
   });
