@@ -1,4 +1,6 @@
+import { TSManusError } from "./errors.js";
 import type { RunInfo } from "./identity.js";
+import { isRecord } from "./json.js";
 import type { Tool } from "./tool.js";
 
 /** `user`: only its owner's runs recall it. `tenant`: every run in the tenant does. */
@@ -51,4 +53,31 @@ export interface AgentMemory {
   /** Resolves to the number of memories erased. */
   erase(scope: MemoryScope): Promise<number>;
   close(): Promise<void>;
+}
+
+export const MAX_MEMORY_CHARS = 2_000;
+const MAX_INITIAL_MEMORIES = 200;
+
+/** Throws `invalid_input` unless all of them can be stored. */
+export function checkInitialMemories(memories: readonly InitialMemory[]): void {
+  if (!Array.isArray(memories) || memories.length > MAX_INITIAL_MEMORIES) {
+    throw new TSManusError("invalid_input", `memories must be a list of at most ${MAX_INITIAL_MEMORIES}.`);
+  }
+  for (const [index, memory] of memories.entries()) {
+    const problem = findProblem(memory);
+    if (problem) throw new TSManusError("invalid_input", `memories[${index}] ${problem}.`);
+  }
+}
+
+function findProblem(memory: unknown): string | undefined {
+  if (!isRecord(memory)) return "must be { text, visibility?, confidence? }";
+  const { text, visibility = "user", confidence = 1, ...rest } = memory;
+  const [unknown] = Object.keys(rest);
+  if (unknown !== undefined) return `has ${JSON.stringify(unknown)}, but takes only text, visibility and confidence`;
+  if (typeof text !== "string" || !text.trim() || text.trim().length > MAX_MEMORY_CHARS) {
+    return `needs a text of 1 to ${MAX_MEMORY_CHARS} characters`;
+  }
+  if (visibility !== "user" && visibility !== "tenant") return 'needs a visibility of "user" or "tenant"';
+  if (typeof confidence !== "number" || !(confidence >= 0 && confidence <= 1)) return "needs a confidence from 0 to 1";
+  return undefined;
 }

@@ -2,13 +2,13 @@ import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import Sqlite, { type Database } from "better-sqlite3";
 import { messageOf, TSManusError } from "../../core/errors.js";
-import { migrate } from "./schema.js";
+import { JOURNAL, migrate, type Schema } from "./schema.js";
 
 const OPEN_WAIT_MS = 5_000;
 /** SQLite waits for a lock on the event loop's thread, so it waits briefly and the runtime tries again. */
 const LOCK_WAIT_MS = 20;
 
-export function openDatabase(path: string): Database {
+export function openDatabase(path: string, schema: Schema = JOURNAL): Database {
   if (typeof path !== "string" || !path) throw new TSManusError("invalid_config", "sqliteStore needs a file's path.");
   let db: Database | undefined;
   try {
@@ -18,7 +18,7 @@ export function openDatabase(path: string): Database {
     db.pragma("synchronous = NORMAL");
     // On macOS a plain fsync leaves the data in the drive's cache.
     db.pragma("fullfsync = ON");
-    migrate(db);
+    migrate(db, schema.migrations, schema.formatTable);
     db.pragma(`busy_timeout = ${LOCK_WAIT_MS}`);
     return db;
   } catch (cause) {

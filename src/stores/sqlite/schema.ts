@@ -36,26 +36,38 @@ export const MIGRATIONS: readonly string[] = [
    CREATE INDEX tsmanus_runs_with_requests ON tsmanus_runs (tenant) WHERE has_requests = 1;
    CREATE INDEX tsmanus_runs_due ON tsmanus_runs (wake_at) WHERE wake_at IS NOT NULL;
    CREATE INDEX tsmanus_runs_blocked ON tsmanus_runs (blocked_on) WHERE blocked_on IS NOT NULL;
-   CREATE TABLE tsmanus_claims (key TEXT PRIMARY KEY, run TEXT NOT NULL, claim TEXT NOT NULL);
-   CREATE INDEX tsmanus_claims_by_run ON tsmanus_claims (run);`,
+   CREATE TABLE tsmanus_claims (key TEXT PRIMARY KEY, claim TEXT NOT NULL);`,
 ];
 
-function formatOf(db: Database): number {
-  if (!db.prepare("SELECT 1 FROM sqlite_master WHERE name = 'tsmanus_format'").get()) return 0;
-  return db.prepare("SELECT version FROM tsmanus_format").pluck().get() as number;
+/** A group of tables with a format version of its own. Several can share a file. */
+export interface Schema {
+  /** The table that holds the version. */
+  readonly formatTable: string;
+  readonly migrations: readonly string[];
+}
+
+export const JOURNAL: Schema = { formatTable: "tsmanus_format", migrations: MIGRATIONS };
+
+function formatOf(db: Database, table: string): number {
+  if (!db.prepare("SELECT 1 FROM sqlite_master WHERE name = ?").get(table)) return 0;
+  return db.prepare(`SELECT version FROM ${table}`).pluck().get() as number;
 }
 
 /** Brings the file to the latest format in one transaction. Safe when several processes do it at once. */
-export function migrate(db: Database, migrations: readonly string[] = MIGRATIONS): void {
-  if (formatOf(db) === migrations.length) return;
+export function migrate(
+  db: Database,
+  migrations: readonly string[] = MIGRATIONS,
+  table: string = JOURNAL.formatTable,
+): void {
+  if (formatOf(db, table) === migrations.length) return;
   db.transaction(() => {
-    const format = formatOf(db);
+    const format = formatOf(db, table);
     if (format > migrations.length) {
       const found = `${db.name} has format ${format}, and this release reads up to ${migrations.length}`;
       throw new TSManusError("store_format", `${found}. Upgrade tsmanus; the file was not changed.`);
     }
     for (const migration of migrations.slice(format)) db.exec(migration);
-    db.exec("CREATE TABLE IF NOT EXISTS tsmanus_format (version INTEGER NOT NULL); DELETE FROM tsmanus_format");
-    db.prepare("INSERT INTO tsmanus_format VALUES (?)").run(migrations.length);
+    db.exec(`CREATE TABLE IF NOT EXISTS ${table} (version INTEGER NOT NULL); DELETE FROM ${table}`);
+    db.prepare(`INSERT INTO ${table} VALUES (?)`).run(migrations.length);
   }).immediate();
 }

@@ -1,0 +1,66 @@
+import type { Memory } from "../core/memory.js";
+import type { MemoryReader, MemoryStorage } from "../core/memory-storage.js";
+import { head, sha256, tail } from "../core/text.js";
+import { analyse, fingerprintOf } from "./analysis.js";
+import { fuse, relevantByText } from "./relevance.js";
+import { VectorSearch, type VectorSettings } from "./vector-search.js";
+
+/** A request says what it wants at its start or its end. What lies between is most often pasted material. */
+const TEXT_QUERY_CHARS = 1_000;
+const VECTOR_QUERY_CHARS = 480;
+/** Asked of each kind of search, before the floors and the fusion. */
+const DEPTH = 30;
+
+export type Draft = Omit<Memory, "id" | "at">;
+
+/** The same for every attempt at one write. */
+export function memoryId(idempotencyKey: string): string {
+  return `m_${sha256(idempotencyKey).slice(0, 16)}`;
+}
+
+function ends(text: string, chars: number): string {
+  return text.length <= chars ? text : `${head(text, chars / 2)}\n${tail(text, chars / 2)}`;
+}
+
+/** Keeps and finds memories. The tools and the brief both go through it. */
+export class MemoryBank {
+  readonly storage: MemoryStorage;
+  readonly #settings: VectorSettings | undefined;
+  #byMeaning: VectorSearch | undefined;
+
+  constructor(storage: MemoryStorage, settings: VectorSettings | undefined) {
+    this.storage = storage;
+    this.#settings = settings;
+    this.#byMeaning = settings && new VectorSearch(settings);
+  }
+
+  /** Resolves to the memory that holds the fact, or to nothing if the one to replace is gone. */
+  async keep(id: string, draft: Draft): Promise<Memory | undefined> {
+    const index = { terms: [...analyse(draft.text).terms], fingerprint: fingerprintOf(draft.text) };
+    const kept = await this.storage.upsert({ id, at: Date.now(), ...draft }, index);
+    if (kept?.id === id) this.#byMeaning?.catchUp({ tenant: draft.tenant, user: draft.owner });
+    return kept;
+  }
+
+  async find({ tenant, user }: MemoryReader, query: string, limit: number, signal: AbortSignal): Promise<Memory[]> {
+    const reader = { tenant, user };
+    const text = query.trim();
+    // Someone with no memories costs no request to the embedder.
+    if (!text || (await this.storage.list({ tenant, visibleTo: user, limit: 1 })).length === 0) return [];
+    const byMeaning = await this.#byMeaning?.search(reader, ends(text, VECTOR_QUERY_CHARS), DEPTH, signal);
+    const analysis = analyse(ends(text, TEXT_QUERY_CHARS));
+    const byText = relevantByText(analysis, await this.storage.search(reader, [...analysis.terms], DEPTH));
+    return fuse([byMeaning ?? [], byText]).slice(0, limit);
+  }
+
+  async close(): Promise<void> {
+    const closing = this.#byMeaning?.close();
+    this.#byMeaning = this.#settings && new VectorSearch(this.#settings);
+    try {
+      await closing;
+      await this.#settings?.embedder.close?.();
+    } finally {
+      await this.storage.close();
+    }
+  }
+}

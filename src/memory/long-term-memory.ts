@@ -1,0 +1,134 @@
+import type { Embedder } from "../core/embedder.js";
+import { TSManusError } from "../core/errors.js";
+import type { RunInfo } from "../core/identity.js";
+import {
+  type AgentMemory,
+  checkInitialMemories,
+  type InitialMemory,
+  type Memory,
+  type MemoryScope,
+} from "../core/memory.js";
+import type { MemoryStorage } from "../core/memory-storage.js";
+import { checkCounts, checkNames } from "../core/settings.js";
+import { sqliteMemoryStorage } from "../stores/sqlite/memories/storage.js";
+import { DEFAULT_STORE_PATH } from "../stores/sqlite/store.js";
+import { MemoryBank, memoryId } from "./bank.js";
+import { briefEntry, renderMemories } from "./render.js";
+import { memoryTools, type TenantWrites } from "./tools.js";
+
+export interface LongTermMemoryOptions {
+  /** Defaults to SQLite in `.tsmanus/tsmanus.db`. */
+  readonly store?: MemoryStorage;
+  /** Makes search hybrid: by meaning as well as by words. */
+  readonly embedder?: Embedder;
+  /** Lets the model write memories that the whole tenant sees, in all runs or in some. Off by default. */
+  readonly tenantWrites?: TenantWrites;
+  /** What is recalled at a run's start. Defaults to 8 matches, in 4,000 characters. */
+  readonly brief?: { readonly matches?: number; readonly chars?: number };
+  /** The least cosine of a match by meaning. By default it is worked out for each model and query. */
+  readonly minSimilarity?: number;
+  /** How long a search waits for the embedder before it goes by text alone. Defaults to 5 seconds. */
+  readonly embedTimeoutMs?: number;
+  /** Hears of the embedder's failures, which never fail a run. */
+  readonly onError?: (error: unknown) => void;
+}
+
+const OWNER = "longTermMemory";
+const PAGE = 500;
+
+/** Memory that lasts across sessions. Give it to `defineAgent` as `memory`. */
+export function longTermMemory(options: LongTermMemoryOptions = {}): AgentMemory {
+  checkOptions(options);
+  const { store = sqliteMemoryStorage(DEFAULT_STORE_PATH), embedder, minSimilarity } = options;
+  const { tenantWrites = false, embedTimeoutMs: timeoutMs = 5_000, onError = (): void => {} } = options;
+  const { matches = 8, chars = 4_000 } = options.brief ?? {};
+  const { vectors } = store;
+  const bank = new MemoryBank(store, embedder && vectors && { embedder, vectors, timeoutMs, minSimilarity, onError });
+
+  async function keepInitial(run: RunInfo, initial: readonly InitialMemory[]): Promise<Memory[]> {
+    checkInitialMemories(initial);
+    const { tenant, user: owner, sessionId, runId } = run;
+    const kept: Memory[] = [];
+    for (const [index, { text, visibility = "user", confidence = 1 }] of initial.entries()) {
+      const draft = { text: text.trim(), visibility, confidence, tenant, owner, source: { sessionId, runId } };
+      kept.push((await bank.keep(memoryId(`${runId}.initial.${index}`), draft)) as Memory);
+    }
+    return kept;
+  }
+
+  return {
+    tools: memoryTools(bank, tenantWrites),
+
+    async brief(
+      run: RunInfo,
+      input: string,
+      initial: readonly InitialMemory[],
+      signal: AbortSignal,
+    ): Promise<string | undefined> {
+      const given = await keepInitial(run, initial);
+      const found = matches > 0 ? await bank.find(run, input, matches, signal) : [];
+      // What the host sent with this request is shown even if no word matches: "answer in French" never would.
+      const shown = new Map([...found, ...given].map((memory) => [memory.id, briefEntry(memory)]));
+      return shown.size > 0 ? renderMemories([...shown.values()], chars) : undefined;
+    },
+
+    async *list(scope: MemoryScope): AsyncGenerator<Memory> {
+      checkScope(scope);
+      for (let after: Memory | undefined; ; ) {
+        const page = await store.list({ ...scope, after, limit: PAGE });
+        yield* page;
+        if (page.length < PAGE) return;
+        after = page.at(-1);
+      }
+    },
+
+    async erase(scope: MemoryScope): Promise<number> {
+      checkScope(scope);
+      return store.delete(scope);
+    },
+
+    close: () => bank.close(),
+  };
+}
+
+/** A misspelt field would widen the scope to the whole tenant. */
+function checkScope(scope: MemoryScope): void {
+  const fields = Object.entries(scope ?? {});
+  const isKnown = ([name, value]: [string, unknown]): boolean =>
+    ["tenant", "owner", "sessionId"].includes(name) && (typeof value === "string" || value === undefined);
+  if (typeof scope?.tenant === "string" && fields.every(isKnown)) return;
+  throw new TSManusError("invalid_input", "A scope of memories is { tenant, owner?, sessionId? }, each a string.");
+}
+
+function checkOptions(options: LongTermMemoryOptions): void {
+  function refuse(setting: string, expected: string): never {
+    throw new TSManusError("invalid_config", `${setting} of ${OWNER} must be ${expected}.`);
+  }
+  if (typeof options !== "object" || options === null) refuse("The options", "an object");
+  const { store, embedder, tenantWrites = false, brief = {}, minSimilarity, embedTimeoutMs, onError } = options;
+  checkNames(OWNER, options, [
+    "store",
+    "embedder",
+    "tenantWrites",
+    "brief",
+    "minSimilarity",
+    "embedTimeoutMs",
+    "onError",
+  ]);
+  if (store !== undefined && typeof store?.upsert !== "function") {
+    refuse("store", "a memory storage, such as sqliteMemoryStorage(path)");
+  }
+  if (embedder !== undefined && (typeof embedder?.embed !== "function" || !embedder.id)) {
+    refuse("embedder", "an embedder with an id, such as localEmbedder()");
+  }
+  if (embedder && store && !store.vectors) refuse("store", "one that keeps vectors, since there is an embedder");
+  if (!["boolean", "function"].includes(typeof tenantWrites)) refuse("tenantWrites", "true, false or a function");
+  if (onError !== undefined && typeof onError !== "function") refuse("onError", "a function");
+  if (typeof brief !== "object" || brief === null) refuse("brief", "{ matches?, chars? }");
+  checkNames(`brief of ${OWNER}`, brief, ["matches", "chars"]);
+  checkCounts(OWNER, { "brief.matches": brief.matches }, 0);
+  checkCounts(OWNER, { "brief.chars": brief.chars }, 500);
+  checkCounts(OWNER, { embedTimeoutMs });
+  checkCounts(OWNER, { minSimilarity }, -1);
+  if (Number(minSimilarity) > 1) refuse("minSimilarity", "a cosine, so at most 1");
+}

@@ -1,0 +1,43 @@
+import type { Memory } from "../core/memory.js";
+import type { MemoryMatch } from "../core/memory-storage.js";
+import { type Analysis, analyse, isUnspaced } from "./analysis.js";
+
+/** A match by text must score this share of the best one's score. */
+const SHARE_OF_BEST = 0.4;
+/** It must also share this much of the query's words or of its own, whichever are fewer. */
+const LEAST_OVERLAP = 0.25;
+/** A single Chinese character has many meanings. */
+const CHARACTER_WEIGHT = 0.5;
+/** Rank fusion's constant. It is small because both lists are short, and already cut at their floors. */
+const FUSION_K = 10;
+
+function weigh(words: Iterable<string>): number {
+  let total = 0;
+  for (const word of words) total += word.length === 1 && isUnspaced(word) ? CHARACTER_WEIGHT : 1;
+  return total;
+}
+
+/** A word of either text counts where the other has it, even inside a longer word. */
+function overlap(query: Analysis, memory: Analysis): number {
+  const found = weigh([...query.words].filter((word) => memory.terms.has(word)));
+  const foundBack = weigh([...memory.words].filter((word) => query.terms.has(word)));
+  return Math.max(found, foundBack) / (Math.min(weigh(query.words), weigh(memory.words)) || 1);
+}
+
+/** Drops matches that share only a stray word or character with the query. */
+export function relevantByText(query: Analysis, matches: readonly MemoryMatch[]): Memory[] {
+  const related = matches.filter(({ memory }) => overlap(query, analyse(memory.text)) >= LEAST_OVERLAP);
+  const floor = (related[0]?.score ?? 0) * SHARE_OF_BEST;
+  return related.filter(({ score }) => score >= floor).map(({ memory }) => memory);
+}
+
+/** Reciprocal rank fusion. A tie goes to the earlier list. */
+export function fuse(rankings: readonly (readonly Memory[])[]): Memory[] {
+  const fused = new Map<string, MemoryMatch>();
+  for (const ranking of rankings) {
+    for (const [rank, memory] of ranking.entries()) {
+      fused.set(memory.id, { memory, score: (fused.get(memory.id)?.score ?? 0) + 1 / (FUSION_K + rank) });
+    }
+  }
+  return [...fused.values()].sort((a, b) => b.score - a.score).map(({ memory }) => memory);
+}

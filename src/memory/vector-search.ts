@@ -1,0 +1,103 @@
+import { setMaxListeners } from "node:events";
+import type { Embedder, Vector } from "../core/embedder.js";
+import type { Memory } from "../core/memory.js";
+import type { MemoryReader, MemoryVectors } from "../core/memory-storage.js";
+import { Backfill } from "./backfill.js";
+import { BACKGROUND_MS, embedChecked, isOutage, withinTime } from "./guarded-embedder.js";
+import { DECOYS, similarityFloor } from "./similarity-floor.js";
+
+/** After an outage the embedder is left alone for this long, so that each run does not wait for it in turn. */
+const PAUSE_MS = 30_000;
+
+export interface VectorSettings {
+  readonly embedder: Embedder;
+  readonly vectors: MemoryVectors;
+  readonly timeoutMs: number;
+  readonly minSimilarity: number | undefined;
+  readonly onError: (error: unknown) => void;
+}
+
+interface Space {
+  readonly name: string;
+  readonly size: number;
+  readonly decoys: readonly Vector[];
+  readonly backfill: Backfill;
+}
+
+/** Search by meaning. When the embedder fails, it reports that and finds nothing. It is not used after `close`. */
+export class VectorSearch {
+  readonly #settings: VectorSettings;
+  readonly #closing = new AbortController();
+  #space: Promise<Space> | undefined;
+  #pausedUntil = 0;
+
+  constructor(settings: VectorSettings) {
+    this.#settings = settings;
+    setMaxListeners(0, this.#closing.signal);
+  }
+
+  async search(reader: MemoryReader, query: string, limit: number, signal: AbortSignal): Promise<Memory[]> {
+    if (Date.now() < this.#pausedUntil) return [];
+    const { embedder, vectors, timeoutMs, minSimilarity } = this.#settings;
+    const deadline = Date.now() + timeoutMs;
+    try {
+      const { space, vector } = await withinTime(timeoutMs, signal, async (limited) => {
+        const space = await this.#enter();
+        const [vector] = await embedChecked(embedder, [query], { purpose: "query", signal: limited }, space.size);
+        return { space, vector: vector as Vector };
+      });
+      // What has no vector by the deadline is still found by its text.
+      await withinTime(Math.max(0, deadline - Date.now()), signal, () => space.backfill.run(reader)).catch(() => {});
+      signal.throwIfAborted();
+      const floor = minSimilarity ?? similarityFloor(vector, space.decoys);
+      const matches = await vectors.search(reader, space.name, vector, limit);
+      return matches.filter(({ score }) => score >= floor).map(({ memory }) => memory);
+    } catch (error) {
+      signal.throwIfAborted();
+      this.#report(error);
+      return [];
+    }
+  }
+
+  /** Starts to embed what the reader has just stored. */
+  catchUp(reader: MemoryReader): void {
+    if (Date.now() < this.#pausedUntil) return;
+    this.#enter().then(
+      (space) => space.backfill.run(reader),
+      (error: unknown) => this.#report(error),
+    );
+  }
+
+  async close(): Promise<void> {
+    this.#closing.abort();
+    const space = await this.#space?.catch(() => undefined);
+    await space?.backfill.settled();
+  }
+
+  /** Shared by all searches, and not stopped by any of them: a local model may be loading. */
+  #enter(): Promise<Space> {
+    const { embedder, vectors } = this.#settings;
+    this.#space ??= withinTime(BACKGROUND_MS, this.#closing.signal, async (signal) => {
+      const decoys = await embedChecked(embedder, DECOYS, { purpose: "memory", signal });
+      const size = (decoys[0] as Vector).length;
+      const name = `${embedder.id}/${size}`;
+      const onError = (error: unknown): void => this.#report(error);
+      const backfill = new Backfill({ embedder, vectors, space: name, size, signal: this.#closing.signal, onError });
+      return { name, size, decoys, backfill };
+    }).catch((error: unknown) => {
+      this.#space = undefined;
+      throw error;
+    });
+    return this.#space;
+  }
+
+  #report(error: unknown): void {
+    if (this.#closing.signal.aborted) return;
+    if (isOutage(error)) this.#pausedUntil = Date.now() + PAUSE_MS;
+    try {
+      this.#settings.onError(error);
+    } catch {
+      // A listener's fault must not end a run.
+    }
+  }
+}

@@ -1,0 +1,139 @@
+import type { Embedder, EmbedOptions, Vector } from "../../core/embedder.js";
+import { TSManusError } from "../../core/errors.js";
+import { isRecord } from "../../core/json.js";
+import { checkCounts } from "../../core/settings.js";
+import { createEndpoint, type Endpoint, parseUrl, withPath } from "../http/endpoint.js";
+import { brokenReply, LONGEST_REPLY, unusableReply } from "../http/failures.js";
+import { describeText, providerError } from "../http/provider-errors.js";
+import { type BodyReader, Transport } from "../http/transport.js";
+import { parseJson } from "../parse-json.js";
+import { checkTypes, embedderId, type Prefixes, prefixed } from "./options.js";
+
+export interface HttpEmbedderOptions extends Prefixes {
+  readonly baseURL?: string;
+  readonly apiKey?: string | undefined;
+  /** Asks for shorter vectors, from a model that can make them. */
+  readonly dimensions?: number;
+  readonly headers?: Readonly<Record<string, string>>;
+}
+
+export interface OpenAICompatibleEmbedderOptions extends HttpEmbedderOptions {
+  /** A base URL or the full `/embeddings` URL. */
+  readonly baseURL: string;
+  readonly model: string;
+}
+
+export interface ArkEmbedderOptions extends HttpEmbedderOptions {
+  /** Uses `/embeddings/multimodal`. Defaults to true where the model's name has "vision" in it. */
+  readonly multimodal?: boolean;
+}
+
+interface Route {
+  readonly path: string;
+  readonly textsPerRequest: number;
+  input(texts: readonly string[]): unknown;
+}
+
+/** DashScope takes no more than 10 texts at once. */
+const PLAIN: Route = { path: "/embeddings", textsPerRequest: 10, input: (texts) => texts };
+/** All the parts of a request go into one vector. */
+const MULTIMODAL: Route = {
+  path: "/embeddings/multimodal",
+  textsPerRequest: 1,
+  input: (texts) => texts.map((text) => ({ type: "text", text })),
+};
+
+const PARALLEL_REQUESTS = 4;
+const ARK_URL = "https://ark.cn-beijing.volces.com/api/v3";
+const TYPES = { baseURL: "string", apiKey: "string", dimensions: "number", headers: "object" };
+
+/** Any server with OpenAI's `/embeddings` route. No key is taken from the environment. */
+export function openaiCompatibleEmbedder(options: OpenAICompatibleEmbedderOptions): Embedder {
+  checkTypes("openaiCompatibleEmbedder", options, { ...TYPES, model: "string" });
+  return httpEmbedder("openaiCompatibleEmbedder", options, PLAIN, "apiKey");
+}
+
+/** Volcengine Ark (Doubao). `model` is a model id or an endpoint id. The key defaults to `ARK_API_KEY`. */
+export function arkEmbedder(model: string, options: ArkEmbedderOptions = {}): Embedder {
+  checkTypes("arkEmbedder", options, { ...TYPES, multimodal: "boolean" });
+  const given = options.apiKey?.trim();
+  const apiKey = given || process.env.ARK_API_KEY?.trim();
+  if (!apiKey) throw new TSManusError("invalid_config", "No API key for arkEmbedder. Set ARK_API_KEY, or pass apiKey.");
+  const route = (options.multimodal ?? /vision/i.test(model)) ? MULTIMODAL : PLAIN;
+  const settings = { ...options, baseURL: options.baseURL ?? ARK_URL, model, apiKey };
+  return httpEmbedder("arkEmbedder", settings, route, given ? "apiKey" : "ARK_API_KEY");
+}
+
+function httpEmbedder(
+  owner: string,
+  options: OpenAICompatibleEmbedderOptions,
+  route: Route,
+  keySetting: string,
+): Embedder {
+  const { model, dimensions } = options;
+  if (typeof model !== "string" || !model.trim()) {
+    throw new TSManusError("invalid_config", `${owner} needs the name of a model.`);
+  }
+  checkCounts(owner, { dimensions });
+  const url = withPath(parseUrl(options.baseURL, `baseURL of ${owner}`), route.path);
+  const key = options.apiKey?.trim();
+  const headers = { ...(key && { authorization: `Bearer ${key}` }), ...options.headers };
+  const endpoint = createEndpoint(url, headers, keySetting);
+  const transport = new Transport(endpoint);
+
+  function request(texts: readonly string[], signal: AbortSignal): Promise<Vector[]> {
+    // Providers refuse half of a surrogate pair.
+    const input = route.input(texts.map((text) => Buffer.from(text).toString()));
+    const body = Buffer.from(JSON.stringify({ model, input, encoding_format: "float", dimensions }));
+    return transport.post([body], signal, () => vectorReader(endpoint, texts.length));
+  }
+
+  return {
+    id: embedderId(model, options),
+    async embed(texts: readonly string[], { purpose, signal }: EmbedOptions): Promise<Vector[]> {
+      const vectors: Vector[] = [];
+      const batches = chunks(prefixed(texts, purpose, options), route.textsPerRequest);
+      for (const wave of chunks(batches, PARALLEL_REQUESTS)) {
+        for (const outcome of await Promise.allSettled(wave.map((batch) => request(batch, signal)))) {
+          if (outcome.status === "rejected") throw outcome.reason;
+          vectors.push(...outcome.value);
+        }
+      }
+      return vectors;
+    },
+    close: () => transport.closeIdle(),
+  };
+}
+
+function chunks<T>(items: readonly T[], size: number): T[][] {
+  return Array.from({ length: Math.ceil(items.length / size) }, (_item, at) => items.slice(at * size, (at + 1) * size));
+}
+
+function vectorReader(endpoint: Endpoint, count: number): BodyReader<Vector[]> {
+  let text = "";
+  return {
+    feed(piece: string): undefined {
+      text += piece;
+      if (text.length > LONGEST_REPLY) throw unusableReply(endpoint, `more than ${LONGEST_REPLY} characters`);
+    },
+    end: () => readVectors(endpoint, text.trim(), count),
+  };
+}
+
+function readVectors(endpoint: Endpoint, text: string, count: number): Vector[] {
+  const body = parseJson(text);
+  if (body === undefined && /^(\{|$)/.test(text)) throw brokenReply(endpoint, "was cut off");
+  if (!isRecord(body)) throw unusableReply(endpoint, describeText(text));
+  if (body.error) throw providerError(endpoint, body);
+  const vectors = [body.data]
+    .flat()
+    .filter(isRecord)
+    .sort((a, b) => Number(a.index ?? 0) - Number(b.index ?? 0))
+    .map((item) => item.embedding);
+  if (vectors.length === count && vectors.every(isVector)) return vectors;
+  throw unusableReply(endpoint, `JSON that does not hold ${count === 1 ? "a vector" : `${count} vectors`}`);
+}
+
+function isVector(value: unknown): value is number[] {
+  return Array.isArray(value) && value.length > 0 && value.every(Number.isFinite);
+}

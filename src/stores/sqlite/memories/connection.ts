@@ -1,0 +1,71 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import Sqlite, { type Database, type Statement, type Transaction } from "better-sqlite3";
+import { messageOf, TSManusError } from "../../../core/errors.js";
+import { openDatabase } from "../open.js";
+import { MemoryRows } from "./rows.js";
+import { MEMORIES } from "./schema.js";
+import { Shelves } from "./shelves.js";
+import { Slots } from "./slots.js";
+import { TextSearch } from "./text-search.js";
+import { VectorRows } from "./vectors.js";
+
+const PATIENCE_MS = 5_000;
+const PAUSE_MS = 25;
+
+/** An open file and its tables. */
+export class Connection {
+  readonly shelves: Shelves;
+  readonly rows: MemoryRows;
+  readonly text: TextSearch;
+  readonly vectors: VectorRows;
+  readonly deletedBy: Statement<[Buffer], number>;
+  readonly noteDeletion: Statement<[Buffer, number]>;
+  readonly #db: Database;
+  readonly #transaction: Transaction<(work: () => unknown) => unknown>;
+
+  constructor(path: string) {
+    const db = openDatabase(path, MEMORIES);
+    db.pragma("secure_delete = ON");
+    const slots = new Slots(db);
+    this.shelves = new Shelves(db, slots);
+    this.rows = new MemoryRows(db, slots, this.shelves);
+    this.text = new TextSearch(db, this.rows);
+    this.vectors = new VectorRows(db, slots);
+    this.deletedBy = db.prepare<[Buffer], number>("SELECT count FROM tsmanus_memory_deletions WHERE key = ?").pluck();
+    this.noteDeletion = db.prepare("INSERT OR REPLACE INTO tsmanus_memory_deletions VALUES (?, ?)");
+    this.#db = db;
+    this.#transaction = db.transaction((work: () => unknown) => work());
+  }
+
+  /** Runs `work` in a transaction, and waits for other writers without blocking the event loop. */
+  async transact<T>(mode: "deferred" | "immediate", work: () => T): Promise<T> {
+    for (const deadline = Date.now() + PATIENCE_MS; ; await sleep(PAUSE_MS)) {
+      try {
+        return this.#transaction[mode](work) as T;
+      } catch (cause) {
+        const busy = cause instanceof Sqlite.SqliteError && cause.code.startsWith("SQLITE_BUSY");
+        if (busy && Date.now() < deadline) continue;
+        const message = `Cannot use the memories in ${this.#db.name}: ${messageOf(cause)}.`;
+        throw new TSManusError("store_error", message, { cause, retryable: busy });
+      }
+    }
+  }
+
+  /** The write-ahead log holds earlier versions of each page. False if another connection is in the way. */
+  tryEmptyLog(): boolean {
+    return this.#db.pragma("wal_checkpoint(TRUNCATE)", { simple: true }) === 0;
+  }
+
+  async emptyLog(): Promise<void> {
+    for (const deadline = Date.now() + PATIENCE_MS; !this.tryEmptyLog(); await sleep(PAUSE_MS)) {
+      if (Date.now() < deadline) continue;
+      const problem = `The memories are deleted, but ${this.#db.name} may still hold their bytes`;
+      const advice = "Another connection keeps a transaction open. Erase again when it has ended.";
+      throw new TSManusError("store_error", `${problem}. ${advice}`, { retryable: true });
+    }
+  }
+
+  close(): void {
+    this.#db.close();
+  }
+}

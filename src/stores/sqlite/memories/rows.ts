@@ -1,0 +1,148 @@
+import type { Database, Statement } from "better-sqlite3";
+import type { Memory } from "../../../core/memory.js";
+import type { MemoryFilter, MemoryIndex, MemoryPage } from "../../../core/memory-storage.js";
+import { keyOf } from "./schema.js";
+import { type Shelf, type Shelves, tokenOf } from "./shelves.js";
+import type { Slots } from "./slots.js";
+
+export interface Content {
+  readonly memory: Memory;
+  /** Kept, because the index needs the very same terms to delete them. */
+  readonly terms: readonly string[];
+}
+
+interface Row {
+  readonly number: number;
+  readonly shelf: number;
+  readonly slot: number;
+  readonly vector_slot: number | null;
+}
+
+/** The memories themselves. Call each method inside a transaction. */
+export class MemoryRows {
+  readonly #db: Database;
+  readonly #slots: Slots;
+  readonly #shelves: Shelves;
+  readonly #selects = new Map<string, Statement<[object], Row>>();
+  readonly #content: Statement<[number], string>;
+  readonly #twin: Statement<[number, string], number>;
+  readonly #insert: Statement;
+  readonly #delete: Statement<[number]>;
+  readonly #index: Statement<[bigint, string]>;
+  readonly #unindex: Statement<[bigint, string]>;
+
+  constructor(db: Database, slots: Slots, shelves: Shelves) {
+    this.#db = db;
+    this.#slots = slots;
+    this.#shelves = shelves;
+    this.#content = db
+      .prepare<[number], string>(`
+        SELECT CAST(bytes AS TEXT) FROM tsmanus_memories m JOIN tsmanus_memory_slots s ON s.number = m.slot
+        WHERE m.number = ?`)
+      .pluck();
+    this.#twin = db
+      .prepare<[number, string], number>("SELECT number FROM tsmanus_memories WHERE shelf = ? AND fingerprint = ?")
+      .pluck();
+    this.#insert = db.prepare(`
+      INSERT INTO tsmanus_memories (tenant, id, at, owner, session, shelf, place, fingerprint, slot)
+      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`);
+    this.#delete = db.prepare("DELETE FROM tsmanus_memories WHERE number = ?");
+    this.#index = db.prepare("INSERT INTO tsmanus_memory_terms (rowid, tokens) VALUES (?, ?)");
+    this.#unindex = db.prepare(`
+      INSERT INTO tsmanus_memory_terms (tsmanus_memory_terms, rowid, tokens) VALUES ('delete', ?, ?)`);
+  }
+
+  read(number: number): Content {
+    return JSON.parse(this.#content.get(number) as string) as Content;
+  }
+
+  upsert(memory: Memory, index: MemoryIndex): Memory | undefined {
+    const { tenant, owner, id, replaces } = memory;
+    const [stored] = this.list({ tenant, id, limit: 1 });
+    if (stored) return stored;
+    const isStale = replaces !== undefined && this.remove({ tenant, owner, id: replaces }, 1) === 0;
+    const shelf = this.#shelves.find(memory);
+    const twin = shelf && this.#twin.get(shelf.number, tokenOf(shelf, index.fingerprint));
+    if (twin !== undefined) return this.read(twin).memory;
+    if (isStale) return undefined;
+    this.#add(shelf ?? this.#shelves.create(memory), memory, index);
+    return memory;
+  }
+
+  list(page: MemoryPage): Memory[] {
+    const { tenant, visibleTo: user, limit } = page;
+    const shelves = user === undefined ? [undefined] : this.#shelves.visibleTo({ tenant, user });
+    return shelves
+      .flatMap((shelf) => this.#select(page, shelf))
+      .map((row) => this.read(row.number).memory)
+      .sort((a, b) => b.at - a.at || (a.id < b.id ? 1 : -1))
+      .slice(0, limit);
+  }
+
+  remove(filter: MemoryFilter, limit: number): number {
+    // The index flushes whenever a row number goes down.
+    const rows = this.#select({ ...filter, limit }).sort((a, b) => a.number - b.number);
+    const tokens = rows.map((row) => this.#discard(row));
+    for (const [at, row] of rows.entries()) this.#unindex.run(BigInt(row.number), tokens[at] as string);
+    return rows.length;
+  }
+
+  #add(shelf: Shelf, memory: Memory, { terms, fingerprint }: MemoryIndex): void {
+    const { tenant, id, at, owner, source } = memory;
+    const { lastInsertRowid } = this.#insert.run(
+      keyOf(tenant),
+      id,
+      at,
+      keyOf(tenant, owner),
+      keyOf(tenant, source.sessionId),
+      shelf.number,
+      shelf.added + 1,
+      tokenOf(shelf, fingerprint),
+      this.#slots.add(Buffer.from(JSON.stringify({ memory, terms } satisfies Content))),
+    );
+    this.#shelves.countIn(shelf, terms.length);
+    this.#index.run(BigInt(lastInsertRowid), tokensOf(shelf, terms));
+  }
+
+  /** Returns the tokens that the index still has for it. */
+  #discard(row: Row): string {
+    const shelf = this.#shelves.get(row.shelf);
+    const { terms } = this.read(row.number);
+    this.#delete.run(row.number);
+    this.#slots.wipe(row.slot);
+    if (row.vector_slot !== null) this.#slots.wipe(row.vector_slot);
+    this.#shelves.countOut(shelf, terms.length);
+    return tokensOf(shelf, terms);
+  }
+
+  #select({ tenant, id, owner, sessionId, after, limit }: MemoryPage, shelf?: Shelf): Row[] {
+    // The narrowest comes first. A "+" keeps SQLite from choosing the index of a wider one.
+    const narrowing = [
+      id !== undefined && "id = @id AND tenant = @tenant",
+      sessionId !== undefined && "session = @session",
+      owner !== undefined && "owner = @owner",
+      shelf !== undefined && "shelf = @shelf",
+      "tenant = @tenant",
+    ].filter(Boolean);
+    const sql = `
+      SELECT number, shelf, slot, vector_slot FROM tsmanus_memories
+      WHERE ${narrowing.join(" AND +")} ${after ? "AND (at, id) < (@at, @afterId)" : ""}
+      ORDER BY at DESC, id DESC LIMIT @limit + 0`;
+    const statement = this.#selects.get(sql) ?? this.#db.prepare<[object], Row>(sql);
+    this.#selects.set(sql, statement);
+    return statement.all({
+      id,
+      tenant: keyOf(tenant),
+      session: sessionId === undefined ? undefined : keyOf(tenant, sessionId),
+      owner: owner === undefined ? undefined : keyOf(tenant, owner),
+      shelf: shelf?.number,
+      at: after?.at,
+      afterId: after?.id,
+      limit,
+    });
+  }
+}
+
+function tokensOf(shelf: Shelf, terms: readonly string[]): string {
+  return terms.map((term) => tokenOf(shelf, term)).join(" ");
+}

@@ -1,0 +1,113 @@
+import { resolve } from "node:path";
+import { setImmediate as yieldToLoop } from "node:timers/promises";
+import type { Vector } from "../../../core/embedder.js";
+import { TSManusError } from "../../../core/errors.js";
+import type { Memory } from "../../../core/memory.js";
+import type {
+  MemoryFilter,
+  MemoryIndex,
+  MemoryMatch,
+  MemoryPage,
+  MemoryReader,
+  MemoryStorage,
+  MemoryVectors,
+} from "../../../core/memory-storage.js";
+import { Connection } from "./connection.js";
+import { keyOf } from "./schema.js";
+import { type Neighbour, unitVector } from "./vectors.js";
+
+/** Deleted in one transaction. Between two, the event loop and other writers have their turn. */
+const DELETE_BATCH = 200;
+
+class SqliteMemories implements MemoryStorage {
+  readonly #path: string;
+  #connection: Connection | undefined;
+
+  readonly vectors: MemoryVectors = {
+    missing: (reader, space, limit) =>
+      this.#read(({ shelves, rows, vectors }) =>
+        vectors.missing(shelves.visibleTo(reader), space, limit).map((number) => rows.read(number).memory),
+      ),
+    put: (memory, space, vector) => this.#write(({ vectors }) => vectors.put(memory, space, vector)),
+    search: (reader, space, vector, limit) => this.#nearest(reader, space, vector, limit),
+  };
+
+  constructor(path: string) {
+    this.#path = path;
+  }
+
+  upsert(memory: Memory, index: MemoryIndex): Promise<Memory | undefined> {
+    return this.#write(({ rows }) => rows.upsert(memory, index));
+  }
+
+  search(reader: MemoryReader, terms: readonly string[], limit: number): Promise<MemoryMatch[]> {
+    return this.#read(({ shelves, text }) => text.search(shelves.visibleTo(reader), terms, limit));
+  }
+
+  list(page: MemoryPage): Promise<Memory[]> {
+    return this.#read(({ rows }) => rows.list(page));
+  }
+
+  async delete(filter: MemoryFilter, idempotencyKey?: string): Promise<number> {
+    const key = idempotencyKey === undefined ? undefined : keyOf(filter.tenant, idempotencyKey);
+    let total = 0;
+    for (let more = true; more; await yieldToLoop()) {
+      [total, more] = await this.#write(({ rows, deletedBy, noteDeletion }): [number, boolean] => {
+        const earlier = key && total === 0 ? deletedBy.get(key) : undefined;
+        if (earlier) return [earlier, false];
+        const count = rows.remove(filter, DELETE_BATCH);
+        if (key && count > 0) noteDeletion.run(key, total + count);
+        return [total + count, count === DELETE_BATCH];
+      });
+    }
+    // A long reader must not make `forget` fail. The next delete empties the log instead.
+    if (filter.id === undefined) await this.#open().emptyLog();
+    else this.#open().tryEmptyLog();
+    return total;
+  }
+
+  async close(): Promise<void> {
+    this.#connection?.close();
+    this.#connection = undefined;
+  }
+
+  async #nearest(reader: MemoryReader, space: string, vector: Vector, limit: number): Promise<MemoryMatch[]> {
+    const query = unitVector(vector);
+    const best: Neighbour[] = [];
+    for (const shelf of await this.#read(({ shelves }) => shelves.visibleTo(reader))) {
+      for (let after: number | undefined = 0; after !== undefined; await yieldToLoop()) {
+        const from: number = after;
+        after = await this.#read(({ vectors }) => vectors.scan(shelf, space, from, query, best, limit));
+      }
+    }
+    const { tenant, user: visibleTo } = reader;
+    return this.#read(({ rows }) =>
+      best.flatMap(({ id, score }) =>
+        rows.list({ tenant, visibleTo, id, limit: 1 }).map((memory) => ({ memory, score })),
+      ),
+    );
+  }
+
+  #open(): Connection {
+    this.#connection ??= new Connection(this.#path);
+    return this.#connection;
+  }
+
+  async #read<T>(work: (connection: Connection) => T): Promise<T> {
+    const connection = this.#open();
+    return connection.transact("deferred", () => work(connection));
+  }
+
+  async #write<T>(work: (connection: Connection) => T): Promise<T> {
+    const connection = this.#open();
+    return connection.transact("immediate", () => work(connection));
+  }
+}
+
+/** Memories in a SQLite file, which may be the journal's or the host's own. It is opened or created on first use. */
+export function sqliteMemoryStorage(path: string): MemoryStorage {
+  if (typeof path !== "string" || !path) {
+    throw new TSManusError("invalid_config", "sqliteMemoryStorage needs a file's path.");
+  }
+  return new SqliteMemories(path === ":memory:" ? path : resolve(path));
+}
