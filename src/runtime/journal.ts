@@ -1,9 +1,10 @@
 import type { Draft, Entry, EntryBody } from "../core/entries.js";
+import { TSManusError } from "../core/errors.js";
 import { apply, previewRun } from "../core/fold.js";
 import { readEntries } from "../core/paging.js";
 import { recordOf } from "../core/projection.js";
 import { emptySession, type SessionState } from "../core/state.js";
-import type { Append, SessionKey, Store } from "../core/store.js";
+import type { Append, AppendOutcome, SessionKey, Store } from "../core/store.js";
 import type { Decide, Write } from "../core/write.js";
 
 export interface JournalSettings {
@@ -49,8 +50,11 @@ export class Journal {
         const write = await decide(this.state);
         // A reply that was staged meanwhile goes before this write, which must take it into account.
         if (this.#staged.length !== staged) continue;
-        if (await this.#tryAppend(runId, write ?? { entries: [] })) return;
+        const outcome = await this.#tryAppend(runId, write ?? { entries: [] });
+        if (outcome === "stored") return;
+        const { seq } = this;
         await this.#catchUp();
+        if (outcome === "seq_conflict" && this.seq === seq) this.#failAsAhead();
       }
     });
   }
@@ -77,16 +81,17 @@ export class Journal {
     return done;
   }
 
-  async #tryAppend(runId: string, write: Write): Promise<boolean> {
+  async #tryAppend(runId: string, write: Write): Promise<AppendOutcome> {
     if (this.#failure) throw this.#failure.error;
     const staged = this.#staged.length;
-    if (staged + write.entries.length === 0) return true;
+    if (staged + write.entries.length === 0) return "stored";
     const at = Date.now();
     const drafts = [...this.#staged, ...write.entries.map((body) => ({ ...body, runId, at }))];
     const entries = drafts.map((draft, index) => Object.assign(draft, { seq: this.seq + index + 1 }));
     const append = this.#appendOf(runId, write, entries, entries.slice(staged));
     try {
-      if ((await this.#settings.store.append(append)) !== "stored") return false;
+      const outcome = await this.#settings.store.append(append);
+      if (outcome !== "stored") return outcome;
     } catch (error) {
       // It may have landed, so this view can no longer be trusted.
       this.#failure = { error };
@@ -97,7 +102,14 @@ export class Journal {
     for (const entry of entries.slice(staged)) apply(this.state, entry);
     this.#advance(entries);
     this.#settings.onWritten(append, this.state);
-    return true;
+    return "stored";
+  }
+
+  /** A conflict with nothing new to read means that the store has less than it confirmed. No retry can pass. */
+  #failAsAhead(): never {
+    const message = `The store no longer has all ${this.seq} entries of session "${this.session.sessionId}".`;
+    this.#failure = { error: new TSManusError("store_error", message) };
+    throw this.#failure.error;
   }
 
   #appendOf(runId: string, write: Write, entries: Entry[], unfolded: readonly Entry[]): Append {

@@ -82,6 +82,17 @@ it("does not take one attempt's late refusal for the outcome of the next attempt
   expect(finished.map(({ status }) => status)).toEqual(["unknown"]);
 });
 
+it("stops, and does not spin, where the store has lost a write that it confirmed", async () => {
+  let appends = 0;
+  const store = intercepted(memoryStore(), (append, pass) => {
+    if (++appends > 100) throw new TSManusError("store_error", "Spinning.");
+    return has(append, "tool.finished") ? "stored" : pass();
+  });
+  const { runtime } = setUp([call("look"), "Done."], [tool("look", () => "seen")], { store });
+  const { reason, error } = await runtime.run("a", "go");
+  expect([reason, error?.message]).toEqual(["store_error", expect.stringContaining("no longer has all 4 entries")]);
+});
+
 it("recognises its own unconfirmed write in a store that reorders keys", async () => {
   let hasFailed = false;
   const inner = memoryStore();
