@@ -18,6 +18,20 @@ export const GUARDS = {
   ],
   /** A call starts without its approval. */
   approval: [["tools/gate.js", 'if (decision === "allow")', "if (true)"]],
+  /** One approval covers every call of its turn. */
+  "approval-per-call": [
+    [
+      "tools/gate.js",
+      "if (call.open)",
+      "if (host.run.turn.calls.some((each) => each.approved)) return; if (call.open)",
+    ],
+    ["tools/turn.js", "if (call.open)", "if (call.open && !host.run.answers)"],
+  ],
+  /** A call does not wait for its intent to be stored. */
+  "intent-first": [["tools/execute.js", "await host.commit(", "call.started = started; host.commit("]],
+  /** An intent is not flushed. Only a loss of power would show it, so the kit sees this and the soak does not. */
+  flush: [["tools/execute.js", 'flush: effect === "external"', "flush: false"]],
+  /** Business keys are ignored. */
   "business-key": [["tools/business-keys.js", "if (key === undefined)", "if (true)"]],
 };
 

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { sqliteStore } from "tsmanus/sqlite";
-import { crashTest } from "tsmanus/testing";
+import { crashTest, scriptedModel } from "tsmanus/testing";
 import { describe, expect, it } from "vitest";
 import { z } from "zod";
 import { scratchDir } from "../support/environment.js";
@@ -127,6 +127,25 @@ describe("with a fault at every write", () => {
         check: (result) => expect(result).toMatchObject({ reason, usage: { input: limits.maxSteps ?? 4 } }),
       }),
     );
+  });
+
+  it("a session that is compacted on the way keeps its place and repeats no charge", async () => {
+    await crashTest(() => {
+      const ledger: string[] = [];
+      const lightModel = scriptedModel(() => "Some charges were made.");
+      const charges = [1, 2, 3, 4].map((id) => call("charge", { id }));
+      const given = caseOf([...charges, "Charged.", "Done."], [booking("charge", ledger, reconciled(ledger))]);
+      return {
+        ...given,
+        agents: [{ ...given.agents[0], lightModel, compaction: { maxTurns: 2, summariseAfterSteps: 3 } }],
+        followUps: ["And now?"],
+        check(result) {
+          completed(result);
+          expect(lightModel.requests.length).toBeGreaterThan(0);
+          expect(ledger.length).toBeGreaterThanOrEqual(3);
+        },
+      };
+    });
   });
 
   it("middleware that retries everything cannot charge twice", async () => {

@@ -82,7 +82,8 @@ export class Trial {
       } catch (error) {
         if (life.isCutOff && !(error instanceof Breach)) return false;
         if (hasCode(error, "store_error") && history.length > faultsBefore) continue;
-        if (error instanceof Breach || history.length === 0 || hasCode(error, "invalid_config")) throw error;
+        const isWrongCase = history.length === 0 ? !hasCode(error, "store_error") : hasCode(error, "invalid_config");
+        if (error instanceof Breach || isWrongCase) throw error;
         throw new Breach("durable", `the run cannot go on: ${messageOf(error)}`, error);
       }
     }

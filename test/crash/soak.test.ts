@@ -1,0 +1,24 @@
+import { execFile } from "node:child_process";
+import { expect, it } from "vitest";
+import { projectRoot } from "../support/environment.js";
+
+function soak(...flags: string[]): Promise<any> {
+  return new Promise((resolve, reject) => {
+    execFile(process.execPath, ["scripts/soak.mjs", ...flags], { cwd: projectRoot }, (error, stdout) =>
+      stdout ? resolve({ exitCode: error?.code ?? 0, ...JSON.parse(stdout) }) : reject(error),
+    );
+  });
+}
+
+it("keeps every promise through 20 kills at random moments", { timeout: 180_000 }, async () => {
+  const { exitCode, seen, broken } = await soak("--kills", "20", "--seed", "7");
+  expect(Object.entries(broken).filter(([, count]) => count !== 0)).toEqual([]);
+  expect(exitCode).toBe(0);
+  expect(seen.settledByReconcile + seen.settledByPerson + seen.writesToldAsUnknown).toBeGreaterThan(0);
+});
+
+it("finds repeated effects once interrupted calls are simply run again", { timeout: 180_000 }, async () => {
+  const { exitCode, broken } = await soak("--kills", "20", "--seed", "7", "--without", "once-only");
+  expect(broken.effectsRepeated).toBeGreaterThan(0);
+  expect(exitCode).toBe(1);
+});
