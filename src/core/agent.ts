@@ -1,5 +1,6 @@
 import { defineTool } from "./define-tool.js";
 import { TSManusError } from "./errors.js";
+import type { RunInfo } from "./identity.js";
 import type { AgentMemory } from "./memory.js";
 import type { Model } from "./model.js";
 import { checkCounts, checkNames } from "./settings.js";
@@ -31,6 +32,20 @@ export interface Agent {
   readonly memory?: AgentMemory;
   /** `false` runs every call alone, reads too. */
   readonly parallelTools?: boolean;
+  /** Writes the summaries of long sessions. Defaults to `model`. */
+  readonly lightModel?: Model;
+  readonly compaction?: {
+    /** The most turns that a prompt holds. By default only tokens count. */
+    readonly maxTurns?: number;
+    /** A run of at least this many steps ends with a summary, so that the session's next run starts small. */
+    readonly summariseAfterSteps?: number;
+  };
+  /** With more than `above` (20) tools, a session starts with `offer` (12) of them, `find_tools` included. */
+  readonly toolSearch?: false | { readonly above?: number; readonly offer?: number };
+  /** The model cites tool results, and the runtime checks each citation. */
+  readonly citations?: boolean;
+  /** Removes the files that a run left outside the store. Called for each run of a session that is erased. */
+  readonly eraseFiles?: (run: RunInfo) => Promise<void>;
 }
 
 const LIMITS: readonly (keyof Limits)[] = [
@@ -40,6 +55,21 @@ const LIMITS: readonly (keyof Limits)[] = [
   "modelIdleMs",
   "modelRetries",
   "maxRepeats",
+];
+
+const SETTINGS: readonly (keyof Agent)[] = [
+  "name",
+  "instructions",
+  "model",
+  "tools",
+  "limits",
+  "memory",
+  "parallelTools",
+  "lightModel",
+  "compaction",
+  "toolSearch",
+  "citations",
+  "eraseFiles",
 ];
 
 export function checkLimits(limits: Limits): void {
@@ -54,7 +84,12 @@ export function checkLimits(limits: Limits): void {
 export function defineAgent(agent: Agent): Agent {
   if (typeof agent?.name !== "string" || !agent.name)
     throw new TSManusError("invalid_config", "An agent needs a name.");
-  if (typeof agent.model?.generate !== "function") {
+  const owner = `agent "${agent.name}"`;
+  checkNames(owner, agent, SETTINGS);
+  checkNames("compaction", agent.compaction ?? {}, ["maxTurns", "summariseAfterSteps"]);
+  checkNames("toolSearch", agent.toolSearch || {}, ["above", "offer"]);
+  checkCounts(owner, { ...agent.compaction, ...(agent.toolSearch || {}) });
+  if ([agent.model, agent.lightModel ?? agent.model].some((model) => typeof model?.generate !== "function")) {
     throw new TSManusError("invalid_config", `Agent "${agent.name}" needs a model, such as one from "tsmanus/models".`);
   }
   for (const tool of agent.tools ?? []) defineTool(tool as ToolDefinition);

@@ -1,9 +1,11 @@
 import type { Limits } from "./agent.js";
+import type { Checkpoint } from "./checkpoint.js";
 import type { Identity } from "./identity.js";
 import type { Json, JsonObject } from "./json.js";
+import type { InitialMemory } from "./memory.js";
 import type { AssistantMessage, Input } from "./messages.js";
 import type { Answer, Request } from "./requests.js";
-import type { FailureReason, RunError } from "./result.js";
+import type { Citations, FailureReason, RunError } from "./result.js";
 import type { Effect, RunEnding } from "./tool.js";
 import type { Usage } from "./usage.js";
 
@@ -22,6 +24,11 @@ export interface RunStarted {
   readonly identity: Identity;
   readonly context?: JsonObject;
   readonly limits?: Limits;
+  readonly citations?: boolean;
+  /** Present, if only as an empty list, where the agent has long-term memory. */
+  readonly memories?: readonly InitialMemory[];
+  /** The hash of the idempotency key that the run was started with. */
+  readonly key?: string;
   /** The runtime that drives the run. */
   readonly owner: string;
 }
@@ -44,7 +51,7 @@ export interface RunWaiting {
   readonly blockedOn?: string;
 }
 
-export interface RunFinished {
+export interface RunFinished extends Citations {
   readonly type: "run.finished";
   readonly status: "completed" | "failed" | "cancelled";
   readonly text: string;
@@ -61,6 +68,35 @@ export interface RunFinished {
 export interface RunNoted {
   readonly type: "run.noted";
   readonly text: string;
+  /** The model's answer is sent back. */
+  readonly rejectsAnswer?: boolean;
+}
+
+export interface MemoryRecalled {
+  readonly type: "memory.recalled";
+  /** What the model is told. Absent where nothing was relevant. */
+  readonly text?: string;
+  /** Why memory could not be consulted. The run goes on without it. */
+  readonly reason?: string;
+}
+
+export interface ContextCompacted {
+  readonly type: "context.compacted";
+  /** `shrink`: old results were shortened. `summary`: old turns were summarised. `window`: they were only dropped. */
+  readonly method: "shrink" | "summary" | "window";
+  readonly trigger: "size" | "turns" | "overflow" | "run_end";
+  /** The prompt's size, by estimate. */
+  readonly tokensBefore: number;
+  readonly tokensAfter: number;
+  /** `tokensAfter` divided by `tokensBefore`. */
+  readonly ratio: number;
+  readonly summary?: string;
+  /** What the summary cost. */
+  readonly usage?: Usage;
+  /** Why there is no summary. */
+  readonly reason?: string;
+  /** In the journal only: events leave it out. */
+  readonly checkpoint?: Checkpoint;
 }
 
 export interface ModelReplied {
@@ -70,6 +106,10 @@ export interface ModelReplied {
   readonly message: AssistantMessage;
   readonly usage: Usage;
   readonly durationMs: number;
+  /** Our estimate of the prompt, where `usage` has the provider's count to compare it with. */
+  readonly estimate?: number;
+  /** The tools that this request was the first to offer. */
+  readonly offered?: readonly string[];
   readonly truncated?: boolean;
   /** Present where a call's name was no tool's: the tool that each call goes to, or null. */
   readonly resolved?: readonly (string | null)[];
@@ -159,6 +199,8 @@ export type EntryBody =
   | RunWaiting
   | RunFinished
   | RunNoted
+  | MemoryRecalled
+  | ContextCompacted
   | ModelReplied
   | ToolStarted
   | ToolFinished

@@ -4,6 +4,7 @@ import { inspect } from "node:util";
 export type ErrorCode =
   | "invalid_config"
   | "invalid_input"
+  | "input_too_large"
   | "missing_dependency"
   | "not_found"
   | "forbidden"

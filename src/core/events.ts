@@ -1,7 +1,12 @@
 import type { Entry } from "./entries.js";
+import type { Source } from "./sources.js";
 
 /** A journal entry on its way out. Pass `cursor` as `after` to get the events that follow it. */
-export type StoredEvent = Entry & { readonly cursor: string };
+export type StoredEvent = Entry & {
+  readonly cursor: string;
+  /** On the `tool.finished` of a successful call. */
+  readonly source?: Source;
+};
 
 /** Seen only by those who watch at the time, in the process that drives the run. */
 export type LiveEvent =

@@ -13,6 +13,8 @@ export interface ModelCall extends ModelRequest {
   readonly model: Model;
   readonly run: RunInfo;
   readonly step: number;
+  /** `summary`: the call condenses history, and is not one of the run's steps. Later releases may add purposes. */
+  readonly purpose: "step" | "summary";
 }
 
 export interface ToolInvocation {

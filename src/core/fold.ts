@@ -1,3 +1,4 @@
+import { restore } from "./checkpoint.js";
 import type {
   Entry,
   ModelReplied,
@@ -8,9 +9,10 @@ import type {
   ToolLate,
 } from "./entries.js";
 import { TSManusError } from "./errors.js";
-import { textOf } from "./messages.js";
+import { runtimeMessage, textOf } from "./messages.js";
 import { countRepeat, forgetRepeats } from "./repeats.js";
-import { type CallState, emptySession, findCall, type RunState, type SessionState } from "./state.js";
+import { outputId, presentOutput } from "./sources.js";
+import { type CallState, emptySession, findCall, oversizedInputAt, type RunState, type SessionState } from "./state.js";
 import { head } from "./text.js";
 import { addUsage, NO_USAGE } from "./usage.js";
 
@@ -26,7 +28,8 @@ export function fold(entries: Iterable<Entry>): SessionState {
 /** One step of the fold. It updates `state` in place, so that a step costs the same in a long session as in a short one. */
 export function apply(state: SessionState, entry: Entry): void {
   if (entry.type === "run.started") startRun(state, entry);
-  if (entry.type === "tool.late" && entry.note) state.inbox.push({ role: "user", content: entry.note });
+  if (entry.type === "context.compacted" && entry.checkpoint) restore(state, entry.checkpoint);
+  if (entry.type === "tool.late" && entry.note) state.inbox.push(runtimeMessage(entry.note));
   const { run } = state;
   if (run?.id !== entry.runId) return;
   run.updatedAt = entry.at;
@@ -49,9 +52,15 @@ export function apply(state: SessionState, entry: Entry): void {
       run.finished = entry;
       break;
     case "run.noted":
-      state.messages.push({ role: "user", content: entry.text });
+      state.messages.push(runtimeMessage(entry.text));
       run.noted = true;
       run.needsNudge = false;
+      run.wasCorrected ||= entry.rejectsAnswer === true;
+      run.ending = undefined;
+      break;
+    case "memory.recalled":
+      if (entry.text) state.messages.push(runtimeMessage(entry.text));
+      run.memories = undefined;
       break;
     case "model.replied":
       takeReply(state, run, entry);
@@ -102,6 +111,7 @@ export function previewRun(state: SessionState, entries: readonly Entry[]): RunS
 
 function startRun(state: SessionState, entry: Entry & RunStarted): void {
   state.user ??= entry.identity.user;
+  dropOversizedInput(state);
   deliverInbox(state);
   state.messages.push({ role: "user", content: entry.input });
   state.run = {
@@ -112,6 +122,11 @@ function startRun(state: SessionState, entry: Entry & RunStarted): void {
     title: head(textOf(entry.input), TITLE_CHARS),
     firstSeq: entry.seq,
     startedAt: entry.at,
+    citations: entry.citations ?? false,
+    inputAt: state.messages.length - 1,
+    memories: entry.memories,
+    wasCorrected: false,
+    isSummarised: false,
     updatedAt: entry.at,
     limits: entry.limits ?? {},
     status: "running",
@@ -126,6 +141,16 @@ function startRun(state: SessionState, entry: Entry & RunStarted): void {
     crashes: 0,
     conflicts: [],
   };
+}
+
+/** An input that the provider refused for its size would make every later prompt of the session too long. */
+function dropOversizedInput(state: SessionState): void {
+  const at = oversizedInputAt(state);
+  if (at === undefined) return;
+  // With the session's first request goes all that followed from it, so that the next input becomes the first.
+  state.messages = at === 0 ? [] : state.messages.toSpliced(at, 1);
+  if (at === 0) state.digestAt = undefined;
+  else if (state.digestAt !== undefined && state.digestAt > at) state.digestAt--;
 }
 
 function resumeRun(run: RunState, entry: RunResumed): void {
@@ -150,6 +175,8 @@ function takeReply(state: SessionState, run: RunState, entry: ModelReplied): voi
   run.steps = step;
   run.usage = addUsage(run.usage, entry.usage);
   run.noted = false;
+  if (entry.estimate) calibrate(state, entry.usage.input / entry.estimate, entry.estimate);
+  if (entry.offered) state.offered = [...state.offered, ...entry.offered];
   run.crashes = 0;
   if (hasText) run.text = message.text;
   // Providers refuse an assistant message with nothing in it.
@@ -170,10 +197,16 @@ function takeReply(state: SessionState, run: RunState, entry: ModelReplied): voi
   }
 }
 
+/** A count far from ours is not a count of the whole prompt: some servers leave out what they had cached or cut. */
+function calibrate(state: SessionState, ratio: number, estimate: number): void {
+  if (ratio >= 0.5 && ratio <= 8) state.calibration = { ratio, estimate };
+}
+
 function finishCall(state: SessionState, run: RunState, entry: Entry & ToolFinished): void {
   const call = callOf(run, entry.callId);
   const { status, hash, polling = false } = entry;
-  call.result = { status, content: entry.shown ?? entry.output, hash, polling };
+  call.result = { status, content: presentOutput(entry, run.citations), hash, polling, outputId: outputId(entry) };
+  state.hasHiddenOutput ||= entry.shown !== undefined;
   call.open = undefined;
   run.crashes = 0;
   run.ending ??= entry.ending;
@@ -189,8 +222,15 @@ function finishCall(state: SessionState, run: RunState, entry: Entry & ToolFinis
 /** Results join the history together and in call order, whatever order they were stored in. */
 function closeTurn(state: SessionState, run: RunState, calls: readonly CallState[]): void {
   for (const { call, result } of calls) {
-    const content = result?.content ?? "";
-    state.messages.push({ role: "tool", callId: call.id, name: call.name, content, isError: result?.status !== "ok" });
+    const { status, content = "", outputId } = result ?? {};
+    state.messages.push({
+      role: "tool",
+      callId: call.id,
+      name: call.name,
+      content,
+      isError: status !== "ok",
+      outputId,
+    });
   }
   countRepeat(run, calls);
   run.turn = undefined;

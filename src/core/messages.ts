@@ -7,6 +7,8 @@ export type Input = string | readonly Part[];
 export interface UserMessage {
   readonly role: "user";
   readonly content: Input;
+  /** The runtime wrote it, not a person. */
+  readonly fromRuntime?: true;
 }
 
 export interface ToolCall {
@@ -35,6 +37,8 @@ export interface ToolMessage {
   readonly name: string;
   readonly content: string;
   readonly isError: boolean;
+  /** The id under which the whole output can be read. */
+  readonly outputId?: string;
 }
 
 /** A message never changes and keeps its identity from step to step, so an adapter may cache its encoding. */
@@ -42,4 +46,8 @@ export type Message = UserMessage | AssistantMessage | ToolMessage;
 
 export function textOf(input: Input): string {
   return typeof input === "string" ? input : input.map((part) => part.text).join("\n");
+}
+
+export function runtimeMessage(content: string): UserMessage {
+  return { role: "user", content, fromRuntime: true };
 }

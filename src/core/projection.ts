@@ -14,6 +14,8 @@ export function resultOf(run: RunState, sessionId: string): RunResult {
     requests: openRequests(run),
     ...(finished?.reason && { reason: finished.reason, error: finished.error }),
     ...(finished?.files && { files: finished.files }),
+    ...(finished?.sources && { sources: finished.sources }),
+    ...(finished?.forgedSources && { forgedSources: finished.forgedSources }),
     ...(conflicts.length > 0 && { conflicts }),
   } as RunResult;
 }
@@ -37,7 +39,10 @@ export function recordOf(run: RunState, sessionId: string, lastSeq: number): Run
 }
 
 /** Frozen, since tools and hooks of one run share it. */
-export function runInfoOf({ id, agent, identity, context }: RunState, sessionId: string): RunInfo {
+export function runInfoOf(
+  { id, agent, identity, context }: Pick<RunState, "id" | "agent" | "identity" | "context">,
+  sessionId: string,
+): RunInfo {
   const { tenant, user, roles = [] } = identity;
   return deepFreeze({ runId: id, sessionId, agent, tenant, user, roles, context });
 }

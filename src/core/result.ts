@@ -1,4 +1,5 @@
 import type { Request } from "./requests.js";
+import type { Source } from "./sources.js";
 import type { Usage } from "./usage.js";
 
 export type RunStatus = "running" | "waiting" | "completed" | "failed" | "cancelled";
@@ -30,7 +31,15 @@ export interface Conflict {
   readonly happened: boolean;
 }
 
-interface ResultBase {
+/** Present on a completed run of an agent with `citations`. */
+export interface Citations {
+  /** The sources that the answer cites. Each is a successful call of this session. */
+  readonly sources?: readonly Source[];
+  /** Ids that the answer still cites after being sent back, and that are no source's. */
+  readonly forgedSources?: readonly string[];
+}
+
+interface ResultBase extends Citations {
   readonly runId: string;
   readonly sessionId: string;
   /** The answer or, short of one, the last text that the model wrote. */

@@ -2,6 +2,7 @@ import type { Limits } from "./agent.js";
 import type { CallStatus, RunFinished, ToolLate, ToolStarted } from "./entries.js";
 import type { Identity } from "./identity.js";
 import type { Json, JsonObject } from "./json.js";
+import type { InitialMemory } from "./memory.js";
 import type { Message, ToolCall, UserMessage } from "./messages.js";
 import type { Request } from "./requests.js";
 import type { Conflict, RunStatus } from "./result.js";
@@ -20,7 +21,13 @@ export interface CallState {
   approved?: { readonly input: Json };
   started?: ToolStarted;
   late?: ToolLate;
-  result?: { readonly status: CallStatus; readonly content: string; readonly hash: string; readonly polling: boolean };
+  result?: {
+    readonly status: CallStatus;
+    readonly content: string;
+    readonly hash: string;
+    readonly polling: boolean;
+    readonly outputId: string;
+  };
 }
 
 /** The calls of one reply, until each has its result. */
@@ -45,6 +52,15 @@ export interface RunState {
   readonly title: string;
   readonly firstSeq: number;
   readonly startedAt: number;
+  readonly citations: boolean;
+  /** Where the run's input is in `messages`. */
+  inputAt: number;
+  /** What the request brought for long-term memory. Absent once memory has been consulted. */
+  memories?: readonly InitialMemory[];
+  /** An answer has been sent back for citing what does not exist. */
+  wasCorrected: boolean;
+  /** The summary at the run's end has been tried. */
+  isSummarised: boolean;
   updatedAt: number;
   limits: Limits;
   status: RunStatus;
@@ -76,12 +92,45 @@ export interface Versioned {
   readonly version: number;
 }
 
+/** What compaction has kept of the messages that it took out. */
+export interface Digest {
+  readonly summary: string;
+  readonly identifiers: readonly Identifier[];
+  readonly userWords: readonly string[];
+}
+
+export interface Identifier {
+  readonly value: string;
+  /** The key or word that stood before it. */
+  readonly label: string;
+  /** The model used it. */
+  readonly used?: true;
+}
+
+/** How our estimates compare with the provider's counts. */
+export interface Calibration {
+  /** The provider's count divided by our estimate. */
+  readonly ratio: number;
+  /** Our estimate of the prompt that was counted. 0 once that prompt is no longer the start of the next. */
+  readonly estimate: number;
+}
+
 /** All that a journal means. Only the session's latest run is in it. */
 export interface SessionState {
   /** Whose session it is. */
   user?: string;
-  /** Well formed whenever the run has no open turn: each call is followed by its result. */
+  /** The prompt's messages. Well formed whenever the run has no open turn: each call is followed by its result. */
   messages: Message[];
+  /** Stands in `messages` at `digestAt`, after the goals. */
+  digest?: Digest;
+  digestAt?: number;
+  calibration: Calibration;
+  /** A model's real window, as learned from its refusing a prompt. */
+  window?: { readonly model: string; readonly tokens: number };
+  /** Some output is no longer whole in `messages`. */
+  hasHiddenOutput: boolean;
+  /** Of an agent with many tools, those that the model has been offered, in order. */
+  offered: readonly string[];
   /** Messages that wait for the next step. */
   inbox: UserMessage[];
   readonly memory: Map<string, Versioned>;
@@ -92,7 +141,16 @@ export interface SessionState {
 }
 
 export function emptySession(): SessionState {
-  return { messages: [], inbox: [], memory: new Map(), writes: 0, lastWriteAt: 0 };
+  return {
+    messages: [],
+    calibration: { ratio: 1, estimate: 0 },
+    hasHiddenOutput: false,
+    offered: [],
+    inbox: [],
+    memory: new Map(),
+    writes: 0,
+    lastWriteAt: 0,
+  };
 }
 
 export function isUnfinished(status: RunStatus): boolean {
@@ -106,4 +164,9 @@ export function findCall(run: RunState, callId: string): CallState | undefined {
 
 export function openRequests(run: RunState): Request[] {
   return isUnfinished(run.status) ? (run.turn?.calls.flatMap((call) => call.open ?? []) ?? []) : [];
+}
+
+/** Where the latest run's input is, if the provider refused it for its size. The next run drops it from the prompt. */
+export function oversizedInputAt({ run }: SessionState): number | undefined {
+  return run?.steps === 0 && run.finished?.error?.code === "context_overflow" ? run.inputAt : undefined;
 }

@@ -60,6 +60,14 @@ export interface Append extends SessionKey {
 
 export type AppendOutcome = "stored" | "seq_conflict" | "claim_conflict";
 
+/** Removes a session's entries and runs, all or nothing. */
+export interface Erasure extends SessionKey {
+  /** The `seq` that the session's last entry must have. */
+  readonly head: number;
+  /** Made in the same write, without conditions. */
+  readonly claims: readonly ClaimChange[];
+}
+
 /** Every condition given must hold. */
 export interface RunQuery {
   readonly tenant?: string;
@@ -92,5 +100,9 @@ export interface Store {
   /** Extends the leases of those of the runs that `owner` still owns. */
   renew(owner: string, runIds: readonly string[], leaseMs: number): Promise<void>;
   getClaim(key: string): Promise<Claim | undefined>;
+  /** Resolves to false, erasing nothing, if the session has moved past `head`. */
+  erase(erasure: Erasure): Promise<boolean>;
+  /** Called after a series of erasures, to remove what is left of them in logs or free space. */
+  scrub?(): Promise<void>;
   close(): Promise<void>;
 }

@@ -25,3 +25,7 @@ export function clip(text: string, chars: number, hint: string = ""): string {
 export function sha256(text: string): string {
   return hash("sha256", text);
 }
+
+export function escapeRegExp(text: string): string {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+}

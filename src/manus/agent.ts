@@ -13,7 +13,7 @@ import { terminateTool } from "../toolkit/terminate.js";
 import { STATE_FOLDER } from "../toolkit/workspace/protection.js";
 import { openWorkspace, type WorkspaceOf } from "../toolkit/workspace/workspace.js";
 import { PROMPT } from "./prompt.js";
-import { defaultWorkspace } from "./workspaces.js";
+import { defaultWorkspace, eraseWorkspace } from "./workspaces.js";
 
 const MAX_STEPS = 50;
 
@@ -22,6 +22,8 @@ export interface GeneralAgentOptions {
   readonly model: Model;
   /** One folder for every run, or each run's folder. Defaults to one for each session, under `.tsmanus/workspaces/`. */
   readonly workspace?: string | ((run: RunInfo) => string);
+  /** Each workspace is one session's alone, so erasing the session removes it. A default workspace always is. */
+  readonly ownsWorkspace?: boolean;
   /** Defaults to "manus". */
   readonly name?: string;
   /** Follow the built-in prompt. */
@@ -47,6 +49,7 @@ const isText = (value: unknown): boolean => typeof value === "string" && value !
 const CHECKS: Readonly<Record<keyof GeneralAgentOptions, Check>> = {
   model: ['a model, such as one from "tsmanus/models"', isRecord],
   workspace: ["a path, or a function that returns one", (value) => isText(value) || typeof value === "function"],
+  ownsWorkspace: ["true or false", (value) => typeof value === "boolean"],
   name: ["a name", isText],
   instructions: ["text", (value) => typeof value === "string"],
   tools: ["a list of tools", Array.isArray],
@@ -79,12 +82,23 @@ export function generalAgent(options: GeneralAgentOptions): Agent {
       ...(options.tools ?? []),
     ],
     limits: { ...options.limits, maxSteps: options.limits?.maxSteps ?? MAX_STEPS },
+    async eraseFiles(run: RunInfo): Promise<void> {
+      const { workspace = defaultWorkspace } = options;
+      const folder = typeof workspace === "function" ? workspace(run) : workspace;
+      if (options.ownsWorkspace || folder === defaultWorkspace(run)) await eraseWorkspace(folder, undoDir);
+    },
   });
 }
 
 function checkOptions(options: GeneralAgentOptions): void {
   if (!isRecord(options)) throw new TSManusError("invalid_config", "generalAgent needs options: { model }.");
   checkNames("generalAgent", options, Object.keys(CHECKS));
+  if (options.ownsWorkspace && typeof options.workspace === "string") {
+    throw new TSManusError(
+      "invalid_config",
+      "ownsWorkspace needs a workspace function: one folder is every session's.",
+    );
+  }
   for (const [name, [expected, holds]] of Object.entries(CHECKS)) {
     if (options[name] === undefined || holds(options[name])) continue;
     throw new TSManusError("invalid_config", `${name} of generalAgent must be ${expected}.`);

@@ -1,10 +1,20 @@
 import { createHash } from "node:crypto";
+import { realpath, rm } from "node:fs/promises";
 import { resolve } from "node:path";
 import type { SessionKey } from "../core/store.js";
+import { UndoHistory } from "../toolkit/editor/undo-history.js";
+import { ifMissing } from "../toolkit/workspace/disk.js";
 
 /** The absolute path of a session's own folder, under the current directory. It is made on first use. */
 export function defaultWorkspace({ tenant, sessionId }: SessionKey): string {
   return resolve(".tsmanus", "workspaces", folderName(tenant), folderName(sessionId));
+}
+
+/** Removes the folder, and the old content of its files that the editor kept. */
+export async function eraseWorkspace(folder: string, undoDir: string): Promise<void> {
+  const root = await realpath(folder).catch(ifMissing);
+  await new UndoHistory(undoDir, root ?? resolve(folder)).erase();
+  await rm(folder, { recursive: true, force: true });
 }
 
 /** The start of the name is for people. The hash keeps ids apart, also on a disk that ignores case. */

@@ -1,28 +1,37 @@
+import { CITATION_INSTRUCTIONS } from "../context/citations.js";
+import { readOutputTool } from "../context/read-output.js";
+import { estimateText } from "../context/tokens.js";
+import { ToolOffer } from "../context/tool-offer.js";
 import { type Agent, defineAgent } from "../core/agent.js";
 import { defineTool } from "../core/define-tool.js";
 import { TSManusError } from "../core/errors.js";
 import type { Middleware, ModelCall } from "../core/extension.js";
 import type { ModelReply } from "../core/model.js";
+import type { Store } from "../core/store.js";
 import type { ToolDefinition } from "../core/tool.js";
 import { createGuards } from "../tools/guards/index.js";
 import type { CallSettings } from "../tools/host.js";
 import { Toolbox } from "../tools/toolbox.js";
 import type { RuntimeOptions } from "./api.js";
 
+const SEARCH_TOOLS_ABOVE = 20;
+const TOOLS_OFFERED = 12;
+
 /** An agent with everything worked out that does not depend on the run. */
 export interface ReadyAgent {
   readonly definition: Agent;
   readonly system: string;
+  readonly systemTokens: number;
+  /** Present where there are too many tools to offer them all. */
+  readonly offer?: ToolOffer;
   readonly modelMiddleware: readonly Middleware<ModelCall, ModelReply>[];
   readonly calls: CallSettings;
 }
 
-export function prepareAgents({
-  agents,
-  extensions = [],
-  policy = {},
-  services = {},
-}: RuntimeOptions): Map<string, ReadyAgent> {
+export function prepareAgents(
+  { agents, extensions = [], policy = {}, services = {} }: RuntimeOptions,
+  store: () => Store,
+): Map<string, ReadyAgent> {
   const shared = {
     policy,
     services,
@@ -32,11 +41,21 @@ export function prepareAgents({
   const modelMiddleware = extensions.flatMap((each) => each.wrapModel?.bind(each) ?? []);
   const extraTools = extensions.flatMap((each) => each.tools ?? []);
   for (const tool of extraTools) defineTool(tool as ToolDefinition);
+  const readOutput = readOutputTool(store);
   const ready = new Map<string, ReadyAgent>();
   for (const definition of agents) {
-    const { name, model, instructions, tools: ownTools = [], parallelTools = true } = defineAgent(definition);
+    const {
+      name,
+      model,
+      instructions,
+      tools: ownTools = [],
+      memory,
+      citations,
+      toolSearch = {},
+      parallelTools = true,
+    } = defineAgent(definition);
     if (ready.has(name)) throw new TSManusError("invalid_config", `Two agents are named "${name}". Rename one.`);
-    const tools = [...ownTools, ...extraTools];
+    const tools = [...ownTools, ...(memory?.tools ?? []), ...extraTools];
     const outsider = tools.find((tool) => policy.allowTools && !policy.allowTools.includes(tool.name));
     if (outsider) {
       throw new TSManusError(
@@ -44,9 +63,14 @@ export function prepareAgents({
         `Agent "${name}" has the tool "${outsider.name}", which policy.allowTools does not list.`,
       );
     }
-    const system = [model.systemPrompt, instructions].filter(Boolean).join("\n\n");
-    const calls = { ...shared, toolbox: new Toolbox(name, tools), parallel: parallelTools };
-    ready.set(name, { definition, system, modelMiddleware, calls });
+    const system = [model.systemPrompt, instructions, citations && CITATION_INSTRUCTIONS].filter(Boolean).join("\n\n");
+    const toolbox = new Toolbox(name, tools);
+    const hasTooMany = toolSearch && tools.length > (toolSearch.above ?? SEARCH_TOOLS_ABOVE);
+    const offer = hasTooMany ? new ToolOffer(toolbox.specs, toolSearch.offer ?? TOOLS_OFFERED) : undefined;
+    toolbox.addBuiltIn(readOutput);
+    if (offer) toolbox.addBuiltIn(offer.finder);
+    const calls = { ...shared, toolbox, parallel: parallelTools };
+    ready.set(name, { definition, system, systemTokens: estimateText(system), offer, modelMiddleware, calls });
   }
   return ready;
 }

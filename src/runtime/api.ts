@@ -3,6 +3,7 @@ import type { RunEvent } from "../core/events.js";
 import type { Extension } from "../core/extension.js";
 import type { Identity } from "../core/identity.js";
 import type { JsonObject } from "../core/json.js";
+import type { InitialMemory } from "../core/memory.js";
 import type { Input } from "../core/messages.js";
 import type { Policy } from "../core/policy.js";
 import type { RedactionRule } from "../core/redaction.js";
@@ -34,6 +35,8 @@ export interface StartOptions {
   /** Stored with the run, and given to its tools and to the policy. */
   readonly context?: JsonObject;
   readonly limits?: Limits;
+  /** Facts for the agent's long-term memory. They are kept, and shown to the model in this run. */
+  readonly memories?: readonly InitialMemory[];
 }
 
 export interface RunHandle {
@@ -58,6 +61,19 @@ export interface RunFilter {
   readonly limit?: number;
 }
 
+/** One session, all of one user's, or a whole tenant's. Only unbound code may name a tenant other than its own. */
+export type DataScope =
+  | { readonly tenant?: string; readonly sessionId: string }
+  | { readonly tenant?: string; readonly user: string }
+  | { readonly tenant: string };
+
+export interface Erased {
+  readonly sessions: number;
+  readonly memories: number;
+  /** Agents that these sessions used and this runtime lacks. Their files and memories could not be reached. */
+  readonly missingAgents: readonly string[];
+}
+
 /** What one identity can do. Another tenant's ids, and ids that it may not see, are `not_found`. */
 export interface RuntimeView {
   /** Resolves once the input is stored. */
@@ -75,6 +91,10 @@ export interface RuntimeView {
   runs(filter?: RunFilter): Promise<RunSummary[]>;
   /** The open requests that this identity may answer, oldest first. */
   requests(): Promise<Request[]>;
+  /** Removes journals, files and memories for good. Refuses with `session_busy`, erasing nothing, if a run is not finished. */
+  erase(scope: DataScope): Promise<Erased>;
+  /** The exact journals and memories as JSON Lines: each string is one line, with its line end. */
+  export(scope: DataScope): AsyncIterable<string>;
 }
 
 export interface Recovery {
@@ -88,6 +108,8 @@ export interface Runtime extends RuntimeView {
   as(identity: Identity): RuntimeView;
   /** Takes over every run, in any tenant, that could advance but has no live owner. Denies expired approvals. */
   recover(): Promise<Recovery>;
+  /** In all tenants, erases finished sessions that have been idle this long. Memories go only if they are given an age too. */
+  prune(ages: { olderThanMs: number; memoriesOlderThanMs?: number }): Promise<Erased>;
   /** Starts nothing new, gives running tool calls `timeoutMs` (10 seconds) to finish, and frees the runs for others. */
   close(options?: { timeoutMs?: number }): Promise<void>;
 }

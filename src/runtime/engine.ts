@@ -9,7 +9,7 @@ import { timerMs } from "../core/settings.js";
 import type { SessionState } from "../core/state.js";
 import type { Append, SessionKey, Store, StoredRun } from "../core/store.js";
 import type { LateResult } from "../tools/host.js";
-import type { ReadyAgent } from "./agents.js";
+import { prepareAgents, type ReadyAgent } from "./agents.js";
 import type { RuntimeOptions } from "./api.js";
 import { detached } from "./detach.js";
 import { Drive, type DriveHost } from "./drive/drive.js";
@@ -38,8 +38,8 @@ export class Engine implements DriveHost, JournalSettings {
   readonly #chores = new Set<Promise<unknown>>();
   #closed: Promise<void> | undefined;
 
-  constructor(options: RuntimeOptions, agents: ReadonlyMap<string, ReadyAgent>, openStore: () => Store) {
-    this.agents = agents;
+  constructor(options: RuntimeOptions, openStore: () => Store) {
+    this.agents = prepareAgents(options, () => this.store);
     this.policy = options.policy ?? {};
     this.leaseMs = options.leaseMs ?? DEFAULT_LEASE_MS;
     this.#extensions = options.extensions ?? [];
@@ -129,8 +129,14 @@ export class Engine implements DriveHost, JournalSettings {
     await Promise.all(drives.map((drive) => drive.ended));
     clearTimeout(deadline);
     await Promise.all(this.#chores);
-    const models = new Set([...this.agents.values()].map(({ definition }) => definition.model));
-    const closed = await Promise.allSettled([...this.#extensions, ...models].map(async (part) => part.close?.()));
+    const parts = new Set(
+      [...this.agents.values()].flatMap(({ definition }) => [
+        definition.model,
+        definition.lightModel,
+        definition.memory,
+      ]),
+    );
+    const closed = await Promise.allSettled([...this.#extensions, ...parts].map(async (part) => part?.close?.()));
     await this.store.close();
     for (const outcome of closed) if (outcome.status === "rejected") throw outcome.reason;
   }

@@ -7,7 +7,7 @@ import { type Caller, seesWholeTenant, speaksFor } from "./access.js";
 import type { RunHandle } from "./api.js";
 import { finishedEarly, NOTHING_UNFINISHED } from "./drive/failure.js";
 import type { Engine } from "./engine.js";
-import { checkInput } from "./inputs.js";
+import { checkFits, checkInput } from "./inputs.js";
 import { watchEvents } from "./watch/events.js";
 import { Watch, type Watched } from "./watch/watch.js";
 
@@ -53,7 +53,8 @@ async function send({ engine, session, runId }: Watch, text: string, by: string)
   engine.checkOpen();
   const input = checkInput(text);
   const journal = await engine.openJournal(session, runId);
-  await journal.commit(runId, ({ run, inbox }) => {
+  await journal.commit(runId, (state) => {
+    const { run, inbox } = state;
     if (run?.id !== runId || !isUnfinished(run.status)) {
       throw new TSManusError("run_finished", `Run ${runId} is over. Start a new run in its session instead.`);
     }
@@ -63,6 +64,8 @@ async function send({ engine, session, runId }: Watch, text: string, by: string)
         `${MAX_WAITING_MESSAGES} messages are already waiting for the run's next step.`,
       );
     }
+    const agent = engine.agents.get(run.agent);
+    if (agent) checkFits(agent, input, state);
     return { entries: [{ type: "message.sent", input, by }] };
   });
 }

@@ -114,7 +114,8 @@ export class Journal {
 
   #appendOf(runId: string, write: Write, entries: Entry[], unfolded: readonly Entry[]): Append {
     const { tenant, sessionId } = this.session;
-    const append: Append = { tenant, sessionId, entries, flush: write.flush, claims: write.claims };
+    const checkpoint = unfolded.find(({ type }) => type === "context.compacted")?.seq;
+    const append: Append = { tenant, sessionId, entries, flush: write.flush, claims: write.claims, checkpoint };
     if (this.state.run?.status === "running" && !unfolded.some(changesRecord)) return append;
     const lastSeq = this.seq + entries.length;
     const run = previewRun(this.state, unfolded);
@@ -144,10 +145,12 @@ export class Journal {
     this.#staged = [];
   }
 
-  async #load(until?: number): Promise<void> {
+  async #load(until: number = Number.POSITIVE_INFINITY): Promise<void> {
+    const { store } = this.#settings;
+    const checkpoint = await store.lastCheckpoint(this.session);
     const state = emptySession();
-    let seq = 0;
-    for await (const entry of readEntries(this.#settings.store, this.session, 0, until)) {
+    let seq = checkpoint > 0 && checkpoint <= until ? checkpoint - 1 : 0;
+    for await (const entry of readEntries(store, this.session, seq, until)) {
       apply(state, entry);
       seq = entry.seq;
     }

@@ -45,6 +45,8 @@ export function patientStore(store: Store, patienceMs: number): Store {
     listRuns: (query) => persist(() => store.listRuns(query)),
     renew: (owner, runIds, leaseMs) => persist(() => store.renew(owner, runIds, leaseMs)),
     getClaim: (key) => persist(() => store.getClaim(key)),
+    erase: (erasure) => persist(() => store.erase(erasure)),
+    scrub: () => persist(async () => store.scrub?.()),
     close: () => store.close(),
   };
 }

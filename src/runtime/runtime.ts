@@ -3,9 +3,9 @@ import type { Identity } from "../core/identity.js";
 import { checkCounts, checkNames } from "../core/settings.js";
 import type { Store } from "../core/store.js";
 import { callerOf, HOST } from "./access.js";
-import { prepareAgents } from "./agents.js";
-import type { Recovery, RunHandle, Runtime, RuntimeOptions, RuntimeView } from "./api.js";
+import type { Erased, Recovery, RunHandle, Runtime, RuntimeOptions, RuntimeView } from "./api.js";
 import { Engine } from "./engine.js";
+import { prune } from "./retention.js";
 import { recoverAll } from "./takeover.js";
 import { createView, handleOf } from "./view.js";
 
@@ -14,7 +14,7 @@ const DEFAULT_CLOSE_MS = 10_000;
 /** `openDefaultStore` is called only if the options name no store and are valid. */
 export function assembleRuntime(options: RuntimeOptions, openDefaultStore: () => Store): Runtime {
   checkOptions(options);
-  const engine = new Engine(options, prepareAgents(options), openDefaultStore);
+  const engine = new Engine(options, openDefaultStore);
   return {
     ...createView(engine, HOST),
 
@@ -27,6 +27,10 @@ export function assembleRuntime(options: RuntimeOptions, openDefaultStore: () =>
       const resumed: RunHandle[] = [];
       const skipped = await recoverAll(engine, (record) => resumed.push(handleOf(engine, HOST, record, true)));
       return { resumed, skipped };
+    },
+
+    prune(ages: Parameters<Runtime["prune"]>[0]): Promise<Erased> {
+      return prune(engine, ages);
     },
 
     async close({ timeoutMs = DEFAULT_CLOSE_MS } = {}): Promise<void> {

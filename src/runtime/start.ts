@@ -3,6 +3,7 @@ import type { Agent } from "../core/agent.js";
 import type { RunStarted } from "../core/entries.js";
 import { TSManusError } from "../core/errors.js";
 import { canonicalJson, toJson } from "../core/json.js";
+import { checkInitialMemories } from "../core/memory.js";
 import type { Input } from "../core/messages.js";
 import { checkNames } from "../core/settings.js";
 import { isUnfinished, type RunState, type SessionState } from "../core/state.js";
@@ -10,10 +11,10 @@ import type { Claim, ClaimChange } from "../core/store.js";
 import { sha256 } from "../core/text.js";
 import { abandonedEntries } from "../tools/results.js";
 import { type Caller, speaksFor } from "./access.js";
-import { unknownAgent } from "./agents.js";
+import { type ReadyAgent, unknownAgent } from "./agents.js";
 import type { StartOptions } from "./api.js";
 import type { Engine } from "./engine.js";
-import { checkContext, checkId, checkInput, checkRunLimits } from "./inputs.js";
+import { checkContext, checkFits, checkId, checkInput, checkRunLimits } from "./inputs.js";
 import { Journal } from "./journal.js";
 import type { Watched } from "./watch/watch.js";
 
@@ -29,8 +30,9 @@ export async function startRun(
   options: StartOptions,
 ): Promise<Watched> {
   engine.checkOpen();
-  checkNames("start", options, ["sessionId", "idempotencyKey", "context", "limits"]);
-  const started = startedEntry(engine, caller, agent, input, options);
+  checkNames("start", options, ["sessionId", "idempotencyKey", "context", "limits", "memories"]);
+  const ready = agentOf(engine, agent);
+  const started = startedEntry(engine, caller, ready.definition, input, options);
   const runId = newId("run");
   const sessionId = options.sessionId === undefined ? newId("ses") : checkId("sessionId", options.sessionId);
   const claim = startClaim(runId, started, options);
@@ -43,7 +45,10 @@ export async function startRun(
         earlier = claim && (await engine.store.getClaim(claim.key));
         if (earlier) return undefined;
         checkSession(state, caller, sessionId);
-        return state.run?.turn ? undefined : { entries: [started], claims: claim && [claim] };
+        checkFits(ready, started.input, state);
+        return state.run?.turn
+          ? undefined
+          : { entries: [claim ? { ...started, key: claim.key } : started], claims: claim && [claim] };
       });
       const { run } = journal.state;
       if (earlier || run?.id === runId) return engine.driveIfOwned(journal, runId);
@@ -54,30 +59,41 @@ export async function startRun(
   return { runId, session: journal.session, firstSeq: journal.state.run?.firstSeq ?? 1, continues: true };
 }
 
-function startedEntry(
-  engine: Engine,
-  caller: Caller,
-  agent: Agent | string,
-  input: Input,
-  { context, limits }: StartOptions,
-): RunStarted {
+function agentOf(engine: Engine, agent: Agent | string): ReadyAgent {
   const name = typeof agent === "string" ? agent : agent?.name;
   const ready = engine.agents.get(name);
   if (!ready) throw unknownAgent(name, engine.agents, " List it in createRuntime({ agents }).");
-  if (typeof agent !== "string" && ready.definition !== agent) {
+  if (typeof agent === "string" || ready.definition === agent) return ready;
+  throw new TSManusError(
+    "unknown_agent",
+    `This is not the agent "${name}" that createRuntime was given. Pass that one, or its name.`,
+  );
+}
+
+function startedEntry(
+  engine: Engine,
+  caller: Caller,
+  agent: Agent,
+  input: Input,
+  { context, limits, memories = [] }: StartOptions,
+): RunStarted {
+  checkInitialMemories(memories);
+  if (!agent.memory && memories.length !== 0) {
     throw new TSManusError(
-      "unknown_agent",
-      `This is not the agent "${name}" that createRuntime was given. Pass that one, or its name.`,
+      "invalid_input",
+      `Agent "${agent.name}" has no memory to keep these memories in. Give it one from "tsmanus/memory".`,
     );
   }
   return {
     type: "run.started",
-    agent: name,
+    agent: agent.name,
     input: checkInput(input),
     identity: caller.identity,
     owner: engine.owner,
     ...(context !== undefined && { context: checkContext(context) }),
     ...(limits && { limits: checkRunLimits(limits) }),
+    ...(agent.citations && { citations: true }),
+    ...(agent.memory && { memories: structuredClone(memories) }),
   };
 }
 

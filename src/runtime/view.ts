@@ -9,11 +9,12 @@ import { checkNames } from "../core/settings.js";
 import type { StoredRun } from "../core/store.js";
 import { isExpired } from "../tools/requests.js";
 import { type Caller, mayAnswer, maySee, seesWholeTenant } from "./access.js";
-import type { RunFilter, RunHandle, RuntimeView, StartOptions } from "./api.js";
+import type { DataScope, Erased, RunFilter, RunHandle, RuntimeView, StartOptions } from "./api.js";
 import { type Engine, runNotFound } from "./engine.js";
 import { createHandle, redactResult } from "./handle.js";
 import { checkId, checkRunLimits } from "./inputs.js";
 import { respond } from "./respond.js";
+import { erase, exportLines } from "./retention.js";
 import { startRun } from "./start.js";
 import { takeOver } from "./takeover.js";
 
@@ -91,6 +92,14 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
         }
       }
       return requests.sort((a, b) => a.openedAt - b.openedAt);
+    },
+
+    erase(scope: DataScope): Promise<Erased> {
+      return erase(engine, caller, scope);
+    },
+
+    export(scope: DataScope): AsyncIterable<string> {
+      return exportLines(engine, caller, scope);
     },
   };
 }

@@ -1,5 +1,16 @@
 import type { Entry } from "../core/entries.js";
-import type { Append, AppendOutcome, Claim, RunQuery, RunRecord, SessionKey, Store, StoredRun } from "../core/store.js";
+import type {
+  Append,
+  AppendOutcome,
+  Claim,
+  ClaimChange,
+  Erasure,
+  RunQuery,
+  RunRecord,
+  SessionKey,
+  Store,
+  StoredRun,
+} from "../core/store.js";
 import { checkAppend } from "./conditions.js";
 
 interface Session {
@@ -51,10 +62,7 @@ class MemoryStore implements Store {
       const leaseUntil = append.leaseMs ? Date.now() + append.leaseMs : (this.#runs.get(runId)?.leaseUntil ?? 0);
       this.#runs.set(runId, { record: copy(append.run), leaseUntil });
     }
-    for (const { key, claim } of append.claims ?? []) {
-      if (claim) this.#claims.set(key, copy(claim));
-      else this.#claims.delete(key);
-    }
+    this.#changeClaims(append.claims ?? []);
     return outcome;
   }
 
@@ -95,7 +103,23 @@ class MemoryStore implements Store {
     return claim && copy(claim);
   }
 
+  async erase(erasure: Erasure): Promise<boolean> {
+    const name = nameOf(erasure);
+    if ((this.#sessions.get(name)?.entries.length ?? erasure.head) !== erasure.head) return false;
+    this.#sessions.delete(name);
+    for (const [runId, { record }] of this.#runs) if (nameOf(record.summary) === name) this.#runs.delete(runId);
+    this.#changeClaims(erasure.claims);
+    return true;
+  }
+
   async close(): Promise<void> {}
+
+  #changeClaims(changes: readonly ClaimChange[]): void {
+    for (const { key, claim } of changes) {
+      if (claim) this.#claims.set(key, copy(claim));
+      else this.#claims.delete(key);
+    }
+  }
 }
 
 /** A store for tests. It outlives `close`, so a second runtime can go on where the first one stopped. */

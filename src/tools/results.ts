@@ -1,6 +1,7 @@
 import type { ToolFinished } from "../core/entries.js";
 import { messageOf } from "../core/errors.js";
 import { stringifyAnything } from "../core/json.js";
+import { PRESENTATION_CHARS } from "../core/sources.js";
 import type { CallState } from "../core/state.js";
 import { clip, sha256 } from "../core/text.js";
 import type { Tool } from "../core/tool.js";
@@ -28,7 +29,7 @@ export function finishedEntry(call: CallState, { status, output }: Verdict, tool
     status,
     output,
     hash: sha256(output),
-    ...(output.length > limit && { shown: clip(output, limit) }),
+    ...(output.length > limit && { shown: clip(output, limit - PRESENTATION_CHARS) }),
     ...(tool?.polling && status === "ok" && { polling: true }),
   };
 }

@@ -18,20 +18,24 @@ export interface KnownTool {
 /** An agent's tools by name. */
 export class Toolbox {
   readonly specs: readonly ToolSpec[];
+  readonly #agent: string;
+  readonly #own: readonly Tool[];
+  readonly #builtIns = new Map<string, ToolSpec>();
   readonly #byName = new Map<string, KnownTool>();
 
   constructor(agent: string, tools: readonly Tool[]) {
-    for (const tool of tools) {
-      if (this.#byName.has(tool.name)) {
-        throw new TSManusError("invalid_config", `Agent "${agent}" has two tools named "${tool.name}". Rename one.`);
-      }
-      this.#byName.set(tool.name, { tool, schema: compileSchema(tool) });
-    }
-    this.specs = [...this.#byName.values()].map(({ tool: { name, description }, schema: { parameters } }) => ({
-      name,
-      description,
-      parameters,
-    }));
+    this.#agent = agent;
+    this.#own = tools;
+    this.specs = tools.map((tool) => this.#add(tool));
+  }
+
+  /** Adds one of the runtime's own tools. It can be called, but is offered only where it is of use. */
+  addBuiltIn(tool: Tool): void {
+    this.#builtIns.set(tool.name, this.#add(tool));
+  }
+
+  builtIn(name: string): ToolSpec {
+    return this.#builtIns.get(name) as ToolSpec;
   }
 
   get(name: string): KnownTool | undefined {
@@ -55,9 +59,23 @@ export class Toolbox {
     return `${problem}${suggestion} Tools that you can call: ${names.join(", ")}.`;
   }
 
+  #add(tool: Tool): ToolSpec {
+    const { name, description } = tool;
+    if (this.#byName.has(name)) {
+      const problem = `Agent "${this.#agent}" has two tools named "${name}"`;
+      throw new TSManusError(
+        "invalid_config",
+        `${problem}, counting those of extensions, memory and the runtime. Rename one.`,
+      );
+    }
+    const schema = compileSchema(tool);
+    this.#byName.set(name, { tool, schema });
+    return { name, description, parameters: schema.parameters };
+  }
+
   #alike(name: string): { tool: Tool; score: number }[] {
     const wanted = head(name, MAX_COMPARED_CHARS);
-    const scored = [...this.#byName.values()].map(({ tool }) => ({ tool, score: similarity(wanted, tool.name) }));
+    const scored = this.#own.map((tool) => ({ tool, score: similarity(wanted, tool.name) }));
     return scored.sort((a, b) => b.score - a.score);
   }
 }

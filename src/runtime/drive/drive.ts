@@ -18,6 +18,7 @@ import { failedEntry, NOTHING_UNFINISHED, RunFailure, type Unfinished } from "./
 import { limitsOf, type RunLimits } from "./limits.js";
 import { loop } from "./loop.js";
 import type { Meter } from "./model-call.js";
+import { Prompter } from "./prompt.js";
 
 /** What a drive needs from its runtime. */
 export interface DriveHost {
@@ -41,6 +42,7 @@ export class Drive implements CallHost {
   readonly store: Store;
   readonly signal: AbortSignal;
   readonly feed: Feed;
+  readonly prompter: Prompter;
   readonly ended: Promise<void>;
   /** Set while the model is being called. */
   meter: Meter | undefined;
@@ -65,6 +67,7 @@ export class Drive implements CallHost {
     this.signal = this.#controller.signal;
     setMaxListeners(0, this.signal);
     this.feed = new Feed(host.outlet, this.info, journal.seq);
+    this.prompter = new Prompter(agent, this.state);
     this.ended = new Promise((resolve) => {
       this.#markEnded = resolve;
     });

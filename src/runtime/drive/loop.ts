@@ -1,8 +1,12 @@
+import { checkCitations, forgeryNote } from "../../context/citations.js";
 import type { Turn } from "../../core/state.js";
+import type { Write } from "../../core/write.js";
 import { runTurn } from "../../tools/turn.js";
+import { compact } from "./compact.js";
 import type { Drive } from "./drive.js";
 import { RunFailure } from "./failure.js";
 import { betweenSteps } from "./gates.js";
+import { recall } from "./recall.js";
 import { think } from "./think.js";
 
 const MAX_CRASHES = 10;
@@ -23,17 +27,34 @@ export async function loop(drive: Drive): Promise<void> {
     const { state, run, limits } = drive;
     if (run.turn) {
       await act(drive, run.turn);
+    } else if (run.memories) {
+      await recall(drive);
+    } else if (wantsClosingSummary(drive)) {
+      await compact(drive, "run_end");
     } else if (betweenSteps(state, run, limits)) {
-      await drive.commit(() => {
-        const entry = betweenSteps(state, run, limits);
-        return entry && { entries: [entry] };
-      });
+      await drive.commit(() => conclude(drive));
     } else {
-      drive.checkMayStart();
       drive.restartStepClock();
       await think(drive);
     }
   }
+}
+
+function wantsClosingSummary({ agent, state, run }: Drive): boolean {
+  const { summariseAfterSteps = Number.POSITIVE_INFINITY } = agent.definition.compaction ?? {};
+  return (
+    !!run.ending && !run.ending.cut && !run.isSummarised && state.inbox.length === 0 && run.steps >= summariseAfterSteps
+  );
+}
+
+/** What is written between two steps. With citations on, an answer is checked before it counts. */
+async function conclude({ state, run, limits, store, info }: Drive): Promise<Write | undefined> {
+  const entry = betweenSteps(state, run, limits);
+  if (!run.citations || entry?.type !== "run.finished" || entry.status !== "completed")
+    return entry && { entries: [entry] };
+  const citations = await checkCitations(store, info, entry.text);
+  if (!citations.forgedSources || run.wasCorrected) return { entries: [{ ...entry, ...citations }] };
+  return { entries: [{ type: "run.noted", text: forgeryNote(citations.forgedSources), rejectsAnswer: true }] };
 }
 
 async function act(drive: Drive, turn: Turn): Promise<void> {

@@ -2,14 +2,13 @@ import { estimateMessage, estimatePrompt, estimateText } from "../../context/tok
 import { messageOf, TSManusError } from "../../core/errors.js";
 import { compose, type ModelCall } from "../../core/extension.js";
 import type { AssistantMessage } from "../../core/messages.js";
-import type { DeltaKind, Model, ModelReply, ModelRequest } from "../../core/model.js";
+import type { DeltaKind, Model, ModelReply } from "../../core/model.js";
 import { addUsage, NO_USAGE, type Usage, withCost } from "../../core/usage.js";
 import type { Drive } from "./drive.js";
 import { overBudget, RunFailure, type Unfinished } from "./failure.js";
 import { attemptModel } from "./model-attempt.js";
 import { modelRetry } from "./model-retry.js";
-
-export type Prompt = Pick<ModelRequest, "system" | "messages" | "tools">;
+import type { Prompt } from "./prompt.js";
 
 export interface Answered extends ModelReply {
   readonly usage: Usage;
@@ -57,20 +56,26 @@ function estimated(prompt: Prompt, output: number): Usage {
 }
 
 /** One reply, through the host's middleware and the retries. A failure is thrown as the run's failure. */
-export async function callModel(drive: Drive, model: Model, prompt: Prompt): Promise<Answered> {
+export async function callModel(
+  drive: Drive,
+  model: Model,
+  prompt: Prompt,
+  purpose: ModelCall["purpose"],
+): Promise<Answered> {
   const { run, limits, feed } = drive;
   const allowance = limits.tokenBudget - run.usage.input - run.usage.output;
+  const isShown = purpose === "step";
   const meter = new Meter(prompt);
   let answering = model;
 
   function onDelta(kind: DeltaKind, text: string): void {
     if (drive.meter !== meter || drive.signal.aborted) return;
-    if (kind !== "other") feed.delta(kind, text);
-    if (meter.count(kind, text) > allowance) drive.stop(overBudget(limits.tokenBudget));
+    if (isShown && kind !== "other") feed.delta(kind, text);
+    if (meter.count(isShown ? kind : "other", text) > allowance) drive.stop(overBudget(limits.tokenBudget));
   }
   function restart(delayMs: number, reason: string): void {
     meter.restart();
-    feed.retrying(delayMs, reason);
+    if (isShown) feed.retrying(delayMs, reason);
   }
   function attempt(call: ModelCall): Promise<ModelReply> {
     if (meter.hasOutput) restart(0, "An extension asked the model again.");
@@ -86,6 +91,7 @@ export async function callModel(drive: Drive, model: Model, prompt: Prompt): Pro
       model,
       run: drive.info,
       step: run.steps + 1,
+      purpose,
       signal: drive.signal,
       onDelta,
     });

@@ -2,6 +2,7 @@ import type { Entry } from "../../core/entries.js";
 import type { LiveEvent, RunEvent, StoredEvent } from "../../core/events.js";
 import type { Extension } from "../../core/extension.js";
 import type { RunInfo } from "../../core/identity.js";
+import { sourceOf } from "../../core/sources.js";
 import { detached } from "../detach.js";
 import type { Redactor, TextStream } from "./redactor.js";
 import { Subscription } from "./subscription.js";
@@ -23,7 +24,9 @@ export class Outlet {
   }
 
   eventOf(entry: Entry): StoredEvent {
-    return this.redactor.fields({ ...entry, cursor: String(entry.seq) });
+    const source = sourceOf(entry);
+    const event = { ...entry, cursor: String(entry.seq), ...(source && { source }) };
+    return this.redactor.fields(event.type === "context.compacted" ? { ...event, checkpoint: undefined } : event);
   }
 
   tell(event: RunEvent, run: RunInfo): void {

@@ -1,7 +1,7 @@
 import { TSManusError } from "../../core/errors.js";
 import { isRecord } from "../../core/json.js";
 import type { RedactionRule } from "../../core/redaction.js";
-import { head } from "../../core/text.js";
+import { escapeRegExp, head } from "../../core/text.js";
 
 const DEFAULT_MAX_LENGTH = 128;
 const DEFAULT_REPLACEMENT = "[redacted]";
@@ -9,13 +9,14 @@ const DEFAULT_REPLACEMENT = "[redacted]";
 /** The fields that can hold text from users, models or tools. Ids and types are never touched. */
 const CONTENT_FIELDS: ReadonlySet<string> = new Set([
   ...["text", "reasoning", "arguments", "output", "shown", "note", "question", "reason", "message", "title"],
-  ...["input", "context", "result", "value", "files"],
+  ...["input", "context", "result", "value", "files", "summary", "memories"],
 ]);
 
 interface Rule {
   readonly pattern: RegExp;
   readonly replacement: string;
   readonly maxLength: number;
+  readonly literal?: string;
 }
 
 function compile(rule: RedactionRule): Rule {
@@ -28,9 +29,10 @@ function compile(rule: RedactionRule): Rule {
     throw new TSManusError("invalid_config", "A redaction rule must be a RegExp or a string that is not empty.");
   }
   return {
-    pattern: new RegExp(pattern.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "g"),
+    pattern: new RegExp(escapeRegExp(pattern), "g"),
     replacement,
     maxLength: pattern.length,
+    literal: pattern,
   };
 }
 
@@ -49,7 +51,7 @@ class RuleStream {
     const { pattern, replacement, maxLength } = this.#rule;
     const text = this.#before + this.#held + chunk;
     let from = this.#before.length;
-    let until = isLast ? text.length : head(text, Math.max(from, text.length - maxLength)).length;
+    let until = isLast ? text.length : head(text, Math.max(from, text.length - this.#doubtful(text))).length;
     let out = "";
     pattern.lastIndex = from;
     for (const { index, 0: found } of text.matchAll(pattern)) {
@@ -65,6 +67,14 @@ class RuleStream {
     this.#before = text.slice(Math.max(0, until - maxLength), until);
     this.#held = text.slice(until);
     return out + text.slice(from, until);
+  }
+
+  /** How many characters at the end could be the start of a match. For a literal that is known exactly. */
+  #doubtful(text: string): number {
+    const { literal, maxLength } = this.#rule;
+    let length = maxLength;
+    while (literal !== undefined && !text.endsWith(literal.slice(0, length))) length--;
+    return length;
   }
 }
 
@@ -99,7 +109,7 @@ export class Redactor {
       return this.text(String(value)) === String(value) ? value : this.text(String(value));
     if (!isRecord(value)) return value;
     const fields = Object.entries(value).flatMap(([key, item]): [string, unknown][] => {
-      if (isContent) return [[key, this.#walk(item, true)]];
+      if (isContent) return [[this.text(key), this.#walk(item, true)]];
       if (key === "echo") return [];
       const isWrapper = (key === "message" && isRecord(item)) || (key === "reason" && "error" in value);
       const isCount = typeof item === "number" && "input" in value && "output" in value;

@@ -18,6 +18,8 @@ export function openDatabase(path: string, schema: Schema = JOURNAL): Database {
     db.pragma("synchronous = NORMAL");
     // On macOS a plain fsync leaves the data in the drive's cache.
     db.pragma("fullfsync = ON");
+    // From the start, since pages are freed and rewritten long before a session is erased.
+    db.pragma("secure_delete = ON");
     migrate(db, schema.migrations, schema.formatTable);
     db.pragma(`busy_timeout = ${LOCK_WAIT_MS}`);
     return db;

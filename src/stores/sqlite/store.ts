@@ -1,7 +1,17 @@
 import type { Database, Statement, Transaction } from "better-sqlite3";
 import type { Entry } from "../../core/entries.js";
 import { TSManusError } from "../../core/errors.js";
-import type { Append, AppendOutcome, Claim, RunQuery, SessionKey, Store, StoredRun } from "../../core/store.js";
+import type {
+  Append,
+  AppendOutcome,
+  Claim,
+  ClaimChange,
+  Erasure,
+  RunQuery,
+  SessionKey,
+  Store,
+  StoredRun,
+} from "../../core/store.js";
 import { checkAppend } from "../conditions.js";
 import { openDatabase } from "./open.js";
 import { RunTable } from "./runs.js";
@@ -54,7 +64,7 @@ class SqliteStore implements Store {
         WHERE place > ((@number << 32) | @after) AND place < (@number + 1) << 32 ORDER BY place LIMIT @limit`)
       .pluck();
     this.#claim = db.prepare<[string], string>("SELECT claim FROM tsmanus_claims WHERE key = ?").pluck();
-    this.#putClaim = db.prepare("INSERT OR REPLACE INTO tsmanus_claims VALUES (?, ?, ?)");
+    this.#putClaim = db.prepare("INSERT OR REPLACE INTO tsmanus_claims VALUES (?, ?)");
     this.#freeClaim = db.prepare("DELETE FROM tsmanus_claims WHERE key = ?");
     this.#writeAll = db.transaction((batch: readonly Queued[]) => batch.map(({ append }) => this.#write(append)));
   }
@@ -105,6 +115,33 @@ class SqliteStore implements Store {
   async getClaim(key: string): Promise<Claim | undefined> {
     this.#checkOpen();
     return this.#readClaim(key);
+  }
+
+  async erase(erasure: Erasure): Promise<boolean> {
+    this.#checkOpen();
+    const eraseAll = this.#db.transaction(() => {
+      const session = this.#find(erasure);
+      if (!session) return true;
+      if (session.head !== erasure.head) return false;
+      const { number } = session;
+      this.#db
+        .prepare("DELETE FROM tsmanus_entries WHERE place > @number << 32 AND place < (@number + 1) << 32")
+        .run({ number });
+      this.#db
+        .prepare("DELETE FROM tsmanus_runs WHERE tenant = ? AND session = ?")
+        .run(erasure.tenant, erasure.sessionId);
+      this.#db.prepare("DELETE FROM tsmanus_sessions WHERE number = ?").run(number);
+      this.#changeClaims(erasure.claims);
+      return true;
+    });
+    return eraseAll.immediate();
+  }
+
+  async scrub(): Promise<void> {
+    this.#checkOpen();
+    const [{ busy }] = this.#db.pragma("wal_checkpoint(TRUNCATE)") as [{ busy: number }];
+    if (busy)
+      throw new Error("another connection keeps the write-ahead log, and the erased text in it, from being emptied");
   }
 
   async close(): Promise<void> {
@@ -159,11 +196,15 @@ class SqliteStore implements Store {
     for (const entry of append.entries) this.#addEntry.run(number, entry.seq, JSON.stringify(entry));
     if (append.checkpoint) this.#setCheckpoint.run(append.checkpoint, number);
     if (append.run) this.#runs.put(append.run, append.leaseMs);
-    for (const { key, claim } of append.claims ?? []) {
-      if (claim) this.#putClaim.run(key, claim.runId, JSON.stringify(claim));
+    this.#changeClaims(append.claims ?? []);
+    return outcome;
+  }
+
+  #changeClaims(changes: readonly ClaimChange[]): void {
+    for (const { key, claim } of changes) {
+      if (claim) this.#putClaim.run(key, JSON.stringify(claim));
       else this.#freeClaim.run(key);
     }
-    return outcome;
   }
 }
 

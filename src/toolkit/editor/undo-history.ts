@@ -58,6 +58,10 @@ export class UndoHistory {
     };
   }
 
+  erase(): Promise<void> {
+    return rm(this.#folder, { recursive: true, force: true });
+  }
+
   async #newestFirst(): Promise<string[]> {
     const names = ((await readdir(this.#folder).catch(ifMissing)) ?? []).filter((name) => RECORD_NAME.test(name));
     return names.sort((a, b) => Number.parseInt(b, 10) - Number.parseInt(a, 10));

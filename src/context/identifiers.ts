@@ -1,0 +1,78 @@
+import type { Identifier } from "../core/state.js";
+import { estimateText } from "./tokens.js";
+
+const MAX_VALUE_CHARS = 200;
+const LABEL_REACH = 40;
+
+/** A run of the characters that ids, addresses and paths are made of. */
+const CANDIDATE = /[\w#/](?:[\w@.:/#?=&%+~-]*[\w/])?/g;
+const LABEL = /([\p{L}_][\p{L}\d_-]*)["'\s]*(?:is|是|为)?["'\s]*[:=：]?["'\s[]*$/u;
+const NAMES_AN_ID =
+  /(?:^|[_-])(?:id|no|key|code|ref|token|number|sku|pin)s?$|[a-z](?:Id|ID|No|Key|Code)s?$|^ID$|[号码]$/;
+const DATE_OR_MEASURE = /^(?:\d{4}-\d\d-\d\d(?:T[\d:.+Z-]*)?|\d\d?:\d\d[\d:.+]*|\d+\.\d+|\d+(?:[a-z]{1,3}|%))$/;
+
+function isIdentifier(value: string, label: string, isAssigned: boolean): boolean {
+  if (value.length > MAX_VALUE_CHARS || value.startsWith("src_")) return false;
+  if (isAssigned && NAMES_AN_ID.test(label)) return true;
+  if (value.length < 4 || DATE_OR_MEASURE.test(value)) return false;
+  if (/^\d+$/.test(value)) return value.length >= 5 || NAMES_AN_ID.test(label);
+  return /\d|@.+\.|:\/\/|\w\.[a-z]{2,4}$|^[A-Z]+[-_][A-Z_-]+$|^[A-Z]{6}$/.test(value);
+}
+
+/** Whatever in a tool's output looks like a name for something: an id, a code, an address, a file. */
+export function findIdentifiers(text: string): Identifier[] {
+  const found: Identifier[] = [];
+  for (const { 0: candidate, index } of text.matchAll(CANDIDATE)) {
+    // `id=7` and `id:7` are a label and a value, where `https://…` is one value.
+    const value = candidate.replace(/^[A-Za-z_][\w-]*[=:](?!\/)/, "");
+    const at = index + candidate.length - value.length;
+    const before = text.slice(Math.max(0, at - LABEL_REACH), at);
+    const isAssigned = /[:=：]["'\s[]*$/.test(before);
+    if (!isAssigned && !/[\d@.A-Z]/.test(value)) continue;
+    const label = LABEL.exec(before)?.[1] ?? "";
+    if (isIdentifier(value, label, isAssigned)) found.push({ value, label });
+  }
+  return found;
+}
+
+export function describeIdentifier({ label, value }: Identifier): string {
+  return label ? `${label}: ${value}` : value;
+}
+
+/** Ids of one kind have one label, prefix and rough length. */
+function kindOf({ label, value }: Identifier): string {
+  const prefix = /^[#A-Za-z]+(?=[-_:/])/.exec(value)?.[0] ?? "";
+  return `${label} ${prefix} ${Math.round(Math.log2(value.length))}`;
+}
+
+/**
+ * The identifiers that fit into `tokens`, in the order seen. A long listing cannot crowd out a lone order number:
+ * the kinds take turns, and within a kind the first and last seen come first. Those that the model used are a kind of their own.
+ */
+export function selectIdentifiers(seen: readonly Identifier[], modelText: string, tokens: number): Identifier[] {
+  const mentioned = new Set(modelText.match(CANDIDATE));
+  const unique = new Map<string, Identifier>();
+  for (const identifier of seen) {
+    if (!unique.has(identifier.value))
+      unique.set(identifier.value, mentioned.has(identifier.value) ? { ...identifier, used: true } : identifier);
+  }
+  const kinds = new Map<string, Identifier[]>();
+  for (const identifier of unique.values()) {
+    const kind = `${identifier.used ?? ""} ${kindOf(identifier)}`;
+    const members = kinds.get(kind) ?? [];
+    members.push(identifier);
+    kinds.set(kind, members);
+  }
+  // The earliest have been kept longest and cannot come back, so they go three to one before the latest.
+  const ranked = [...kinds.values()].flatMap((members) =>
+    members.map((identifier, index) => ({ identifier, rank: Math.min(index / 3, members.length - 1 - index) })),
+  );
+  const kept = new Set<Identifier>();
+  let left = tokens;
+  for (const { identifier } of ranked.sort((a, b) => a.rank - b.rank)) {
+    left -= estimateText(describeIdentifier(identifier)) + 1;
+    if (left < 0) break;
+    kept.add(identifier);
+  }
+  return [...unique.values()].filter((identifier) => kept.has(identifier));
+}

@@ -1,0 +1,56 @@
+import { Gauge } from "../../context/gauge.js";
+import { estimateTools } from "../../context/tokens.js";
+import { FIND_TOOLS } from "../../context/tool-offer.js";
+import type { ModelRequest, ToolSpec } from "../../core/model.js";
+import { READ_OUTPUT } from "../../core/sources.js";
+import type { SessionState } from "../../core/state.js";
+import type { ReadyAgent } from "../agents.js";
+
+export type Prompt = Pick<ModelRequest, "system" | "messages" | "tools">;
+
+/** Turns a session's state into prompts. The list of tools keeps its identity while it stays the same, and only grows at its end. */
+export class Prompter {
+  readonly #agent: ReadyAgent;
+  readonly #state: SessionState;
+  readonly #gauge = new Gauge();
+  #tools: readonly ToolSpec[];
+  #toolsKey = "0 false";
+  /** Tools that the next request is the first to offer. */
+  newlyOffered: readonly string[] = [];
+
+  constructor(agent: ReadyAgent, state: SessionState) {
+    this.#agent = agent;
+    this.#state = state;
+    this.#tools = agent.offer ? [] : agent.calls.toolbox.specs;
+  }
+
+  get tools(): readonly ToolSpec[] {
+    const { offer, calls } = this.#agent;
+    const { offered, hasHiddenOutput } = this.#state;
+    const key = `${offer ? offered.length + this.newlyOffered.length + 1 : 0} ${hasHiddenOutput}`;
+    if (key === this.#toolsKey) return this.#tools;
+    const own = offer
+      ? [calls.toolbox.builtIn(FIND_TOOLS), ...offer.specsOf([...offered, ...this.newlyOffered])]
+      : calls.toolbox.specs;
+    this.#toolsKey = key;
+    this.#tools = hasHiddenOutput ? [...own, calls.toolbox.builtIn(READ_OUTPUT)] : own;
+    return this.#tools;
+  }
+
+  get turns(): number {
+    return this.#gauge.measure(this.#state.messages).turns;
+  }
+
+  /** The estimate for the system prompt and the tools. */
+  get fixedTokens(): number {
+    return this.#agent.systemTokens + estimateTools(this.tools);
+  }
+
+  get estimate(): number {
+    return this.fixedTokens + this.#gauge.measure(this.#state.messages).tokens;
+  }
+
+  build(): Prompt {
+    return { system: this.#agent.system, messages: [...this.#state.messages], tools: this.tools };
+  }
+}
