@@ -6,28 +6,17 @@ import { listen, serveHub } from "../models/local/hub.js";
 import { writeTinyGguf } from "../models/local/tiny-gguf.js";
 import { NO_MODEL, needsPython, printedCommands, project } from "./support.js";
 
-const QUESTION = '{"question": "Which?"}';
-const ALWAYS_ASKS = {
-  "\n": "<tool_call>",
-  "<tool_call>": '\n{"name": "',
-  '"': "ask_human",
-  " ": QUESTION,
-  [QUESTION]: "\n\n\n\n",
-};
-
 test("with no model set, run downloads the local one, and its printed command goes on with it", async () => {
   const p = await project();
-  const hub = await serveHub(readFileSync(writeTinyGguf(join(p.dir, "tiny.gguf"), ALWAYS_ASKS)));
+  const hub = await serveHub(readFileSync(writeTinyGguf(join(p.dir, "tiny.gguf"), { "\n": "Hello" })));
   const env = { ...NO_MODEL, HF_ENDPOINT: hub.url };
-  const first = await p.run(["run", "go"], { env });
-  expect(first.stderr).toMatch(
-    /^Using the local model .* small and slow.*ARK_API_KEY.*\n.*Downloading: 100%.*Which\?/s,
-  );
-  expect(first.code).toBe(3);
+  const first = await p.run(["run", "go", "--token-budget", "1"], { env });
+  expect(first.stderr).toMatch(/^Using the local model .* small and slow.*ARK_API_KEY.*\n.*Downloading: 100%/s);
+  expect(first.code).toBe(1);
 
   const downloads = hub.requests.length;
-  const second = await p.shell(printedCommands(first.stderr, "answer")[0], { env });
-  expect(second.stderr).toContain("waiting · 2 steps");
+  const second = await p.shell(`${printedCommands(first.stderr, "resume")[0]} --token-budget 99999`, { env });
+  expect(second).toMatchObject({ code: 0, stdout: "Hello\n" });
   expect(hub.requests).toHaveLength(downloads);
 }, 180_000);
 

@@ -128,6 +128,7 @@ test("a later run in the session has its history and its workspace", async () =>
   await p.run(["run", "make", "--session", "会话", "--workspace", "ws"]);
   const { stdout, stderr } = await p.run(["run", "read", "--session", "会话"]);
   expect(stdout).toMatch(/1\tnote.txt/);
+  expect(p.has("ws/note.txt")).toBe(true);
   expect(stderr).not.toContain("Files:");
   expect(p.server.requests[2].body.messages[1].content).toBe("make");
 });
