@@ -63,6 +63,13 @@ function grams(run: string): string[] {
   return [...characters, ...pairs].filter((gram) => !isFiller(gram));
 }
 
+/** Whether the text has a word of another text, even inside a longer word. */
+export function hasWord({ terms }: Analysis, word: string): boolean {
+  if (terms.has(word)) return true;
+  const parts = word.length > 2 && isUnspaced(word) ? grams(word) : [];
+  return parts.length > 0 && parts.every((part) => terms.has(part));
+}
+
 /** Case, width, spacing and a closing full stop do not make a different fact. Accents and signs do. */
 export function fingerprintOf(text: string): string {
   return sha256(

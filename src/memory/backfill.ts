@@ -3,7 +3,7 @@ import type { Embedder, Vector } from "../core/embedder.js";
 import type { Memory } from "../core/memory.js";
 import type { MemoryReader, MemoryVectors } from "../core/memory-storage.js";
 import { BACKGROUND_MS, embedChecked, isOutage, withinTime } from "./guarded-embedder.js";
-import { DECOYS } from "./similarity-floor.js";
+import { SAMPLE_FACTS } from "./similarity-floor.js";
 
 const BATCH = 16;
 /** A backlog of more batches than this goes on without anyone waiting for it. */
@@ -75,7 +75,7 @@ export class Backfill {
     } catch (error) {
       if (isOutage(error)) throw error;
       // If a harmless text fails too, the fault is in the key or the account.
-      await this.#embed(DECOYS.slice(0, 1));
+      await this.#embed(SAMPLE_FACTS.slice(0, 1));
       if (memories.length > 1) {
         for (const memory of memories) await this.#fill([memory]);
         return;

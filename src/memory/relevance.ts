@@ -1,13 +1,13 @@
 import type { Memory } from "../core/memory.js";
 import type { MemoryMatch } from "../core/memory-storage.js";
-import { type Analysis, analyse, isUnspaced } from "./analysis.js";
+import { type Analysis, analyse, hasWord, isUnspaced } from "./analysis.js";
 
 /** A match by text must score this share of the best one's score. */
 const SHARE_OF_BEST = 0.4;
 /** It must also share this much of the query's words or of its own, whichever are fewer. */
-const LEAST_OVERLAP = 0.25;
+const LEAST_OVERLAP = 0.15;
 /** A single Chinese character has many meanings. */
-const CHARACTER_WEIGHT = 0.5;
+const CHARACTER_WEIGHT = 0.3;
 /** Rank fusion's constant. It is small because both lists are short, and already cut at their floors. */
 const FUSION_K = 10;
 
@@ -17,10 +17,9 @@ function weigh(words: Iterable<string>): number {
   return total;
 }
 
-/** A word of either text counts where the other has it, even inside a longer word. */
 function overlap(query: Analysis, memory: Analysis): number {
-  const found = weigh([...query.words].filter((word) => memory.terms.has(word)));
-  const foundBack = weigh([...memory.words].filter((word) => query.terms.has(word)));
+  const found = weigh([...query.words].filter((word) => hasWord(memory, word)));
+  const foundBack = weigh([...memory.words].filter((word) => hasWord(query, word)));
   return Math.max(found, foundBack) / (Math.min(weigh(query.words), weigh(memory.words)) || 1);
 }
 

@@ -4,7 +4,7 @@ import type { Memory } from "../core/memory.js";
 import type { MemoryReader, MemoryVectors } from "../core/memory-storage.js";
 import { Backfill } from "./backfill.js";
 import { BACKGROUND_MS, embedChecked, isOutage, withinTime } from "./guarded-embedder.js";
-import { DECOYS, similarityFloor } from "./similarity-floor.js";
+import { SAMPLE_FACTS, SAMPLE_QUESTIONS, similarityFloor } from "./similarity-floor.js";
 
 /** After an outage the embedder is left alone for this long, so that each run does not wait for it in turn. */
 const PAUSE_MS = 30_000;
@@ -20,7 +20,7 @@ export interface VectorSettings {
 interface Space {
   readonly name: string;
   readonly size: number;
-  readonly decoys: readonly Vector[];
+  readonly floor: (query: Vector) => number;
   readonly backfill: Backfill;
 }
 
@@ -49,7 +49,7 @@ export class VectorSearch {
       // What has no vector by the deadline is still found by its text.
       await withinTime(Math.max(0, deadline - Date.now()), signal, () => space.backfill.run(reader)).catch(() => {});
       signal.throwIfAborted();
-      const floor = minSimilarity ?? similarityFloor(vector, space.decoys);
+      const floor = minSimilarity ?? space.floor(vector);
       const matches = await vectors.search(reader, space.name, vector, limit);
       return matches.filter(({ score }) => score >= floor).map(({ memory }) => memory);
     } catch (error) {
@@ -78,12 +78,13 @@ export class VectorSearch {
   #enter(): Promise<Space> {
     const { embedder, vectors } = this.#settings;
     this.#space ??= withinTime(BACKGROUND_MS, this.#closing.signal, async (signal) => {
-      const decoys = await embedChecked(embedder, DECOYS, { purpose: "memory", signal });
-      const size = (decoys[0] as Vector).length;
+      const facts = await embedChecked(embedder, SAMPLE_FACTS, { purpose: "memory", signal });
+      const size = (facts[0] as Vector).length;
+      const questions = await embedChecked(embedder, SAMPLE_QUESTIONS, { purpose: "query", signal }, size);
       const name = `${embedder.id}/${size}`;
       const onError = (error: unknown): void => this.#report(error);
       const backfill = new Backfill({ embedder, vectors, space: name, size, signal: this.#closing.signal, onError });
-      return { name, size, decoys, backfill };
+      return { name, size, floor: similarityFloor(facts, questions), backfill };
     }).catch((error: unknown) => {
       this.#space = undefined;
       throw error;
