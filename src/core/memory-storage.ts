@@ -25,6 +25,11 @@ export interface MemoryFilter extends MemoryScope {
   readonly id?: string;
 }
 
+/** In all tenants, the memories whose `at` is no later than this. */
+export interface MemoryAge {
+  readonly until: number;
+}
+
 export interface MemoryPage extends MemoryFilter {
   /** Only what this user of the tenant can see. */
   readonly visibleTo?: string;
@@ -61,7 +66,7 @@ export interface MemoryStorage {
    * Resolves to the number deleted. If a call with this `idempotencyKey` has deleted something before, it resolves to
    * that number again, and deletes nothing.
    */
-  delete(filter: MemoryFilter, idempotencyKey?: string): Promise<number>;
+  delete(filter: MemoryFilter | MemoryAge, idempotencyKey?: string): Promise<number>;
   /** In descending order of `at`, then of `id`. */
   list(page: MemoryPage): Promise<Memory[]>;
   /** Needed only with an embedder. */

@@ -56,7 +56,7 @@ export function longTermMemory(options: LongTermMemoryOptions = {}): AgentMemory
     return kept;
   }
 
-  return {
+  const memory = {
     tools: memoryTools(bank, tenantWrites),
 
     async brief(
@@ -87,8 +87,14 @@ export function longTermMemory(options: LongTermMemoryOptions = {}): AgentMemory
       return store.delete(scope);
     },
 
-    close: () => bank.close(),
+    async prune(until: number): Promise<number> {
+      if (!Number.isFinite(until)) throw new TSManusError("invalid_input", "prune takes a time in milliseconds.");
+      return store.delete({ until });
+    },
+
+    close: (): Promise<void> => bank.close(),
   };
+  return memory;
 }
 
 /** A misspelt field would widen the scope to the whole tenant. */

@@ -187,6 +187,16 @@ export function memoryStorageContract(name: string, create: () => Promise<() => 
       expect(await listed({ tenant: "u" })).toHaveLength(2);
     });
 
+    it("deletes by age in all tenants", async () => {
+      const { storage, listed } = await holding(
+        fact("old", "a", { at: 5 }),
+        fact("new", "b", { at: 6 }),
+        fact("foreign", "c", { at: 4, tenant: "u" }),
+      );
+      expect(await storage.delete({ until: 5 })).toBe(2);
+      expect([await listed(), await listed({ tenant: "u" })]).toEqual([["new"], []]);
+    });
+
     it("lists what one user can see", async () => {
       const { listed } = await holding(...mixed());
       expect(await listed({ visibleTo: "ann" })).toEqual(["shared", "own"]);

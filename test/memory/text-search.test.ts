@@ -8,7 +8,7 @@ const FINDS = [
   [
     "a long request",
     "Severely allergic to peanuts, carries an EpiPen",
-    "Order a big peanut cake for Friday's office party",
+    "Bake a big peanut cake for Friday's office party",
   ],
   ["a possessive", "Mia’s school starts at eight", "mia"],
   ["case and accents", "The user likes Café Zoë", "CAFE zoe"],

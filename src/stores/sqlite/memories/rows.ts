@@ -1,6 +1,6 @@
 import type { Database, Statement } from "better-sqlite3";
 import type { Memory } from "../../../core/memory.js";
-import type { MemoryFilter, MemoryIndex, MemoryPage } from "../../../core/memory-storage.js";
+import type { MemoryAge, MemoryFilter, MemoryIndex, MemoryPage } from "../../../core/memory-storage.js";
 import { keyOf } from "./schema.js";
 import { type Shelf, type Shelves, tokenOf } from "./shelves.js";
 import type { Slots } from "./slots.js";
@@ -26,6 +26,7 @@ export class MemoryRows {
   readonly #selects = new Map<string, Statement<[object], Row>>();
   readonly #content: Statement<[number], string>;
   readonly #twin: Statement<[number, string], number>;
+  readonly #oldest: Statement<[number, number], Row>;
   readonly #insert: Statement;
   readonly #delete: Statement<[number]>;
   readonly #index: Statement<[bigint, string]>;
@@ -43,6 +44,7 @@ export class MemoryRows {
     this.#twin = db
       .prepare<[number, string], number>("SELECT number FROM tsmanus_memories WHERE shelf = ? AND fingerprint = ?")
       .pluck();
+    this.#oldest = db.prepare("SELECT number, shelf, slot, vector_slot FROM tsmanus_memories WHERE at <= ? LIMIT ?");
     this.#insert = db.prepare(`
       INSERT INTO tsmanus_memories (tenant, id, at, owner, session, shelf, place, fingerprint, slot)
       VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`);
@@ -79,9 +81,10 @@ export class MemoryRows {
       .slice(0, limit);
   }
 
-  remove(filter: MemoryFilter, limit: number): number {
+  remove(filter: MemoryFilter | MemoryAge, limit: number): number {
+    const rows = "tenant" in filter ? this.#select({ ...filter, limit }) : this.#oldest.all(filter.until, limit);
     // The index flushes whenever a row number goes down.
-    const rows = this.#select({ ...filter, limit }).sort((a, b) => a.number - b.number);
+    rows.sort((a, b) => a.number - b.number);
     const tokens = rows.map((row) => this.#discard(row));
     for (const [at, row] of rows.entries()) this.#unindex.run(BigInt(row.number), tokens[at] as string);
     return rows.length;

@@ -32,6 +32,7 @@ export const MEMORIES: Schema = {
        UNIQUE (tenant, id),
        UNIQUE (shelf, fingerprint)
      );
+     CREATE INDEX tsmanus_memories_by_age ON tsmanus_memories (at);
      CREATE INDEX tsmanus_memories_by_tenant ON tsmanus_memories (tenant, at, id);
      CREATE INDEX tsmanus_memories_by_owner ON tsmanus_memories (owner, at, id);
      CREATE INDEX tsmanus_memories_by_session ON tsmanus_memories (session, at, id);

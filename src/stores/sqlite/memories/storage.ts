@@ -4,6 +4,7 @@ import type { Vector } from "../../../core/embedder.js";
 import { TSManusError } from "../../../core/errors.js";
 import type { Memory } from "../../../core/memory.js";
 import type {
+  MemoryAge,
   MemoryFilter,
   MemoryIndex,
   MemoryMatch,
@@ -48,8 +49,8 @@ class SqliteMemories implements MemoryStorage {
     return this.#read(({ rows }) => rows.list(page));
   }
 
-  async delete(filter: MemoryFilter, idempotencyKey?: string): Promise<number> {
-    const key = idempotencyKey === undefined ? undefined : keyOf(filter.tenant, idempotencyKey);
+  async delete(filter: MemoryFilter | MemoryAge, idempotencyKey?: string): Promise<number> {
+    const key = idempotencyKey === undefined ? undefined : keyOf(idempotencyKey);
     let total = 0;
     for (let more = true; more; await yieldToLoop()) {
       [total, more] = await this.#write(({ rows, deletedBy, noteDeletion }): [number, boolean] => {
@@ -61,8 +62,8 @@ class SqliteMemories implements MemoryStorage {
       });
     }
     // A long reader must not make `forget` fail. The next delete empties the log instead.
-    if (filter.id === undefined) await this.#open().emptyLog();
-    else this.#open().tryEmptyLog();
+    if ("id" in filter && filter.id !== undefined) this.#open().tryEmptyLog();
+    else await this.#open().emptyLog();
     return total;
   }
 
