@@ -8,7 +8,7 @@ import type { RunHandle } from "./api.js";
 import { finishedEarly, NOTHING_UNFINISHED } from "./drive/failure.js";
 import type { Engine } from "./engine.js";
 import { checkFits, checkInput } from "./inputs.js";
-import { watchEvents } from "./watch/events.js";
+import { EventStream } from "./watch/events.js";
 import { Watch, type Watched } from "./watch/watch.js";
 
 const MAX_WAITING_MESSAGES = 100;
@@ -23,7 +23,7 @@ export function createHandle(engine: Engine, caller: Caller, user: string, watch
     id: watched.runId,
     sessionId: watched.session.sessionId,
     events({ after, signal } = {}): AsyncIterable<RunEvent> {
-      const events = watchEvents(watch, after, signal);
+      const events = new EventStream(watch, after, signal);
       return seesAll ? events : endingsOnly(events);
     },
     async result({ signal } = {}): Promise<RunResult> {

@@ -1,7 +1,6 @@
 import { TSManusError } from "../../core/errors.js";
 import type { ModelCall } from "../../core/extension.js";
 import type { DeltaKind, ModelReply } from "../../core/model.js";
-import { timerMs } from "../../core/settings.js";
 
 const FIRST_CHUNK_MS = 120_000;
 const NEXT_CHUNK_MS = 60_000;
@@ -28,26 +27,26 @@ export function attemptModel(call: ModelCall, idleMs: number | undefined = call.
     function onAbort(): void {
       fail(signal.reason);
     }
-    function onStall(ms: number): void {
-      const message = `${model.id} sent nothing for ${ms / 1000} s. If it is only slow, raise modelIdleMs.`;
-      fail(new TSManusError("model_error", message, { retryable: true }));
-    }
-    function wait(ms: number): NodeJS.Timeout {
-      return setTimeout(onStall, timerMs(ms), ms);
+    // One timer that looks at the clock when it fires costs far less than moving it for each delta.
+    function checkForStall(): void {
+      const allowedMs = idleMs ?? (hasBegun ? NEXT_CHUNK_MS : FIRST_CHUNK_MS);
+      const leftMs = heardAt + allowedMs - performance.now();
+      if (leftMs > 0) {
+        timer = setTimeout(checkForStall, Math.min(leftMs, NEXT_CHUNK_MS));
+      } else {
+        const message = `${model.id} sent nothing for ${allowedMs / 1000} s. If it is only slow, raise modelIdleMs.`;
+        fail(new TSManusError("model_error", message, { retryable: true }));
+      }
     }
     function onDelta(kind: DeltaKind, text: string): void {
       if (isOver) return;
-      if (hasBegun) {
-        timer.refresh();
-      } else {
-        hasBegun = true;
-        clearTimeout(timer);
-        timer = wait(idleMs ?? NEXT_CHUNK_MS);
-      }
+      hasBegun = true;
+      heardAt = performance.now();
       call.onDelta(kind, text);
     }
 
-    let timer = wait(idleMs ?? FIRST_CHUNK_MS);
+    let heardAt = performance.now();
+    let timer = setTimeout(checkForStall, Math.min(idleMs ?? NEXT_CHUNK_MS, NEXT_CHUNK_MS));
     signal.addEventListener("abort", onAbort);
     new Promise<ModelReply>((replied) =>
       replied(model.generate({ system, messages, tools, signal: controller.signal, onDelta })),

@@ -1,8 +1,11 @@
+import type { Entry } from "../../core/entries.js";
 import { TSManusError } from "../../core/errors.js";
-import type { RunEvent } from "../../core/events.js";
-import { readEntries } from "../../core/paging.js";
+import type { LiveEvent, RunEvent } from "../../core/events.js";
 import type { Subscription } from "./subscription.js";
 import type { Watch } from "./watch.js";
+
+const PAGE = 200;
+const DONE: IteratorReturnResult<undefined> = { done: true, value: undefined };
 
 function seqOf(cursor: string | undefined): number {
   if (cursor === undefined) return 0;
@@ -10,64 +13,114 @@ function seqOf(cursor: string | undefined): number {
   throw new TSManusError("invalid_input", "`after` must be the `cursor` of one of the run's events.");
 }
 
-/** A run's stored events, gapless and in order, with live ones between them while this process drives it. */
-export function watchEvents(
-  watch: Watch,
-  after: string | undefined,
-  signal: AbortSignal | undefined,
-): AsyncGenerator<RunEvent> {
-  const { engine, runId, session } = watch;
-  let seq = Math.max(seqOf(after), watch.firstSeq - 1);
-  // At once, not at the first `next()`, so that no delta is missed.
-  let subscription = subscribe();
+/**
+ * A run's stored events, gapless and in order, with live ones between them while this process drives it.
+ * It is not a generator, because a generator's `yield` would be the largest cost of a streamed delta.
+ */
+export class EventStream implements AsyncIterableIterator<RunEvent> {
+  readonly #watch: Watch;
+  readonly #signal: AbortSignal | undefined;
+  readonly #wake = (): void => this.#subscription?.wake();
+  #subscription: Subscription | undefined;
+  #batch: readonly (Entry | LiveEvent)[] = [];
+  #taken = 0;
+  /** The last entry given out or passed over. */
+  #seq: number;
+  #isDone = false;
+  #filling: Promise<IteratorResult<RunEvent>> | undefined;
 
-  function subscribe(): Subscription | undefined {
-    return watch.drive()?.feed.subscribe();
+  constructor(watch: Watch, after: string | undefined, signal: AbortSignal | undefined) {
+    this.#watch = watch;
+    this.#signal = signal;
+    this.#seq = Math.max(seqOf(after), watch.firstSeq - 1);
+    // At once, not at the first `next()`, so that no delta is missed.
+    this.#subscribe();
+    signal?.addEventListener("abort", this.#wake);
   }
 
-  async function* stored(until: number): AsyncGenerator<RunEvent> {
-    for await (const entry of readEntries(engine.store, session, seq, until)) {
-      if (signal?.aborted) return;
-      seq = entry.seq;
-      if (entry.runId === runId) yield engine.outlet.eventOf(entry);
+  [Symbol.asyncIterator](): this {
+    return this;
+  }
+
+  next(): Promise<IteratorResult<RunEvent>> {
+    if (this.#filling) return this.#filling.then(() => this.next());
+    const value = this.#isOver ? undefined : this.#take();
+    if (value) return Promise.resolve({ done: false, value });
+    this.#filling = this.#fillAndTake();
+    return this.#filling;
+  }
+
+  async return(): Promise<IteratorResult<RunEvent>> {
+    this.#isDone = true;
+    this.#signal?.removeEventListener("abort", this.#wake);
+    this.#subscription?.end();
+    return DONE;
+  }
+
+  get #isOver(): boolean {
+    return this.#isDone || this.#signal?.aborted === true;
+  }
+
+  #subscribe(): boolean {
+    this.#subscription = this.#watch.drive()?.feed.subscribe();
+    return this.#subscription !== undefined;
+  }
+
+  #take(): RunEvent | undefined {
+    while (this.#taken < this.#batch.length) {
+      const item = this.#batch[this.#taken++] as Entry | LiveEvent;
+      if (!("seq" in item)) return item;
+      if (item.seq <= this.#seq) continue;
+      this.#seq = item.seq;
+      if (item.runId === this.#watch.runId) return this.#watch.engine.outlet.eventOf(item);
     }
+    return undefined;
   }
 
-  async function* events(): AsyncGenerator<RunEvent> {
-    const wake = (): void => subscription?.wake();
-    signal?.addEventListener("abort", wake);
+  async #fillAndTake(): Promise<IteratorResult<RunEvent>> {
     try {
-      while (!signal?.aborted) {
-        subscription ??= subscribe();
-        if (!subscription) {
-          const { result, storedUpTo } = await watch.look();
-          subscription = subscribe();
-          if (subscription) continue;
-          if (seq < storedUpTo) yield* stored(storedUpTo);
-          if (result) return;
-          await watch.pause();
-        } else if (seq < subscription.storedUpTo) {
-          yield* stored(subscription.storedUpTo);
-        } else if (!subscription.isEmpty) {
-          for (const item of subscription.take()) {
-            if (signal?.aborted) return;
-            if (!("seq" in item)) yield item;
-            else if (item.seq > seq) {
-              seq = item.seq;
-              if (item.runId === runId) yield engine.outlet.eventOf(item);
-            }
-          }
-        } else if (subscription.isEnded) {
-          subscription = undefined;
-        } else {
-          await subscription.changed();
-        }
-      }
+      do {
+        this.#batch = await this.#nextBatch();
+        this.#taken = 0;
+        const value = this.#isOver ? undefined : this.#take();
+        if (value) return { done: false, value };
+      } while (!this.#isOver);
+      return this.return();
+    } catch (error) {
+      await this.return();
+      throw error;
     } finally {
-      signal?.removeEventListener("abort", wake);
-      subscription?.end();
+      this.#filling = undefined;
     }
   }
 
-  return events();
+  /** It may be empty. */
+  async #nextBatch(): Promise<readonly (Entry | LiveEvent)[]> {
+    const subscription = this.#subscription;
+    if (this.#isOver) return [];
+    if (!subscription) return this.#poll();
+    if (subscription.isEmpty && !subscription.isEnded && this.#seq >= subscription.storedUpTo)
+      await subscription.changed();
+    if (this.#seq < subscription.storedUpTo) return this.#read(subscription.storedUpTo);
+    if (subscription.isEnded) this.#subscription = undefined;
+    return subscription.take();
+  }
+
+  async #poll(): Promise<readonly Entry[]> {
+    if (this.#subscribe()) return [];
+    const { result, storedUpTo } = await this.#watch.look();
+    if (this.#isOver || this.#subscribe()) return [];
+    if (this.#seq < storedUpTo) return this.#read(storedUpTo);
+    if (result) this.#isDone = true;
+    else await this.#watch.pause();
+    return [];
+  }
+
+  async #read(until: number): Promise<readonly Entry[]> {
+    const { engine, session } = this.#watch;
+    const entries = await engine.store.read(session, this.#seq, Math.min(PAGE, until - this.#seq));
+    // The session has been erased.
+    if (entries.length === 0) this.#isDone = true;
+    return entries;
+  }
 }

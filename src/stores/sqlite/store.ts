@@ -15,6 +15,7 @@ import type {
 import { checkAppend } from "../conditions.js";
 import { openDatabase } from "./open.js";
 import { RunTable } from "./runs.js";
+import { scrub } from "./scrub.js";
 
 interface Queued {
   readonly append: Append;
@@ -139,9 +140,7 @@ class SqliteStore implements Store {
 
   async scrub(): Promise<void> {
     this.#checkOpen();
-    const [{ busy }] = this.#db.pragma("wal_checkpoint(TRUNCATE)") as [{ busy: number }];
-    if (busy)
-      throw new Error("another connection keeps the write-ahead log, and the erased text in it, from being emptied");
+    scrub(this.#db);
   }
 
   async close(): Promise<void> {
