@@ -52,6 +52,8 @@ export interface AgentMemory {
   list(scope: MemoryScope): AsyncIterable<Memory>;
   /** Resolves to the number of memories erased. */
   erase(scope: MemoryScope): Promise<number>;
+  /** In all tenants, erases the memories made at this time or earlier. Resolves to their number. */
+  prune(until: number): Promise<number>;
   close(): Promise<void>;
 }
 

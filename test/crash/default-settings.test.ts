@@ -45,7 +45,7 @@ async function begin(replies: any[], look: (input, ctx) => unknown = () => "foun
 
 /** The runtime's long waits use the global timers. Sockets and its short pauses stay real. */
 function fakeLongWaits() {
-  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance"] });
   onTestFinished(() => void vi.useRealTimers());
 }
 

@@ -45,6 +45,7 @@ export class Life {
       listRuns: async (query) => (await this.#reach().listRuns(query)).map(withoutLease),
       renew: (owner, runIds, leaseMs) => this.#reach().renew(owner, runIds, leaseMs),
       getClaim: (key) => this.#reach().getClaim(key),
+      erase: (erasure) => this.#reach().erase(erasure),
       close: async () => {},
     };
   }

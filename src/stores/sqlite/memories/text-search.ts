@@ -3,11 +3,11 @@ import type { MemoryMatch } from "../../../core/memory-storage.js";
 import type { MemoryRows } from "./rows.js";
 import { type Shelf, tokenOf } from "./shelves.js";
 
-/** The newest memories that are read for one term, or for one combination of terms. */
+/** The newest memories that are read for one term, or for one pair of terms. */
 const POSTINGS = 500;
 /** The rarest terms find the candidates, one bit each. All terms count in the final score. */
 const FINDING_TERMS = 30;
-/** The rarest terms that are also looked up together, which finds old memories whose words are all common. */
+/** The rarest terms that are also looked up in pairs, which finds old memories whose words are all common. */
 const COMBINED_TERMS = 4;
 const CANDIDATES = 120;
 const BM25_K1 = 1.2;
@@ -83,7 +83,7 @@ export class TextSearch {
       for (const number of numbers) known.set(number, (known.get(number) ?? 0) | bits);
     }
     for (const [bit, term] of terms.entries()) for (const { numbers } of term.postings) note(numbers, 1 << bit);
-    for (const group of combinations(Math.min(terms.length, COMBINED_TERMS))) {
+    for (const group of pairsBelow(Math.min(terms.length, COMBINED_TERMS))) {
       note(this.#together(group.map((bit) => terms[bit] as Term)), sum(group.map((bit) => 1 << bit)));
     }
 
@@ -116,8 +116,7 @@ export class TextSearch {
   }
 }
 
-/** Every pair of the numbers below `count`. */
-function combinations(count: number): number[][] {
+function pairsBelow(count: number): number[][] {
   const all = Array.from({ length: count }, (_item, index) => index);
   return all.flatMap((first) => all.slice(first + 1).map((second) => [first, second]));
 }
