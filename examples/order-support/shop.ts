@@ -1,7 +1,4 @@
-import { createRequire } from "node:module";
-import type { Database } from "better-sqlite3";
-
-const Sqlite: new (path: string) => Database = createRequire(import.meta.url)("better-sqlite3");
+import Sqlite, { type Database } from "better-sqlite3";
 
 export interface Order {
   readonly id: string;

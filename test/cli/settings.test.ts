@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { projectRoot } from "../support/environment.js";
@@ -28,6 +28,21 @@ test("a config's agents keep their model unless another is named", async () => {
     stdout: "other undefined go\n",
     stderr: expect.stringContaining("takes the place of"),
   });
+});
+
+test("a TypeScript config may import the default of a CommonJS package that is already loaded", async () => {
+  const p = await project(({ body }) => body.messages[0].content);
+  symlinkSync(join(projectRoot, "node_modules"), join(p.dir, "node_modules"));
+  p.write(
+    "tsmanus.config.ts",
+    `import "tsmanus/sqlite";
+    import Sqlite from "better-sqlite3";
+    import { openaiCompatible } from "tsmanus/models";
+    const instructions: string = new Sqlite(":memory:").prepare("SELECT 'from SQLite'").pluck().get();
+    const model = openaiCompatible({ baseURL: process.env.LLM_API_URL, model: "mock" });
+    export default { agents: [{ name: "a", model, instructions }] };`,
+  );
+  expect(await p.run(["run", "go"])).toMatchObject({ code: 0, stdout: "from SQLite\n" });
 });
 
 test("a config without agents gets the general agent, under its policy and on its store", async () => {
@@ -77,6 +92,7 @@ test.each<[string, string[], object?, object?]>([
   ["no such file", ["run", "go", "--config", "missing.ts"]],
   ["Cannot load", ["run", "go"], {}, { "tsmanus.config.ts": "export default {" }],
   ["must export", ["run", "go"], {}, { "tsmanus.config.mjs": "export const agents = []" }],
+  ["must export", ["run", "go"], {}, { "tsmanus.config.ts": "export const policy = {}" }],
   ['"polcy" is not a setting', ["run", "go"], {}, { "tsmanus.config.mjs": "export default { polcy: {} }" }],
   ["Save it as UTF-8", ["runs"], {}, { ".env": Buffer.from("\ufeffA=1", "utf16le") }],
 ])("exit 2 and one line that says %j", async (message, args, env = {}, files = {}) => {

@@ -30,10 +30,12 @@ export async function loadConfig(path: string | undefined): Promise<Config> {
   if (path === undefined) return { options: {} };
   const { createJiti } = await import("jiti");
   // No cache on disk, since a config file may hold keys.
-  const jiti = createJiti(import.meta.url, { alias: ownEntryPoints(), fsCache: false, interopDefault: false });
+  const jiti = createJiti(import.meta.url, { alias: ownEntryPoints(), fsCache: false });
   let options: unknown;
   try {
-    options = await (await jiti.import<{ default?: unknown }>(path)).default;
+    const loaded = await jiti.import<{ default?: unknown }>(path);
+    // Where a module has no default export, jiti gives the module itself in its place.
+    options = Object.hasOwn(loaded, "default") ? await loaded.default : undefined;
   } catch (cause) {
     throw wrongCall(`Cannot load ${path}: ${messageOf(cause).split("\nRequire stack:")[0]}`, cause);
   }

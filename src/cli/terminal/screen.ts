@@ -37,9 +37,10 @@ export class Screen {
     this.out = out;
     this.err = err;
     this.#env = env;
-    const [first, second] = [fstatSync(out.fd), fstatSync(err.fd)];
+    // After a plain `fstatSync` of a pipe, Node's module loader stops following links, such as pnpm's.
+    const [first, second] = [fstatSync(out.fd, { bigint: true }), fstatSync(err.fd, { bigint: true })];
     this.isShared =
-      (out.isTTY && err.isTTY) || (first.ino !== 0 && first.ino === second.ino && first.dev === second.dev);
+      (out.isTTY && err.isTTY) || (first.ino !== 0n && first.ino === second.ino && first.dev === second.dev);
     this.isAnimated = err.isTTY && env.TERM !== "dumb";
     err.on("error", () => undefined);
     out.on("error", (error: NodeJS.ErrnoException) => {
