@@ -24,6 +24,8 @@ export interface Limits {
 export interface Agent {
   /** Stored with each run, so that another process finds the agent again. */
   readonly name: string;
+  /** What the agent is for, in a sentence. For people, and for other agents that may hand work to it. */
+  readonly description?: string;
   readonly instructions?: string;
   readonly model: Model;
   readonly tools?: readonly Tool[];
@@ -59,6 +61,7 @@ const LIMITS: readonly (keyof Limits)[] = [
 
 const SETTINGS: readonly (keyof Agent)[] = [
   "name",
+  "description",
   "instructions",
   "model",
   "tools",

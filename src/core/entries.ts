@@ -29,6 +29,8 @@ export interface RunStarted {
   readonly memories?: readonly InitialMemory[];
   /** The hash of the idempotency key that the run was started with. */
   readonly key?: string;
+  /** The trace that the run continues. */
+  readonly traceparent?: string;
   /** The runtime that drives the run. */
   readonly owner: string;
 }

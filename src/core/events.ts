@@ -4,21 +4,22 @@ import type { Source } from "./sources.js";
 /** A journal entry on its way out. Pass `cursor` as `after` to get the events that follow it. */
 export type StoredEvent = Entry & {
   readonly cursor: string;
+  readonly traceId: string;
   /** On the `tool.finished` of a successful call. */
   readonly source?: Source;
 };
 
 /** Seen only by those who watch at the time, in the process that drives the run. */
-export type LiveEvent =
-  | { readonly type: "text.delta"; readonly runId: string; readonly text: string }
-  | { readonly type: "reasoning.delta"; readonly runId: string; readonly text: string }
+export type LiveEvent = { readonly runId: string; readonly traceId: string } & (
+  | { readonly type: "text.delta"; readonly text: string }
+  | { readonly type: "reasoning.delta"; readonly text: string }
   | {
       /** The model starts its reply again: drop the partial text and reasoning. */
       readonly type: "model.retrying";
-      readonly runId: string;
       readonly delayMs: number;
       readonly reason: string;
-    };
+    }
+);
 
 /** Later releases may add types and fields. Ignore those that you do not know. */
 export type RunEvent = StoredEvent | LiveEvent;

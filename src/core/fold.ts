@@ -14,6 +14,7 @@ import { countRepeat, forgetRepeats } from "./repeats.js";
 import { outputId, presentOutput } from "./sources.js";
 import { type CallState, emptySession, findCall, oversizedInputAt, type RunState, type SessionState } from "./state.js";
 import { head } from "./text.js";
+import { ownTraceparent } from "./trace.js";
 import { addUsage, NO_USAGE } from "./usage.js";
 
 const TITLE_CHARS = 200;
@@ -119,6 +120,7 @@ function startRun(state: SessionState, entry: Entry & RunStarted): void {
     agent: entry.agent,
     identity: entry.identity,
     context: entry.context ?? {},
+    traceparent: entry.traceparent ?? ownTraceparent(entry.runId),
     title: head(textOf(entry.input), TITLE_CHARS),
     firstSeq: entry.seq,
     startedAt: entry.at,

@@ -17,4 +17,7 @@ export interface RunInfo {
   readonly roles: readonly string[];
   /** The JSON given to `start`. */
   readonly context: JsonObject;
+  readonly traceId: string;
+  /** The W3C header to send with outgoing calls, so that they join the run's trace. */
+  readonly traceparent: string;
 }

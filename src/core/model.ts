@@ -19,6 +19,8 @@ export interface ModelRequest {
   readonly messages: readonly Message[];
   /** The same array from step to step while the tools stay the same. */
   readonly tools: readonly ToolSpec[];
+  /** The W3C header that an adapter sends with its request. */
+  readonly traceparent?: string;
   /** On abort the adapter releases its connection and rejects. The runtime owns all waits and retries. */
   readonly signal: AbortSignal;
   /** The `text` pieces add up to the reply's text, and the `reasoning` pieces to its reasoning. */

@@ -2,6 +2,7 @@ import type { RunInfo } from "./identity.js";
 import type { RunResult, RunSummary } from "./result.js";
 import { openRequests, type RunState } from "./state.js";
 import type { RunRecord } from "./store.js";
+import { traceIdOf } from "./trace.js";
 
 export function resultOf(run: RunState, sessionId: string): RunResult {
   const { finished, conflicts } = run;
@@ -23,11 +24,21 @@ export function resultOf(run: RunState, sessionId: string): RunResult {
 export function summaryOf(run: RunState, sessionId: string): RunSummary {
   const { agent, identity, title, steps, startedAt, updatedAt } = run;
   const { tenant, user } = identity;
-  return { ...resultOf(run, sessionId), agent, tenant, user, title, steps, startedAt, updatedAt };
+  return {
+    ...resultOf(run, sessionId),
+    agent,
+    tenant,
+    user,
+    title,
+    traceId: traceIdOf(run.traceparent),
+    steps,
+    startedAt,
+    updatedAt,
+  };
 }
 
 export function resultIn(summary: RunSummary): RunResult {
-  const { agent, tenant, user, title, steps, startedAt, updatedAt, ...result } = summary;
+  const { agent, tenant, user, title, traceId, steps, startedAt, updatedAt, ...result } = summary;
   return result;
 }
 
@@ -39,12 +50,19 @@ export function recordOf(run: RunState, sessionId: string, lastSeq: number): Run
 }
 
 /** Frozen, since tools and hooks of one run share it. */
-export function runInfoOf(
-  { id, agent, identity, context }: Pick<RunState, "id" | "agent" | "identity" | "context">,
-  sessionId: string,
-): RunInfo {
+export function runInfoOf({ id, agent, identity, context, traceparent }: RunState, sessionId: string): RunInfo {
   const { tenant, user, roles = [] } = identity;
-  return deepFreeze({ runId: id, sessionId, agent, tenant, user, roles, context });
+  return deepFreeze({
+    runId: id,
+    sessionId,
+    agent,
+    tenant,
+    user,
+    roles,
+    context,
+    traceId: traceIdOf(traceparent),
+    traceparent,
+  });
 }
 
 function deepFreeze<Value>(value: Value): Value {

@@ -65,6 +65,7 @@ export type RunSummary = RunResult & {
   readonly user: string;
   /** The start of the run's input. */
   readonly title: string;
+  readonly traceId: string;
   readonly steps: number;
   readonly startedAt: number;
   readonly updatedAt: number;

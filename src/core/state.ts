@@ -49,6 +49,7 @@ export interface RunState {
   readonly agent: string;
   readonly identity: Identity;
   readonly context: JsonObject;
+  readonly traceparent: string;
   readonly title: string;
   readonly firstSeq: number;
   readonly startedAt: number;

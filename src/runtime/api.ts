@@ -4,13 +4,14 @@ import type { Extension } from "../core/extension.js";
 import type { Identity } from "../core/identity.js";
 import type { JsonObject } from "../core/json.js";
 import type { InitialMemory } from "../core/memory.js";
-import type { Input } from "../core/messages.js";
+import type { Input, Message } from "../core/messages.js";
+import type { ToolSpec } from "../core/model.js";
 import type { Policy } from "../core/policy.js";
 import type { RedactionRule } from "../core/redaction.js";
 import type { Answer, Request } from "../core/requests.js";
 import type { RunResult, RunStatus, RunSummary } from "../core/result.js";
 import type { Store } from "../core/store.js";
-import type { Services } from "../core/tool.js";
+import type { Effect, Services } from "../core/tool.js";
 
 export interface RuntimeOptions {
   readonly agents: readonly Agent[];
@@ -37,6 +38,8 @@ export interface StartOptions {
   readonly limits?: Limits;
   /** Facts for the agent's long-term memory. They are kept, and shown to the model in this run. */
   readonly memories?: readonly InitialMemory[];
+  /** The caller's W3C `traceparent`, which the run continues. One that is not valid is ignored. */
+  readonly traceparent?: string;
 }
 
 export interface RunHandle {
@@ -55,6 +58,8 @@ export interface RunHandle {
 export interface RunFilter {
   readonly sessionId?: string;
   readonly status?: RunStatus;
+  /** Text, in any letter case, in the run's title, its id or its session's id. */
+  readonly search?: string;
   /** The id of the last run of the previous page. */
   readonly before?: string;
   /** Defaults to 50; at most 1,000. */
@@ -74,6 +79,21 @@ export interface Erased {
   readonly missingAgents: readonly string[];
 }
 
+export interface SeenPrompt {
+  /** As the agent has it now: instructions are not stored. */
+  readonly system: string;
+  readonly messages: readonly Message[];
+  readonly tools: readonly string[];
+}
+
+export interface AgentDescription {
+  readonly name: string;
+  readonly description?: string;
+  readonly model: string;
+  /** `varies`: the effect depends on the input. */
+  readonly tools: readonly (ToolSpec & { readonly effect: Effect | "varies" })[];
+}
+
 /** What one identity can do. Another tenant's ids, and ids that it may not see, are `not_found`. */
 export interface RuntimeView {
   /** Resolves once the input is stored. */
@@ -89,6 +109,10 @@ export interface RuntimeView {
   get(runId: string): Promise<RunSummary>;
   /** Newest first. */
   runs(filter?: RunFilter): Promise<RunSummary[]>;
+  /** What the model saw at a step, rebuilt from the journal and redacted. Middleware may have changed it further. */
+  prompt(runId: string, step: number): Promise<SeenPrompt>;
+  /** The agents that can be started, in the order given. */
+  agents(): AgentDescription[];
   /** The open requests that this identity may answer, oldest first. */
   requests(): Promise<Request[]>;
   /** Removes journals, files and memories for good. Refuses with `session_busy`, erasing nothing, if a run is not finished. */

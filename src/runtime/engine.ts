@@ -97,7 +97,7 @@ export class Engine implements DriveHost, JournalSettings {
     if (this.outlet.hasListeners && state.run) {
       const info = runInfoOf(state.run, append.sessionId);
       for (const entry of append.entries)
-        if (entry.runId === info.runId) this.outlet.tell(this.outlet.eventOf(entry), info);
+        if (entry.runId === info.runId) this.outlet.tell(this.outlet.eventOf(entry, info.traceId), info);
     }
     for (const key of keysToWake(append, state)) this.#inBackground(() => wakeBlocked(this, key));
   }

@@ -33,7 +33,7 @@ export async function recordLate(engine: Engine, run: RunInfo, started: ToolStar
     };
   });
   // The engine tells listeners only of the session's latest run, whose identity it has at hand.
-  if (written) outlet.tell(outlet.eventOf(written), run);
+  if (written) outlet.tell(outlet.eventOf(written, run.traceId), run);
 }
 
 function plain({ leased, ...record }: StoredRun): RunRecord {

@@ -1,11 +1,12 @@
 import { TSManusError } from "../core/errors.js";
+import { fold } from "../core/fold.js";
 import type { RunInfo } from "../core/identity.js";
 import type { AgentMemory, MemoryScope } from "../core/memory.js";
 import { readEntries, readRuns } from "../core/paging.js";
 import { runInfoOf } from "../core/projection.js";
 import type { RunSummary } from "../core/result.js";
 import { checkCounts, checkNames } from "../core/settings.js";
-import { isUnfinished } from "../core/state.js";
+import { isUnfinished, type RunState } from "../core/state.js";
 import type { ClaimChange, RunQuery, SessionKey, Store } from "../core/store.js";
 import { type Caller, seesWholeTenant, speaksFor } from "./access.js";
 import type { DataScope, Erased } from "./api.js";
@@ -142,7 +143,7 @@ class Eraser {
     for await (const entry of readEntries(store, seen, 0)) {
       head = entry.seq;
       if (entry.type === "run.started") {
-        runs.push(runInfoOf({ ...entry, id: entry.runId, context: entry.context ?? {} }, sessionId));
+        runs.push(runInfoOf(fold([entry]).run as RunState, sessionId));
         if (entry.key) claims.push({ key: entry.key });
       } else if (entry.type === "tool.started" && entry.key) {
         const claim = await store.getClaim(entry.key);

@@ -9,6 +9,7 @@ import { checkNames } from "../core/settings.js";
 import { isUnfinished, type RunState, type SessionState } from "../core/state.js";
 import type { Claim, ClaimChange } from "../core/store.js";
 import { sha256 } from "../core/text.js";
+import { readTraceparent, traceIdOf } from "../core/trace.js";
 import { abandonedEntries } from "../tools/results.js";
 import { type Caller, speaksFor } from "./access.js";
 import { type ReadyAgent, unknownAgent } from "./agents.js";
@@ -30,7 +31,7 @@ export async function startRun(
   options: StartOptions,
 ): Promise<Watched> {
   engine.checkOpen();
-  checkNames("start", options, ["sessionId", "idempotencyKey", "context", "limits", "memories"]);
+  checkNames("start", options, ["sessionId", "idempotencyKey", "context", "limits", "memories", "traceparent"]);
   const ready = agentOf(engine, agent);
   const started = startedEntry(engine, caller, ready.definition, input, options);
   const runId = newId("run");
@@ -56,7 +57,8 @@ export async function startRun(
     }
   });
   if (earlier) return earlierRun(engine, earlier, claim?.claim?.inputHash);
-  return { runId, session: journal.session, firstSeq: journal.state.run?.firstSeq ?? 1, continues: true };
+  const { firstSeq, traceparent } = journal.state.run as RunState;
+  return { runId, session: journal.session, firstSeq, traceId: traceIdOf(traceparent), continues: true };
 }
 
 function agentOf(engine: Engine, agent: Agent | string): ReadyAgent {
@@ -75,7 +77,7 @@ function startedEntry(
   caller: Caller,
   agent: Agent,
   input: Input,
-  { context, limits, memories = [] }: StartOptions,
+  { context, limits, memories = [], traceparent }: StartOptions,
 ): RunStarted {
   checkInitialMemories(memories);
   if (!agent.memory && memories.length !== 0) {
@@ -84,12 +86,14 @@ function startedEntry(
       `Agent "${agent.name}" has no memory to keep these memories in. Give it one from "tsmanus/memory".`,
     );
   }
+  const trace = readTraceparent(traceparent);
   return {
     type: "run.started",
     agent: agent.name,
     input: checkInput(input),
     identity: caller.identity,
     owner: engine.owner,
+    ...(trace && { traceparent: trace }),
     ...(context !== undefined && { context: checkContext(context) }),
     ...(limits && { limits: checkRunLimits(limits) }),
     ...(agent.citations && { citations: true }),
@@ -117,7 +121,7 @@ async function earlierRun(engine: Engine, earlier: Claim, inputHash: string | un
     );
   }
   const { summary, firstSeq } = await engine.findRun(earlier.runId);
-  return { runId: summary.runId, session: summary, firstSeq, continues: true };
+  return { runId: summary.runId, session: summary, firstSeq, traceId: summary.traceId, continues: true };
 }
 
 function checkSession({ user, run }: SessionState, caller: Caller, sessionId: string): void {

@@ -6,13 +6,23 @@ import { summaryOf } from "../core/projection.js";
 import type { Answer, Request } from "../core/requests.js";
 import type { RunResult, RunSummary } from "../core/result.js";
 import { checkNames } from "../core/settings.js";
-import type { StoredRun } from "../core/store.js";
+import type { RunQuery, StoredRun } from "../core/store.js";
 import { isExpired } from "../tools/requests.js";
 import { type Caller, mayAnswer, maySee, seesWholeTenant } from "./access.js";
-import type { DataScope, Erased, RunFilter, RunHandle, RuntimeView, StartOptions } from "./api.js";
+import type {
+  AgentDescription,
+  DataScope,
+  Erased,
+  RunFilter,
+  RunHandle,
+  RuntimeView,
+  SeenPrompt,
+  StartOptions,
+} from "./api.js";
 import { type Engine, runNotFound } from "./engine.js";
 import { createHandle, redactResult } from "./handle.js";
 import { checkId, checkRunLimits } from "./inputs.js";
+import { describeAgent, promptAt } from "./inspect.js";
 import { respond } from "./respond.js";
 import { erase, exportLines } from "./retention.js";
 import { startRun } from "./start.js";
@@ -28,7 +38,8 @@ export function handleOf(
   { summary, firstSeq }: StoredRun,
   continues: boolean,
 ): RunHandle {
-  return createHandle(engine, caller, summary.user, { runId: summary.runId, session: summary, firstSeq, continues });
+  const { runId, user, traceId } = summary;
+  return createHandle(engine, caller, user, { runId, session: summary, firstSeq, traceId, continues });
 }
 
 /** The runtime's methods, as one caller may use them. */
@@ -79,8 +90,18 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
 
     async runs(filter: RunFilter = {}): Promise<RunSummary[]> {
       engine.checkOpen();
-      const query = { ...checkFilter(filter), tenant, user: seesWholeTenant(caller) ? undefined : user };
+      const { search, ...rest } = checkFilter(filter);
+      const query = { ...rest, tenant, user: seesWholeTenant(caller) ? undefined : user };
+      if (search) return searchRuns(engine, query, search.toLowerCase());
       return (await engine.store.listRuns(query)).map(({ summary }) => redactResult(engine, summary));
+    },
+
+    async prompt(runId: string, step: number): Promise<SeenPrompt> {
+      return promptAt(engine, await visibleRun(runId), step);
+    },
+
+    agents(): AgentDescription[] {
+      return [...engine.agents.values()].map(describeAgent);
     },
 
     async requests(): Promise<Request[]> {
@@ -104,14 +125,26 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
   };
 }
 
+/** It looks at redacted titles, so that a search cannot confirm a guess at hidden text. */
+async function searchRuns(engine: Engine, query: RunQuery, wanted: string): Promise<RunSummary[]> {
+  const found: RunSummary[] = [];
+  for await (const { summary } of readRuns(engine.store, query)) {
+    const texts = [engine.outlet.redactor.text(summary.title), summary.runId, summary.sessionId];
+    if (texts.some((text) => text.toLowerCase().includes(wanted))) found.push(redactResult(engine, summary));
+    if (found.length === query.limit) break;
+  }
+  return found;
+}
+
 function checkFilter(filter: RunFilter): RunFilter & { limit: number } {
-  checkNames("runs", filter, ["sessionId", "status", "before", "limit"]);
-  const { sessionId, status, before, limit = DEFAULT_PAGE } = filter;
+  checkNames("runs", filter, ["sessionId", "status", "search", "before", "limit"]);
+  const { sessionId, status, search, before, limit = DEFAULT_PAGE } = filter;
   if (!Number.isInteger(limit) || limit < 1 || limit > MAX_PAGE) {
     throw new TSManusError("invalid_input", `limit must be a whole number from 1 to ${MAX_PAGE}.`);
   }
   if (!STATUSES.includes(status))
     throw new TSManusError("invalid_input", `status must be one of: ${STATUSES.slice(1).join(", ")}.`);
-  for (const [name, id] of Object.entries({ sessionId, before })) if (id !== undefined) checkId(name, id);
-  return { sessionId, status, before, limit };
+  for (const [name, id] of Object.entries({ sessionId, before, search: search || undefined }))
+    if (id !== undefined) checkId(name, id);
+  return { sessionId, status, search, before, limit };
 }

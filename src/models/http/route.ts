@@ -14,7 +14,7 @@ const pools = new Map<string, http.Agent>();
 export interface Route {
   /** The proxy's origin, without credentials. */
   readonly proxy: string | undefined;
-  post(bytes: number, signal: AbortSignal): http.ClientRequest;
+  post(bytes: number, signal: AbortSignal, traceparent?: string): http.ClientRequest;
   closeIdle(): void;
 }
 
@@ -39,8 +39,9 @@ export async function openRoute({ url, headers }: Endpoint): Promise<Route> {
   }
   return {
     proxy: proxy?.origin,
-    post(bytes: number, abandoned: AbortSignal): http.ClientRequest {
+    post(bytes: number, abandoned: AbortSignal, traceparent?: string): http.ClientRequest {
       const headers = [...fixed, "content-length", String(bytes)];
+      if (traceparent) headers.push("traceparent", traceparent);
       const options = { protocol, hostname, port, path, method: "POST", agent, headers };
       return client.request(tunnelled ? Object.assign(options, { abandoned }) : options);
     },

@@ -27,10 +27,15 @@ export class Transport {
   }
 
   /** `body` must not change until this settles. On abort it rejects with the signal's reason. */
-  async post<T>(body: readonly Buffer[], signal: AbortSignal, readerFor: ReaderFactory<T>): Promise<T> {
+  async post<T>(
+    body: readonly Buffer[],
+    signal: AbortSignal,
+    readerFor: ReaderFactory<T>,
+    traceparent?: string,
+  ): Promise<T> {
     this.#route ??= await openRoute(this.#endpoint);
     signal.throwIfAborted();
-    return exchange(this.#endpoint, this.#route, body, signal, readerFor);
+    return exchange(this.#endpoint, this.#route, body, signal, readerFor, traceparent);
   }
 
   closeIdle(): void {
@@ -44,6 +49,7 @@ function exchange<T>(
   body: readonly Buffer[],
   signal: AbortSignal,
   readerFor: ReaderFactory<T>,
+  traceparent: string | undefined,
 ): Promise<T> {
   return new Promise<T>((resolve, reject) => {
     let request: ClientRequest;
@@ -113,7 +119,7 @@ function exchange<T>(
 
     function send(mayResend: boolean): void {
       const bytes = body.reduce((sum, part) => sum + part.length, 0);
-      const sent = route.post(bytes, signal);
+      const sent = route.post(bytes, signal, traceparent);
       request = sent;
       sent.on("response", receive).on("error", (error: NodeJS.ErrnoException) => {
         if (settled || sent !== request) return;

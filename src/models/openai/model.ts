@@ -36,10 +36,15 @@ export function chatModel(settings: ChatSettings): Model {
     idleMs: settings.stream === false ? UNSTREAMED_WAIT_MS : speaker.idleMs,
     async generate(request: ModelRequest): Promise<ModelReply> {
       const { body, nameOf } = encoder.encode(request);
-      return transport.post(body, request.signal, (replyHeaders) => {
-        const draft = new Draft(endpoint, speaker, request, nameOf);
-        return new EventReader(endpoint, replyHeaders, new Completion(endpoint, draft));
-      });
+      return transport.post(
+        body,
+        request.signal,
+        (replyHeaders) => {
+          const draft = new Draft(endpoint, speaker, request, nameOf);
+          return new EventReader(endpoint, replyHeaders, new Completion(endpoint, draft));
+        },
+        request.traceparent,
+      );
     },
     close: () => transport.closeIdle(),
   };

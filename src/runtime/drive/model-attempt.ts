@@ -7,7 +7,7 @@ const NEXT_CHUNK_MS = 60_000;
 
 /** One request to a model. It ends when the stream stalls or the signal aborts, even if the adapter does not. */
 export function attemptModel(call: ModelCall, idleMs: number | undefined = call.model.idleMs): Promise<ModelReply> {
-  const { model, system, messages, tools, signal } = call;
+  const { model, system, messages, tools, traceparent, signal } = call;
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
     const controller = new AbortController();
@@ -49,7 +49,7 @@ export function attemptModel(call: ModelCall, idleMs: number | undefined = call.
     let timer = setTimeout(checkForStall, Math.min(idleMs ?? NEXT_CHUNK_MS, NEXT_CHUNK_MS));
     signal.addEventListener("abort", onAbort);
     new Promise<ModelReply>((replied) =>
-      replied(model.generate({ system, messages, tools, signal: controller.signal, onDelta })),
+      replied(model.generate({ system, messages, tools, traceparent, signal: controller.signal, onDelta })),
     ).then((reply) => {
       end();
       resolve(reply);

@@ -92,6 +92,7 @@ export async function callModel(
       run: drive.info,
       step: run.steps + 1,
       purpose,
+      traceparent: drive.info.traceparent,
       signal: drive.signal,
       onDelta,
     });

@@ -72,7 +72,7 @@ export class EventStream implements AsyncIterableIterator<RunEvent> {
       if (!("seq" in item)) return item;
       if (item.seq <= this.#seq) continue;
       this.#seq = item.seq;
-      if (item.runId === this.#watch.runId) return this.#watch.engine.outlet.eventOf(item);
+      if (item.runId === this.#watch.runId) return this.#watch.engine.outlet.eventOf(item, this.#watch.traceId);
     }
     return undefined;
   }

@@ -23,9 +23,9 @@ export class Outlet {
     return this.#listeners.length > 0;
   }
 
-  eventOf(entry: Entry): StoredEvent {
+  eventOf(entry: Entry, traceId: string): StoredEvent {
     const source = sourceOf(entry);
-    const event = { ...entry, cursor: String(entry.seq), ...(source && { source }) };
+    const event = { ...entry, cursor: String(entry.seq), traceId, ...(source && { source }) };
     return this.redactor.fields(event.type === "context.compacted" ? { ...event, checkpoint: undefined } : event);
   }
 
@@ -77,6 +77,7 @@ export class Feed {
     this.#emit({
       type: "model.retrying",
       runId: this.#info.runId,
+      traceId: this.#info.traceId,
       delayMs,
       reason: this.#outlet.redactor.text(reason),
     });
@@ -93,7 +94,8 @@ export class Feed {
   }
 
   #deltaEvent(kind: Kind, text: string): LiveEvent {
-    return { type: kind === "text" ? "text.delta" : "reasoning.delta", runId: this.#info.runId, text };
+    const { runId, traceId } = this.#info;
+    return { type: kind === "text" ? "text.delta" : "reasoning.delta", runId, traceId, text };
   }
 
   #emitDelta(kind: Kind, text: string): void {

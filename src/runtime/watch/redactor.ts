@@ -9,7 +9,8 @@ const DEFAULT_REPLACEMENT = "[redacted]";
 /** The fields that can hold text from users, models or tools. Ids and types are never touched. */
 const CONTENT_FIELDS: ReadonlySet<string> = new Set([
   ...["text", "reasoning", "arguments", "output", "shown", "note", "question", "reason", "message", "title"],
-  ...["input", "context", "result", "value", "files", "summary", "memories"],
+  ...["input", "context", "result", "value", "files", "summary", "memories", "content"],
+  ...["description", "finalGoalCheck", "feedback"],
 ]);
 
 interface Rule {

@@ -18,6 +18,7 @@ export interface Watched {
   readonly runId: string;
   readonly session: SessionKey;
   readonly firstSeq: number;
+  readonly traceId: string;
   /** The caller asked for the run to go on, so the watch takes it over if its owner dies. */
   readonly continues: boolean;
 }
@@ -28,14 +29,16 @@ export class Watch {
   readonly runId: string;
   readonly session: SessionKey;
   readonly firstSeq: number;
+  readonly traceId: string;
   readonly #continues: boolean;
   #lastDrive: Drive | undefined;
 
-  constructor(engine: Engine, { runId, session, firstSeq, continues }: Watched) {
+  constructor(engine: Engine, { runId, session, firstSeq, traceId, continues }: Watched) {
     this.engine = engine;
     this.runId = runId;
     this.session = session;
     this.firstSeq = firstSeq;
+    this.traceId = traceId;
     this.#continues = continues;
     this.drive();
   }

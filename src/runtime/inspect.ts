@@ -1,0 +1,39 @@
+import { TSManusError } from "../core/errors.js";
+import { apply } from "../core/fold.js";
+import { readEntries } from "../core/paging.js";
+import { emptySession } from "../core/state.js";
+import type { StoredRun } from "../core/store.js";
+import type { ReadyAgent } from "./agents.js";
+import type { AgentDescription, SeenPrompt } from "./api.js";
+import { Prompter } from "./drive/prompt.js";
+import type { Engine } from "./engine.js";
+
+/** Folds the journal up to the step's reply. The instructions and the tools are those of the agent as it is now. */
+export async function promptAt(engine: Engine, { summary, firstSeq }: StoredRun, step: number): Promise<SeenPrompt> {
+  const checkpoint = await engine.store.lastCheckpoint(summary);
+  const state = emptySession();
+  for await (const entry of readEntries(
+    engine.store,
+    summary,
+    checkpoint > 0 && checkpoint < firstSeq ? checkpoint - 1 : 0,
+  )) {
+    if (entry.type !== "model.replied" || entry.runId !== summary.runId || entry.step !== step) {
+      apply(state, entry);
+      continue;
+    }
+    const agent = engine.agents.get(summary.agent);
+    state.offered = [...state.offered, ...(entry.offered ?? [])];
+    const tools = agent ? new Prompter(agent, state).tools.map(({ name }) => name) : [];
+    const { redactor } = engine.outlet;
+    return { system: redactor.text(agent?.system ?? ""), messages: redactor.fields(state.messages), tools };
+  }
+  throw new TSManusError("not_found", `Run ${summary.runId} has no step ${JSON.stringify(step)}.`);
+}
+
+export function describeAgent({ definition, calls }: ReadyAgent): AgentDescription {
+  const tools = calls.toolbox.specs.map((spec) => {
+    const effect = calls.toolbox.get(spec.name)?.tool.effect;
+    return { ...structuredClone(spec), effect: typeof effect === "string" ? effect : ("varies" as const) };
+  });
+  return { name: definition.name, description: definition.description, model: definition.model.id, tools };
+}
