@@ -43,7 +43,8 @@ export interface Compaction {
 }
 
 function shrink(message: Message): Message {
-  if (message.role !== "tool" || !message.outputId || message.content.length <= SHRINK_ABOVE_CHARS) return message;
+  if (message.role !== "tool" || !message.outputId || message.fromPerson) return message;
+  if (message.content.length <= SHRINK_ABOVE_CHARS) return message;
   return { ...message, content: `${head(message.content, STUB_CHARS)}…\n${pointerTo(message.outputId)}` };
 }
 
@@ -62,6 +63,13 @@ function startOfTail(messages: readonly Message[], tokens: number, turns: number
     start = index;
   }
   return start;
+}
+
+/** Where the messages begin that were sent to the run since the model's last reply. The end, if they are over `tokens`. */
+function startOfUnread(messages: readonly Message[], runFrom: number, tokens: number): number {
+  const readUpTo = Math.max(runFrom, messages.findLastIndex((message) => message.role !== "user") + 1);
+  const start = messages.findIndex((message, index) => index >= readUpTo && !isNote(message));
+  return start !== -1 && estimateMessages(messages.slice(start)) <= tokens ? start : messages.length;
 }
 
 function isNote(message: Message | undefined): boolean {
@@ -133,6 +141,7 @@ export function planCompaction(
   // The model's own last reply can be too large to keep.
   if (estimateMessages(keeping(from).recent.filter((message) => !goals.includes(message))) > space * (LAST_TURN + 0.05))
     from = turns.length;
+  from = Math.min(from, startOfUnread(turns, places.indexOf(inputAt) + 1, space));
   const { recent, digest: kept } = keeping(from);
   const goal = goals.map((message) => (message.role === "user" ? textOf(message.content) : "")).join("\n");
   return {

@@ -6,14 +6,26 @@ const LABEL_REACH = 40;
 
 /** A run of the characters that ids, addresses and paths are made of. */
 const CANDIDATE = /[\w#/](?:[\w@.:/#?=&%+~-]*[\w/])?/g;
-const LABEL = /([\p{L}_][\p{L}\d_-]*)["'\s]*(?:is|是|为)?["'\s]*[:=：]?["'\s[]*$/u;
+const LABEL = /([\p{L}_][\p{L}\d_-]*?)["'\s]*(?:\bis|是|为)?["'\s]*[:=：]?["'\s[]*$/u;
 const NAMES_AN_ID =
   /(?:^|[_-])(?:id|no|key|code|ref|token|number|sku|pin)s?$|[a-z](?:Id|ID|No|Key|Code)s?$|^ID$|[号码]$/;
+/** Things that prose names by a bare number, as in "order 1042". */
+const NUMBERED =
+  /^(?:order|ticket|invoice|booking|reservation|case|issue|account|receipt|shipment|flight|room|seat)$|(?:订单|工单|发票|房间)$/i;
+const ASSIGNS = /[:=：]["'\s[]*$/;
+const STATES = /(?:\bis|是|为)["'\s]*$/;
+/** "The code is wrong" names no code. Only after "id" can a lower-case word be one. */
+const ORDINARY_WORD = /^(?:an?|the|not|now|still|null|valid|wrong|empty|unknown|(?:in|un)\w+|\w+(?:ed|ing))$/;
 const DATE_OR_MEASURE = /^(?:\d{4}-\d\d-\d\d(?:T[\d:.+Z-]*)?|\d\d?:\d\d[\d:.+]*|\d+\.\d+|\d+(?:[a-z]{1,3}|%))$/;
 
-function isIdentifier(value: string, label: string, isAssigned: boolean): boolean {
+function isIdentifier(value: string, label: string, before: string): boolean {
   if (value.length > MAX_VALUE_CHARS || value.startsWith("src_")) return false;
-  if (isAssigned && NAMES_AN_ID.test(label)) return true;
+  if (NUMBERED.test(label) && /^#?\d+$/.test(value)) return true;
+  if (NAMES_AN_ID.test(label)) {
+    if (ASSIGNS.test(before)) return true;
+    const isWord = /^[A-Z]?[a-z]+$/.test(value) && (!/id$/i.test(label) || ORDINARY_WORD.test(value));
+    if (STATES.test(before) && !isWord) return true;
+  }
   if (value.length < 4 || DATE_OR_MEASURE.test(value)) return false;
   if (/^\d+$/.test(value)) return value.length >= 5 || NAMES_AN_ID.test(label);
   return /\d|@.+\.|:\/\/|\w\.[a-z]{2,4}$|^[A-Z]+[-_][A-Z_-]+$|^[A-Z]{6}$/.test(value);
@@ -27,10 +39,9 @@ export function findIdentifiers(text: string): Identifier[] {
     const value = candidate.replace(/^[A-Za-z_][\w-]*[=:](?!\/)/, "");
     const at = index + candidate.length - value.length;
     const before = text.slice(Math.max(0, at - LABEL_REACH), at);
-    const isAssigned = /[:=：]["'\s[]*$/.test(before);
-    if (!isAssigned && !/[\d@.A-Z]/.test(value)) continue;
+    if (!/[\d@.A-Z]/.test(value) && !ASSIGNS.test(before) && !STATES.test(before)) continue;
     const label = LABEL.exec(before)?.[1] ?? "";
-    if (isIdentifier(value, label, isAssigned)) found.push({ value, label });
+    if (isIdentifier(value, label, before)) found.push({ value, label });
   }
   return found;
 }

@@ -18,6 +18,8 @@ import { ownTraceparent } from "./trace.js";
 import { addUsage, NO_USAGE } from "./usage.js";
 
 const TITLE_CHARS = 200;
+const ANSWERED_TOO_EARLY =
+  "[runtime] The task has not ended: you gave your answer before you had seen the results above. Read them, and go on.";
 
 /** The state depends on the entries alone: no clock, no settings, no code of the host's. */
 export function fold(entries: Iterable<Entry>): SessionState {
@@ -60,7 +62,7 @@ export function apply(state: SessionState, entry: Entry): void {
       run.ending = undefined;
       break;
     case "memory.recalled":
-      if (entry.text) state.messages.push(runtimeMessage(entry.text));
+      if (entry.text) state.messages.push({ ...runtimeMessage(entry.text), recalled: true });
       run.memories = undefined;
       break;
     case "model.replied":
@@ -212,6 +214,7 @@ function finishCall(state: SessionState, run: RunState, entry: Entry & ToolFinis
   call.open = undefined;
   run.crashes = 0;
   run.ending ??= entry.ending;
+  if (entry.ending) call.answersRun = !entry.ending.gaveUp && call.started?.effect === "read";
   if (call.started && call.started.effect !== "read") state.lastWriteAt = entry.at;
   if (entry.contradicts && call.late) noteConflict(run, call.late);
   for (const { key, value } of entry.state ?? []) {
@@ -223,7 +226,7 @@ function finishCall(state: SessionState, run: RunState, entry: Entry & ToolFinis
 
 /** Results join the history together and in call order, whatever order they were stored in. */
 function closeTurn(state: SessionState, run: RunState, calls: readonly CallState[]): void {
-  for (const { call, result } of calls) {
+  for (const { call, result, fromPerson } of calls) {
     const { status, content = "", outputId } = result ?? {};
     state.messages.push({
       role: "tool",
@@ -232,7 +235,14 @@ function closeTurn(state: SessionState, run: RunState, calls: readonly CallState
       content,
       isError: status !== "ok",
       outputId,
+      ...(fromPerson && { fromPerson }),
     });
+  }
+  // The model wrote its answer before it had seen these results.
+  const assumed = calls.slice(0, calls.findIndex((each) => each.answersRun) + 1);
+  if (assumed.some(({ result, fromPerson }) => fromPerson || result?.status !== "ok")) {
+    run.ending = undefined;
+    state.messages.push(runtimeMessage(ANSWERED_TOO_EARLY));
   }
   countRepeat(run, calls);
   run.turn = undefined;
@@ -255,10 +265,11 @@ function noteConflict(run: RunState, { callId, tool, status }: ToolLate): void {
   run.conflicts = [...run.conflicts, { callId, tool, happened: status === "ok" }];
 }
 
-function takeAnswer(run: RunState, { requestId, answer }: RequestAnswered): void {
+function takeAnswer(run: RunState, { requestId, answer, by }: RequestAnswered): void {
   const call = run.turn?.calls.find((each) => each.open?.id === requestId);
   if (!call?.open) return;
   if ("approve" in answer && answer.approve) call.approved = { input: call.open.input };
+  if ("text" in answer || ("approve" in answer && !answer.approve && answer.reason && by)) call.fromPerson = true;
   call.open = undefined;
   run.answers++;
   if (run.status === "waiting") run.status = "running";

@@ -9,6 +9,8 @@ export interface UserMessage {
   readonly content: Input;
   /** The runtime wrote it, not a person. */
   readonly fromRuntime?: true;
+  /** It holds what long-term memory recalled. */
+  readonly recalled?: true;
 }
 
 export interface ToolCall {
@@ -39,6 +41,8 @@ export interface ToolMessage {
   readonly isError: boolean;
   /** The id under which the whole output can be read. */
   readonly outputId?: string;
+  /** It holds a person's words: the answer to a question, or the reason for a denial. */
+  readonly fromPerson?: true;
 }
 
 /** A message never changes and keeps its identity from step to step, so an adapter may cache its encoding. */

@@ -26,10 +26,12 @@ function isSameTurn(before: readonly Footprint[], now: readonly Footprint[]): bo
   return before.length === now.length && before.every((call, index) => isSameCall(call, now[index] as Footprint));
 }
 
-/** The same error from one tool is a repeat whatever the arguments were. */
+/** The same error is a repeat whatever the arguments were, and the same failing call whatever its error says. */
 function isSameCall(a: Footprint, b: Footprint): boolean {
-  if (a.name !== b.name || a.hash !== b.hash || a.failed !== b.failed) return false;
-  return a.failed || a.arguments === b.arguments || normalised(a.arguments) === normalised(b.arguments);
+  if (a.name !== b.name || a.failed !== b.failed) return false;
+  if (a.failed && a.hash === b.hash) return true;
+  if (!a.failed && a.hash !== b.hash) return false;
+  return a.arguments === b.arguments || normalised(a.arguments) === normalised(b.arguments);
 }
 
 function normalised(text: string): string {

@@ -19,6 +19,10 @@ export interface CallState {
   open?: Request;
   /** The exact input that a person approved. */
   approved?: { readonly input: Json };
+  /** Its result is a person's answer to a question, or their reason for a denial. */
+  fromPerson?: true;
+  /** It is a `read` that gave the run's answer. */
+  answersRun?: boolean;
   started?: ToolStarted;
   late?: ToolLate;
   result?: {
@@ -98,6 +102,8 @@ export interface Digest {
   readonly summary: string;
   readonly identifiers: readonly Identifier[];
   readonly userWords: readonly string[];
+  /** What long-term memory last recalled. */
+  readonly recalled?: string;
 }
 
 export interface Identifier {

@@ -1,12 +1,13 @@
 import type { ToolStarted } from "../core/entries.js";
 import { canonicalJson, isRecord, toJson } from "../core/json.js";
 import type { CallState } from "../core/state.js";
+import { clip } from "../core/text.js";
 import type { Settlement, Tool } from "../core/tool.js";
 import { attempt, timeoutOf } from "./attempt.js";
 import { idempotencyKeyOf, mustSettle } from "./execution.js";
 import type { CallHost } from "./host.js";
 import { openRequest } from "./requests.js";
-import { finishedEntry, unknownOutcome } from "./results.js";
+import { finishedEntry, MAX_SHOWN_CHARS, unknownOutcome } from "./results.js";
 import { settlementWrite } from "./settlement.js";
 
 export function startedWith(started: ToolStarted, input: unknown): boolean {
@@ -36,7 +37,7 @@ export async function resolveInterrupted(
     await host.commit(() => settlementWrite(host.store, runId, call, settlement, "reconcile", tool));
     return true;
   }
-  const reason = `${why}${settlement}`;
+  const reason = clip(`${why}${settlement}`, MAX_SHOWN_CHARS);
   await openRequest(host, call, started.input, {
     kind: "outcome",
     reason,

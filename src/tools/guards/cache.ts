@@ -25,7 +25,7 @@ function isFresh(cached: Cached, { host }: Execution): boolean {
   return cached.sessionId === host.info.sessionId ? cached.writes === writes : cached.begunAt > lastWriteAt;
 }
 
-/** Reuses results of `read` tools that opt in, for the same tenant, user, agent, tool and input. */
+/** Reuses results of `read` tools that opt in, for the same tenant, user, agent, context, tool and input. */
 export function resultCache(): Guard {
   const results = new Map<string, Cached>();
 
@@ -46,8 +46,10 @@ export function resultCache(): Guard {
     next: (execution: Execution) => Promise<ToolOutcome>,
   ): Promise<ToolOutcome> {
     const { host, tool, facts } = execution;
-    const { tenant, user, sessionId, agent } = host.info;
-    const key = sha256(canonicalJson([tenant, user, agent, tool.name, JSON.parse(execution.inputText) as Json]));
+    const { tenant, user, sessionId, agent, context } = host.info;
+    const key = sha256(
+      canonicalJson([tenant, user, agent, context, tool.name, JSON.parse(execution.inputText) as Json]),
+    );
     const cached = results.get(key);
     if (cached && isFresh(cached, execution)) {
       facts.via = "cache";
