@@ -9,6 +9,7 @@ import { NextCommands } from "./next-commands.js";
 import type { Cast } from "./settings/agents.js";
 import { type Config, findConfig, loadConfig, loadConfigWithoutKeys } from "./settings/config.js";
 import { chooseStore, type StoreChoice } from "./settings/store.js";
+import { KeyMask } from "./terminal/keys.js";
 import type { Screen } from "./terminal/screen.js";
 
 const DEFAULT_TENANT = "default";
@@ -88,7 +89,10 @@ export function openRuntime(
   given: Store | (() => Store),
 ): { runtime: Runtime; store: Store } {
   let store = typeof given === "function" ? undefined : given;
-  const options: RuntimeOptions = { ...config.options, agents, policy, store };
+  const { redact: own = [] } = config.options;
+  // A value of the wrong type stays, for the runtime to refuse.
+  const redact = Array.isArray(own) ? [...new KeyMask(process.env).rules, ...own] : own;
+  const options: RuntimeOptions = { ...config.options, agents, policy, store, redact };
   try {
     const runtime = assembleRuntime(options, () => {
       store = (given as () => Store)();

@@ -174,3 +174,22 @@ test("runs filters and pages", async () => {
   expect(await p.json(["runs", "--before", b])).toMatchObject([{ runId: a }]);
   expect(await p.json(["runs", "--status", "failed"])).toEqual([]);
 });
+
+test("a key does not reach the config's extensions, which keep the config's own rules too", async () => {
+  const key = "sk-0123456789abcdef";
+  const p = await project(() => ({ text: ["It is sk-01234", "56789abcdef, hush."] }));
+  const listener = `{ name: "log", onEvent: (event) => appendFileSync("log", event.text ?? "") }`;
+  p.write(
+    "tsmanus.config.mjs",
+    `import { appendFileSync } from "node:fs"; export default { redact: ["hush"], extensions: [${listener}] };`,
+  );
+  await p.run(["run", "go"], { env: { LLM_API_KEY: key } });
+  expect(p.read("log")).toBe("It is [LLM_API_KEY], [redacted].".repeat(2));
+});
+
+test("a chat goes on after a message that is too large", async () => {
+  const p = await project(inTurn("First.", "Second."));
+  const { code, stdout, stderr } = await p.run(["chat"], { input: `hi\n${"word ".repeat(200_000)}\nagain\n` });
+  expect(stderr).toContain("Nothing was stored");
+  expect({ code, stdout }).toEqual({ code: 1, stdout: "First.\nSecond.\n" });
+});

@@ -54,6 +54,15 @@ describe("with Python", () => {
     model.assertDone();
   });
 
+  test("code that fails is an error, which voids an answer given beside it and never switches Python off", async () => {
+    const failing = [1, 2, 3, 4, 5, 6].map((code) => ({ name: "python_execute", input: { code: `exit(${code})` } }));
+    const done = { name: "terminate", input: { status: "success", answer: "All done." } };
+    const { runtime, finishedCalls } = setUp([{ calls: [...failing, done] }, "It failed."]);
+    const { runId, text } = await runtime.run("manus", "go");
+    expect(text).toBe("It failed.");
+    expect((await finishedCalls(runId)).map(({ status }) => status)).toEqual([...failing.map(() => "error"), "ok"]);
+  });
+
   test("Python is denied until the policy grants it", async () => {
     const { runtime, finishedCalls } = setUp([python("open('a', 'w')"), "done"], {}, { policy: {} });
     const { runId } = await runtime.run("manus", "go");
@@ -78,7 +87,7 @@ describe("with Python", () => {
     await untilHeld("work", "lock");
     await run.cancel();
     untilHolderIsDead("work", "lock");
-    expect((await finishedCalls(run.id))[0].output).toMatch(/^so far\n\[Timed out/);
+    expect((await finishedCalls(run.id))[0].output).toMatch(/^python_execute failed: so far\n\[Timed out/);
   });
 
   test("each tenant's session has its own workspace, and cannot see the store or another's", async () => {
@@ -212,4 +221,20 @@ test("any two sessions have different default workspaces, also where case is ign
     owners.set(path, session);
   });
   fc.assert(property, { seed: 7, numRuns: 3000 });
+});
+
+describe("text under a wrong argument name", () => {
+  test.for(["new_string", "file_text"])("%s does not turn a replacement into a deletion", async (name) => {
+    put("work/a.txt", "one two");
+    const { runtime, finishedCalls } = setUp([edit("str_replace", "a.txt", { old_str: "two", [name]: "2" }), "done"]);
+    const [{ output }] = await finishedCalls((await runtime.run("manus", "go")).runId);
+    expect(output).toContain(`needs new_str, not ${name}`);
+    expect(readFileSync("work/a.txt", "utf8")).toBe("one two");
+  });
+
+  test("is still the answer of terminate", async () => {
+    const looking = { text: "Let me look.", ...edit("view", ".") };
+    const { runtime } = setUp([looking, call("terminate", { status: "success", message: "The sum is 3." })]);
+    expect((await runtime.run("manus", "go")).text).toBe("The sum is 3.");
+  });
 });

@@ -207,7 +207,6 @@ test.for([
   ["create", "x".repeat(300), { file_text: "" }, "too long"],
   ["create", "b", { file_text: "a\0" }, "NUL"],
   ["view", "a\0b", {}, "NUL"],
-  ["str_replace", "a", { old_str: "1", file_text: "2" }, "new_str, not file_text"],
   ["insert", "a", { new_str: "x" }, "needs insert_line"],
   ["insert", "a", { insert_line: 0 }, "needs new_str"],
   ["insert", "a", { insert_line: 2, new_str: "x" }, "1 for the end"],

@@ -2,6 +2,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
 import { generalAgent } from "../../src/manus.js";
+import { CodeFailure } from "../../src/toolkit/python/tool.js";
 import { scratchDir } from "../support/environment.js";
 
 export class Refusal extends Error {}
@@ -45,7 +46,10 @@ export function toolkit(options: any = {}) {
     tool,
     call,
     editor: (command, path, rest = {}) => call("str_replace_editor", { command, path, ...rest }),
-    python: (code, rest = {}) => call("python_execute", { code, ...rest }),
+    python: (code, rest = {}) =>
+      call("python_execute", { code, ...rest }).catch((error) =>
+        error instanceof CodeFailure ? error.message : Promise.reject(error),
+      ),
     write: (name, content) => put(join(root, name), content),
     read: (name) => readFileSync(join(root, name), "utf8"),
     bytes: (name) => readFileSync(join(root, name)),

@@ -1,4 +1,5 @@
 import { createInterface } from "node:readline";
+import { hasCode } from "../../core/errors.js";
 import { Attendant } from "../attendant.js";
 import { Conversation } from "../conversation.js";
 import { EXIT } from "../exit.js";
@@ -38,7 +39,12 @@ export function chat(screen: Screen, flags: Flags): Promise<number> {
       if (LEAVE.test(text) || signals.exitCode) break;
       if (!text) continue;
       hasSpoken = true;
-      const code = await conversation.say(attendant, text, !keyboard);
+      const code = await conversation.say(attendant, text, !keyboard).catch((error: unknown) => {
+        // Nothing was stored, so the next message can follow.
+        if (!hasCode(error, "input_too_large")) throw error;
+        screen.error(error.message);
+        return EXIT.failed;
+      });
       if (!goesOn(code)) return signals.exitCode ?? code;
     }
     if (keyboard && hasSpoken) {

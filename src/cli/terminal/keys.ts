@@ -1,10 +1,9 @@
+import type { RedactionRule } from "../../core/redaction.js";
+
 /** Anything shorter is a stand-in such as "ollama", and may well occur in an answer. */
 const SHORTEST_KEY = 12;
 
-/**
- * Replaces the API keys of the environment with their names. The runtime's `redact` would do it too, but keeps a
- * stream a key's length behind. This holds back only text that is the start of a key.
- */
+/** Replaces the API keys of the environment with their names, also in what the runtime does not redact: requests and errors. */
 export class KeyMask {
   readonly #keys: readonly (readonly [name: string, key: string])[];
 
@@ -13,6 +12,11 @@ export class KeyMask {
       .map(([name, value = ""]) => [name, value.trim()] as const)
       .filter(([name, key]) => name.endsWith("_API_KEY") && key.length >= SHORTEST_KEY)
       .sort(([, a], [, b]) => b.length - a.length);
+  }
+
+  /** The same for the runtime's events and results, which reach extensions and clients without passing the screen. */
+  get rules(): RedactionRule[] {
+    return this.#keys.map(([name, key]) => ({ pattern: key, replacement: `[${name}]` }));
   }
 
   hide(text: string): string {

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { defineTool } from "../../core/define-tool.js";
 import { TSManusError } from "../../core/errors.js";
+import { isRecord } from "../../core/json.js";
 import type { Tool } from "../../core/tool.js";
 import { refusingBadInput } from "../refusals.js";
 import { errnoOf } from "../workspace/disk.js";
@@ -30,6 +31,17 @@ const editorInput = z.object({
   view_range: z.array(lineNumber).max(2).optional().describe("For view: [first, last] line. Last may be -1."),
 });
 
+/** Without `new_str` the match is deleted, which cannot be meant if the new text came under another name. */
+function checkNewText(input: unknown, ctx: z.RefinementCtx): unknown {
+  if (!isRecord(input) || input.command !== "str_replace" || typeof input.new_str === "string") return input;
+  const known = ["command", "path", "old_str", "new_str"];
+  const stray = Object.keys(input).find(
+    (name) => !known.includes(name) && typeof input[name] === "string" && input[name],
+  );
+  if (stray) ctx.addIssue(`str_replace needs new_str, not ${stray}. To delete the text, give an empty new_str.`);
+  return input;
+}
+
 type EditorInput = z.output<typeof editorInput>;
 
 const NOT_A_FOLDER = "goes through a file as if it were a folder. Check the path.";
@@ -56,7 +68,7 @@ export function editorTool(workspaceOf: WorkspaceOf, undoDir: string): Tool {
   return defineTool({
     name: "str_replace_editor",
     description: DESCRIPTION,
-    input: editorInput,
+    input: z.preprocess(checkNewText, editorInput),
     effect: ({ command }) => (command === "view" ? "read" : "write"),
     execute: (input, ctx) =>
       refusingBadInput(ctx, async () => {
@@ -86,9 +98,7 @@ async function change(workspace: Workspace, history: UndoHistory, input: EditorI
       return createFile(file, history, input.file_text ?? missing("create", "file_text, the whole text of the file"));
     case "str_replace": {
       const oldText = input.old_str || missing("str_replace", "old_str, the text to replace. To add text, use insert");
-      // Without new_str the match is deleted, which cannot be meant if the text came under the wrong name.
-      const newText = input.new_str ?? (input.file_text ? missing("str_replace", "new_str, not file_text") : "");
-      return editFile(file, history, (content) => replaceUnique(content, oldText, newText));
+      return editFile(file, history, (content) => replaceUnique(content, oldText, input.new_str ?? ""));
     }
     case "insert": {
       const line = input.insert_line ?? -1;

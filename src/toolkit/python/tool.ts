@@ -17,6 +17,9 @@ const DESCRIPTION =
   "Run Python 3 code in the workspace, and get what it prints. Use print() for every value that you need to see. " +
   "Each call is a new process: files stay, variables and imports do not.";
 
+/** The code ran, and failed or timed out. The message holds what it printed. */
+export class CodeFailure extends Error {}
+
 export interface PythonOptions {
   readonly python?: string;
   readonly sandbox?: "auto" | false;
@@ -42,6 +45,8 @@ export function pythonTool(workspaceOf: WorkspaceOf, options: PythonOptions = {}
       timeout: z.number().positive().max(MAX_SECONDS).optional().describe(`In seconds. Default ${DEFAULT_SECONDS}.`),
     }),
     effect: "exec",
+    // Faulty code says nothing about the tool's health.
+    breaker: false,
     approval: async () => !(await findBwrap()),
     timeoutMs: ({ timeout = DEFAULT_SECONDS }) => Math.ceil(timeout * 1000) + MARGIN_MS,
     async execute({ code, timeout = DEFAULT_SECONDS }, ctx) {
@@ -49,7 +54,9 @@ export function pythonTool(workspaceOf: WorkspaceOf, options: PythonOptions = {}
         interpreter ??= await findInterpreter(options.python);
         const call = { interpreter, code, timeoutMs: timeout * 1000, signal: ctx.signal };
         const exit = await runPython({ ...call, bwrap: await findBwrap(), workspace: await workspaceOf(ctx) });
-        return describeExit(exit, timeout);
+        const result = describeExit(exit, timeout);
+        if (exit.timedOut || exit.code !== 0) throw new CodeFailure(result);
+        return result;
       } catch (error) {
         if (!hasCode(error, "missing_dependency")) throw error;
         return ctx.refuse(`Python is not available; tell the user if the task needs it. ${error.message}`);
