@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from "node:async_hooks";
 import { execFile } from "node:child_process";
 import { getEventListeners } from "node:events";
 import { promisify } from "node:util";
@@ -30,6 +31,22 @@ test("a pooled connection that the server has dropped is replaced without a fail
   for (const socket of server.sockets) socket.resetAndDestroy();
   expect((await ask()).message.text).toBe("Hi");
   expect(server.requests).toHaveLength(4);
+});
+
+test("a pooled connection calls each request back in its own async context", async () => {
+  const { server, ask } = await served(() => "Hi");
+  const storage = new AsyncLocalStorage();
+  const seen = [];
+  for (const tenant of ["a", "b"]) await storage.run(tenant, ask, { onDelta: () => seen.push(storage.getStore()) });
+  expect([seen, server.connections()]).toEqual([["a", "b"], 1]);
+});
+
+test("a long request arrives whole, and keeps its connection", async () => {
+  const { server, ask } = await served(() => "Hi");
+  const content = "长".repeat(500_000);
+  for (let i = 0; i < 2; i++) await ask({ messages: [{ role: "user", content }] });
+  expect(server.requests.map(({ body }) => body.messages[0].content === content)).toEqual([true, true]);
+  expect(server.connections()).toBe(1);
 });
 
 test("a reset on a new connection is a failure, and is not sent again", async () => {

@@ -149,7 +149,7 @@ test.each([
     apiKey: KEY,
   });
   const error = await failure(model.generate(request()));
-  expect([error.message, error.retryable, error.cause?.rawPacket]).toEqual([
+  expect([error.message, error.retryable, error.cause?.data]).toEqual([
     expect.stringMatching(advice),
     false,
     undefined,

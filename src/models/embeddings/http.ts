@@ -2,10 +2,11 @@ import type { Embedder, EmbedOptions, Vector } from "../../core/embedder.js";
 import { TSManusError } from "../../core/errors.js";
 import { isRecord } from "../../core/json.js";
 import { checkCounts } from "../../core/settings.js";
+import type { BodyReader } from "../http/body-reader.js";
 import { createEndpoint, type Endpoint, parseUrl, withPath } from "../http/endpoint.js";
 import { brokenReply, LONGEST_REPLY, unusableReply } from "../http/failures.js";
 import { describeText, providerError } from "../http/provider-errors.js";
-import { type BodyReader, Transport } from "../http/transport.js";
+import { Transport } from "../http/transport.js";
 import { parseJson } from "../parse-json.js";
 import { checkTypes, embedderId, type Prefixes, prefixed } from "./options.js";
 
@@ -85,7 +86,7 @@ function httpEmbedder(
     // Providers refuse half of a surrogate pair.
     const input = route.input(texts.map((text) => Buffer.from(text).toString()));
     const body = Buffer.from(JSON.stringify({ model, input, encoding_format: "float", dimensions }));
-    return transport.post([body], signal, () => vectorReader(endpoint, texts.length));
+    return transport.post({ body: [body], signal, readerFor: () => vectorReader(endpoint, texts.length) });
   }
 
   return {

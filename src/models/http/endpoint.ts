@@ -1,7 +1,8 @@
-import { validateHeaderName, validateHeaderValue } from "node:http";
 import { TSManusError } from "../../core/errors.js";
 
 const SECRET_NAME = /key|token|auth|secret|sig|cookie|password|code/i;
+const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
+const HEADER_VALUE = /^[\t -~\x80-\xff]*$/;
 const LONGEST_QUOTE = 400;
 
 /** Where a provider's requests go, and what may be said about it in an error. */
@@ -54,13 +55,10 @@ export function createEndpoint(url: URL, given: Readonly<Record<string, string>>
 
 function checkHeader(name: string, value: unknown): void {
   const shown = JSON.stringify(name);
-  if (/^(content-length|transfer-encoding|accept-encoding)$/i.test(name)) {
+  if (/^(content-length|transfer-encoding|accept-encoding|keep-alive|upgrade|expect)$/i.test(name)) {
     throw new TSManusError("invalid_config", `The header ${shown} is set for each request. Leave it out.`);
   }
-  try {
-    validateHeaderName(name);
-    validateHeaderValue(name, (typeof value === "string" ? value : undefined) as string);
-  } catch {
+  if (!HEADER_NAME.test(name) || typeof value !== "string" || !HEADER_VALUE.test(value)) {
     throw new TSManusError("invalid_config", `The header ${shown} needs a plain name and one line of ASCII text.`);
   }
 }

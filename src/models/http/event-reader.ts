@@ -1,10 +1,10 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { createParser, type EventSourceParser, type ParseError } from "eventsource-parser";
 import { parseJson } from "../parse-json.js";
+import type { BodyReader } from "./body-reader.js";
 import type { Endpoint } from "./endpoint.js";
 import { brokenReply, LONGEST_REPLY, oversizedReply, unusableReply } from "./failures.js";
 import { describeText, providerError } from "./provider-errors.js";
-import type { BodyReader } from "./transport.js";
 
 /** Builds a value from a stream's events, or from the one JSON document that came in their place. */
 export interface EventSink<T> {

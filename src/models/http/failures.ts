@@ -1,21 +1,28 @@
 import { TSManusError } from "../../core/errors.js";
+import { TunnelRefused } from "./dial.js";
 import type { Endpoint } from "./endpoint.js";
+import { providerError } from "./provider-errors.js";
 
 /** In characters: of one event, one JSON body, or all that a reply adds up to. A million tokens fit several times. */
 export const LONGEST_REPLY = 16_000_000;
+
+/** The codes for a connection that the other side has ended. */
+export const HUNG_UP = /^(ECONNRESET|EPIPE|UND_ERR_SOCKET)$/;
+const NOT_HTTP = "HPE_INVALID";
 
 const NETWORK_FAULTS: readonly (readonly [code: RegExp, advice: string, retryable: boolean])[] = [
   [/^ECONNREFUSED/, "the connection was refused. Check the URL, and that the server is running", true],
   [/^ENOTFOUND/, "the host name is unknown. Check the URL and your network", false],
   [/CERT|SELF_SIGNED|UNABLE_TO_VERIFY/, "its certificate is not trusted. Check the URL or NODE_EXTRA_CA_CERTS", false],
   [/^EPROTO|WRONG_VERSION|PACKET_LENGTH/, "it does not speak TLS. Check whether the URL should be http://", false],
-  [/^HPE_/, "it does not speak HTTP. Check the URL's scheme and port", false],
-  [/^ECONNRESET|^EPIPE/, "it closed the connection without a reply. Check the URL's scheme, or try again", true],
+  [/^HPE_INVALID/, "it does not speak HTTP. Check the URL's scheme and port", false],
+  [HUNG_UP, "it closed the connection without a reply. Check the URL's scheme, or try again", true],
 ];
 
 /** No response arrived. */
 export function connectionFailure(endpoint: Endpoint, error: NodeJS.ErrnoException, proxy?: string): TSManusError {
-  const code = error.code ?? "";
+  if (error instanceof TunnelRefused && error.status === 407) return providerError(endpoint, "", error.status);
+  const code = error.name === "HTTPParserError" ? NOT_HTTP : (error.code ?? "");
   const [, advice, retryable] = NETWORK_FAULTS.find(([pattern]) => pattern.test(code)) ?? [
     undefined,
     `${endpoint.quote(error.message) || "no connection"}. Check the URL, your network and HTTPS_PROXY`,
@@ -23,7 +30,7 @@ export function connectionFailure(endpoint: Endpoint, error: NodeJS.ErrnoExcepti
   ];
   const where = `${endpoint.label}${proxy ? ` through the proxy ${proxy}` : ""}${code ? ` (${code})` : ""}`;
   // A parser's error carries the bytes that it read, and those may repeat our key.
-  const cause = "rawPacket" in error ? undefined : error;
+  const cause = code === NOT_HTTP ? undefined : error;
   return new TSManusError("model_error", `Cannot reach ${where}: ${advice}.`, { retryable, cause });
 }
 

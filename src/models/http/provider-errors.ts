@@ -148,7 +148,7 @@ export function providerError(
 ): TSManusError {
   const complaint = readComplaint(body, status);
   const rule = RULES.find((candidate) => applies(candidate, complaint)) ?? ruleByStatus(complaint);
-  const said = endpoint.quote((rule === REDIRECT && headers.location?.split("?")[0]) || complaint.message);
+  const said = endpoint.quote((rule === REDIRECT && String(headers.location ?? "").split("?")[0]) || complaint.message);
   const tags = endpoint.quote(`${complaint.status ? `HTTP ${complaint.status}` : ""} ${complaint.codes}`);
   const message =
     `${endpoint.label} ${rule.cause}${tags && ` (${tags})`}${said && `: "${said}"`}. ` +

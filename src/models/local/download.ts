@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
 import { constants, existsSync } from "node:fs";
 import { type FileHandle, mkdir, open, readdir, rename, rm } from "node:fs/promises";
-import http, { type IncomingMessage } from "node:http";
-import https from "node:https";
+import { get as httpGet, type IncomingMessage } from "node:http";
+import type { Socket } from "node:net";
 import { basename, dirname, join } from "node:path";
 import { getProxyForUrl } from "proxy-from-env";
-import { Tunnel } from "../http/tunnel.js";
+import { dial } from "../http/dial.js";
 import type { DownloadProgress } from "./options.js";
 
 const ANSWER_MS = 15_000;
@@ -128,22 +128,27 @@ function get(url: URL, from: number, options: DownloadOptions): Promise<Incoming
   const { signal, answerMs = ANSWER_MS, stallMs = STALL_MS } = options;
   const proxy = getProxyForUrl(url.href);
   return new Promise((resolve, reject) => {
-    const headers = { "user-agent": "tsmanus", ...(from > 0 && { range: `bytes=${from}-` }) };
+    const headers = { host: url.host, "user-agent": "tsmanus", ...(from > 0 && { range: `bytes=${from}-` }) };
     const failed = new AbortController();
     const ended = AbortSignal.any([signal, failed.signal]);
-    const settings = { headers, signal: ended, abandoned: ended, agent: proxy ? new Tunnel(proxy) : false };
-    const sent = (url.protocol === "http:" ? http : https).get(url, settings);
     const fail = (error: NodeJS.ErrnoException): void => {
       clearTimeout(timer);
       failed.abort();
       reject(new Error(error.message || error.code, { cause: error }));
     };
     const timer = setTimeout(() => fail(new Error(`no answer in ${answerMs / 1000} s`)), answerMs);
-    sent.on("error", fail).on("response", (body: IncomingMessage) => {
-      clearTimeout(timer);
-      sent.setTimeout(stallMs, () => body.destroy(new Error(`nothing arrived for ${stallMs / 1000} s`)));
-      resolve(body);
-    });
+    // The socket already speaks TLS where the URL asks for it.
+    const ask = (socket: Socket): void => {
+      const sent = httpGet(url, { protocol: "http:", headers, signal: ended, createConnection: () => socket });
+      sent.on("error", fail).on("response", (body: IncomingMessage) => {
+        clearTimeout(timer);
+        sent.setTimeout(stallMs, () => body.destroy(new Error(`nothing arrived for ${stallMs / 1000} s`)));
+        resolve(body);
+      });
+    };
+    dial(url, proxy ? new URL(proxy) : undefined, ended)
+      .then(ask)
+      .catch(fail);
   });
 }
 

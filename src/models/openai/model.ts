@@ -36,15 +36,13 @@ export function chatModel(settings: ChatSettings): Model {
     idleMs: settings.stream === false ? UNSTREAMED_WAIT_MS : speaker.idleMs,
     async generate(request: ModelRequest): Promise<ModelReply> {
       const { body, nameOf } = encoder.encode(request);
-      return transport.post(
+      const completion = new Completion(endpoint, new Draft(endpoint, speaker, request, nameOf));
+      return transport.post({
         body,
-        request.signal,
-        (replyHeaders) => {
-          const draft = new Draft(endpoint, speaker, request, nameOf);
-          return new EventReader(endpoint, replyHeaders, new Completion(endpoint, draft));
-        },
-        request.traceparent,
-      );
+        signal: request.signal,
+        traceparent: request.traceparent,
+        readerFor: (replyHeaders) => new EventReader(endpoint, replyHeaders, completion),
+      });
     },
     close: () => transport.closeIdle(),
   };
