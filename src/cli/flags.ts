@@ -24,4 +24,7 @@ export interface Flags {
   readonly before?: string;
   readonly limit?: number;
   readonly full?: boolean;
+
+  readonly port?: number;
+  readonly host?: string;
 }

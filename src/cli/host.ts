@@ -18,8 +18,9 @@ const DEFAULT_TENANT = "default";
  * - `read`: calls no model, and creates no store.
  * - `continue`: needs a model that the settings name.
  * - `start`: creates the store, and falls back on the local model.
+ * - `serve`: creates the store, and needs a model that the settings name.
  */
-export type Purpose = "read" | "continue" | "start";
+export type Purpose = "read" | "continue" | "start" | "serve";
 
 /** A runtime as the settings describe it, for the length of one command. */
 export interface Host {
@@ -68,7 +69,7 @@ async function openHost(screen: Screen, flags: Flags, purpose: Purpose): Promise
     const { chooseCast } = await import("./settings/agents.js");
     cast = await chooseCast(screen, flags, config, { mayUseLocal: purpose === "start", protect, undoDir });
   }
-  const open = (): Store => storeChoice.open({ create: purpose === "start" });
+  const open = (): Store => storeChoice.open({ create: purpose === "start" || purpose === "serve" });
   const { runtime, store } = openRuntime(config, cast, storeChoice.path === undefined ? open() : open);
   const { tenant = DEFAULT_TENANT } = flags;
   const view =

@@ -20,6 +20,11 @@ function count(text: string): number {
   throw new InvalidArgumentError("It must be a whole number above 0.");
 }
 
+function port(text: string): number {
+  if (/^\d{1,5}$/.test(text) && Number(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError("It must be a whole number from 0 to 65535.");
+}
+
 /** An empty value is most often an unset shell variable, and must not pass for the default. */
 function filled(text: string): string {
   if (text.trim()) return text;
@@ -74,6 +79,16 @@ const COMMANDS: readonly Entry[] = [
     summary: "talk with the agent, turn by turn",
     options: [...STARTING, ...DRIVING],
     load: async () => (await import("./commands/chat.js")).chat,
+  },
+  {
+    usage: "serve",
+    summary: "serve the HTTP API and the web console",
+    options: [
+      option("--port <n>", "the port, or 0 for any free one (default: 18080)", port),
+      option("--host <address>", "the address; only loopback without authentication (default: 127.0.0.1)"),
+      ...[MODEL, STORE, CONFIG],
+    ],
+    load: async () => (await import("./commands/serve.js")).serve,
   },
   {
     usage: "resume <run>",

@@ -1,9 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { constants, existsSync, type Stats } from "node:fs";
-import { type FileHandle, lstat, mkdir, open, readlink, rename, rm } from "node:fs/promises";
+import { type FileHandle, lstat, mkdir, open, readlink, rename, rm, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { TSManusError } from "../../core/errors.js";
 import type { Location } from "./workspace.js";
+
+type Content = Uint8Array | AsyncIterable<Uint8Array>;
 
 export interface FileStart {
   readonly bytes: Buffer;
@@ -70,7 +72,7 @@ export function checkRegular({ name }: Location, stats: Stats): void {
 }
 
 /** A reader, or a crash, finds the old content or the new and nothing between. `like` gives the mode and owner. */
-export async function writeAtomically(path: string, bytes: Uint8Array, like?: Stats): Promise<void> {
+export async function writeAtomically(path: string, bytes: Content, like?: Stats): Promise<void> {
   await makeFolder(dirname(path));
   await inFolder(dirname(path), async (folder) => {
     const draft = join(folder, `.tsmanus-${randomUUID()}.tmp`);
@@ -89,8 +91,8 @@ export function removeFile(path: string): Promise<void> {
   return inFolder(dirname(path), (folder) => rm(join(folder, basename(path))));
 }
 
-async function fill(handle: FileHandle, bytes: Uint8Array, like: Stats | undefined): Promise<void> {
-  await handle.writeFile(bytes);
+async function fill(handle: FileHandle, bytes: Content, like: Stats | undefined): Promise<void> {
+  await writeFile(handle, bytes);
   if (like) {
     // Only root may give a file away.
     await handle.chown(like.uid, like.gid).catch(() => undefined);

@@ -1,0 +1,69 @@
+import { once } from "node:events";
+import { createServer, type Server } from "node:http";
+import type { AddressInfo } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf } from "../../core/errors.js";
+import { isRecord } from "../../core/json.js";
+import { createHandler } from "../../server/handler.js";
+import { isLocalOnly, type Settings, settingsOf } from "../../server/options.js";
+import { isLoopback } from "../../server/origins.js";
+import { EXIT, wrongCall } from "../exit.js";
+import type { Flags } from "../flags.js";
+import { withHost } from "../host.js";
+import type { Config } from "../settings/config.js";
+import { onAbort, Signals } from "../signals.js";
+import type { Screen } from "../terminal/screen.js";
+
+/** JavaManus's, so that its clients find the server where they did. */
+const DEFAULT_PORT = 18080;
+const DEFAULT_HOST = "127.0.0.1";
+const BACKLOG = 4_096;
+/** Above the 60 seconds of common load balancers, which must be the ones to close an idle connection. */
+const KEEP_ALIVE_MS = 65_000;
+const LAST_WRITES_MS = 1_000;
+
+export function serve(screen: Screen, flags: Flags): Promise<number> {
+  const { port = DEFAULT_PORT, host: address = DEFAULT_HOST } = flags;
+  return withHost(screen, flags, "serve", async ({ runtime, config, cast }) => {
+    const settings = serverSettings(config, address);
+    const stop = new Signals().either;
+    await cast.local?.prepare(stop).finally(() => stop.throwIfAborted());
+    // The port comes first: a second server on it must not take runs over before it fails.
+    const server = await listen(port, address);
+    const handler = createHandler(runtime, settings);
+    server.on("request", handler.listener);
+    screen.note(`Listening on ${urlOf(server)}${settings.basePath}`);
+    await new Promise<void>((resolve) => onAbort(stop, resolve));
+    screen.note("Shutting down. Runs that do not end in time go on at the next start.");
+    const closed = once(server.close(), "close");
+    await handler.close();
+    await runtime.close();
+    server.closeIdleConnections();
+    await Promise.race([closed, sleep(LAST_WRITES_MS)]);
+    return EXIT.completed;
+  });
+}
+
+function serverSettings({ options }: Config, address: string): Settings {
+  const { server = {} } = options as { server?: unknown };
+  const token = process.env.TSMANUS_TOKEN?.trim();
+  const settings = settingsOf(token && isRecord(server) ? { ...server, token } : server);
+  if (isLoopback(address) || !isLocalOnly(settings)) return settings;
+  throw wrongCall(
+    `--host ${address} needs authentication, since whoever reaches the server can run its tools. ` +
+      "Set TSMANUS_TOKEN, or server.authenticate in the config file.",
+  );
+}
+
+async function listen(port: number, host: string): Promise<Server> {
+  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }).listen({ port, host, backlog: BACKLOG });
+  await once(server, "listening").catch((cause) => {
+    throw wrongCall(`Cannot listen: ${messageOf(cause)}. Choose another --port or --host.`, cause);
+  });
+  return server;
+}
+
+function urlOf(server: Server): string {
+  const { address, family, port } = server.address() as AddressInfo;
+  return `http://${family === "IPv6" ? `[${address}]` : address}:${port}`;
+}

@@ -1,0 +1,92 @@
+import type { Limits } from "../core/agent.js";
+import { hasCode } from "../core/errors.js";
+import { type Input, textOf } from "../core/messages.js";
+import type { Answer } from "../core/requests.js";
+import { sha256 } from "../core/text.js";
+import type { RunHandle } from "../runtime/api.js";
+import { HttpError } from "./errors.js";
+import { validate } from "./input.js";
+import type { Exchange } from "./route.js";
+import { Id } from "./schemas.js";
+import { findFile } from "./session-files.js";
+import { Session } from "./sessions.js";
+
+/** All that a client may say about a new run. Its identity and `context` are never among it. */
+export interface Order {
+  readonly input: Input;
+  readonly agent?: string | null;
+  readonly sessionId?: string | null;
+  readonly files?: readonly string[];
+}
+
+export function start(exchange: Exchange, order: Order, defaultKey?: string): Promise<RunHandle> {
+  const { caller, workload, http } = exchange;
+  const idempotencyKey = validate(Id.optional(), http.req.header("idempotency-key"), "Idempotency-Key") ?? defaultKey;
+  return workload.admit(caller.tenant, async () => {
+    const session = await sessionOf(exchange, order, idempotencyKey);
+    session.checkWritable();
+    const agent = agentOf(exchange, order, session);
+    const begun = Date.now();
+    const run = await caller.view.start(agent, await inputOf(order, session), {
+      sessionId: session.id,
+      idempotencyKey,
+      context: { workspace: session.workspace },
+      traceparent: http.req.header("traceparent"),
+    });
+    const isRepeat = idempotencyKey !== undefined && (await caller.view.get(run.id)).startedAt < begun;
+    if (!isRepeat) workload.follow(caller.tenant, run);
+    return run;
+  });
+}
+
+async function sessionOf({ caller }: Exchange, { sessionId }: Order, key: string | undefined): Promise<Session> {
+  if (sessionId) return Session.find(caller, sessionId);
+  if (key === undefined) return Session.fresh(caller);
+  // A repeat has to name the same session as the first request did.
+  return Session.find(caller, `ses_${sha256(JSON.stringify([caller.tenant, caller.user, key])).slice(0, 32)}`);
+}
+
+function agentOf({ caller }: Exchange, { agent }: Order, { latest }: Session): string {
+  const names = caller.view.agents().map(({ name }) => name);
+  const name = agent ?? latest?.agent ?? names[0] ?? "";
+  if (names.includes(name)) return name;
+  const message = `agent: there is none named ${JSON.stringify(name)}. Name one of: ${names.join(", ")}.`;
+  throw new HttpError("unknown_agent", message, "agent");
+}
+
+async function inputOf({ input, files = [] }: Order, session: Session): Promise<Input> {
+  let list = "";
+  for (const name of files) {
+    const { path } = await findFile(session, name).catch((error) => {
+      throw error instanceof HttpError ? new HttpError("invalid_input", `files: ${error.message}`, "files") : error;
+    });
+    list += `\n- ${path}`;
+  }
+  return list ? `${textOf(input)}\n\nFiles in the workspace:${list}` : input;
+}
+
+export async function resume({ caller, workload }: Exchange, runId: string, limits?: Limits): Promise<RunHandle> {
+  const { status, usage } = await caller.view.get(runId);
+  if (status === "completed" || status === "cancelled" || status === "waiting") return caller.view.open(runId);
+  return workload.admit(caller.tenant, async () => {
+    const run = await caller.view.resume(runId, { limits });
+    workload.follow(caller.tenant, run, status === "failed" ? usage : undefined);
+    return run;
+  });
+}
+
+/** No limit refuses an answer: a busy server must not let an approval expire. */
+export async function respond(exchange: Exchange, runId: string, requestId: string, given: Answer): Promise<RunHandle> {
+  const { caller, workload } = exchange;
+  const run = await caller.view.respond(runId, requestId, given).catch(async (error) => {
+    if (!hasCode(error, "not_found") && !hasCode(error, "invalid_input")) throw error;
+    // Throws `not_found` for another tenant's run. Within the tenant, what the caller lacks is a role.
+    const { requests } = await caller.overview().get(runId);
+    if (error.code === "not_found") throw new HttpError("forbidden", `${caller.user} may not answer in this run.`);
+    const kind = requests.find(({ id }) => id === requestId)?.kind;
+    const field = kind && { approval: "approve", question: "text", outcome: "happened" }[kind];
+    throw new HttpError("invalid_input", error.message, field);
+  });
+  workload.follow(caller.tenant, run);
+  return run;
+}

@@ -1,0 +1,112 @@
+import { type Context, Hono, type MiddlewareHandler } from "hono";
+import { cors } from "hono/cors";
+import type { Runtime } from "../runtime/api.js";
+import { authenticator, type Caller } from "./callers.js";
+import { consoleAsset, consolePage } from "./console.js";
+import { HttpError, httpErrorOf } from "./errors.js";
+import { readJson, validate } from "./input.js";
+import { isLocalOnly, type Settings } from "./options.js";
+import { checkLocal, checkNotForged } from "./origins.js";
+import { type Env, type Route, route, type Shared } from "./route.js";
+import { CHAT_ROUTES } from "./routes/chat.js";
+import { FILE_ROUTES } from "./routes/files.js";
+import { JAVA_MANUS_ROUTE } from "./routes/java-manus.js";
+import { RUN_ROUTES } from "./routes/runs.js";
+import { SERVICE_ROUTES } from "./routes/service.js";
+import { SESSION_ROUTES } from "./routes/sessions.js";
+
+let document: object | undefined;
+
+const ROUTES: readonly Route[] = [
+  ...RUN_ROUTES,
+  ...SESSION_ROUTES,
+  ...FILE_ROUTES,
+  JAVA_MANUS_ROUTE,
+  ...CHAT_ROUTES,
+  ...SERVICE_ROUTES,
+  route({
+    method: "get",
+    path: "/openapi.json",
+    summary: "This document",
+    answer: "application/json",
+    async handle(): Promise<object> {
+      document ??= (await import("./openapi.js")).openApiDocument(ROUTES);
+      return document;
+    },
+  }),
+];
+
+/** On every answer that does not set its own. Opened in a browser, none can run script or be embedded elsewhere. */
+const SAFE_HEADERS = Object.entries({
+  "cache-control": "no-store",
+  "content-security-policy": "default-src 'none'; frame-ancestors 'none'; sandbox",
+  "cross-origin-resource-policy": "same-origin",
+  "x-content-type-options": "nosniff",
+});
+
+export function createApp(runtime: Runtime, shared: Shared): Hono<Env> {
+  const { settings, workload } = shared;
+  const identify = authenticator(runtime, settings);
+  const app = new Hono<Env>({ strict: false }).basePath(settings.basePath);
+  app.use(finishing(shared), guarding(settings));
+  if (settings.allowOrigins.length > 0) {
+    const exposeHeaders = ["content-disposition", "retry-after", "x-run-id"];
+    app.use(cors({ origin: settings.allowOrigins, credentials: true, exposeHeaders, maxAge: 600 }));
+  }
+  app.get("/", consolePage);
+  app.get("/assets/:name", consoleAsset);
+  app.get("/healthz", async (http) => {
+    workload.checkOpen();
+    await runtime.runs({ limit: 1 });
+    return http.json({ status: "ok" });
+  });
+  for (const each of ROUTES) {
+    const pattern = each.path.replace(/\{(\w+)\}/g, (_, name) => (name === "path" ? ":path{.+}" : `:${name}`));
+    app.on(each.method, pattern, async (http) => answer(each, shared, http, await identify(http.req.raw)));
+  }
+  app.notFound(({ req }) => new HttpError("not_found", `There is no route ${req.method} ${req.path}.`).toResponse());
+  app.onError((err, http) => {
+    const error = httpErrorOf(err);
+    if (error.isFault) settings.log.error({ err, route: routeOf(http) }, "A request failed");
+    return error.toResponse();
+  });
+  return app;
+}
+
+async function answer(route: Route, shared: Shared, http: Context<Env>, caller: Caller): Promise<Response> {
+  const given = Object.entries(http.req.query()).filter(([, value]) => value !== "");
+  const query = route.query && validate(route.query, Object.fromEntries(given));
+  const body =
+    typeof route.body === "object"
+      ? validate(route.body, await readJson(http.req.raw, shared.settings.limits.maxBodyBytes))
+      : undefined;
+  const result = await route.handle({ ...shared, http, caller, params: http.req.param(), query, body });
+  return result instanceof Response ? result : Response.json(result);
+}
+
+/** The pattern, never the URL, which holds what clients chose. */
+function routeOf(http: Context<Env>): string {
+  const matched = http.req.matchedRoutes.find(({ method }) => method !== "ALL");
+  return matched ? `${matched.method} ${matched.path.replace("{.+}", "")}` : "none";
+}
+
+function finishing({ metrics, settings }: Shared): MiddlewareHandler<Env> {
+  return async (http, next) => {
+    const begun = performance.now();
+    await next();
+    const { headers, status } = http.res;
+    for (const [name, value] of SAFE_HEADERS) if (!headers.has(name)) headers.set(name, value);
+    const [route, durationMs] = [routeOf(http), performance.now() - begun];
+    metrics.answered(route, status, durationMs);
+    settings.log.debug({ route, status, durationMs: Math.round(durationMs) }, "Answered a request");
+  };
+}
+
+function guarding(settings: Settings): MiddlewareHandler<Env> {
+  return (http, next) => {
+    if (isLocalOnly(settings))
+      checkLocal(http.req.raw, http.env?.incoming?.socket.remoteAddress, settings.allowOrigins);
+    else checkNotForged(http.req.raw, settings.allowOrigins);
+    return next();
+  };
+}

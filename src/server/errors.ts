@@ -1,0 +1,70 @@
+import { TSManusError } from "../core/errors.js";
+
+const STATUSES = {
+  invalid_input: 400,
+  unknown_agent: 400,
+  unauthenticated: 401,
+  forbidden: 403,
+  not_found: 404,
+  session_busy: 409,
+  idempotency_conflict: 409,
+  not_resumable: 409,
+  run_finished: 409,
+  request_closed: 409,
+  body_too_large: 413,
+  input_too_large: 413,
+  too_many_runs: 429,
+  too_many_streams: 429,
+  internal_error: 500,
+  runtime_closed: 503,
+  store_error: 503,
+} as const;
+
+type Code = keyof typeof STATUSES;
+
+const RETRY_AFTER_SECONDS = "2";
+
+/** An error whose message is meant for the client. */
+export class HttpError extends Error {
+  readonly code: Code;
+  /** The part of the request that is wrong. */
+  readonly field: string | undefined;
+
+  constructor(code: Code, message: string, field?: string) {
+    super(message);
+    this.code = code;
+    this.field = field;
+  }
+
+  get status(): number {
+    return STATUSES[this.code];
+  }
+
+  /** The fault is the server's, so its cause belongs in the log. */
+  get isFault(): boolean {
+    return this.code === "internal_error" || this.code === "store_error";
+  }
+
+  toResponse(): Response {
+    const { code, message, field, status } = this;
+    const headers = new Headers();
+    if (status === 401) headers.set("www-authenticate", "Bearer");
+    if (status === 429 || status === 503) headers.set("retry-after", RETRY_AFTER_SECONDS);
+    return Response.json({ code, message, field }, { status, headers });
+  }
+}
+
+export function shuttingDown(): HttpError {
+  return new HttpError("runtime_closed", "The server is shutting down. Try again.");
+}
+
+/** A fault's own message may name paths and hosts, so the client gets a general one. */
+export function httpErrorOf(error: unknown): HttpError {
+  if (error instanceof HttpError) return error;
+  if (error instanceof TSManusError && error.code in STATUSES) {
+    if (error.code === "runtime_closed") return shuttingDown();
+    if (error.code === "store_error") return new HttpError(error.code, "The store cannot be reached. Try again.");
+    return new HttpError(error.code as Code, error.message);
+  }
+  return new HttpError("internal_error", "The server failed. Its log has the cause.");
+}

@@ -1,0 +1,48 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
+import { TSManusError } from "../core/errors.js";
+import type { Runtime } from "../runtime/api.js";
+import { createApp } from "./app.js";
+import { listenerOf } from "./listener.js";
+import { Metrics } from "./metrics.js";
+import { type ServerOptions, settingsOf } from "./options.js";
+import type { Env } from "./route.js";
+import { Streams } from "./streams.js";
+import { Workload } from "./workload.js";
+
+const DRAIN_POLL_MS = 20;
+
+export interface Handler {
+  /** `env` is what `@hono/node-server` passes on. From it the handler learns the client's address. */
+  readonly fetch: (request: Request, env?: unknown) => Promise<Response>;
+  /** The same for `node:http`, Express and Fastify. */
+  readonly listener: (request: IncomingMessage, response: ServerResponse) => Promise<void>;
+  /** Refuses new runs, gives those under way `drainMs` to end, then ends the streams. Close the runtime after it. */
+  close(): Promise<void>;
+}
+
+/** The HTTP API and the console. From now until `close`, it also takes orphans over and expires approvals. */
+export function createHandler(runtime: Runtime, options: ServerOptions = {}): Handler {
+  if (typeof runtime?.recover !== "function") {
+    throw new TSManusError("invalid_config", "createHandler needs what createRuntime returns.");
+  }
+  const settings = settingsOf(options);
+  const metrics = new Metrics();
+  const workload = new Workload(runtime, settings, metrics);
+  const streams = new Streams(settings, metrics);
+  const app = createApp(runtime, { settings, metrics, workload, streams });
+  const fetch: Handler["fetch"] = async (request, env) => app.fetch(request, env as Env["Bindings"]);
+  const recovering = workload.keepRecovering();
+  return {
+    fetch,
+    listener: listenerOf(fetch, settings.basePath),
+
+    async close(): Promise<void> {
+      const deadline = performance.now() + settings.drainMs;
+      workload.close();
+      await recovering;
+      while (workload.size + streams.size > 0 && performance.now() < deadline) await sleep(DRAIN_POLL_MS);
+      streams.endAll();
+    },
+  };
+}

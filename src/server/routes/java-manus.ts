@@ -1,0 +1,79 @@
+import { z } from "zod";
+import type { RunEvent } from "../../core/events.js";
+import type { Request } from "../../core/requests.js";
+import { start } from "../actions.js";
+import { type Call, callIdOf, callsOf, Standing } from "../retelling.js";
+import { type Route, route } from "../route.js";
+import { Id, SSE, Text } from "../schemas.js";
+import type { Format } from "../streams.js";
+
+/** As Spring writes it, with no space after the colon, except where a parser would then eat one of the text's own. */
+function message(name: string, text: string): string {
+  const lines = text.split(/\r\n|[\r\n]/).map((line) => `data:${line.startsWith(" ") ? " " : ""}${line}\n`);
+  return `event:${name}\n${lines.join("")}\n`;
+}
+
+function needOf(request: Request): string {
+  if (request.kind === "question") return `an answer to "${request.question}"`;
+  return request.kind === "approval" ? `the approval of ${request.tool}` : `the outcome of ${request.tool}`;
+}
+
+/** JavaManus runs calls one by one, and its results carry no id. So each call is followed by its own result. */
+class JavaManusFormat implements Format {
+  readonly #runId: string;
+  readonly #standing = new Standing();
+  /** The first has been announced. */
+  readonly #calls: Call[] = [];
+  readonly #results = new Map<string, string>();
+
+  constructor(runId: string) {
+    this.#runId = runId;
+  }
+
+  frame(event: RunEvent): string {
+    this.#standing.see(event);
+    if (event.type === "model.replied") {
+      const wasIdle = this.#calls.length === 0;
+      const { text } = event.message;
+      this.#calls.push(...callsOf(event));
+      return (text && message("thought", text)) + (wasIdle ? this.#announce() : "");
+    }
+    if (event.type !== "tool.finished") return "";
+    this.#results.set(callIdOf(event), event.shown ?? event.output);
+    let text = "";
+    while (this.#calls[0] && this.#results.has(this.#calls[0].id)) {
+      const { id, name } = this.#calls.shift() as Call;
+      text += message("tool_result", JSON.stringify({ name, result: this.#results.get(id) })) + this.#announce();
+      this.#results.delete(id);
+    }
+    return text;
+  }
+
+  end(): string {
+    const { finished, isWaiting, open } = this.#standing;
+    if (finished?.status === "completed") return message("complete", finished.text);
+    if (!isWaiting) return message("error", this.#standing.problem(this.#runId));
+    const needs = [...open.values()].map(({ request }) => needOf(request)).join(" and ") || "another run";
+    const advice = `Answer in the console, or see GET /v1/runs/${this.#runId}.`;
+    return message("error", `The run is waiting for ${needs}. ${advice}`);
+  }
+
+  #announce(): string {
+    const [call] = this.#calls;
+    return call ? message("tool_call", JSON.stringify({ name: call.name, args: call.input })) : "";
+  }
+}
+
+export const JAVA_MANUS_ROUTE: Route = route({
+  method: "post",
+  path: "/api/manus/chat",
+  summary: "JavaManus's route: thought, tool_call and tool_result events, then complete or error",
+  body: z.object({ prompt: Text, agent: Id.nullish(), sessionId: Id.nullish() }),
+  answer: SSE,
+  async handle(exchange) {
+    const { caller, streams, body } = exchange;
+    streams.checkRoom(caller.tenant);
+    const run = await start(exchange, { ...body, input: body.prompt });
+    return streams.open(caller.tenant, run, new JavaManusFormat(run.id));
+  },
+});

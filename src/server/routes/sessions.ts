@@ -1,0 +1,69 @@
+import { z } from "zod";
+import type { RunSummary } from "../../core/result.js";
+import type { RuntimeView } from "../../runtime/api.js";
+import { inputOf, pageOfRuns } from "../history.js";
+import { type Route, route } from "../route.js";
+import { Input, Next, Page, Run } from "../schemas.js";
+import { Session } from "../sessions.js";
+
+const SCAN = 500;
+
+/** The store indexes runs, not sessions: a session's place in the list is that of its latest run. */
+async function* latestRuns(view: RuntimeView, from: string | undefined): AsyncGenerator<RunSummary> {
+  const seen = new Set<string>();
+  let before = from;
+  do {
+    const { runs, next } = await pageOfRuns(view, { before, limit: SCAN });
+    for (const run of runs) {
+      if (seen.has(run.sessionId)) continue;
+      seen.add(run.sessionId);
+      const [latest] = from === undefined ? [run] : await view.runs({ sessionId: run.sessionId, limit: 1 });
+      if (latest?.runId === run.runId) yield run;
+    }
+    before = next;
+  } while (before !== undefined);
+}
+
+export const SESSION_ROUTES: readonly Route[] = [
+  route({
+    method: "get",
+    path: "/v1/sessions",
+    summary: "List sessions, each as its latest run, newest first",
+    query: Page,
+    answer: z.object({ sessions: z.array(Run), next: Next }),
+    async handle({ caller, query }) {
+      const sessions: RunSummary[] = [];
+      for await (const run of latestRuns(caller.view, query.before)) {
+        if (sessions.length === query.limit) return { sessions, next: sessions.at(-1)?.runId };
+        sessions.push(run);
+      }
+      return { sessions };
+    },
+  }),
+  route({
+    method: "get",
+    path: "/v1/sessions/{id}",
+    summary: "A session's history: its runs with their inputs, newest first",
+    query: Page,
+    answer: z.object({ sessionId: z.string(), runs: z.array(Run.and(z.object({ input: Input }))), next: Next }),
+    async handle({ caller, params, query }) {
+      const { id: sessionId } = await Session.visible(caller, params.id);
+      const page = await pageOfRuns(caller.view, { ...query, sessionId });
+      const runs: object[] = [];
+      for (const run of page.runs) runs.push({ ...run, input: await inputOf(caller.view, run) });
+      return { sessionId, runs, next: page.next };
+    },
+  }),
+  route({
+    method: "delete",
+    path: "/v1/sessions/{id}",
+    summary: "Erase a session's journal, files and memories",
+    answer: z.object({ sessions: z.number(), memories: z.number(), missingAgents: z.array(z.string()) }),
+    async handle({ caller, params }) {
+      const session = await Session.visible(caller, params.id);
+      const erased = await caller.view.erase({ sessionId: session.id });
+      await session.removeFiles();
+      return erased;
+    },
+  }),
+];

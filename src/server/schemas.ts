@@ -1,0 +1,84 @@
+import { z } from "zod";
+
+export const SSE = "text/event-stream";
+
+export const Id = z
+  .string()
+  .min(1)
+  .max(256)
+  .refine((id) => !/[\p{Cc}\p{Cs}]/u.test(id), "must be printable");
+
+export const Text = z.string().regex(/\S/, "must not be empty");
+
+const Part = z.object({ type: z.literal("text"), text: z.string() });
+
+export const Input = z
+  .union([z.string(), z.array(Part)], 'must be text, or a list of { type: "text", text } parts')
+  .refine((input) => [input].flat().some((part) => /\S/.test(typeof part === "string" ? part : part.text)), {
+    message: "must not be empty",
+  });
+
+export const Uploads = z.array(z.string()).max(1_000).describe("Files of the session that the model is told of");
+
+export const Status = z.enum(["running", "waiting", "completed", "failed", "cancelled"]);
+
+export const Page = z.object({
+  before: Id.optional().describe("The `next` of the page before"),
+  limit: z.coerce.number().int().min(1).max(500).default(50),
+});
+
+export const Answer = z.object({
+  approve: z.boolean().optional().describe("For an approval"),
+  reason: z.string().nullish().describe("With `approve`"),
+  text: z.string().optional().describe("For a question"),
+  happened: z.boolean().optional().describe("For an outcome"),
+  result: z.unknown().optional().describe("With `happened`"),
+});
+
+// The schemas below describe answers. Later releases may add fields to any of them.
+
+export const Failure = z
+  .object({ code: z.string(), message: z.string(), field: z.string().optional() })
+  .meta({ id: "Error" });
+
+export const RunIds = z.object({ runId: z.string(), sessionId: z.string() }).meta({ id: "RunIds" });
+
+export const OpenRequest = z
+  .object({
+    id: z.string(),
+    runId: z.string(),
+    kind: z.enum(["approval", "question", "outcome"]),
+    callId: z.string(),
+    tool: z.string(),
+    input: z.unknown(),
+    openedAt: z.number(),
+    expiresAt: z.number().optional(),
+    question: z.string().optional(),
+    reason: z.string().optional(),
+  })
+  .meta({ id: "Request" });
+
+export const Run = z
+  .object({
+    ...RunIds.shape,
+    status: Status,
+    text: z.string(),
+    reason: z.string().optional(),
+    error: z.object({ code: z.string(), message: z.string() }).optional(),
+    usage: z.object({ input: z.number(), output: z.number() }),
+    requests: z.array(OpenRequest),
+    files: z.array(z.string()).optional(),
+    agent: z.string(),
+    tenant: z.string(),
+    user: z.string(),
+    title: z.string(),
+    traceId: z.string(),
+    steps: z.number(),
+    startedAt: z.number(),
+    updatedAt: z.number(),
+  })
+  .meta({ id: "Run" });
+
+export const Next = z.string().optional().describe("Present where there is a further page");
+
+export const FileInfo = z.object({ path: z.string(), size: z.number(), modifiedAt: z.number() }).meta({ id: "File" });

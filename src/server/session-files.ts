@@ -1,0 +1,104 @@
+import { constants, type Stats } from "node:fs";
+import { type FileHandle, lstat, open } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import { hasCode } from "../core/errors.js";
+import { errnoOf, ifMissing, inFolder, removeFile, writeAtomically } from "../toolkit/workspace/disk.js";
+import { walk } from "../toolkit/workspace/walk.js";
+import { type Location, locate, nameIn, openWorkspace } from "../toolkit/workspace/workspace.js";
+import { HttpError } from "./errors.js";
+import type { Session } from "./sessions.js";
+
+export interface FileInfo {
+  readonly path: string;
+  readonly size: number;
+  readonly modifiedAt: number;
+}
+
+const LISTING = { depth: 32, entries: 5_000 };
+const BAD_PATH: readonly unknown[] = ["ENOENT", "ENOTDIR", "EISDIR", "EEXIST", "ENAMETOOLONG", "ELOOP"];
+
+function infoOf(path: string, { size, mtimeMs }: Stats): FileInfo {
+  return { path, size, modifiedAt: Math.floor(mtimeMs) };
+}
+
+function hasWorkspace(session: Session): Promise<Stats | undefined> {
+  return lstat(session.workspace).catch(ifMissing);
+}
+
+/** Code in the workspace can plant links and pipes, so paths are confined just as the editor's are. */
+async function atPath<Result>(
+  session: Session,
+  path: string,
+  use: "read" | "write",
+  work: (file: Location) => Promise<Result | undefined>,
+): Promise<Result | undefined> {
+  try {
+    return await work(await locate(await openWorkspace(session.workspace), path, use));
+  } catch (error) {
+    if (hasCode(error, "invalid_input") || BAD_PATH.includes(errnoOf(error))) return undefined;
+    throw error;
+  }
+}
+
+async function atFile<Result>(
+  session: Session,
+  path: string,
+  use: "read" | "write",
+  work: (file: Location, stats: Stats) => Promise<Result | undefined>,
+): Promise<Result> {
+  const result =
+    (await hasWorkspace(session)) &&
+    (await atPath(session, path, use, async (file) => {
+      const stats = await lstat(file.path);
+      return stats.isFile() ? work(file, stats) : undefined;
+    }));
+  if (result !== undefined) return result;
+  throw new HttpError("not_found", `The session has no file ${JSON.stringify(path)}.`);
+}
+
+export async function listFiles(session: Session): Promise<{ files: FileInfo[]; complete: boolean }> {
+  if (!(await hasWorkspace(session))) return { files: [], complete: true };
+  const workspace = await openWorkspace(session.workspace);
+  const { entries, complete } = await walk(workspace, workspace.root, LISTING);
+  const found = await Promise.all(
+    entries.map(async ({ path }) => {
+      const stats = await lstat(path).catch(() => undefined);
+      return stats?.isFile() ? [infoOf(nameIn(workspace, path), stats)] : [];
+    }),
+  );
+  return { files: found.flat().sort((a, b) => (a.path < b.path ? -1 : 1)), complete };
+}
+
+export function findFile(session: Session, path: string): Promise<FileInfo> {
+  return atFile(session, path, "read", async (file, stats) => infoOf(file.name, stats));
+}
+
+/** The caller closes the handle. */
+export function openFile(session: Session, path: string): Promise<FileInfo & { handle: FileHandle }> {
+  return atFile(session, path, "read", (file) =>
+    inFolder(dirname(file.path), async (folder) => {
+      const flags = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
+      const handle = await open(join(folder, basename(file.path)), flags);
+      const stats = await handle.stat();
+      if (stats.isFile()) return { ...infoOf(file.name, stats), handle };
+      await handle.close();
+      return undefined;
+    }),
+  );
+}
+
+/** An upload that breaks off leaves the old file as it was. */
+export async function saveFile(session: Session, path: string, bytes: AsyncIterable<Uint8Array>): Promise<FileInfo> {
+  const saved = await atPath(session, path, "write", async (file) => {
+    if ((await lstat(file.path).catch(ifMissing))?.isDirectory()) return undefined;
+    await writeAtomically(file.path, bytes);
+    return infoOf(file.name, await lstat(file.path));
+  });
+  if (saved) return saved;
+  const why = "it leads outside the workspace, is protected or too long, or clashes with a folder or file";
+  throw new HttpError("invalid_input", `path: ${JSON.stringify(path)} cannot be written: ${why}.`, "path");
+}
+
+export function deleteFile(session: Session, path: string): Promise<string> {
+  return atFile(session, path, "write", (file) => removeFile(file.path).then(() => file.name));
+}

@@ -1,0 +1,158 @@
+import type { RunEvent } from "../../core/events.js";
+import type { Json } from "../../core/json.js";
+import { type Call, callIdOf, callsOf, Standing } from "../retelling.js";
+
+type Kind = "text" | "reasoning";
+
+/** The part of the AI SDK's UI message stream, version 1, that a run needs. */
+export type Chunk =
+  | { type: "start"; messageId?: string; messageMetadata: object }
+  | { type: "finish" | "message-metadata"; messageMetadata: object }
+  | { type: "start-step" | "finish-step" }
+  | { type: "text-start" | "reasoning-start" | "text-end" | "reasoning-end"; id: string }
+  | { type: "text-delta" | "reasoning-delta"; id: string; delta: string }
+  | { type: "tool-input-available"; toolCallId: string; toolName: string; input: Json; providerExecuted: true }
+  | { type: "tool-approval-request"; toolCallId: string; approvalId: string }
+  | { type: "tool-output-available"; toolCallId: string; output: string }
+  | { type: "tool-output-error"; toolCallId: string; errorText: string }
+  | { type: "tool-output-denied"; toolCallId: string }
+  | { type: "data-request" | "data-retry"; data: object }
+  | { type: "error"; errorText: string };
+
+/**
+ * Retells a run as one assistant message. A call appears only once it starts, ends or asks: the SDK sends approvals
+ * on only when no other call of the step is left hanging.
+ */
+export class Narrator {
+  readonly #runId: string;
+  readonly #standing = new Standing();
+  readonly #calls = new Map<string, Call>();
+  #chunks: Chunk[] = [];
+  /** The calls that the client's message has a part for, and those of them that it had before this stream. */
+  #shown = new Set<string>();
+  #inherited: ReadonlySet<string> = new Set();
+  #parts: Partial<Record<Kind, { id: string; text: string }>> = {};
+  #partCount = 0;
+  #step: "none" | "thinking" | "acting" = "none";
+  #lastText = "";
+
+  constructor(runId: string) {
+    this.#runId = runId;
+  }
+
+  /** What follows goes into a message that has parts for these calls only. */
+  continueIn(callIds: readonly string[]): void {
+    this.#shown = new Set(callIds);
+    this.#inherited = new Set(callIds);
+    this.#step = "none";
+  }
+
+  tell(event: RunEvent): Chunk[] {
+    this.#chunks = [];
+    this.#standing.see(event);
+    if (event.type === "text.delta" || event.type === "reasoning.delta") {
+      if (event.runId === this.#runId) this.#think(event.type === "text.delta" ? "text" : "reasoning", event.text);
+    } else if (event.type === "model.retrying") {
+      const hadBegun = event.runId === this.#runId && this.#closeParts();
+      if (hadBegun) this.#chunks.push({ type: "data-retry", data: { reason: event.reason } });
+    } else if (event.type === "model.replied") {
+      for (const call of callsOf(event)) this.#calls.set(call.id, call);
+      if (event.runId === this.#runId) this.#reply(event.message);
+    } else if (event.type === "tool.started") {
+      const id = callIdOf(event);
+      if (!this.#shown.has(id)) this.#show({ id, name: event.tool, input: event.input });
+    } else if (event.type === "tool.finished") {
+      this.#settle(event);
+    }
+    return this.#chunks;
+  }
+
+  end(): Chunk[] {
+    const { finished, isWaiting } = this.#standing;
+    this.#chunks = [];
+    this.#closeParts();
+    if (isWaiting) this.#ask();
+    else if (finished?.status === "completed" && finished.text !== this.#lastText) this.#say(finished.text);
+    if (this.#step !== "none") this.#chunks.push({ type: "finish-step" });
+    const { status = isWaiting ? "waiting" : "running", usage, files } = finished ?? {};
+    const messageMetadata = { runId: this.#runId, status, usage, files };
+    if (status === "completed" || status === "waiting") return [...this.#chunks, { type: "finish", messageMetadata }];
+    const errorText = this.#standing.problem(this.#runId);
+    return [...this.#chunks, { type: "message-metadata", messageMetadata }, { type: "error", errorText }];
+  }
+
+  #beginStep(): void {
+    if (this.#step === "acting") this.#chunks.push({ type: "finish-step" });
+    if (this.#step !== "thinking") this.#chunks.push({ type: "start-step" });
+    this.#step = "thinking";
+  }
+
+  #think(kind: Kind, delta: string): void {
+    this.#beginStep();
+    this.#write(kind, delta);
+  }
+
+  #write(kind: Kind, delta: string): void {
+    if (!delta) return;
+    const part = this.#parts[kind] ?? { id: String(++this.#partCount), text: "" };
+    if (!part.text) this.#chunks.push({ type: `${kind}-start`, id: part.id });
+    this.#chunks.push({ type: `${kind}-delta`, id: part.id, delta });
+    part.text += delta;
+    this.#parts[kind] = part;
+  }
+
+  /** Says whether any was open. */
+  #closeParts(): boolean {
+    const open = Object.entries(this.#parts);
+    for (const [kind, { id }] of open) this.#chunks.push({ type: `${kind as Kind}-end`, id });
+    this.#parts = {};
+    return open.length > 0;
+  }
+
+  #say(text: string): void {
+    this.#write("text", text);
+    this.#closeParts();
+  }
+
+  /** Deltas are missing from a replay, and may be from a slow reader's stream. The stored reply makes up for them. */
+  #reply({ text, reasoning = "" }: { text: string; reasoning?: string }): void {
+    const whole = { reasoning, text };
+    if (!text.startsWith(this.#parts.text?.text ?? "")) this.#closeParts();
+    for (const kind of ["reasoning", "text"] as const) {
+      this.#think(kind, whole[kind].slice(this.#parts[kind]?.text.length ?? 0));
+    }
+    this.#closeParts();
+    this.#step = "acting";
+    this.#lastText = text;
+  }
+
+  #show({ id, name, input }: Call): void {
+    this.#shown.add(id);
+    this.#chunks.push({ type: "tool-input-available", toolCallId: id, toolName: name, input, providerExecuted: true });
+  }
+
+  #settle(event: RunEvent & { type: "tool.finished" }): void {
+    const { status, tool } = event;
+    const toolCallId = callIdOf(event);
+    const output = event.shown ?? event.output;
+    if (!this.#shown.has(toolCallId))
+      this.#show(this.#calls.get(toolCallId) ?? { id: toolCallId, name: tool, input: {} });
+    this.#calls.delete(toolCallId);
+    if (status === "ok") this.#chunks.push({ type: "tool-output-available", toolCallId, output });
+    else if (status === "denied" && this.#inherited.has(toolCallId))
+      this.#chunks.push({ type: "tool-output-denied", toolCallId });
+    else this.#chunks.push({ type: "tool-output-error", toolCallId, errorText: output });
+  }
+
+  #ask(): void {
+    for (const { request, callId } of this.#standing.open.values()) {
+      this.#show({ id: callId, name: request.tool, input: request.input });
+      if (request.kind === "approval") {
+        this.#chunks.push({ type: "tool-approval-request", toolCallId: callId, approvalId: request.id });
+        continue;
+      }
+      if (request.kind === "question") this.#say(request.question);
+      this.#chunks.push({ type: "data-request", data: request });
+    }
+  }
+}

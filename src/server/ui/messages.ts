@@ -1,0 +1,60 @@
+import { textOf } from "../../core/messages.js";
+import type { RunSummary } from "../../core/result.js";
+import type { RuntimeView } from "../../runtime/api.js";
+import { inputOf } from "../history.js";
+import { type Chunk, Narrator } from "./chunks.js";
+
+/** What the SDK's client makes of the same chunks. */
+class AssistantMessage {
+  readonly parts: object[] = [];
+  metadata: object | undefined;
+  readonly #calls = new Map<string, object>();
+
+  /** In a replay, each text comes as one delta. */
+  add(chunk: Chunk): void {
+    switch (chunk.type) {
+      case "start-step":
+        return void this.parts.push({ type: "step-start" });
+      case "text-delta":
+      case "reasoning-delta":
+        return void this.parts.push({ type: chunk.type.replace("-delta", ""), text: chunk.delta, state: "done" });
+      case "data-request":
+        return void this.parts.push(chunk);
+      case "tool-input-available": {
+        const { toolCallId, toolName, input, providerExecuted } = chunk;
+        const part = { type: `tool-${toolName}`, state: "input-available", input, providerExecuted };
+        return void this.#update(toolCallId, part);
+      }
+      case "tool-approval-request":
+        return void this.#update(chunk.toolCallId, { state: "approval-requested", approval: { id: chunk.approvalId } });
+      case "tool-output-available":
+        return void this.#update(chunk.toolCallId, { state: "output-available", output: chunk.output });
+      case "tool-output-error":
+        return void this.#update(chunk.toolCallId, { state: "output-error", errorText: chunk.errorText });
+      case "finish":
+      case "message-metadata":
+        this.metadata = chunk.messageMetadata;
+    }
+  }
+
+  #update(toolCallId: string, changes: object): void {
+    const part = this.#calls.get(toolCallId) ?? { toolCallId };
+    if (!this.#calls.has(toolCallId)) this.parts.push(part);
+    this.#calls.set(toolCallId, Object.assign(part, changes));
+  }
+}
+
+/** A run as the SDK's `UIMessage`s. The answer of one that is under way is left to its stream. */
+export async function messagesOf(view: RuntimeView, run: RunSummary, signal: AbortSignal): Promise<object[]> {
+  const { runId } = run;
+  const text = textOf(await inputOf(view, run));
+  const asked = { id: `${runId}.input`, role: "user", parts: [{ type: "text", text }] };
+  if (run.status === "running") return [asked];
+  const narrator = new Narrator(runId);
+  const answer = new AssistantMessage();
+  for await (const event of (await view.open(runId)).events({ signal })) {
+    if ("cursor" in event) for (const chunk of narrator.tell(event)) answer.add(chunk);
+  }
+  for (const chunk of narrator.end()) answer.add(chunk);
+  return [asked, { id: runId, role: "assistant", metadata: answer.metadata, parts: answer.parts }];
+}

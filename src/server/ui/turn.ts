@@ -1,0 +1,100 @@
+import { z } from "zod";
+import type { Answer } from "../../core/requests.js";
+import type { RunSummary } from "../../core/result.js";
+import { sha256 } from "../../core/text.js";
+import type { RunHandle } from "../../runtime/api.js";
+import { respond, resume, start } from "../actions.js";
+import { HttpError } from "../errors.js";
+import { validate } from "../input.js";
+import type { Exchange } from "../route.js";
+import { Id, Text, Uploads } from "../schemas.js";
+import { Session } from "../sessions.js";
+import { Narrator } from "./chunks.js";
+
+const Part = z.object({
+  type: z.string(),
+  text: z.string().optional(),
+  toolCallId: z.string().optional(),
+  state: z.string().optional(),
+  approval: z.object({ id: z.string(), approved: z.boolean().optional(), reason: z.string().nullish() }).optional(),
+});
+
+const Message = z.object({ id: z.string().optional(), role: z.enum(["user", "assistant"]), parts: z.array(Part) });
+
+export const ChatBody = z.object({
+  id: Id.describe("The session's id"),
+  messages: z.array(z.unknown()).optional().describe("Only the last is read: the history is the server's"),
+  message: Message.optional().describe("In place of `messages`"),
+  trigger: z.string().optional(),
+  agent: Id.nullish(),
+  files: Uploads.optional(),
+});
+
+type ChatExchange = Exchange<string, unknown, z.output<typeof ChatBody>>;
+type ChatMessage = z.output<typeof Message>;
+
+/** What to stream back. */
+export interface Turn {
+  readonly run: RunHandle;
+  readonly narrator: Narrator;
+  /** Present where the client already has the run up to this cursor. */
+  readonly after?: string;
+}
+
+/** Takes from the client a user's text, or verdicts on open approvals, and nothing else. */
+export async function takeTurn(exchange: ChatExchange): Promise<Turn> {
+  const { caller, body } = exchange;
+  const message = body.message ?? validate(Message, body.messages?.at(-1), "messages");
+  const session = await Session.find(caller, body.id);
+  session.checkWritable();
+  return message.role === "user" ? say(exchange, session.latest, message) : approve(exchange, session.latest, message);
+}
+
+async function say(exchange: ChatExchange, latest: RunSummary | undefined, { id, parts }: ChatMessage): Promise<Turn> {
+  const { id: sessionId, agent, files, trigger } = exchange.body;
+  if (parts.some(({ type }) => type === "file")) {
+    const advice = "Upload each with PUT /v1/sessions/{id}/files/{path}, and name them in `files`.";
+    throw new HttpError("invalid_input", `messages: file parts are not taken. ${advice}`, "messages");
+  }
+  const texts = parts.flatMap((part) => (part.type === "text" ? (part.text ?? []) : []));
+  const input = validate(Text, texts.join("\n"), "messages");
+  const isAgain = trigger === "regenerate-message";
+  const question = isAgain ? undefined : latest?.requests.find(({ kind }) => kind === "question");
+  if (question) return goOn(exchange, question.runId, new Map([[question.id, { text: input }]]), []);
+  const key = id && sha256(JSON.stringify([sessionId, id, input]));
+  const run = await start(exchange, { input, sessionId, agent, files }, key || undefined);
+  if (isAgain && latest?.runId === run.id) await resume(exchange, run.id);
+  return { run, narrator: new Narrator(run.id) };
+}
+
+function approve(exchange: ChatExchange, latest: RunSummary | undefined, { parts }: ChatMessage): Promise<Turn> {
+  const open = new Set(latest?.requests.flatMap(({ kind, id }) => (kind === "approval" ? id : [])));
+  const answers = new Map<string, Answer>();
+  for (const { state, approval } of parts) {
+    if (state !== "approval-responded" || approval?.approved === undefined || !open.has(approval.id)) continue;
+    answers.set(approval.id, { approve: approval.approved, reason: approval.reason ?? undefined });
+  }
+  if (!latest || answers.size === 0) {
+    throw new HttpError("request_closed", "The last message is no user's, and answers no open approval of this chat.");
+  }
+  const callIds = parts.flatMap((part) => part.toolCallId ?? []);
+  return goOn(exchange, latest.runId, answers, callIds);
+}
+
+async function goOn(
+  exchange: ChatExchange,
+  runId: string,
+  answers: ReadonlyMap<string, Answer>,
+  callIds: readonly string[],
+): Promise<Turn> {
+  const run = await exchange.caller.view.open(runId);
+  const narrator = new Narrator(runId);
+  let after: string | undefined;
+  for await (const event of run.events()) {
+    narrator.tell(event);
+    if ("cursor" in event) after = event.cursor;
+  }
+  narrator.continueIn(callIds);
+  for (const [requestId, answer] of answers) await respond(exchange, runId, requestId, answer);
+  return { run, narrator, after };
+}

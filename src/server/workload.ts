@@ -1,0 +1,93 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { hasCode } from "../core/errors.js";
+import { NO_USAGE, type Usage } from "../core/usage.js";
+import type { RunHandle, Runtime } from "../runtime/api.js";
+import { HttpError, shuttingDown } from "./errors.js";
+import type { Metrics } from "./metrics.js";
+import type { Settings } from "./options.js";
+import { Tally } from "./tally.js";
+
+/** Recovered runs count towards the server's limit alone. No tenant has this name. */
+const RECOVERED = "";
+
+/** The runs that this server keeps going: those that its clients began, and those that it took over. */
+export class Workload {
+  readonly #runtime: Runtime;
+  readonly #settings: Settings;
+  readonly #metrics: Metrics;
+  readonly #places = new Tally();
+  readonly #followed = new Set<string>();
+  readonly #closing = new AbortController();
+  #skipped: ReadonlySet<string> = new Set();
+
+  constructor(runtime: Runtime, settings: Settings, metrics: Metrics) {
+    this.#runtime = runtime;
+    this.#settings = settings;
+    this.#metrics = metrics;
+    metrics.gauge("tsmanus_runs_active", "Runs under way.", () => this.size);
+  }
+
+  get size(): number {
+    return this.#places.total;
+  }
+
+  checkOpen(): void {
+    if (this.#closing.signal.aborted) throw shuttingDown();
+  }
+
+  /** Holds a place while `begin` works, so that requests that come together cannot pass the limits together. */
+  async admit(tenant: string, begin: () => Promise<RunHandle>): Promise<RunHandle> {
+    const { maxRuns, maxRunsPerTenant } = this.#settings.limits;
+    this.checkOpen();
+    if (this.#places.of(tenant) >= maxRunsPerTenant) throw tooMany("A tenant", maxRunsPerTenant);
+    if (this.size >= maxRuns) throw tooMany("This server", maxRuns);
+    return begin().finally(this.#places.take(tenant));
+  }
+
+  /** The run holds a place until it is finished or waiting. `counted` is what it had used when it last finished. */
+  follow(tenant: string, run: RunHandle, counted: Usage = NO_USAGE): void {
+    if (this.#followed.has(run.id)) return;
+    this.#followed.add(run.id);
+    run
+      .result()
+      .then((result) => this.#metrics.ended(result, counted))
+      .catch((error) => this.#report(error, "Cannot follow a run", run.id))
+      .finally(() => this.#followed.delete(run.id))
+      .finally(this.#places.take(tenant));
+  }
+
+  /** Until `close`, takes orphans over and has expired approvals denied. It keeps no process alive. */
+  async keepRecovering(): Promise<void> {
+    const { signal } = this.#closing;
+    while (!signal.aborted) {
+      try {
+        await this.#recover();
+      } catch (error) {
+        if (hasCode(error, "runtime_closed")) return;
+        this.#report(error, "Cannot recover runs");
+      }
+      await sleep(this.#settings.recoverMs, undefined, { signal, ref: false }).catch(() => {});
+    }
+  }
+
+  close(): void {
+    this.#closing.abort();
+  }
+
+  async #recover(): Promise<void> {
+    const { resumed, skipped } = await this.#runtime.recover();
+    for (const run of resumed) this.follow(RECOVERED, run);
+    for (const each of skipped)
+      if (!this.#skipped.has(each.runId)) this.#settings.log.warn(each, "Cannot recover a run");
+    this.#skipped = new Set(skipped.map(({ runId }) => runId));
+  }
+
+  #report(err: unknown, message: string, runId?: string): void {
+    if (!hasCode(err, "runtime_closed") && !hasCode(err, "not_found"))
+      this.#settings.log.error({ err, runId }, message);
+  }
+}
+
+function tooMany(who: string, limit: number): HttpError {
+  return new HttpError("too_many_runs", `${who} may have ${limit} runs under way. Try again when one has ended.`);
+}
