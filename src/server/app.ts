@@ -15,6 +15,9 @@ import { RUN_ROUTES } from "./routes/runs.js";
 import { SERVICE_ROUTES } from "./routes/service.js";
 import { SESSION_ROUTES } from "./routes/sessions.js";
 
+/** Not `.+`, since a file's name may hold a line break. */
+const REST = "{[\\s\\S]+}";
+
 let document: object | undefined;
 
 const ROUTES: readonly Route[] = [
@@ -61,7 +64,7 @@ export function createApp(runtime: Runtime, shared: Shared): Hono<Env> {
     return http.json({ status: "ok" });
   });
   for (const each of ROUTES) {
-    const pattern = each.path.replace(/\{(\w+)\}/g, (_, name) => (name === "path" ? ":path{.+}" : `:${name}`));
+    const pattern = each.path.replace(/\{(\w+)\}/g, (_, name) => (name === "path" ? `:path${REST}` : `:${name}`));
     app.on(each.method, pattern, async (http) => answer(each, shared, http, await identify(http.req.raw)));
   }
   app.notFound(({ req }) => new HttpError("not_found", `There is no route ${req.method} ${req.path}.`).toResponse());
@@ -87,7 +90,7 @@ async function answer(route: Route, shared: Shared, http: Context<Env>, caller: 
 /** The pattern, never the URL, which holds what clients chose. */
 function routeOf(http: Context<Env>): string {
   const matched = http.req.matchedRoutes.find(({ method }) => method !== "ALL");
-  return matched ? `${matched.method} ${matched.path.replace("{.+}", "")}` : "none";
+  return matched ? `${matched.method} ${matched.path.replace(REST, "")}` : "none";
 }
 
 function finishing({ metrics, settings }: Shared): MiddlewareHandler<Env> {

@@ -15,6 +15,8 @@ export interface FileInfo {
 }
 
 const LISTING = { depth: 32, entries: 5_000 };
+/** A write that is under way. */
+const DRAFT = /^\.tsmanus-.*\.tmp$/;
 const BAD_PATH: readonly unknown[] = ["ENOENT", "ENOTDIR", "EISDIR", "EEXIST", "ENAMETOOLONG", "ELOOP"];
 
 function infoOf(path: string, { size, mtimeMs }: Stats): FileInfo {
@@ -63,7 +65,7 @@ export async function listFiles(session: Session): Promise<{ files: FileInfo[]; 
   const found = await Promise.all(
     entries.map(async ({ path }) => {
       const stats = await lstat(path).catch(() => undefined);
-      return stats?.isFile() ? [infoOf(nameIn(workspace, path), stats)] : [];
+      return stats?.isFile() && !DRAFT.test(basename(path)) ? [infoOf(nameIn(workspace, path), stats)] : [];
     }),
   );
   return { files: found.flat().sort((a, b) => (a.path < b.path ? -1 : 1)), complete };

@@ -38,7 +38,8 @@ describe("with authentication", () => {
       stranger.get("/api/chat/s"),
     ]);
     expect(answers.map(({ status }) => status)).toEqual(Array(12).fill(404));
-    for (const list of ["runs", "sessions", "requests"]) expect((await stranger.get(`/v1/${list}`)).body[list]).toEqual([]);
+    for (const list of ["runs", "sessions", "requests"])
+      expect((await stranger.get(`/v1/${list}`)).body[list]).toEqual([]);
     expect((await owner.get(run)).body.status).toBe("waiting");
     expect((await owner.get("/v1/sessions/s/files")).body.files).toHaveLength(1);
   });
@@ -88,6 +89,7 @@ describe("without authentication", () => {
     for (const host of ["other.example", "localhost.example", "127.0.0.1.example", "0.0.0.0:9"]) {
       expect(await status(host)).toBe(403);
     }
+    expect((await rawRequest(url, "/v1/sessions/s/files/a%0Ab", { host: "other.example" }, "PUT")).status).toBe(403);
     expect(await status("other.example@localhost")).toBe(400);
   });
 
@@ -112,7 +114,8 @@ describe("without authentication", () => {
   it("an allowed origin passes its preflight", async () => {
     const origin = "http://localhost:5173";
     const { api } = await served([], [], { server: { allowOrigins: [origin] } });
-    const ask = (from) => api.send("OPTIONS", "/api/chat", undefined, { origin: from, "access-control-request-method": "POST" });
+    const ask = (from) =>
+      api.send("OPTIONS", "/api/chat", undefined, { origin: from, "access-control-request-method": "POST" });
     expect((await ask(origin)).headers.get("access-control-allow-origin")).toBe(origin);
     expect((await ask("http://localhost:5174")).status).toBe(403);
     expect((await api.get("/v1/runs/none", { origin })).headers.get("access-control-allow-origin")).toBe(origin);

@@ -20,7 +20,10 @@ class Chat extends AbstractChat<any> {
       replaceMessage: (index, message) => (state.messages = state.messages.with(index, structuredClone(message))),
       snapshot: (value) => structuredClone(value),
     };
-    const transport = new DefaultChatTransport({ api: `${url}/api/chat`, headers: { authorization: `Bearer ${token}` } });
+    const transport = new DefaultChatTransport({
+      api: `${url}/api/chat`,
+      headers: { authorization: `Bearer ${token}` },
+    });
     super({ id: "c", state, transport, sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses });
   }
 
@@ -38,7 +41,9 @@ const user = (text, id = text) => ({ id, role: "user", parts: [{ type: "text", t
 const verdict = (id, input = {}) => ({
   id: "m",
   role: "assistant",
-  parts: [{ type: "tool-refund", toolCallId: "x", state: "approval-responded", input, approval: { id, approved: true } }],
+  parts: [
+    { type: "tool-refund", toolCallId: "x", state: "approval-responded", input, approval: { id, approved: true } },
+  ],
 });
 
 describe("the AI SDK's client", () => {
@@ -47,12 +52,20 @@ describe("the AI SDK's client", () => {
     const { api, url } = await served([first, "A view.", "Bye."], [look]);
     const chat = new Chat(url);
     await chat.sendMessage({ text: "Look" });
-    expect(chat.outline).toEqual(["Hm.", "Let me look.", "tool-look output-available", "tool-nope output-error", "A view."]);
+    expect(chat.outline).toEqual([
+      "Hm.",
+      "Let me look.",
+      "tool-look output-available",
+      "tool-nope output-error",
+      "A view.",
+    ]);
     expect(chat.parts[2]).toMatchObject({ input: { at: 1 }, output: "a view" });
     await chat.sendMessage({ text: "Thanks" });
     expect([chat.status, chat.lastMessage.metadata.status]).toEqual(["ready", "completed"]);
     const messages = await validateUIMessages((await api.get("/api/chat/c")).body);
-    expect(chat.messages).toMatchObject(messages.map(({ id, ...rest }) => (rest.role === "user" ? rest : { id, ...rest })));
+    expect(chat.messages).toMatchObject(
+      messages.map(({ id, ...rest }) => (rest.role === "user" ? rest : { id, ...rest })),
+    );
   });
 
   it("approves one call and denies another, in one message", async () => {
@@ -71,7 +84,11 @@ describe("the AI SDK's client", () => {
       "tool-refund output-denied",
       "tool-look output-available",
     ]);
-    expect([paid, results()[2], chat.messages.length]).toEqual([[{ cents: 1 }], expect.stringContaining("too much"), 2]);
+    expect([paid, results()[2], chat.messages.length]).toEqual([
+      [{ cents: 1 }],
+      expect.stringContaining("too much"),
+      2,
+    ]);
     await validateUIMessages({ messages: chat.messages });
   });
 

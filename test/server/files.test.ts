@@ -56,7 +56,7 @@ describe("a session's files", () => {
     symlinkSync(outside, join(workspace(), "link"));
     symlinkSync(dir, join(workspace(), "folder"));
     execFileSync("mkfifo", [join(workspace(), "pipe")]);
-    const ways = ["..%2F".repeat(4) + "outside.txt", encodeURIComponent(outside), "link", "folder/outside.txt"];
+    const ways = [`${"..%2F".repeat(4)}outside.txt`, encodeURIComponent(outside), "link", "folder/outside.txt"];
     for (const path of [...ways, "a%00b", "x".repeat(300), "sub", "sub/a.txt/b", ".env"]) {
       const statuses: number[] = [];
       for (const method of ["GET", "PUT", "DELETE"]) {

@@ -14,7 +14,10 @@ describe("starting runs", () => {
 
   it("keeps a session's history and its agent", async () => {
     const poet = scriptedModel(["One.", "Two."]);
-    const agents = [defineAgent({ name: "first", model: scriptedModel([]) }), defineAgent({ name: "poet", model: poet })];
+    const agents = [
+      defineAgent({ name: "first", model: scriptedModel([]) }),
+      defineAgent({ name: "poet", model: poet }),
+    ];
     const { api } = await served([], [], { agents });
     await api.run("A", { agent: "poet", sessionId: "会话/1" });
     await api.run([{ type: "text", text: "B" }] as any, { sessionId: "会话/1" });
@@ -110,7 +113,7 @@ describe("errors", () => {
   it("a fault's cause goes to the log, not to the client", async () => {
     const logged: any[] = [];
     const log = { debug() {}, warn() {}, error: (fields) => logged.push(fields.err) };
-    const { api, store } = await served([], [], { server: { log, recoverMs: 1e6 } });
+    const { api, store } = await served([], [], { leaseMs: 100, server: { log, recoverMs: 1e6 } });
     await api.get("/healthz");
     store.listRuns = () => Promise.reject(new Error("db.internal refused"));
     for (const path of ["/v1/runs", "/healthz"]) {

@@ -71,7 +71,9 @@ describe("a run's events", () => {
     const text = Buffer.concat(await stalled.toArray()).toString();
     // The model wrote 80 MB. What arrives is what the socket held, and one bounded queue.
     expect(text.length).toBeLessThan(30_000_000);
-    expect([...text.matchAll(/^id: (.*)/gm)].map(([, id]) => id)).toEqual((await api.events(runId)).map(({ id }) => id));
+    expect([...text.matchAll(/^id: (.*)/gm)].map(([, id]) => id)).toEqual(
+      (await api.events(runId)).map(({ id }) => id),
+    );
   });
 });
 
@@ -116,7 +118,9 @@ describe("close", () => {
     const events = api.events(await api.start());
     await until(async () => expect(await metric(api, "tsmanus_streams_open")).toBe(1));
     const closed = handler.close();
-    expect([(await api.post("/v1/runs", { input: "Go" })).status, (await api.get("/healthz")).status]).toEqual([503, 503]);
+    expect([(await api.post("/v1/runs", { input: "Go" })).status, (await api.get("/healthz")).status]).toEqual([
+      503, 503,
+    ]);
     gate.resolve("In time.");
     await closed;
     expect((await events).at(-1).text).toBe("In time.");
@@ -135,7 +139,7 @@ describe("JavaManus's route", () => {
       return `echo ${n}`;
     });
     const answer = "结果:\n\n  indented\ndata: not a field";
-    const first = { text: ["I will ", "echo."], ...calls(["echo", { n: 1 }], ["echo", { n: 2 }], ["nope", "{ cut"]) };
+    const first = { text: ["I will ", "echo."], ...calls(["echo", { n: 1 }], ["echo", { n: 2 }], ["nope", "[1]"]) };
     const { api } = await served([first, answer], [echo]);
     expect(await told(chat(api))).toEqual([
       ["thought", "I will echo."],
