@@ -14,14 +14,23 @@ export function piecesOf(text: string): string[] {
 }
 
 function weightOf(piece: string): number {
-  return 2 * Number(CHANGES.test(piece)) + Number(VALUES.test(piece));
+  return 1 + 2 * Number(CHANGES.test(piece)) + Number(VALUES.test(piece));
 }
 
 /** The pieces that fit into `tokens`, in the order said. Corrections come first, then values; among equals, the latest. */
 export function selectUserWords(pieces: readonly string[], tokens: number): string[] {
   // A piece said twice counts where it was last said, since later words override earlier ones.
   const latestFirst = [...new Set(pieces.toReversed())];
-  const ranked = latestFirst.map((piece) => ({ piece, weight: weightOf(piece) })).sort((a, b) => b.weight - a.weight);
+  // Pieces that differ only in their numbers count for less the older they are, so that a series crowds nothing out.
+  const alike = new Map<string, number>();
+  const ranked = latestFirst
+    .map((piece) => {
+      const shape = piece.replace(/\d+/g, "0");
+      const count = (alike.get(shape) ?? 0) + 1;
+      alike.set(shape, count);
+      return { piece, weight: weightOf(piece) / Math.sqrt(count) };
+    })
+    .sort((a, b) => b.weight - a.weight);
   const kept = new Set<string>();
   let left = tokens;
   for (const { piece } of ranked) {

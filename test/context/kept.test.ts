@@ -83,3 +83,13 @@ describe("identifiers in prose", () => {
     (text) => expect(values(text)).toEqual([]),
   );
 });
+
+it("a value that the user changed is not crowded out by a long series of like messages", async () => {
+  const script = ({ system }) => (system.includes("summarise") ? "Work went on." : "Noted. ".repeat(60));
+  const { runtime, model } = setUp(script, [], { model: { contextWindow: 4000 } });
+  const series = Array.from({ length: 100 }, (_, n) => `Now check item ${n}.`);
+  for (const text of ["Order chairs.", "Ship to 14 Elm Street.", "Change the colour to teal.", ...series]) {
+    await runtime.run("a", text, { sessionId: "s" });
+  }
+  expect(textOf(model.requests.at(-1))).toMatch(/14 Elm Street.*colour to teal/s);
+});
