@@ -1,0 +1,61 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
+import express from "express";
+import { expect, it, onTestFinished } from "vitest";
+import { projectRoot, scratchDir } from "../support/environment.js";
+import { chunk, DONE, modelServer } from "../support/model-server.js";
+import { deferred } from "../support/runtime.js";
+import { clientOf, listen, rawRequest, served } from "./support.js";
+
+it.each(["express", "fastify", "hono"])("the example for %s serves under its prefix", async (name) => {
+  const seen = deferred();
+  const model = await modelServer(async (_, response) => {
+    response.writeHead(200, { "content-type": "text/event-stream" }).write(chunk({ content: "Hel" }));
+    await seen.promise;
+    response.end(chunk({ content: "lo." }, "stop") + DONE);
+  });
+  const env = { PORT: "0", LLM_API_URL: model.baseURL, LLM_MODEL: "mock" };
+  const child = spawn(process.execPath, [join(projectRoot, `examples/mounting/${name}.mjs`)], {
+    cwd: scratchDir(),
+    env,
+  });
+  onTestFinished(() => void child.kill("SIGKILL"));
+  const errors = child.stderr.toArray();
+  const { origin } = new URL(String((await once(child.stdout, "data"))[0]));
+  const api = clientOf(`${origin}/agent`);
+
+  await api.put("/v1/sessions/s/files/in/a%20b.bin", Buffer.from([0, 255]));
+  const runId = await api.start("Hi", { sessionId: "s", files: ["in/a b.bin"] });
+  for await (const { type } of api.watch(runId)) if (type === "text.delta") seen.resolve();
+  expect((await api.get(`/v1/runs/${runId}`)).body.text).toBe("Hello.");
+  const download = await api.send("GET", "/v1/sessions/s/files/in/a%20b.bin");
+  expect([...new Uint8Array(await download.arrayBuffer())]).toEqual([0, 255]);
+
+  expect((await api.send("GET", "")).url).toBe(`${origin}/agent/`);
+  expect(await api.post("/v1/runs", {})).toMatchObject({ status: 400, body: { field: "input" } });
+  expect((await rawRequest(origin, "/agent/v1/runs", { host: "other.example" })).status).toBe(403);
+  expect((await clientOf(origin).post("/echo", { own: true })).body).toEqual({ own: true });
+  child.kill("SIGTERM");
+  expect([(await once(child, "close"))[0], String(await errors)]).toEqual([0, ""]);
+});
+
+it("behind Express's body parsers, an upload is refused rather than altered", async () => {
+  const { handler } = await served([], [], { server: { basePath: "/api" } });
+  const api = clientOf(
+    `${await listen(express().use(express.json(), express.raw()).use("/api", handler.listener))}/api`,
+  );
+  const put = (type) => api.send("PUT", "/v1/sessions/s/files/a.json", '{ "a": 1.0 }', { "content-type": type });
+  expect([(await put("application/json")).status, (await put("application/octet-stream")).status]).toEqual([400, 200]);
+  expect(await (await api.send("GET", "/v1/sessions/s/files/a.json")).text()).toBe('{ "a": 1.0 }');
+});
+
+it("the handler answers a plain Request, and leaves the globals alone", async () => {
+  const before = [Request, Response];
+  const { handler } = await served(["Hello."]);
+  const response = await handler.fetch(
+    new Request("http://localhost/api/manus/chat", { method: "POST", body: '{"prompt":"Hi"}' }),
+  );
+  expect(await response.text()).toContain("event:complete\ndata:Hello.\n\n");
+  expect([Request, Response]).toEqual(before);
+});
