@@ -1,0 +1,20 @@
+import type { JSX } from "preact";
+import { useLayoutEffect } from "preact/hooks";
+import { isSignedOut } from "./api/http.js";
+import { en } from "./i18n/en.js";
+import { WordsContext } from "./i18n/words.js";
+import { zh } from "./i18n/zh.js";
+import { Shell } from "./pages/shell.js";
+import { SignIn } from "./pages/sign-in.js";
+import { useCell } from "./state/cell.js";
+import { language, theme } from "./state/settings.js";
+
+export function App(): JSX.Element {
+  const words = useCell(language) === "zh" ? zh : en;
+  const colours = useCell(theme);
+  useLayoutEffect(() => {
+    document.documentElement.lang = words.locale;
+    document.documentElement.dataset.theme = colours;
+  }, [words, colours]);
+  return <WordsContext.Provider value={words}>{useCell(isSignedOut) ? <SignIn /> : <Shell />}</WordsContext.Provider>;
+}

@@ -1,0 +1,69 @@
+import type { JSX } from "preact";
+import type { Words } from "../i18n/en.js";
+import { duration } from "../i18n/format.js";
+import { named, useWords } from "../i18n/words.js";
+import type { Call, Exchange } from "../run/view.js";
+import { editOf } from "../text/edit.js";
+import { Code } from "../ui/code.js";
+import { Disclosure } from "../ui/disclosure.js";
+import { Icon } from "../ui/icon.js";
+import { State } from "../ui/state.js";
+import { CallInput, gistOf } from "./call-input.js";
+
+/** `isRecent` calls show their edit without being asked. */
+export function CallCard({ call, isRecent }: { call: Call; isRecent: boolean }): JSX.Element {
+  const words = useWords();
+  const { tool, input, state, finished, late } = call;
+  const ms = call.spans.reduce((sum, [from, to]) => sum + to - from, 0);
+  const summary = (
+    <>
+      <span class="name">{tool}</span>
+      <span class="gist">{gistOf(tool, input)}</span>
+      {ms >= 100 && <span class="meta">{duration(ms)}</span>}
+      <State state={state} iconOnly={state === "ok"} />
+    </>
+  );
+  const decisions = call.exchanges.flatMap((exchange) => decisionOf(exchange, words) ?? []);
+  return (
+    <div class="card call">
+      <Disclosure class="" summary={summary} isOpen={isRecent && state === "ok" && !!editOf(tool, input)}>
+        <CallInput tool={tool} input={input} />
+        {finished && (
+          <Output
+            title={words.call.result + (finished.via ? ` · ${named(words.call.via, finished.via)}` : "")}
+            text={finished.output}
+          />
+        )}
+        {late && <Output title={words.call.late} text={late.output} />}
+      </Disclosure>
+      {decisions.map((decision) => (
+        <p class="decision">{decision}</p>
+      ))}
+      {(late?.contradicts || finished?.contradicts) && (
+        <p class="notice tone-bad">
+          <Icon name="alert" />
+          {words.call.contradicts}
+        </p>
+      )}
+    </div>
+  );
+}
+
+function Output({ title, text }: { title: string; text: string }): JSX.Element {
+  const words = useWords();
+  return (
+    <div>
+      <p class="label">{title}</p>
+      <Code text={text || words.call.empty} />
+    </div>
+  );
+}
+
+function decisionOf({ answered }: Exchange, { request: words }: Words): string | undefined {
+  if (!answered) return undefined;
+  const { answer, by } = answered;
+  if (by === undefined) return words.expired;
+  if ("text" in answer) return `${words.answeredBy(by)} · ${answer.text}`;
+  if ("happened" in answer) return `${words.answeredBy(by)} · ${answer.happened ? words.happened : words.notHappened}`;
+  return (answer.approve ? words.approvedBy(by) : words.deniedBy(by)) + (answer.reason ? ` · ${answer.reason}` : "");
+}

@@ -1,0 +1,39 @@
+import type { JSX } from "preact";
+import type { RunFinished } from "../../../src/core/entries.js";
+import { named, useWords } from "../i18n/words.js";
+import { Disclosure } from "../ui/disclosure.js";
+import { Icon } from "../ui/icon.js";
+import { Markdown } from "../ui/markdown.js";
+import { HandedFiles } from "../ui/workspace-file.js";
+
+export function Ending({ entry, repeatsReply }: { entry: RunFinished; repeatsReply: boolean }): JSX.Element {
+  const words = useWords();
+  const { status, text, files = [], reason = "", error, by, sources = [], forgedSources = [] } = entry;
+  return (
+    <>
+      {text && !repeatsReply && <Markdown text={text} />}
+      {files.length > 0 && <HandedFiles paths={files} text={text} />}
+      {sources.length > 0 && (
+        <Disclosure class="aside" summary={words.chat.sources}>
+          <p class="plain">{sources.map(({ id, tool, callId }) => `${id} · ${tool} · ${callId}`).join("\n")}</p>
+        </Disclosure>
+      )}
+      {forgedSources.length > 0 && <p class="notice tone-warn">{words.chat.forged(forgedSources.join(", "))}</p>}
+      {status === "failed" && (
+        <div class="notice tone-bad">
+          <Icon name="failed" />
+          <div>
+            <strong>{`${words.states.failed} · ${named(words.reasons, reason)}`}</strong>
+            <p class="plain">{error?.message}</p>
+          </div>
+        </div>
+      )}
+      {status === "cancelled" && (
+        <p class="notice tone-quiet">
+          <Icon name="banned" />
+          {by ? words.chat.cancelledBy(by) : words.states.cancelled}
+        </p>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,132 @@
+import type { JSX } from "preact";
+import { useMemo } from "preact/hooks";
+import { count } from "../i18n/format.js";
+import { useWords } from "../i18n/words.js";
+import { type Item, type Lane, laneOf, NO_DRAFT, type RunView } from "../run/view.js";
+import { runLink } from "../state/route.js";
+import { Disclosure } from "../ui/disclosure.js";
+import { Icon } from "../ui/icon.js";
+import { Markdown } from "../ui/markdown.js";
+import { State } from "../ui/state.js";
+import { CallCard } from "./call-card.js";
+import { Ending } from "./ending.js";
+import { PlanCard } from "./plan-card.js";
+
+/** When a long run is opened, only its last items show their edits. */
+const RECENT_ITEMS = 40;
+
+/** The items of a lane, and after them the reply that is on its way. */
+export function LaneItems({ view, lane }: { view: RunView; lane: Lane }): JSX.Element {
+  const words = useWords().chat;
+  const { draft, items } = lane;
+  const last = items.at(-1);
+  const isThinking = lane.status === "running" && view.root.status === "running" && view.openRequests.size === 0;
+  const showsWork = last?.kind === "call" ? !last.finished : last?.kind === "plan" || last?.kind === "child";
+  return (
+    <>
+      <Items view={view} items={items} />
+      {draft !== NO_DRAFT && <Reply text={draft.text} reasoning={draft.reasoning} isStreaming />}
+      {isThinking && !showsWork && !draft.text && !draft.reasoning && (
+        <p class="aside working">
+          <Icon name="spinner" />
+          {draft.retrying ? `${words.retrying} · ${draft.retrying}` : words.working}
+        </p>
+      )}
+    </>
+  );
+}
+
+export function Items({ view, items }: { view: RunView; items: readonly Item[] }): JSX.Element {
+  return (
+    <>
+      {items.map((item, index) => {
+        if (item.kind === "plan") return view.plan && <PlanCard view={view} plan={view.plan} />;
+        if (item.kind === "child") return <Child view={view} lane={laneOf(view, item.runId)} />;
+        return <Settled item={item} isRecent={index >= items.length - RECENT_ITEMS} />;
+      })}
+    </>
+  );
+}
+
+/** Drawn again only when its item is replaced. */
+function Settled({ item, isRecent }: { item: Item; isRecent: boolean }): JSX.Element {
+  return useMemo(() => <Content item={item} isRecent={isRecent} />, [item]);
+}
+
+function Content({ item, isRecent }: { item: Item; isRecent: boolean }): JSX.Element | null {
+  const { chat: words, plan } = useWords();
+  switch (item.kind) {
+    case "user":
+      return (
+        <div class="user">
+          <p>{item.text}</p>
+          {item.isQueued && <span class="meta">{words.queued}</span>}
+        </div>
+      );
+    case "reply":
+      return (
+        <>
+          <Reply text={item.text} reasoning={item.reasoning} />
+          {item.isTruncated && <p class="notice tone-warn">{words.truncated}</p>}
+        </>
+      );
+    case "call":
+      return <CallCard call={item} isRecent={isRecent} />;
+    case "note":
+      return <Aside title={words[item.topic]} text={item.text} />;
+    case "compacted": {
+      const { tokensBefore, tokensAfter, summary } = item.entry;
+      return <Aside title={words.compacted(count(tokensBefore), count(tokensAfter))} text={summary} />;
+    }
+    case "review":
+      return (
+        <p class={`notice tone-${item.pass ? "good" : "warn"}`}>
+          <Icon name={item.pass ? "done" : "alert"} />
+          {[item.pass ? plan.passed : plan.rejected, item.feedback].filter(Boolean).join(" · ")}
+        </p>
+      );
+    case "ending":
+      return <Ending entry={item.entry} repeatsReply={item.repeatsReply} />;
+    default:
+      return null;
+  }
+}
+
+function Reply(props: { text: string; reasoning: string; isStreaming?: boolean }): JSX.Element {
+  const { text, reasoning, isStreaming } = props;
+  const words = useWords().chat;
+  return (
+    <>
+      {reasoning && <Aside title={words.reasoning} text={reasoning} isOpen={isStreaming && !text} />}
+      {text.trim() && <Markdown text={text} />}
+    </>
+  );
+}
+
+function Aside({ title, text, isOpen }: { title: string; text?: string; isOpen?: boolean }): JSX.Element {
+  if (!text) return <p class="aside">{title}</p>;
+  return (
+    <Disclosure class="aside" summary={title} isOpen={isOpen}>
+      <p class="plain">{text}</p>
+    </Disclosure>
+  );
+}
+
+function Child({ view, lane }: { view: RunView; lane: Lane }): JSX.Element {
+  const words = useWords();
+  const summary = (
+    <>
+      <span class="name">{lane.agent}</span>
+      <span class="gist" />
+      <State state={lane.status} iconOnly={lane.status === "completed"} />
+    </>
+  );
+  return (
+    <Disclosure class="child" summary={summary} isOpen={lane.status === "running"}>
+      <LaneItems view={view} lane={lane} />
+      <a class="meta" href={runLink(lane.runId)}>
+        {words.chat.openRun}
+      </a>
+    </Disclosure>
+  );
+}

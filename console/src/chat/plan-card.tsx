@@ -1,0 +1,53 @@
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import { useWords } from "../i18n/words.js";
+import type { Plan, RunView, Task } from "../run/view.js";
+import { Markdown } from "../ui/markdown.js";
+import { State } from "../ui/state.js";
+import { HandedFiles } from "../ui/workspace-file.js";
+import { Items } from "./items.js";
+import { PlanGraph } from "./plan-graph.js";
+
+/** Until the reader chooses a task, the one shown is the first in the first of these states that has any. */
+const WORTH_A_LOOK = ["running", "waiting", "failed"];
+
+export function PlanCard({ view, plan }: { view: RunView; plan: Plan }): JSX.Element {
+  const words = useWords().plan;
+  const [chosenId, choose] = useState<string>();
+  const { tasks } = plan;
+  const chosen =
+    tasks.find(({ id }) => id === chosenId) ??
+    WORTH_A_LOOK.flatMap((wanted) => tasks.filter(({ state }) => state === wanted))[0];
+  const progress = words.progress(tasks.filter(({ state }) => state === "completed").length, tasks.length);
+  return (
+    <section class="card plan" aria-label={words.title}>
+      <header>
+        <h2>{words.title}</h2>
+        <span class="meta">{plan.replans > 0 ? `${progress} · ${words.replans(plan.replans)}` : progress}</span>
+      </header>
+      <PlanGraph tasks={tasks} chosen={chosen} onChoose={({ id }) => choose(id)} />
+      {plan.finalGoalCheck && <p class="meta check">{`${words.check} · ${plan.finalGoalCheck}`}</p>}
+      {chosen ? <TaskWork key={chosen.id} view={view} task={chosen} /> : <p class="meta work">{words.hint}</p>}
+    </section>
+  );
+}
+
+function TaskWork({ view, task }: { view: RunView; task: Task }): JSX.Element {
+  const words = useWords().plan;
+  const { id, role, dependsOn, summary = "", files = [] } = task;
+  const facts = [role, dependsOn.length > 0 && words.after(dependsOn.join(", "))];
+  return (
+    <section class="work" aria-label={words.task(id)}>
+      <header>
+        <h3>{words.task(id)}</h3>
+        <span class="meta">{facts.filter(Boolean).join(" · ")}</span>
+        <State state={task.state} />
+      </header>
+      <p class="plain">{task.description}</p>
+      <Items view={view} items={task.items} />
+      {task.reason && <p class="notice tone-warn">{task.reason}</p>}
+      {summary && <Markdown text={summary} />}
+      {files.length > 0 && <HandedFiles paths={files} text={summary} />}
+    </section>
+  );
+}

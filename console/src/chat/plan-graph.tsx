@@ -1,0 +1,66 @@
+import type { JSX } from "preact";
+import { useMemo } from "preact/hooks";
+import { useWords } from "../i18n/words.js";
+import { layOut, type Point } from "../run/plan-layout.js";
+import type { Task } from "../run/view.js";
+import { lookOf, State } from "../ui/state.js";
+
+/** In pixels. */
+const TASK = { height: 76, gap: 34, minWidth: 148, maxWidth: 300 };
+const ROW = TASK.height + TASK.gap;
+
+interface Props {
+  readonly tasks: readonly Task[];
+  readonly chosen: Task | undefined;
+  readonly onChoose: (task: Task) => void;
+}
+
+export function PlanGraph({ tasks, chosen, onChoose }: Props): JSX.Element {
+  const words = useWords().plan;
+  const { width, rows, places, edges } = useMemo(() => layOut(tasks), [tasks]);
+  const height = rows * ROW - TASK.gap;
+  const done = new Set(tasks.filter(({ state }) => state === "completed").map(({ id }) => id));
+  const placed = tasks.map((task) => ({ task, ...(places.get(task.id) as Point) }));
+  return (
+    <div class="graph">
+      <div style={{ height, minWidth: width * TASK.minWidth, maxWidth: width * TASK.maxWidth }}>
+        <svg viewBox={`0 0 ${width} ${height}`} preserveAspectRatio="none" aria-hidden="true">
+          {edges.map(({ from, points }) => (
+            <path class={done.has(from) ? "done" : undefined} d={pathThrough(points)} />
+          ))}
+        </svg>
+        {placed
+          .sort((a, b) => a.row - b.row || a.x - b.x)
+          .map(({ task, x, row }) => (
+            <button
+              key={task.id}
+              type="button"
+              class={`task tone-${lookOf(task.state)[0]}`}
+              style={{ top: row * ROW, height: TASK.height, left: `${((x - 0.5) / width) * 100}%`, "--columns": width }}
+              aria-pressed={task === chosen}
+              onClick={() => onChoose(task)}
+            >
+              <span class="heading">
+                <span class="id">{task.id}</span>
+                <State state={task.state} />
+              </span>
+              <span class="description">{task.description}</span>
+              {task.dependsOn.length > 0 && <span class="unseen">{words.after(task.dependsOn.join(", "))}</span>}
+            </button>
+          ))}
+      </div>
+    </div>
+  );
+}
+
+/** Straight through each row, and curved between rows. */
+function pathThrough(points: readonly Point[]): string {
+  const pieces = points.map(({ x, row }, index) => {
+    const top = row * ROW;
+    const above = points[index - 1];
+    if (!above) return `M${x} ${top + TASK.height}`;
+    const bend = top - TASK.gap / 2;
+    return `V${top - TASK.gap}C${above.x} ${bend} ${x} ${bend} ${x} ${top}`;
+  });
+  return pieces.join("");
+}

@@ -1,0 +1,79 @@
+import type { JSX } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import { getRuns, MAX_PAGE } from "../api/routes.js";
+import { moment } from "../i18n/format.js";
+import { useWords } from "../i18n/words.js";
+import { usePolled } from "../state/requests.js";
+import { runLink } from "../state/route.js";
+import { Problem } from "../ui/problem.js";
+import { State } from "../ui/state.js";
+
+const PAGE = 50;
+const TYPING_MS = 200;
+const STATUSES = ["running", "waiting", "completed", "failed", "cancelled"] as const;
+
+export function RunList({ current }: { current: string | undefined }): JSX.Element {
+  const words = useWords();
+  const [typed, setTyped] = useState("");
+  const [query, setQuery] = useState({ search: "", status: "", limit: PAGE });
+  const { value, error } = usePolled(() => getRuns(query), [query]);
+
+  useEffect(() => {
+    const search = typed.trim();
+    const timer = setTimeout(
+      () => setQuery((q) => (q.search === search ? q : { ...q, search, limit: PAGE })),
+      TYPING_MS,
+    );
+    return () => clearTimeout(timer);
+  }, [typed]);
+
+  return (
+    <>
+      <div class="filters">
+        <input
+          type="search"
+          aria-label={words.nav.search}
+          placeholder={words.nav.search}
+          maxLength={200}
+          value={typed}
+          onInput={(event) => setTyped(event.currentTarget.value)}
+        />
+        <select
+          aria-label={words.nav.filter}
+          value={query.status}
+          onChange={(event) => setQuery({ ...query, status: event.currentTarget.value, limit: PAGE })}
+        >
+          <option value="">{words.nav.all}</option>
+          {STATUSES.map((status) => (
+            <option value={status}>{words.states[status]}</option>
+          ))}
+        </select>
+      </div>
+      <div class="runs">
+        <Problem error={error} />
+        <ul aria-label={words.nav.runs}>
+          {value?.runs.map(({ runId, status, title, agent, startedAt }) => (
+            <li key={runId}>
+              <a class="entry" href={runLink(runId)} aria-current={runId === current && "page"} title={title}>
+                <State state={status} iconOnly />
+                <span>
+                  <span class="title">{title}</span>
+                  <span class="meta">{`${agent} · ${moment(startedAt, words)}`}</span>
+                </span>
+              </a>
+            </li>
+          ))}
+        </ul>
+        {value?.runs.length === 0 && (
+          <p class="meta">{query.search || query.status ? words.nav.noMatch : words.nav.none}</p>
+        )}
+        {value?.next && query.limit < MAX_PAGE && (
+          <button type="button" class="button bare" onClick={() => setQuery({ ...query, limit: query.limit + PAGE })}>
+            {words.nav.more}
+          </button>
+        )}
+        {value?.next && query.limit >= MAX_PAGE && <p class="meta">{words.nav.narrow}</p>}
+      </div>
+    </>
+  );
+}

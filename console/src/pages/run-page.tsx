@@ -1,0 +1,75 @@
+import type { JSX } from "preact";
+import type { RunSummary } from "../../../src/core/result.js";
+import { getRun } from "../api/routes.js";
+import { tokenCount } from "../i18n/format.js";
+import { useWords } from "../i18n/words.js";
+import type { RunView } from "../run/view.js";
+import { usePolled } from "../state/requests.js";
+import { runLink, TABS, type Tab } from "../state/route.js";
+import { useRun } from "../state/use-run.js";
+import { Icon } from "../ui/icon.js";
+import { Problem } from "../ui/problem.js";
+import { State } from "../ui/state.js";
+import { WorkspaceContext } from "../ui/workspace-file.js";
+import { Chat } from "./chat.js";
+import { Files } from "./files.js";
+import { Timeline } from "./timeline.js";
+
+export function RunPage({ runId, tab }: { runId: string; tab: Tab }): JSX.Element {
+  const words = useWords();
+  // The last run stays on the page until the next has loaded.
+  const { value: run, error } = usePolled(() => getRun(runId), [runId]);
+  if (run && (run.runId === runId || !error)) return <Run key={run.sessionId} run={run} tab={tab} />;
+  return (
+    <div class="scroller start" tabIndex={-1}>
+      <div class="column">{error ? <Problem error={error} /> : <p class="empty">{words.loading}</p>}</div>
+    </div>
+  );
+}
+
+function Run({ run, tab }: { run: RunSummary; tab: Tab }): JSX.Element {
+  const words = useWords();
+  const { view, error } = useRun(run.runId);
+  return (
+    <WorkspaceContext.Provider value={run.sessionId}>
+      <Heading run={run} view={view} tab={tab} />
+      {error?.canPass ? (
+        <p class="notice tone-warn" role="alert">
+          <Icon name="spinner" />
+          {words.reconnecting}
+        </p>
+      ) : (
+        <Problem error={error} />
+      )}
+      {tab === "chat" && <Chat run={run} view={view} />}
+      {tab === "timeline" && <Timeline key={run.runId} run={run} view={view} />}
+      {tab === "files" && <Files sessionId={run.sessionId} />}
+    </WorkspaceContext.Provider>
+  );
+}
+
+function Heading({ run, view, tab }: { run: RunSummary; view: RunView; tab: Tab }): JSX.Element {
+  const words = useWords();
+  const { usage, steps, revision, root } = view;
+  const facts = [run.agent, words.steps(steps.length), words.tokens(tokenCount(usage.input + usage.output, usage))];
+  return (
+    <header class="bar">
+      <div class="about">
+        <h1 title={run.title}>{run.title}</h1>
+        <p class="meta">
+          <span role="status">
+            <State state={revision > 0 ? root.status : run.status} />
+          </span>
+          <span>{facts.join(" · ")}</span>
+        </p>
+      </div>
+      <nav class="tabs" aria-label={words.tabs.label}>
+        {TABS.map((name) => (
+          <a href={runLink(run.runId, name)} aria-current={name === tab && "page"}>
+            {words.tabs[name]}
+          </a>
+        ))}
+      </nav>
+    </header>
+  );
+}

@@ -1,0 +1,116 @@
+import type { JSX } from "preact";
+import { useMemo } from "preact/hooks";
+import type { RunSummary } from "../../../src/core/result.js";
+import { count, duration, tokenCount } from "../i18n/format.js";
+import { useWords } from "../i18n/words.js";
+import { callIn, type RunView, type Step } from "../run/view.js";
+import { Disclosure } from "../ui/disclosure.js";
+import { StepPrompt } from "./step-prompt.js";
+
+export function Timeline({ run, view }: { run: RunSummary; view: RunView }): JSX.Element {
+  const words = useWords().timeline;
+  const { usage, steps } = view;
+  const table = useMemo(() => <Steps view={view} />, [view.revision]);
+  const totals = [
+    [words.steps, count(steps.length)],
+    [words.elapsed, duration(view.updatedAt - view.startedAt)],
+    [words.input, tokenCount(usage.input, usage)],
+    [words.output, tokenCount(usage.output, usage)],
+    [words.cost, usage.cost?.toPrecision(3)],
+  ];
+  const ids = [
+    [words.runId, run.runId],
+    [words.sessionId, run.sessionId],
+    [words.traceId, run.traceId],
+  ];
+  return (
+    <div class="scroller" tabIndex={-1}>
+      <div class="column wide">
+        <Facts class="totals" facts={totals} />
+        {steps.length > 0 ? table : <p class="empty">{words.none}</p>}
+        {usage.estimated && <p class="meta">{words.estimated}</p>}
+        <Facts class="fields" facts={ids} />
+      </div>
+    </div>
+  );
+}
+
+function Facts(props: { class: string; facts: (string | undefined)[][] }): JSX.Element {
+  return (
+    <dl class={props.class}>
+      {props.facts.map(
+        ([name, value]) =>
+          value && (
+            <div>
+              <dt>{name}</dt>
+              <dd>{value}</dd>
+            </div>
+          ),
+      )}
+    </dl>
+  );
+}
+
+function Steps({ view }: { view: RunView }): JSX.Element {
+  const words = useWords().timeline;
+  const rows = view.steps.map((step) => ({ step, ...workOf(step) }));
+  const longest = rows.reduce((most, { step, toolMs }) => Math.max(most, step.modelMs + toolMs), 1);
+  return (
+    <div class="card steps">
+      <div class="step-row meta" aria-hidden="true">
+        <span class="what">{words.step}</span>
+        <span class="legend">
+          <span class="model">{words.model}</span>
+          <span class="tool">{words.tools}</span>
+        </span>
+        <span>{words.time}</span>
+        <span>{words.input}</span>
+        <span>{words.output}</span>
+      </div>
+      {rows.map(({ step: { lane, step, model, modelMs, usage }, tools, toolMs }) => (
+        <Disclosure
+          class="step"
+          summary={
+            <span class="step-row">
+              <span class="what">
+                <span class="meta">{lane === view.root ? step : `${lane.agent} ${step}`}</span>
+                {tools || words.answer}
+              </span>
+              <span class="bars">
+                <span class="model" style={{ width: `${(modelMs / longest) * 100}%` }} />
+                {tools && <span class="tool" style={{ width: `${(toolMs / longest) * 100}%` }} />}
+              </span>
+              <Figure name={words.time} value={duration(modelMs + toolMs)} />
+              <Figure name={words.input} value={tokenCount(usage.input, usage)} />
+              <Figure name={words.output} value={tokenCount(usage.output, usage)} />
+            </span>
+          }
+        >
+          <p class="meta">{`${words.model} ${model} · ${duration(modelMs)} · ${words.tools} ${duration(toolMs)}`}</p>
+          <StepPrompt runId={lane.runId} step={step} />
+        </Disclosure>
+      ))}
+    </div>
+  );
+}
+
+function Figure({ name, value }: { name: string; value: string }): JSX.Element {
+  return (
+    <span>
+      <span class="unseen">{name} </span>
+      {value}
+    </span>
+  );
+}
+
+/** Calls that ran side by side count once towards the time. */
+function workOf({ lane, callIds }: Step): { tools: string; toolMs: number } {
+  const calls = callIds.flatMap((id) => callIn(lane, id) ?? []);
+  let toolMs = 0;
+  let countedUntil = 0;
+  for (const [from, to] of calls.flatMap(({ spans }) => spans).sort(([a], [b]) => a - b)) {
+    toolMs += Math.max(0, to - Math.max(from, countedUntil));
+    countedUntil = Math.max(countedUntil, to);
+  }
+  return { tools: calls.map(({ tool }) => tool).join(", "), toolMs };
+}

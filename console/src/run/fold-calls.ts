@@ -1,0 +1,68 @@
+import type { ModelReplied } from "../../../src/core/entries.js";
+import type { Json } from "../../../src/core/json.js";
+import type { StoredEvent } from "./fold.js";
+import { type Call, callIn, type Lane, type RunView } from "./view.js";
+
+/** Gives each call of a reply its card at once, since some wait or never start. Returns their ids. */
+export function addCalls(lane: Lane, { step, message, resolved }: ModelReplied): string[] {
+  return message.calls.map((call, index) => {
+    const callId = `${step}.${index + 1}`;
+    const tool = resolved?.[index] ?? call.name;
+    const input = parseArguments(call.arguments);
+    lane.calls.set(callId, lane.items.length);
+    lane.items.push({ kind: "call", callId, tool, input, state: "queued", spans: [], exchanges: [] });
+    return callId;
+  });
+}
+
+function parseArguments(text: string): Json {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
+export function foldCall(view: RunView, lane: Lane, event: StoredEvent): void {
+  switch (event.type) {
+    case "tool.started":
+      change(lane, event.callId, () => ({ state: "running", input: event.input, startedAt: event.at }));
+      break;
+    case "tool.finished":
+      change(lane, event.callId, (call) => ({ ...stopped(call, event.at), state: event.status, finished: event }));
+      break;
+    case "tool.late":
+      change(lane, event.callId, () => ({ late: event }));
+      break;
+    case "request.opened": {
+      const { request } = event;
+      view.openRequests.set(request.id, { lane, callId: request.callId });
+      change(lane, request.callId, (call) => ({
+        ...stopped(call, event.at),
+        state: "waiting",
+        input: request.input,
+        exchanges: [...call.exchanges, { request }],
+      }));
+      break;
+    }
+    case "request.answered": {
+      const open = view.openRequests.get(event.requestId);
+      if (!open) break;
+      view.openRequests.delete(event.requestId);
+      change(open.lane, open.callId, ({ state, exchanges }) => ({
+        state: state === "waiting" ? "queued" : state,
+        exchanges: exchanges.map((one) => (one.request.id === event.requestId ? { ...one, answered: event } : one)),
+      }));
+      break;
+    }
+  }
+}
+
+function stopped({ startedAt, spans }: Call, at: number): Partial<Call> {
+  return startedAt === undefined ? {} : { startedAt: undefined, spans: [...spans, [startedAt, at]] };
+}
+
+function change(lane: Lane, callId: string, changes: (call: Call) => Partial<Call>): void {
+  const call = callIn(lane, callId);
+  if (call) lane.items[lane.calls.get(callId) as number] = { ...call, ...changes(call) };
+}

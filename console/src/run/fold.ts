@@ -1,0 +1,94 @@
+import type { RunEvent as Base, StoredEvent as BaseStored } from "../../../src/core/events.js";
+import { textOf } from "../../../src/core/messages.js";
+import { addUsage } from "../../../src/core/usage.js";
+import { addCalls, foldCall } from "./fold-calls.js";
+import { foldTeam } from "./fold-team.js";
+import type { ChildDelta, TeamEvent } from "./team-events.js";
+import { type Lane, laneOf, NO_DRAFT, type RunView } from "./view.js";
+
+export type StoredEvent = BaseStored | TeamEvent;
+export type RunEvent = Base | TeamEvent | ChildDelta;
+
+/** Events of unknown types change nothing that is shown. */
+export function fold(view: RunView, event: RunEvent): void {
+  const lane = laneOf(view, event.runId);
+  if ("cursor" in event) {
+    view.cursor = event.cursor;
+    view.revision++;
+    view.updatedAt = Math.max(view.updatedAt, event.at);
+    foldLane(view, lane, event);
+    foldCall(view, lane, event);
+    foldTeam(view, lane, event);
+  } else if (event.type === "text.delta" || event.type === "child.delta") {
+    lane.draft = { reasoning: lane.draft.reasoning, text: lane.draft.text + event.text };
+  } else if (event.type === "reasoning.delta") {
+    lane.draft = { reasoning: lane.draft.reasoning + event.text, text: lane.draft.text };
+  } else if (event.type === "model.retrying") {
+    lane.draft = { ...NO_DRAFT, retrying: event.reason };
+  }
+}
+
+/** A new connection is sent each unfinished reply from its beginning. */
+export function dropDrafts(view: RunView): void {
+  for (const lane of view.lanes.values()) lane.draft = NO_DRAFT;
+}
+
+function foldLane(view: RunView, lane: Lane, event: StoredEvent): void {
+  const { items } = lane;
+  switch (event.type) {
+    case "run.started":
+      lane.agent = event.agent;
+      view.startedAt = event.at;
+      items.push({ kind: "user", text: textOf(event.input), isQueued: false });
+      break;
+    case "model.replied": {
+      const { step, model, usage, durationMs, message } = event;
+      const { text, reasoning = "" } = message;
+      lane.draft = NO_DRAFT;
+      if (text.trim() || reasoning) items.push({ kind: "reply", text, reasoning, isTruncated: !!event.truncated });
+      view.steps.push({ lane, step, model, usage, modelMs: durationMs, callIds: addCalls(lane, event) });
+      view.usage = addUsage(view.usage, usage);
+      break;
+    }
+    case "message.sent":
+      items.push({ kind: "user", text: textOf(event.input), isQueued: true });
+      break;
+    case "message.delivered":
+      items.forEach((item, index) => {
+        if (item.kind === "user" && item.isQueued) items[index] = { ...item, isQueued: false };
+      });
+      break;
+    case "run.noted":
+      items.push({ kind: "note", topic: "noted", text: event.text });
+      break;
+    case "memory.recalled":
+      if (event.text) items.push({ kind: "note", topic: "recalled", text: event.text });
+      break;
+    case "context.compacted":
+      items.push({ kind: "compacted", entry: event });
+      if (event.usage) view.usage = addUsage(view.usage, event.usage);
+      break;
+    case "run.released":
+      items.push({ kind: "note", topic: "released" });
+      break;
+    case "run.waiting":
+      lane.status = "waiting";
+      break;
+    case "run.resumed":
+      // Going on after an answer is no news.
+      if (lane.status !== "waiting") items.push({ kind: "note", topic: "resumed" });
+      lane.status = "running";
+      lane.draft = NO_DRAFT;
+      break;
+    case "run.finished": {
+      const reply = items.findLast((item) => item.kind === "reply" && item.text.trim());
+      const repeatsReply = reply?.kind === "reply" && reply.text.trim() === event.text.trim();
+      items.push({ kind: "ending", entry: event, repeatsReply });
+      lane.status = event.status;
+      view.usage = event.usage;
+      view.openRequests.clear();
+      dropDrafts(view);
+      break;
+    }
+  }
+}

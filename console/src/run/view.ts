@@ -1,0 +1,152 @@
+import type {
+  CallStatus,
+  ContextCompacted,
+  RequestAnswered,
+  RunFinished,
+  ToolFinished,
+  ToolLate,
+} from "../../../src/core/entries.js";
+import type { Json } from "../../../src/core/json.js";
+import type { Request } from "../../../src/core/requests.js";
+import type { RunStatus } from "../../../src/core/result.js";
+import type { Usage } from "../../../src/core/usage.js";
+
+export type CallState = CallStatus | "queued" | "running" | "waiting";
+
+export interface Exchange {
+  readonly request: Request;
+  readonly answered?: RequestAnswered;
+}
+
+export interface Call {
+  readonly kind: "call";
+  readonly callId: string;
+  readonly tool: string;
+  /** The model's raw text, where that is not JSON. */
+  readonly input: Json;
+  readonly state: CallState;
+  readonly startedAt?: number;
+  /** When it ran. Waits for a person lie between these. */
+  readonly spans: readonly (readonly [from: number, to: number])[];
+  readonly finished?: ToolFinished;
+  readonly late?: ToolLate;
+  readonly exchanges: readonly Exchange[];
+}
+
+export interface Review {
+  readonly kind: "review";
+  readonly pass: boolean;
+  readonly feedback: string;
+}
+
+/** An item never changes: it is replaced, so that only what changed is drawn again. */
+export type Item =
+  | Call
+  | Review
+  | { readonly kind: "user"; readonly text: string; readonly isQueued: boolean }
+  | { readonly kind: "reply"; readonly text: string; readonly reasoning: string; readonly isTruncated: boolean }
+  | { readonly kind: "note"; readonly topic: "noted" | "recalled" | "resumed" | "released"; readonly text?: string }
+  | { readonly kind: "compacted"; readonly entry: ContextCompacted }
+  | { readonly kind: "child"; readonly runId: string }
+  | { readonly kind: "plan" }
+  | { readonly kind: "ending"; readonly entry: RunFinished; readonly repeatsReply: boolean };
+
+/** The reply that is being streamed. */
+export interface Draft {
+  readonly text: string;
+  readonly reasoning: string;
+  /** Why the model is being asked again. */
+  readonly retrying?: string;
+}
+
+export const NO_DRAFT: Draft = { text: "", reasoning: "" };
+
+/** What one agent did: the run itself, or one of its children. */
+export interface Lane {
+  readonly runId: string;
+  readonly items: Item[];
+  /** Each call's place in `items`. */
+  readonly calls: Map<string, number>;
+  agent: string;
+  status: RunStatus;
+  draft: Draft;
+}
+
+export interface Task {
+  readonly id: string;
+  readonly description: string;
+  readonly dependsOn: readonly string[];
+  /** Its children and reviews, in order. */
+  readonly items: Item[];
+  state: string;
+  role?: string;
+  reason?: string;
+  summary?: string;
+  files?: readonly string[];
+}
+
+export interface Plan {
+  readonly tasks: readonly Task[];
+  readonly finalGoalCheck: string;
+  /** How many plans came before this one. */
+  readonly replans: number;
+}
+
+export interface Step {
+  readonly lane: Lane;
+  readonly step: number;
+  readonly model: string;
+  readonly modelMs: number;
+  readonly usage: Usage;
+  readonly callIds: readonly string[];
+}
+
+/** All that the console shows of a run. It is changed in place, so an event costs the same however long the run is. */
+export interface RunView {
+  readonly root: Lane;
+  readonly lanes: Map<string, Lane>;
+  readonly steps: Step[];
+  /** The lane of each open request, by the request's id. */
+  readonly openRequests: Map<string, { readonly lane: Lane; readonly callId: string }>;
+  plan?: Plan;
+  usage: Usage;
+  /** Of the last stored event. */
+  cursor?: string;
+  /** Counts the stored events. */
+  revision: number;
+  startedAt: number;
+  updatedAt: number;
+}
+
+export function callIn(lane: Lane, callId: string): Call | undefined {
+  const item = lane.items[lane.calls.get(callId) ?? -1];
+  return item?.kind === "call" ? item : undefined;
+}
+
+export function laneOf(view: RunView, runId: string): Lane {
+  const lane = view.lanes.get(runId) ?? emptyLane(runId);
+  view.lanes.set(runId, lane);
+  return lane;
+}
+
+function emptyLane(runId: string): Lane {
+  return { runId, items: [], calls: new Map(), agent: "", status: "running", draft: NO_DRAFT };
+}
+
+export function emptyView(runId: string): RunView {
+  const root = emptyLane(runId);
+  return {
+    root,
+    lanes: new Map([[runId, root]]),
+    steps: [],
+    openRequests: new Map(),
+    usage: { input: 0, output: 0 },
+    revision: 0,
+    startedAt: 0,
+    updatedAt: 0,
+  };
+}
+
+export function isLive(status: RunStatus): boolean {
+  return status === "running" || status === "waiting";
+}

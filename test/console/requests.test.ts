@@ -1,0 +1,73 @@
+import { expect, test } from "vitest";
+import { call, tool } from "../support/runtime.js";
+import { agent, button, eventually, hasStatus, link, serve, shows, thread, useBrowser } from "./support.js";
+
+useBrowser();
+
+const repeatsResult = ({ messages }) => `Told: ${messages.at(-1).content}`;
+
+function refunds() {
+  const made: any[] = [];
+  const refund = tool("refund", (input) => made.push(input), { effect: "external", approval: true });
+  const script = (request) =>
+    request.messages.length > 1 ? repeatsResult(request) : call("refund", { to: "secret\u202Eab" });
+  return { made, support: agent(script, [refund]) };
+}
+
+test("an approval shows the exact input, and a double click runs the call once", async () => {
+  const { made, support } = refunds();
+  const { page } = await (await serve(support, { redact: ["secret"] })).watch();
+  await shows(page.getByRole("region", { name: "Approval needed" }), "secret<U+202E>ab");
+  await eventually(() => page.title()).toBe("(1) TSManus");
+  expect(made).toEqual([]);
+  await button(page, "Approve").dblclick();
+  await hasStatus(page, "Completed");
+  await shows(page, "Approved by");
+  expect(made).toHaveLength(1);
+  expect(await page.getByRole("alert").count()).toBe(0);
+});
+
+test("a denial in the inbox reaches the model, and the run's open page", async () => {
+  const { made, support } = refunds();
+  const server = await serve(support);
+  const { page } = await server.watch("Refund order 7");
+  await hasStatus(page, "Waiting");
+  const inbox = await server.open("/#/inbox");
+  await link(inbox.getByRole("main"), "Refund order 7").waitFor();
+  await inbox.getByLabel("Reason").fill("Too much");
+  await button(inbox, "Deny").click();
+  await shows(inbox, "Nothing is waiting for you.");
+  await shows(thread(page), /Told:.*Too much/);
+  expect(made).toEqual([]);
+});
+
+test("a question and an unknown outcome are answered in the chat", async () => {
+  const ask = tool("ask", (_, ctx) => ctx.ask("Which **month**?"));
+  const charge = tool("charge", () => Promise.reject(new Error("connection reset")), { effect: "external" });
+  const script = [call("ask"), call("charge"), repeatsResult];
+  const { page } = await (await serve(agent(script, [ask, charge]))).watch();
+  await page.getByLabel("Your answer").fill("March");
+  await page.keyboard.press("Enter");
+  await shows(page, /Answered by .* March/);
+  await shows(page.getByRole("region", { name: "Did this happen?" }), "connection reset");
+  await page.getByLabel("What it returned").fill("receipt 42");
+  await button(page, "It happened").click();
+  await shows(page, /Told:.*receipt 42/s);
+});
+
+test("a user without the role is told so, and an approver answers for a run that is not theirs", async () => {
+  const { made, support } = refunds();
+  const authenticate = (request) => {
+    const user = request.headers.get("x-user");
+    return { tenant: "acme", user, roles: user === "boss" ? ["approver"] : [] };
+  };
+  const { runtime, open } = await serve(support, { server: { authenticate } });
+  const run = await runtime.as({ tenant: "acme", user: "clerk" }).start(support, "Refund");
+  const clerk = await open(`/#/runs/${run.id}`, { extraHTTPHeaders: { "x-user": "clerk" } });
+  await button(clerk, "Approve").click();
+  await shows(clerk.getByRole("alert"), /approver/);
+  expect(made).toEqual([]);
+  const boss = await open("/#/inbox", { extraHTTPHeaders: { "x-user": "boss" } });
+  await button(boss, "Approve").click();
+  await shows(clerk, "Approved by boss");
+});
