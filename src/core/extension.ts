@@ -2,6 +2,7 @@ import type { CallStatus } from "./entries.js";
 import type { RunEvent } from "./events.js";
 import type { RunInfo } from "./identity.js";
 import type { Model, ModelReply, ModelRequest } from "./model.js";
+import type { RunResult } from "./result.js";
 import type { Effect, Tool } from "./tool.js";
 
 export type Handler<Call, Result> = (call: Call) => Promise<Result>;
@@ -24,6 +25,8 @@ export interface ToolInvocation {
   readonly effect: Effect;
   readonly callId: string;
   readonly run: RunInfo;
+  /** What the tool gets as `ctx.traceparent`. */
+  readonly traceparent: string;
   readonly signal: AbortSignal;
 }
 
@@ -41,6 +44,14 @@ export interface Extension {
   readonly wrapTool?: Middleware<ToolInvocation, ToolOutcome>;
   /** Gets the events that this runtime makes. It is not awaited, and what it throws is ignored. */
   readonly onEvent?: (event: RunEvent, run: RunInfo) => void;
+  /** Asked, in the caller's own context, for the trace of a run that is started without one. The first answer counts. */
+  readonly traceparent?: (agent: string) => string | undefined;
+  /**
+   * Called each time that this runtime takes a run up. `ended` resolves when it lets go, for whatever cause: with the
+   * redacted result, or with nothing if another runtime took over. Until then, a `traceparent` that this returns
+   * stands for the run's own, if it is of the same trace. What it throws is ignored.
+   */
+  readonly onDrive?: (run: RunInfo, ended: Promise<RunResult | undefined>) => string | undefined;
   readonly close?: () => void | Promise<void>;
 }
 

@@ -17,6 +17,7 @@ import type { StartOptions } from "./api.js";
 import type { Engine } from "./engine.js";
 import { checkContext, checkFits, checkId, checkInput, checkRunLimits } from "./inputs.js";
 import { Journal } from "./journal.js";
+import { ambientTraceparent } from "./tracing.js";
 import type { Watched } from "./watch/watch.js";
 
 function newId(prefix: string): string {
@@ -86,7 +87,7 @@ function startedEntry(
       `Agent "${agent.name}" has no memory to keep these memories in. Give it one from "tsmanus/memory".`,
     );
   }
-  const trace = readTraceparent(traceparent);
+  const trace = readTraceparent(traceparent) ?? ambientTraceparent(engine.outlet, agent.name);
   return {
     type: "run.started",
     agent: agent.name,

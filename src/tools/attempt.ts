@@ -40,6 +40,8 @@ export interface AttemptOptions {
   readonly host: CallHost;
   readonly call: CallState;
   readonly timeoutMs: number;
+  /** Defaults to the run's. */
+  readonly traceparent?: string;
   readonly signal: AbortSignal;
   /** Gets what the work comes to after it was given up. */
   readonly onLate?: (attempt: Attempt) => void;
@@ -83,6 +85,7 @@ export function attempt(work: (ctx: ToolContext) => unknown, options: AttemptOpt
     endRun,
     ask,
     ...host.info,
+    traceparent: options.traceparent ?? host.info.traceparent,
   };
   return new Promise((resolve) => {
     let isOver = false;

@@ -27,7 +27,7 @@ export async function runCall(host: CallHost, plan: Plan, onAuthorised: () => vo
   const { call, tool } = plan;
   const facts: Facts = { unresolved: call.started !== undefined && call.started.effect !== "read" };
 
-  async function inner({ input, signal: passed }: ToolInvocation): Promise<ToolOutcome> {
+  async function inner({ input, traceparent, signal: passed }: ToolInvocation): Promise<ToolOutcome> {
     try {
       const effect = effectOf(tool, input);
       const inputText = stringifyAnything(input);
@@ -35,7 +35,8 @@ export async function runCall(host: CallHost, plan: Plan, onAuthorised: () => vo
       if (refusal) return refusal;
       onAuthorised();
       const signal = passed === host.signal ? passed : AbortSignal.any([passed, host.signal]);
-      return await compose(host.calls.guards, execute)({ host, call, tool, input, inputText, effect, signal, facts });
+      const execution = { host, call, tool, input, inputText, effect, traceparent, signal, facts };
+      return await compose(host.calls.guards, execute)(execution);
     } catch (error) {
       if (error instanceof Halt || hasCode(error, "store_error") || host.signal.aborted) throw error;
       return (

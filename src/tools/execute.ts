@@ -39,7 +39,8 @@ export async function execute(execution: Execution): Promise<ToolOutcome> {
     if (late.kind === "returned") host.reportLate(started, { status: "ok", output: outputOf(late.value) });
     if (late.kind === "refused") host.reportLate(started, { status: "refused", output: late.reason });
   };
-  const result = await attempt((ctx) => tool.execute(input as never, ctx), { host, call, timeoutMs, signal, onLate });
+  const options = { host, call, timeoutMs, traceparent: execution.traceparent, signal, onLate };
+  const result = await attempt((ctx) => tool.execute(input as never, ctx), options);
   if (result.kind === "interrupted" && host.signal.aborted) throw new Halt();
   facts.ran = await interpret(execution, started, result);
   return facts.ran;

@@ -28,6 +28,7 @@ export interface Execution {
   /** `input` as JSON, at the time it was authorised. */
   readonly inputText: string;
   readonly effect: Effect;
+  readonly traceparent: string;
   readonly signal: AbortSignal;
   readonly facts: Facts;
 }

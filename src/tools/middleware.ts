@@ -17,7 +17,16 @@ export async function throughMiddleware(
   inner: Handler<ToolInvocation, ToolOutcome>,
 ): Promise<ToolOutcome> {
   const { call, tool, input, effect } = plan;
-  const invocation: ToolInvocation = { tool, input, effect, callId: call.id, run: host.info, signal: host.signal };
+  const { info: run, signal } = host;
+  const invocation: ToolInvocation = {
+    tool,
+    input,
+    effect,
+    callId: call.id,
+    run,
+    traceparent: run.traceparent,
+    signal,
+  };
   if (host.calls.middleware.length === 0) return inner(invocation);
   let latest: Promise<ToolOutcome> | undefined;
   let isOpen = true;

@@ -13,6 +13,7 @@ import type { CallHost, CallSettings, LateResult } from "../../tools/host.js";
 import type { ReadyAgent } from "../agents.js";
 import { detached } from "../detach.js";
 import type { Journal } from "../journal.js";
+import { announceDrive } from "../tracing.js";
 import { Feed, type Outlet } from "../watch/feed.js";
 import { failedEntry, NOTHING_UNFINISHED, RunFailure, type Unfinished } from "./failure.js";
 import { limitsOf, type RunLimits } from "./limits.js";
@@ -72,6 +73,7 @@ export class Drive implements CallHost {
       this.#markEnded = resolve;
     });
     journal.observer = (entry) => this.#observe(entry);
+    this.info = announceDrive(host.outlet, this.info, this);
     // A turn of the event loop later, so that whoever started the run can watch it from its first delta.
     detached(() => setImmediate(() => loop(this).catch((error) => this.stop(error))));
   }

@@ -12,10 +12,12 @@ type Kind = "text" | "reasoning";
 /** The way out for everything that a runtime tells: redaction, then the extensions' listeners. */
 export class Outlet {
   readonly redactor: Redactor;
+  readonly extensions: readonly Extension[];
   readonly #listeners: readonly Extension[];
 
   constructor(redactor: Redactor, extensions: readonly Extension[]) {
     this.redactor = redactor;
+    this.extensions = extensions;
     this.#listeners = extensions.filter((extension) => extension.onEvent);
   }
 
