@@ -1,0 +1,39 @@
+import type { Attributes } from "@opentelemetry/api";
+import type { RunInfo } from "../core/identity.js";
+import type { Model, ModelReply } from "../core/model.js";
+import type { Usage } from "../core/usage.js";
+
+/** Where the conventions have another name for a provider than ours. */
+const PROVIDERS: ReadonlyMap<string, string> = new Map([["gemini", "gcp.gemini"]]);
+
+export function modelAttributes({ id }: Model): { "gen_ai.provider.name": string; "gen_ai.request.model": string } {
+  const colon = id.indexOf(":");
+  const provider = colon === -1 ? id : id.slice(0, colon);
+  return { "gen_ai.provider.name": PROVIDERS.get(provider) ?? provider, "gen_ai.request.model": id.slice(colon + 1) };
+}
+
+/** On every span, and on no metric: there is no end to their values. */
+export function runAttributes({ runId, sessionId, agent, tenant }: RunInfo): Attributes {
+  return {
+    "gen_ai.agent.name": agent,
+    "gen_ai.conversation.id": sessionId,
+    "tsmanus.run.id": runId,
+    "tsmanus.tenant": tenant,
+  };
+}
+
+export function usageAttributes(usage: Usage): Attributes {
+  return {
+    "gen_ai.usage.input_tokens": usage.input,
+    "gen_ai.usage.output_tokens": usage.output,
+    "gen_ai.usage.cache_read.input_tokens": usage.cached,
+    "gen_ai.usage.reasoning.output_tokens": usage.reasoning,
+    "tsmanus.usage.cost": usage.cost,
+    "tsmanus.usage.estimated": usage.estimated,
+  };
+}
+
+export function finishReasonOf({ truncated, message }: ModelReply): string {
+  if (truncated) return "length";
+  return message?.calls?.length > 0 ? "tool_calls" : "stop";
+}

@@ -1,0 +1,80 @@
+import type { RunEvent } from "../core/events.js";
+import { clip } from "../core/text.js";
+
+export type Level = "debug" | "info" | "warn" | "error";
+export type Fields = Record<string, unknown>;
+
+const MAX_LABEL_CHARS = 256;
+const MAX_CONTENT_CHARS = 10_000;
+
+/** Names, counts and codes. A field that is not listed stays out of the log, so a new kind of event leaks nothing. */
+const FACTS: readonly string[] = [
+  ...["status", "by", "step", "model", "usage", "durationMs", "truncated", "delayMs"],
+  ...["callId", "tool", "effect", "via", "contradicts", "requestId"],
+  ...["method", "trigger", "tokensBefore", "tokensAfter"],
+  ...["childRunId", "taskId", "role", "attempt", "from", "to", "pass", "revision"],
+];
+
+/** What users, models and tools wrote. A run's `context` and a provider's `echo` are never logged: they may hold tokens. */
+const CONTENT: readonly string[] = [
+  ...["input", "output", "text", "reasoning", "calls", "question", "answer"],
+  ...["reason", "error", "summary", "feedback", "tasks"],
+];
+
+/** Nothing for the pieces of a stream, of which there are too many. */
+export function levelOf(event: RunEvent): Level | undefined {
+  if (event.type.endsWith(".delta")) return undefined;
+  switch (event.type) {
+    case "run.finished":
+      return event.status === "failed" ? "error" : "info";
+    case "tool.finished":
+      return event.status === "error" || event.status === "unknown" || event.contradicts ? "warn" : "info";
+    case "context.compacted":
+    case "memory.recalled":
+      return event.reason === undefined ? "info" : "warn";
+    case "model.retrying":
+    case "tool.late":
+      return "warn";
+    case "tool.started":
+    case "message.delivered":
+      return "debug";
+    default:
+      return "info";
+  }
+}
+
+export function factsOf(event: RunEvent): Fields {
+  // A model can make up a tool's name or a task's id, of any length.
+  const facts = pick(event, FACTS, MAX_LABEL_CHARS);
+  switch (event.type) {
+    case "run.finished":
+      return event.error ? { ...facts, reason: event.reason, code: event.error.code } : facts;
+    case "request.opened": {
+      const { id, kind, callId, tool } = event.request;
+      return { requestId: id, kind, callId, tool };
+    }
+    case "request.answered":
+      return { ...facts, ...pick(event.answer, ["approve", "happened"], MAX_LABEL_CHARS) };
+    default:
+      return facts;
+  }
+}
+
+export function contentOf(event: RunEvent): Fields {
+  if (event.type === "model.replied") {
+    const calls = event.message.calls.map((call) => ({ name: call.name, arguments: call.arguments }));
+    return pick({ ...event.message, calls }, CONTENT, MAX_CONTENT_CHARS);
+  }
+  return pick(event.type === "request.opened" ? event.request : event, CONTENT, MAX_CONTENT_CHARS);
+}
+
+/** A value that is too long is logged as the head and tail of its text. */
+function pick(source: object, names: readonly string[], maxChars: number): Fields {
+  const fields: Fields = {};
+  for (const [name, value] of Object.entries(source)) {
+    if (value === undefined || !names.includes(name)) continue;
+    const text = typeof value === "string" ? value : JSON.stringify(value);
+    fields[name] = text.length > maxChars ? clip(text, maxChars) : value;
+  }
+  return fields;
+}

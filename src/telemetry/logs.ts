@@ -1,0 +1,95 @@
+import { destination, pino } from "pino";
+import { TSManusError } from "../core/errors.js";
+import type { RunEvent } from "../core/events.js";
+import type { Extension, Handler, ModelCall } from "../core/extension.js";
+import type { RunInfo } from "../core/identity.js";
+import { isRecord } from "../core/json.js";
+import type { ModelReply } from "../core/model.js";
+import type { RunResult } from "../core/result.js";
+import { checkNames } from "../core/settings.js";
+import { contentOf, type Fields, factsOf, type Level, levelOf } from "./log-lines.js";
+
+/** The shape of a pino logger. */
+export interface Logger {
+  debug(fields: object, message: string): void;
+  info(fields: object, message: string): void;
+  warn(fields: object, message: string): void;
+  error(fields: object, message: string): void;
+}
+
+export interface StructuredLogsOptions {
+  /** Defaults to pino, writing JSON lines of level `info` and above to standard error. */
+  readonly logger?: Logger;
+  /** Also logs what users, models and tools wrote, after the runtime's redaction. Off by default. */
+  readonly content?: boolean;
+}
+
+const STANDARD_ERROR = 2;
+const LEVELS: readonly Level[] = ["debug", "info", "warn", "error"];
+
+/** An extension that logs one line for each thing that happens in a run, with the run's `traceId`. */
+export function structuredLogs(options: StructuredLogsOptions = {}): Extension {
+  checkOptions(options);
+  const { logger = pino(destination(STANDARD_ERROR)), content = false } = options;
+
+  function log(level: Level, event: string, run: RunInfo, fields: Fields): void {
+    const { traceId, runId, sessionId, tenant, user, agent } = run;
+    try {
+      logger[level]({ event, traceId, runId, sessionId, tenant, user, agent, ...fields }, event);
+    } catch {
+      // A full disk or a closed pipe costs the line, and not the run.
+    }
+  }
+
+  /** The two endings that the journal cannot tell of. */
+  function logUnstoredEnding(run: RunInfo, result: RunResult | undefined): void {
+    if (!result) log("warn", "run.lost", run, {});
+    if (result?.reason === "store_error") {
+      const { reason, error } = result;
+      log("error", "store.failed", run, { reason, ...(content && { content: { error } }) });
+    }
+  }
+
+  return {
+    name: "structured-logs",
+
+    onEvent(event: RunEvent, run: RunInfo): void {
+      const level = levelOf(event);
+      if (level) log(level, event.type, run, { ...factsOf(event), ...(content && { content: contentOf(event) }) });
+    },
+
+    onDrive(run: RunInfo, ended: Promise<RunResult | undefined>): undefined {
+      ended.then((result) => logUnstoredEnding(run, result));
+    },
+
+    async wrapModel(call: ModelCall, next: Handler<ModelCall, ModelReply>): Promise<ModelReply> {
+      try {
+        return await next(call);
+      } catch (error) {
+        const { run, step, purpose, model, signal } = call;
+        if (!signal.aborted) log("warn", "model.failed", run, { step, purpose, model: model.id, ...codesOf(error) });
+        throw error;
+      }
+    },
+  };
+}
+
+/** Not its message, in which a provider may quote the prompt. */
+function codesOf(error: unknown): Fields {
+  if (!(error instanceof TSManusError)) return {};
+  const { code, status, cause } = error;
+  return { code, httpStatus: status, networkError: (cause as NodeJS.ErrnoException | undefined)?.code };
+}
+
+function checkOptions(options: StructuredLogsOptions): void {
+  function refuse(problem: string): never {
+    throw new TSManusError("invalid_config", `structuredLogs ${problem}.`);
+  }
+  if (!isRecord(options as unknown)) refuse("takes { logger?, content? }");
+  checkNames("structuredLogs", options, ["logger", "content"]);
+  const { logger, content = false } = options;
+  if (logger !== undefined && LEVELS.some((level) => typeof logger?.[level] !== "function")) {
+    refuse("needs a logger with debug, info, warn and error, such as pino's");
+  }
+  if (typeof content !== "boolean") refuse("needs content to be true or false");
+}

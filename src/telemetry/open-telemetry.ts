@@ -1,0 +1,135 @@
+import { TSManusError } from "../core/errors.js";
+import type { Extension, Handler, ModelCall, ToolInvocation, ToolOutcome } from "../core/extension.js";
+import type { RunInfo } from "../core/identity.js";
+import type { DeltaKind, ModelReply } from "../core/model.js";
+import type { RunResult } from "../core/result.js";
+import { withCost } from "../core/usage.js";
+import { loadApi } from "./api.js";
+import { finishReasonOf, modelAttributes, runAttributes, usageAttributes } from "./attributes.js";
+import { createInstruments, type Instruments } from "./instruments.js";
+import { Operation, SCOPE, traceparentOf } from "./operation.js";
+
+/** The `error.type` of a call that was cut short by a cancel, a limit or a closing runtime. */
+const INTERRUPTED = "interrupted";
+
+/**
+ * An extension that reports spans and metrics, by the GenAI conventions, to the host's global OpenTelemetry providers.
+ * It records nothing that users, models or tools wrote. It needs the package `@opentelemetry/api`.
+ */
+export function openTelemetry(): Extension {
+  const api = loadApi();
+  /** The runs that this runtime drives now. */
+  const driven = new Map<string, Operation>();
+  let created: Instruments | undefined;
+
+  /** At first use, since a meter that is taken before the host has set its provider records nothing. */
+  function instruments(): Instruments {
+    created ??= createInstruments(api.metrics.getMeter(SCOPE));
+    return created;
+  }
+
+  /** A run stores its trace before it is driven. So a new trace gets a root here, and the host's sampler has its say. */
+  function traceparent(agent: string): string | undefined {
+    const active = api.trace.getSpanContext(api.context.active());
+    if (active && api.isSpanContextValid(active)) return traceparentOf(active);
+    const root = api.trace.getTracer(SCOPE).startSpan(`start_run ${agent}`, { root: true });
+    root.end();
+    return traceparentOf(root.spanContext());
+  }
+
+  function onDrive(run: RunInfo, ended: Promise<RunResult | undefined>): string {
+    const operation = new Operation(api, {
+      name: "invoke_agent",
+      subject: run.agent,
+      traceparent: run.traceparent,
+      labels: { "gen_ai.agent.name": run.agent },
+      details: runAttributes(run),
+    });
+    driven.set(run.runId, operation);
+    ended.then((result) => {
+      if (driven.get(run.runId) === operation) driven.delete(run.runId);
+      const status = result?.status ?? "running";
+      // The usage is the whole run's, so a stretch that another will follow would count it twice.
+      if (result && status !== "running" && status !== "waiting")
+        operation.span.setAttributes(usageAttributes(result.usage));
+      operation.end(instruments().run, { "tsmanus.run.status": status }, result?.reason);
+    });
+    return operation.traceparent;
+  }
+
+  async function wrapModel(call: ModelCall, next: Handler<ModelCall, ModelReply>): Promise<ModelReply> {
+    const { model, run } = call;
+    const labels = modelAttributes(model);
+    if (call.purpose === "step") driven.get(run.runId)?.span.setAttributes(labels);
+    const operation = new Operation(api, {
+      name: "chat",
+      subject: labels["gen_ai.request.model"],
+      kind: api.SpanKind.CLIENT,
+      traceparent: call.traceparent ?? run.traceparent,
+      labels,
+      details: {
+        ...runAttributes(run),
+        "gen_ai.request.max_tokens": model.maxOutputTokens,
+        "tsmanus.step": call.step,
+        "tsmanus.purpose": call.purpose,
+      },
+    });
+    let hasBegun = false;
+    function onDelta(kind: DeltaKind, text: string): void {
+      if (!hasBegun) recordFirstChunk(operation);
+      hasBegun = true;
+      call.onDelta(kind, text);
+    }
+    try {
+      const reply = await operation.within(() => next({ ...call, traceparent: operation.traceparent, onDelta }));
+      recordReply(operation, call, reply);
+      operation.end(instruments().chat, {});
+      return reply;
+    } catch (error) {
+      operation.end(instruments().chat, {}, call.signal.aborted ? INTERRUPTED : errorTypeOf(error));
+      throw error;
+    }
+  }
+
+  function recordFirstChunk({ span, seconds, labels }: Operation): void {
+    span.setAttribute("gen_ai.response.time_to_first_chunk", seconds);
+    instruments().firstChunk.record(seconds, labels);
+  }
+
+  function recordReply({ span, labels }: Operation, { model }: ModelCall, reply: ModelReply): void {
+    span.setAttribute("gen_ai.response.finish_reasons", [finishReasonOf(reply)]);
+    const { usage } = reply;
+    if (!usage) return;
+    span.setAttributes(usageAttributes(withCost(usage, model.prices)));
+    for (const type of ["input", "output"] as const)
+      instruments().tokens.record(usage[type], { ...labels, "gen_ai.token.type": type });
+  }
+
+  async function wrapTool(call: ToolInvocation, next: Handler<ToolInvocation, ToolOutcome>): Promise<ToolOutcome> {
+    const operation = new Operation(api, {
+      name: "execute_tool",
+      subject: call.tool.name,
+      traceparent: call.traceparent,
+      labels: { "gen_ai.tool.name": call.tool.name, "gen_ai.tool.type": "function" },
+      details: { ...runAttributes(call.run), "gen_ai.tool.call.id": call.callId, "tsmanus.tool.effect": call.effect },
+    });
+    try {
+      const outcome = await operation.within(() => next({ ...call, traceparent: operation.traceparent }));
+      const { status } = outcome;
+      // A call that waits comes through again, and is measured then.
+      const duration = status === "waiting" ? undefined : instruments().tool;
+      const hasFailed = status === "error" || status === "unknown";
+      operation.end(duration, { "tsmanus.tool.status": status }, hasFailed ? status : undefined);
+      return outcome;
+    } catch (error) {
+      operation.end(instruments().tool, {}, call.signal.aborted ? INTERRUPTED : errorTypeOf(error));
+      throw error;
+    }
+  }
+
+  return { name: "open-telemetry", traceparent, onDrive, wrapModel, wrapTool };
+}
+
+function errorTypeOf(error: unknown): string {
+  return error instanceof TSManusError ? String(error.status ?? error.code) : "_OTHER";
+}
