@@ -52,9 +52,14 @@ test("a person uploads files, sees the edit and the image, downloads the result 
   expect(await page.locator(".diff ins").allTextContents()).toEqual(["ink,3"]);
   expect(await thread(page).locator("strong").textContent()).toBe("fixed");
   await eventually(() => page.getByAltText("dot.png").evaluate((image) => image.naturalWidth)).toBe(1);
+  expect(await page.locator(".user .chip").allTextContents()).toEqual(["销售 #1.csv", "dot.png"]);
+  expect(await page.locator("h1").textContent()).toBe("Fix the price");
   await button(page, "Reasoning").click();
   await shows(page, "The price is wrong.");
-  expect(await downloaded(page, button(page, "销售 #1.csv"))).toEqual({ name: "销售 #1.csv", text: "tea,1\nink,3\n" });
+  expect(await downloaded(page, button(page, "销售 #1.csv").last())).toEqual({
+    name: "销售 #1.csv",
+    text: "tea,1\nink,3\n",
+  });
 
   await say(page, "Thanks");
   await shows(thread(page), "You are welcome.");
@@ -96,6 +101,23 @@ test("a lost connection is told, and nothing comes twice after it", async () => 
   release();
   await hasStatus(page, "Completed");
   expect(await thread(page).innerText()).toMatch(/^Go\s+First half, second half.$/);
+});
+
+test("a hidden tab gives its connection back, and catches up when it is seen", async () => {
+  const { model, release } = heldReply("First half, ", "second half.");
+  const { page, run } = await (await serve(agent([], [], { model }))).watch();
+  const setHidden = (value) =>
+    page.evaluate((value) => {
+      Object.defineProperty(document, "hidden", { value, configurable: true });
+      document.dispatchEvent(new Event("visibilitychange"));
+    }, value);
+  await shows(page, "First half,");
+  await Promise.all([page.waitForEvent("requestfailed", (sent) => sent.url().endsWith("/events")), setHidden(true)]);
+  release();
+  await run.result();
+  await setHidden(false);
+  await hasStatus(page, "Completed");
+  expect(await page.locator(".markdown").allTextContents()).toEqual(["First half, second half."]);
 });
 
 test("a start whose answer was lost makes one run when it is sent again", async () => {

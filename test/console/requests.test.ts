@@ -14,17 +14,31 @@ function refunds() {
   return { made, support: agent(script, [refund]) };
 }
 
-test("an approval shows the exact input, and a double click runs the call once", async () => {
+test("an approval shows the exact input, and runs the call", async () => {
   const { made, support } = refunds();
   const { page } = await (await serve(support, { redact: ["secret"] })).watch();
   await shows(page.getByRole("region", { name: "Approval needed" }), "secret<U+202E>ab");
   await eventually(() => page.title()).toBe("(1) TSManus");
   expect(made).toEqual([]);
-  await button(page, "Approve").dblclick();
+  await button(page, "Approve").click();
   await hasStatus(page, "Completed");
   await shows(page, "Approved by");
   expect(made).toHaveLength(1);
   expect(await page.getByRole("alert").count()).toBe(0);
+});
+
+test("a double click does not approve the request that moves under the pointer", async () => {
+  const { runtime, open } = await serve(refunds().support);
+  await runtime.run("a", "First");
+  await runtime.run("a", "Other");
+  const page = await open("/#/inbox");
+  await button(page, "Approve").first().click();
+  await eventually(() => button(page, "Approve").count()).toBe(1);
+  await page.mouse.down({ clickCount: 2 });
+  await page.mouse.up({ clickCount: 2 });
+  await button(page, "Deny").click();
+  await shows(page, "Nothing is waiting for you.");
+  await eventually(async () => (await runtime.runs())[0].text).toMatch(/denied/i);
 });
 
 test("a denial in the inbox reaches the model, and the run's open page", async () => {
@@ -44,11 +58,14 @@ test("a denial in the inbox reaches the model, and the run's open page", async (
 test("a question and an unknown outcome are answered in the chat", async () => {
   const ask = tool("ask", (_, ctx) => ctx.ask("Which **month**?"));
   const charge = tool("charge", () => Promise.reject(new Error("connection reset")), { effect: "external" });
-  const script = [call("ask"), call("charge"), repeatsResult];
+  const script = [call("ask"), call("ask", { again: true }), call("charge"), repeatsResult];
   const { page } = await (await serve(agent(script, [ask, charge]))).watch();
   await page.getByLabel("Your answer").fill("March");
   await page.keyboard.press("Enter");
   await shows(page, /Answered by .* March/);
+  await page.getByPlaceholder("Answer the question…").fill("April");
+  await page.keyboard.press("Enter");
+  await shows(page, /Answered by .* April/);
   await shows(page.getByRole("region", { name: "Did this happen?" }), "connection reset");
   await page.getByLabel("What it returned").fill("receipt 42");
   await button(page, "It happened").click();

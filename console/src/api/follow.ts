@@ -20,6 +20,7 @@ export interface Follower {
 /** Gives each stored event once and in order, over as many connections as it takes. */
 export async function follow(view: RunView, signal: AbortSignal, follower: Follower): Promise<void> {
   while (!signal.aborted) {
+    while (document.hidden) await pause(SILENCE_MS);
     const changesSeen = changes.value;
     let hasFailed = false;
     try {
@@ -33,7 +34,7 @@ export async function follow(view: RunView, signal: AbortSignal, follower: Follo
     }
     const pauseMs = PAUSE_MS[hasFailed ? "running" : view.root.status];
     if (pauseMs === undefined) return;
-    if (changes.value === changesSeen || document.hidden) await pause(pauseMs);
+    if (changes.value === changesSeen) await pause(pauseMs);
   }
 }
 
@@ -67,10 +68,10 @@ async function connect(
   }
 }
 
-/** A change ends it early. In a hidden tab only a change ends it, and coming into view is one. */
+/** A change ends it early, and coming into view is one. */
 function pause(ms: number): Promise<void> {
   return new Promise((resolve) => {
-    const timer = setTimeout(() => document.hidden || end(), ms);
+    const timer = setTimeout(end, ms);
     const stopListening = changes.listen(end);
     function end(): void {
       clearTimeout(timer);

@@ -23,17 +23,19 @@ export function CallCard({ call, isRecent }: { call: Call; isRecent: boolean }):
       <State state={state} iconOnly={state === "ok"} />
     </>
   );
+  const isEdit = state === "ok" && editOf(tool, input) !== undefined;
+  const result = words.call.result + (finished?.via ? ` · ${named(words.call.via, finished.via)}` : "");
   const decisions = call.exchanges.flatMap((exchange) => decisionOf(exchange, words) ?? []);
   return (
     <div class="card call">
-      <Disclosure class="" summary={summary} isOpen={isRecent && state === "ok" && !!editOf(tool, input)}>
+      <Disclosure class="" summary={summary} isOpen={isRecent && isEdit}>
         <CallInput tool={tool} input={input} />
-        {finished && (
-          <Output
-            title={words.call.result + (finished.via ? ` · ${named(words.call.via, finished.via)}` : "")}
-            text={finished.output}
-          />
+        {finished && isEdit && (
+          <Disclosure class="aside" summary={result}>
+            <Code text={finished.output} />
+          </Disclosure>
         )}
+        {finished && !isEdit && <Output title={result} text={finished.output} />}
         {late && <Output title={words.call.late} text={late.output} />}
       </Disclosure>
       {decisions.map((decision) => (

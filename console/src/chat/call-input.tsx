@@ -6,6 +6,10 @@ import { visible } from "../text/visible.js";
 import { Code, Diff } from "../ui/code.js";
 
 const GIST_CHARS = 160;
+const GIST_FIELDS: ReadonlyMap<string, readonly string[]> = new Map([
+  ["str_replace_editor", ["command", "path"]],
+  ["terminate", ["status"]],
+]);
 
 const asText = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
 const isLong = (value: unknown): boolean => asText(value).includes("\n");
@@ -13,7 +17,7 @@ const isLong = (value: unknown): boolean => asText(value).includes("\n");
 /** One line that tells a call from its neighbours. */
 export function gistOf(tool: string, input: Json): string {
   const fields = isRecord(input) ? input : { input };
-  const values = tool === "str_replace_editor" ? [fields.command, fields.path] : Object.values(fields);
+  const values = GIST_FIELDS.get(tool)?.map((name) => fields[name]) ?? Object.values(fields);
   const texts = values.map((value) => (typeof value === "string" ? value : JSON.stringify(value)));
   // Imports say little about a script.
   const gist = texts.join(" · ").replace(/^((import|from) .*\n+)+(?=.)/, "");

@@ -4,10 +4,12 @@ import { count } from "../i18n/format.js";
 import { useWords } from "../i18n/words.js";
 import { type Item, type Lane, laneOf, NO_DRAFT, type RunView } from "../run/view.js";
 import { runLink } from "../state/route.js";
+import { splitAttachments } from "../text/attachments.js";
 import { Disclosure } from "../ui/disclosure.js";
 import { Icon } from "../ui/icon.js";
 import { Markdown } from "../ui/markdown.js";
 import { State } from "../ui/state.js";
+import { FileChips } from "../ui/workspace-file.js";
 import { CallCard } from "./call-card.js";
 import { Ending } from "./ending.js";
 import { PlanCard } from "./plan-card.js";
@@ -56,13 +58,16 @@ function Settled({ item, isRecent }: { item: Item; isRecent: boolean }): JSX.Ele
 function Content({ item, isRecent }: { item: Item; isRecent: boolean }): JSX.Element | null {
   const { chat: words, plan } = useWords();
   switch (item.kind) {
-    case "user":
+    case "user": {
+      const { text, paths } = splitAttachments(item.text);
       return (
         <div class="user">
-          <p>{item.text}</p>
+          <p>{text}</p>
+          <FileChips paths={paths} />
           {item.isQueued && <span class="meta">{words.queued}</span>}
         </div>
       );
+    }
     case "reply":
       return (
         <>

@@ -35,7 +35,8 @@ export function RequestCard({ request, children }: { request: Request; children?
       class={`button ${style}`}
       disabled={!isReady}
       aria-busy={action.isBusy}
-      onClick={() => give(answer)}
+      // The second click of a double click could land on the next request, which has moved up.
+      onClick={({ detail }) => detail < 2 && give(answer)}
     >
       {label}
     </button>

@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Limits } from "../../../src/core/agent.js";
 import type { RunSummary } from "../../../src/core/result.js";
-import { cancel, getRuns, MAX_PAGE, type NewMessage, resume, start, steer } from "../api/routes.js";
+import { cancel, getRuns, MAX_PAGE, type NewMessage, respond, resume, start, steer } from "../api/routes.js";
 import { Composer } from "../chat/composer.js";
 import { LaneItems } from "../chat/items.js";
 import { RequestCard } from "../chat/request-card.js";
@@ -34,8 +34,13 @@ export function Chat({ run, view }: { run: RunSummary; view: RunView }): JSX.Ele
   const earlier = place < 0 ? [] : session.slice(place + 1);
   const latest = session[0]?.runId;
   const isGoing = isLive(view.revision > 0 ? view.root.status : run.status);
+  // Not from the events, which are redacted: an approver needs the exact input.
+  const requests = run.requests.filter(({ id }) => view.openRequests.has(id));
+  // Whoever types while a question is open means to answer it.
+  const question = requests.find(({ kind }) => kind === "question");
 
   async function send(message: NewMessage): Promise<unknown> {
+    if (question) return respond(question, { text: message.text });
     return isGoing ? steer(runId, message.text) : location.assign(runLink(await start(run.agent, sessionId, message)));
   }
 
@@ -55,17 +60,16 @@ export function Chat({ run, view }: { run: RunSummary; view: RunView }): JSX.Ele
             <EarlierRun key={one.runId} runId={one.runId} />
           ))}
         <LaneItems view={view} lane={view.root} />
-        {/* Not from the events, which are redacted: an approver needs the exact input. */}
-        {run.requests.map(
-          (request) => view.openRequests.has(request.id) && <RequestCard key={request.id} request={request} />,
-        )}
+        {requests.map((request) => (
+          <RequestCard key={request.id} request={request} />
+        ))}
         {latest === runId && !isGoing && run.status === "failed" && <Resume run={run} />}
       </EndScroller>
       <footer class="dock">
         {latest === runId && (
           <Composer
             draftName={sessionId}
-            placeholder={isGoing ? words.composer.steer : words.composer.next}
+            placeholder={words.composer[question ? "answer" : isGoing ? "steer" : "next"]}
             workspace={isGoing ? undefined : sessionId}
             onSend={send}
             onStop={isGoing ? () => cancel(runId) : undefined}

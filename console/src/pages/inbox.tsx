@@ -6,6 +6,7 @@ import { moment } from "../i18n/format.js";
 import { useWords } from "../i18n/words.js";
 import { type Loaded, useLoaded } from "../state/requests.js";
 import { runLink } from "../state/route.js";
+import { titleOf } from "../text/attachments.js";
 import { Problem } from "../ui/problem.js";
 
 const MAX_SHOWN = 50;
@@ -42,7 +43,7 @@ function Origin({ request: { runId, openedAt } }: { request: Request }): JSX.Ele
   const run = useLoaded(() => getRun(runId), [runId]).value;
   return (
     <p class="meta">
-      {run ? <a href={runLink(runId)}>{run.title}</a> : runId}
+      {run ? <a href={runLink(runId)}>{titleOf(run)}</a> : runId}
       {["", run?.user, moment(openedAt, words)].filter((fact) => fact !== undefined).join(" · ")}
     </p>
   );

@@ -5,6 +5,7 @@ import { moment } from "../i18n/format.js";
 import { useWords } from "../i18n/words.js";
 import { usePolled } from "../state/requests.js";
 import { runLink } from "../state/route.js";
+import { titleOf } from "../text/attachments.js";
 import { Problem } from "../ui/problem.js";
 import { State } from "../ui/state.js";
 
@@ -52,13 +53,18 @@ export function RunList({ current }: { current: string | undefined }): JSX.Eleme
       <div class="runs">
         <Problem error={error} />
         <ul aria-label={words.nav.runs}>
-          {value?.runs.map(({ runId, status, title, agent, startedAt }) => (
-            <li key={runId}>
-              <a class="entry" href={runLink(runId)} aria-current={runId === current && "page"} title={title}>
-                <State state={status} iconOnly />
+          {value?.runs.map((run) => (
+            <li key={run.runId}>
+              <a
+                class="entry"
+                href={runLink(run.runId)}
+                aria-current={run.runId === current && "page"}
+                title={titleOf(run)}
+              >
+                <State state={run.status} iconOnly />
                 <span>
-                  <span class="title">{title}</span>
-                  <span class="meta">{`${agent} · ${moment(startedAt, words)}`}</span>
+                  <span class="title">{titleOf(run)}</span>
+                  <span class="meta">{`${run.agent} · ${moment(run.startedAt, words)}`}</span>
                 </span>
               </a>
             </li>

@@ -7,6 +7,7 @@ import type { RunView } from "../run/view.js";
 import { usePolled } from "../state/requests.js";
 import { runLink, TABS, type Tab } from "../state/route.js";
 import { useRun } from "../state/use-run.js";
+import { titleOf } from "../text/attachments.js";
 import { Icon } from "../ui/icon.js";
 import { Problem } from "../ui/problem.js";
 import { State } from "../ui/state.js";
@@ -55,7 +56,7 @@ function Heading({ run, view, tab }: { run: RunSummary; view: RunView; tab: Tab 
   return (
     <header class="bar">
       <div class="about">
-        <h1 title={run.title}>{run.title}</h1>
+        <h1 title={titleOf(run)}>{titleOf(run)}</h1>
         <p class="meta">
           <span role="status">
             <State state={revision > 0 ? root.status : run.status} />

@@ -18,7 +18,7 @@ export interface Loaded<Value> {
   readonly error?: unknown;
 }
 
-/** Loads whenever `inputs` change, and again after each `everyMs` while the page is in view. */
+/** Loads whenever `inputs` change, and again after each `everyMs`. */
 export function useLoaded<Value>(load: () => Promise<Value>, inputs: Inputs, everyMs?: number): Loaded<Value> {
   const [loaded, setLoaded] = useState<Loaded<Value>>({});
   useEffect(() => {
@@ -31,7 +31,7 @@ export function useLoaded<Value>(load: () => Promise<Value>, inputs: Inputs, eve
       );
       if (!isWanted) return;
       setLoaded(({ value }) => ({ value, ...next }));
-      if (everyMs) timer = window.setTimeout(() => document.hidden || ask(), everyMs);
+      if (everyMs) timer = window.setTimeout(ask, everyMs);
     }
     void ask();
     return () => {

@@ -57,14 +57,20 @@ export function HandedFiles({ paths, text }: { paths: readonly string[]; text: s
       {images.slice(0, MAX_IMAGES).map((path) => (
         <FileImage key={path} path={path} />
       ))}
-      <div class="chips">
-        {paths.map((path) => (
-          <FileLink key={path} path={path} class="chip">
-            <Icon name="download" />
-            {visible(path)}
-          </FileLink>
-        ))}
-      </div>
+      <FileChips paths={paths} />
     </>
+  );
+}
+
+export function FileChips({ paths }: { paths: readonly string[] }): JSX.Element {
+  return (
+    <div class="chips">
+      {paths.map((path) => (
+        <FileLink key={path} path={path} class="chip">
+          <Icon name="download" />
+          {visible(path)}
+        </FileLink>
+      ))}
+    </div>
   );
 }

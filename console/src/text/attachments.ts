@@ -1,0 +1,17 @@
+/** The server and the command line add this to an input, with a line for each file. */
+const HEADING = "\n\nFiles in the workspace:";
+
+export function splitAttachments(input: string): { text: string; paths: string[] } {
+  const start = input.lastIndexOf(`${HEADING}\n- `);
+  const paths = input
+    .slice(start + HEADING.length)
+    .split("\n- ")
+    .slice(1);
+  const isList = start >= 0 && !paths.some((path) => path.includes("\n"));
+  return isList ? { text: input.slice(0, start), paths } : { text: input, paths: [] };
+}
+
+/** A title is the start of the input, which may reach into the list. */
+export function titleOf({ title }: { readonly title: string }): string {
+  return title.split(HEADING)[0] || title;
+}
