@@ -17,6 +17,9 @@ export type { Store } from "./core/store.js";
 export type { Services, StateKey, Tool, ToolContext } from "./core/tool.js";
 export type { Usage } from "./core/usage.js";
 export type { RunHandle, Runtime, RuntimeOptions, RuntimeView, StartOptions } from "./runtime/api.js";
+export type { Plan, Planner, Role, TeamOptions } from "./team/api.js";
+export { defineTeam } from "./team/define-team.js";
+export { agentTool } from "./tools/agent-tool.js";
 
 /** Checks the agents and the policy, and opens the store. One runtime serves any number of runs and tenants. */
 export function createRuntime(options: RuntimeOptions): Runtime {

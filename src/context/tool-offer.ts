@@ -17,10 +17,12 @@ const MAX_DESCRIBED_CHARS = 1_500;
 export class ToolOffer {
   readonly #specs: ReadonlyMap<string, ToolSpec>;
   readonly #first: number;
+  readonly #pinned: readonly string[];
   #index: Promise<ToolIndex> | undefined;
 
-  /** `offer` counts `find_tools`. */
-  constructor(specs: readonly ToolSpec[], offer: number) {
+  /** `offer` counts `find_tools`. The `pinned` tools are offered besides, whatever is asked. */
+  constructor(specs: readonly ToolSpec[], offer: number, pinned: readonly string[] = []) {
+    this.#pinned = pinned;
     this.#specs = new Map(specs.map((spec) => [spec.name, spec]));
     this.#first = offer - 1;
   }
@@ -58,7 +60,7 @@ export class ToolOffer {
       if (call.name === FIND_TOOLS) wanted.push(...(await this.#search(queryIn(call.arguments))));
       else if (this.#specs.has(call.name)) wanted.push(call.name);
     }
-    return [...new Set(wanted)]
+    return [...new Set([...this.#pinned, ...wanted])]
       .filter((name) => !known.includes(name))
       .slice(0, Math.max(0, MAX_OFFERED - known.length));
   }

@@ -1,5 +1,6 @@
 import { defineTool } from "./define-tool.js";
 import { TSManusError } from "./errors.js";
+import type { Conductor } from "./family/conductor.js";
 import type { RunInfo } from "./identity.js";
 import type { AgentMemory } from "./memory.js";
 import type { Model } from "./model.js";
@@ -48,6 +49,8 @@ export interface Agent {
   readonly citations?: boolean;
   /** Removes the files that a run left outside the store. Called for each run of a session that is erased. */
   readonly eraseFiles?: (run: RunInfo) => Promise<void>;
+  /** @internal Set on a team. */
+  readonly conductor?: Conductor;
 }
 
 const LIMITS: readonly (keyof Limits)[] = [
@@ -73,6 +76,7 @@ const SETTINGS: readonly (keyof Agent)[] = [
   "toolSearch",
   "citations",
   "eraseFiles",
+  "conductor",
 ];
 
 export function checkLimits(limits: Limits): void {

@@ -22,6 +22,8 @@ const SETTINGS: readonly (keyof ToolDefinition)[] = [
   "maxConcurrency",
   "cache",
   "maxOutputChars",
+  "agent",
+  "protocol",
 ];
 const MAX_NAME_LENGTH = 256;
 

@@ -1,5 +1,6 @@
 import type { Limits } from "./agent.js";
 import type { Checkpoint } from "./checkpoint.js";
+import type { ChildEntry, Parent, TeamEntry } from "./family/entries.js";
 import type { Identity } from "./identity.js";
 import type { Json, JsonObject } from "./json.js";
 import type { InitialMemory } from "./memory.js";
@@ -31,6 +32,8 @@ export interface RunStarted {
   readonly key?: string;
   /** The trace that the run continues. */
   readonly traceparent?: string;
+  /** Present on a child run. */
+  readonly parent?: Parent;
   /** The runtime that drives the run. */
   readonly owner: string;
 }
@@ -149,7 +152,7 @@ export interface ToolFinished {
   /** What the model sees, where that is not `output`. */
   readonly shown?: string;
   /** Where the result came from, if not from running the call. */
-  readonly via?: "cache" | "business_key" | "reconcile" | "person";
+  readonly via?: "cache" | "business_key" | "earlier_attempt" | "reconcile" | "person";
   /** The decision of a person or of `reconcile` says the opposite of a late result. */
   readonly contradicts?: boolean;
   readonly polling?: boolean;
@@ -181,6 +184,8 @@ export interface RequestAnswered {
   readonly answer: Answer;
   /** The user who answered. Absent where an approval expired. */
   readonly by?: string;
+  /** The answer was given to an ancestor, which passed it down. */
+  readonly relayed?: boolean;
 }
 
 /** A message for a live run. It waits until `message.delivered` puts it into the history, between steps. */
@@ -210,7 +215,9 @@ export type EntryBody =
   | RequestOpened
   | RequestAnswered
   | MessageSent
-  | MessageDelivered;
+  | MessageDelivered
+  | ChildEntry
+  | TeamEntry;
 
 /** An entry before it has its place in the journal. */
 export type Draft = EntryBody & { readonly runId: string; readonly at: number };

@@ -1,8 +1,15 @@
 import type { Entry } from "./entries.js";
 import type { Source } from "./sources.js";
 
+/** The other entries only keep a parent in step with its children. */
+export type ShownEntry = Exclude<Entry, { readonly type: "child.advanced" | "child.woken" }>;
+
+export function isShown(entry: Entry): entry is ShownEntry {
+  return entry.type !== "child.advanced" && entry.type !== "child.woken";
+}
+
 /** A journal entry on its way out. Pass `cursor` as `after` to get the events that follow it. */
-export type StoredEvent = Entry & {
+export type StoredEvent = ShownEntry & {
   readonly cursor: string;
   readonly traceId: string;
   /** On the `tool.finished` of a successful call. */
@@ -13,6 +20,11 @@ export type StoredEvent = Entry & {
 export type LiveEvent = { readonly runId: string; readonly traceId: string } & (
   | { readonly type: "text.delta"; readonly text: string }
   | { readonly type: "reasoning.delta"; readonly text: string }
+  | {
+      /** Text from a child run, whose id is `runId`. It is not part of the answer. */
+      readonly type: "child.delta";
+      readonly text: string;
+    }
   | {
       /** The model starts its reply again: drop the partial text and reasoning. */
       readonly type: "model.retrying";

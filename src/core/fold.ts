@@ -9,6 +9,16 @@ import type {
   ToolLate,
 } from "./entries.js";
 import { TSManusError } from "./errors.js";
+import {
+  addConflict,
+  applyChildEntry,
+  failsTree,
+  HAND_IN,
+  holdAnswer,
+  releaseChildOf,
+  SEED,
+} from "./family/children.js";
+import { applyTeamEntry, renewTries } from "./family/plan.js";
 import { runtimeMessage, textOf } from "./messages.js";
 import { countRepeat, forgetRepeats } from "./repeats.js";
 import { outputId, presentOutput } from "./sources.js";
@@ -53,6 +63,9 @@ export function apply(state: SessionState, entry: Entry): void {
       run.owner = run.blockedOn = undefined;
       run.usage = entry.usage;
       run.finished = entry;
+      // A team has no replies of its own, and its session's next run must know what it answered.
+      if (run.plan && entry.status === "completed")
+        state.messages.push({ role: "assistant", text: entry.text, calls: [] });
       break;
     case "run.noted":
       state.messages.push(runtimeMessage(entry.text));
@@ -100,6 +113,19 @@ export function apply(state: SessionState, entry: Entry): void {
       run.ending = undefined;
       run.needsNudge = false;
       break;
+    case "child.started":
+    case "child.advanced":
+    case "child.finished":
+    case "child.woken":
+      applyChildEntry(run, entry, state.messages.length);
+      if (entry.type === "child.woken") endWait(run);
+      break;
+    case "plan.made":
+    case "task.moved":
+    case "task.completed":
+    case "review.result":
+      applyTeamEntry(run, entry);
+      break;
   }
 }
 
@@ -117,6 +143,10 @@ function startRun(state: SessionState, entry: Entry & RunStarted): void {
   dropOversizedInput(state);
   deliverInbox(state);
   state.messages.push({ role: "user", content: entry.input });
+  if (entry.parent) {
+    state.memory.set(SEED, { value: entry.parent.seed, version: 1 });
+    state.memory.delete(HAND_IN);
+  }
   state.run = {
     id: entry.runId,
     agent: entry.agent,
@@ -144,6 +174,9 @@ function startRun(state: SessionState, entry: Entry & RunStarted): void {
     answers: 0,
     crashes: 0,
     conflicts: [],
+    parent: entry.parent,
+    follows: state.run?.status === "completed" ? undefined : state.run?.id,
+    children: [],
   };
 }
 
@@ -162,6 +195,7 @@ function resumeRun(run: RunState, entry: RunResumed): void {
   if (run.status === "failed") {
     forgetRepeats(run);
     run.crashes = 0;
+    if (!failsTree(run.finished?.reason)) renewTries(run);
     if (run.ending?.cut || run.ending?.gaveUp) {
       run.ending = undefined;
       run.needsNudge = true;
@@ -215,6 +249,7 @@ function finishCall(state: SessionState, run: RunState, entry: Entry & ToolFinis
   run.crashes = 0;
   run.ending ??= entry.ending;
   if (entry.ending) call.answersRun = !entry.ending.gaveUp && call.started?.effect === "read";
+  releaseChildOf(run, entry.callId);
   if (call.started && call.started.effect !== "read") state.lastWriteAt = entry.at;
   if (entry.contradicts && call.late) noteConflict(run, call.late);
   for (const { key, value } of entry.state ?? []) {
@@ -262,15 +297,21 @@ function showLateResult(call: CallState): void {
 }
 
 function noteConflict(run: RunState, { callId, tool, status }: ToolLate): void {
-  run.conflicts = [...run.conflicts, { callId, tool, happened: status === "ok" }];
+  addConflict(run, { callId, tool, happened: status === "ok" });
 }
 
-function takeAnswer(run: RunState, { requestId, answer, by }: RequestAnswered): void {
+function takeAnswer(run: RunState, answered: RequestAnswered): void {
+  const { requestId, answer, by } = answered;
   const call = run.turn?.calls.find((each) => each.open?.id === requestId);
-  if (!call?.open) return;
-  if ("approve" in answer && answer.approve) call.approved = { input: call.open.input };
-  if ("text" in answer || ("approve" in answer && !answer.approve && answer.reason && by)) call.fromPerson = true;
-  call.open = undefined;
+  if (call?.open) {
+    if ("approve" in answer && answer.approve) call.approved = { input: call.open.input };
+    if ("text" in answer || ("approve" in answer && !answer.approve && answer.reason && by)) call.fromPerson = true;
+    call.open = undefined;
+  }
+  if (call || holdAnswer(run, answered)) endWait(run);
+}
+
+function endWait(run: RunState): void {
   run.answers++;
   if (run.status === "waiting") run.status = "running";
   run.blockedOn = undefined;

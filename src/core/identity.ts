@@ -20,4 +20,8 @@ export interface RunInfo {
   readonly traceId: string;
   /** The W3C header to send with outgoing calls, so that they join the run's trace. */
   readonly traceparent: string;
+  /** Present on a child run. */
+  readonly parentRunId?: string;
+  /** Present on a child run: the run that was started, of which this one is a part. */
+  readonly root?: { readonly runId: string; readonly sessionId: string };
 }

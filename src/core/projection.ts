@@ -34,11 +34,12 @@ export function summaryOf(run: RunState, sessionId: string): RunSummary {
     steps,
     startedAt,
     updatedAt,
+    ...lineageOf(run),
   };
 }
 
 export function resultIn(summary: RunSummary): RunResult {
-  const { agent, tenant, user, title, traceId, steps, startedAt, updatedAt, ...result } = summary;
+  const { agent, tenant, user, title, traceId, steps, startedAt, updatedAt, parentRunId, root, ...result } = summary;
   return result;
 }
 
@@ -50,19 +51,15 @@ export function recordOf(run: RunState, sessionId: string, lastSeq: number): Run
 }
 
 /** Frozen, since tools and hooks of one run share it. */
-export function runInfoOf({ id, agent, identity, context, traceparent }: RunState, sessionId: string): RunInfo {
+export function runInfoOf(run: RunState, sessionId: string): RunInfo {
+  const { id: runId, agent, identity, context, traceparent } = run;
   const { tenant, user, roles = [] } = identity;
-  return deepFreeze({
-    runId: id,
-    sessionId,
-    agent,
-    tenant,
-    user,
-    roles,
-    context,
-    traceId: traceIdOf(traceparent),
-    traceparent,
-  });
+  const traceId = traceIdOf(traceparent);
+  return deepFreeze({ runId, sessionId, agent, tenant, user, roles, context, traceId, traceparent, ...lineageOf(run) });
+}
+
+function lineageOf({ parent }: RunState): Pick<RunInfo, "parentRunId" | "root"> | undefined {
+  return parent && { parentRunId: parent.runId, root: parent.root };
 }
 
 function deepFreeze<Value>(value: Value): Value {

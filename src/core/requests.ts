@@ -9,6 +9,8 @@ interface RequestBase {
   readonly input: Json;
   /** In milliseconds since the epoch, as all times are. */
   readonly openedAt: number;
+  /** Present where a child of the run asks. `callId` is then a call of that child. */
+  readonly origin?: { readonly runId: string; readonly agent: string; readonly taskId?: string };
 }
 
 /** Something that a run needs from a person. */

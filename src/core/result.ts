@@ -1,3 +1,4 @@
+import type { RunInfo } from "./identity.js";
 import type { Request } from "./requests.js";
 import type { Source } from "./sources.js";
 import type { Usage } from "./usage.js";
@@ -13,6 +14,10 @@ export type FailureReason =
   | "output_limit"
   | "model_error"
   | "gave_up"
+  | "task_timeout"
+  | "no_plan"
+  | "task_failed"
+  | "goal_not_met"
   | "tool_missing"
   | "crash_loop"
   | "store_error"
@@ -25,6 +30,7 @@ export interface RunError {
 
 /** A result that came late, and contradicts what a person or `reconcile` had decided. */
 export interface Conflict {
+  /** For a child's call, `childRunId:callId`. */
   readonly callId: string;
   readonly tool: string;
   /** What the late result shows. The decision said the opposite. */
@@ -59,14 +65,15 @@ export type RunResult = ResultBase &
   );
 
 /** A run as it stands in a list. */
-export type RunSummary = RunResult & {
-  readonly agent: string;
-  readonly tenant: string;
-  readonly user: string;
-  /** The start of the run's input. */
-  readonly title: string;
-  readonly traceId: string;
-  readonly steps: number;
-  readonly startedAt: number;
-  readonly updatedAt: number;
-};
+export type RunSummary = RunResult &
+  Pick<RunInfo, "parentRunId" | "root"> & {
+    readonly agent: string;
+    readonly tenant: string;
+    readonly user: string;
+    /** The start of the run's input. */
+    readonly title: string;
+    readonly traceId: string;
+    readonly steps: number;
+    readonly startedAt: number;
+    readonly updatedAt: number;
+  };

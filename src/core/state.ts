@@ -1,5 +1,8 @@
 import type { Limits } from "./agent.js";
 import type { CallStatus, RunFinished, ToolLate, ToolStarted } from "./entries.js";
+import { type Child, childRequests } from "./family/children.js";
+import type { Parent } from "./family/entries.js";
+import type { PlanState, Round } from "./family/plan.js";
 import type { Identity } from "./identity.js";
 import type { Json, JsonObject } from "./json.js";
 import type { InitialMemory } from "./memory.js";
@@ -85,11 +88,18 @@ export interface RunState {
   lastTurn?: readonly Footprint[];
   /** How many turns in a row were the same as `lastTurn`, itself included. */
   repeats: number;
+  /** Counts what can end a wait: answers, and wake-ups of children. */
   answers: number;
   /** Owners that died since the run last advanced. */
   crashes: number;
   conflicts: readonly Conflict[];
   finished?: RunFinished;
+  readonly parent?: Parent;
+  /** The session's previous run, if it did not complete. */
+  readonly follows?: string;
+  children: readonly Child[];
+  plan?: PlanState;
+  round?: Round;
 }
 
 export interface Versioned {
@@ -170,7 +180,8 @@ export function findCall(run: RunState, callId: string): CallState | undefined {
 }
 
 export function openRequests(run: RunState): Request[] {
-  return isUnfinished(run.status) ? (run.turn?.calls.flatMap((call) => call.open ?? []) ?? []) : [];
+  if (!isUnfinished(run.status)) return [];
+  return [...(run.turn?.calls.flatMap((call) => call.open ?? []) ?? []), ...run.children.flatMap(childRequests)];
 }
 
 /** Where the latest run's input is, if the provider refused it for its size. The next run drops it from the prompt. */

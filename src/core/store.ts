@@ -75,6 +75,8 @@ export interface RunQuery {
   readonly sessionId?: string;
   readonly status?: RunStatus;
   readonly hasRequests?: true;
+  /** Leaves out child runs: those whose summary has a `root`. */
+  readonly rootsOnly?: true;
   /** The run waits for this key, or with `true`, for any key. */
   readonly blockedOn?: string | true;
   /** `wakeAt` is this time or earlier. */

@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
+import type { Agent } from "./agent.js";
 import type { RunInfo } from "./identity.js";
 
 /** What a call does to the world. Permission, overlap, retries and crash recovery follow from it. */
@@ -95,6 +96,10 @@ export interface ToolDefinition<Schema extends InputSchema = InputSchema, In = I
   readonly execute: (input: In, ctx: ToolContext) => unknown;
   /** Finds out whether an interrupted `external` call took effect. Return nothing to leave it to a person. */
   readonly reconcile?: (input: In, ctx: ToolContext) => Settlement | undefined | Promise<Settlement | undefined>;
+  /** @internal A call is a child run of this agent, and `execute` is not used. */
+  readonly agent?: Agent;
+  /** @internal A team's own means of talking. It is always offered, and the host's policy is not asked about it. */
+  readonly protocol?: boolean;
 }
 
 /** A tool of any input type, as `defineTool` returns it. */

@@ -37,3 +37,17 @@ export function withCost(usage: Usage, prices: Prices | undefined): Usage {
   const input = (usage.input - cached) * prices.input + cached * (prices.cached ?? prices.input);
   return { ...usage, cost: (input + usage.output * prices.output) / 1e6 };
 }
+
+/** What was spent between two totals of one run. */
+export function usageSince(earlier: Usage, total: Usage): Usage {
+  const less = (field: "cached" | "reasoning" | "cost"): number => (total[field] ?? 0) - (earlier[field] ?? 0);
+  const [input, output] = [total.input - earlier.input, total.output - earlier.output];
+  return {
+    input,
+    output,
+    cached: less("cached"),
+    reasoning: less("reasoning"),
+    cost: less("cost"),
+    estimated: total.estimated,
+  };
+}

@@ -6,12 +6,12 @@ import { isRecord } from "../core/json.js";
 import type { Model } from "../core/model.js";
 import { checkNames } from "../core/settings.js";
 import type { Tool } from "../core/tool.js";
-import { askHumanTool } from "../toolkit/ask-human.js";
 import { editorTool } from "../toolkit/editor/tool.js";
 import { pythonTool } from "../toolkit/python/tool.js";
 import { terminateTool } from "../toolkit/terminate.js";
 import { STATE_FOLDER } from "../toolkit/workspace/protection.js";
 import { openWorkspace, type WorkspaceOf } from "../toolkit/workspace/workspace.js";
+import { askHumanTool } from "../tools/ask-human.js";
 import { PROMPT } from "./prompt.js";
 import { defaultWorkspace, eraseWorkspace } from "./workspaces.js";
 
@@ -84,8 +84,9 @@ export function generalAgent(options: GeneralAgentOptions): Agent {
     limits: { ...options.limits, maxSteps: options.limits?.maxSteps ?? MAX_STEPS },
     async eraseFiles(run: RunInfo): Promise<void> {
       const { workspace = defaultWorkspace } = options;
-      const folder = typeof workspace === "function" ? workspace(run) : workspace;
-      if (options.ownsWorkspace || folder === defaultWorkspace(run)) await eraseWorkspace(folder, undoDir);
+      const root = inRootSession(run);
+      const folder = typeof workspace === "function" ? workspace(root) : workspace;
+      if (options.ownsWorkspace || folder === defaultWorkspace(root)) await eraseWorkspace(folder, undoDir);
     },
   });
 }
@@ -105,11 +106,16 @@ function checkOptions(options: GeneralAgentOptions): void {
   }
 }
 
+/** A child run works where its root does. */
+function inRootSession(run: RunInfo): RunInfo {
+  return run.root ? { ...run, ...run.root } : run;
+}
+
 function workspaces({ workspace = defaultWorkspace, protect = [] }: GeneralAgentOptions, undoDir: string): WorkspaceOf {
   const fixed = typeof workspace === "string" ? resolve(workspace) : undefined;
   const hidden = [...protect.map((path) => resolve(path)), undoDir];
   return async (run) => {
-    const folder = typeof workspace === "function" ? workspace(run) : fixed;
+    const folder = typeof workspace === "function" ? workspace(inRootSession(run)) : fixed;
     if (typeof folder === "string" && folder !== "") return openWorkspace(folder, hidden);
     throw new TSManusError("invalid_config", "The workspace function of generalAgent must return a path.");
   };

@@ -20,6 +20,8 @@ const TOOLS_OFFERED = 12;
 /** An agent with everything worked out that does not depend on the run. */
 export interface ReadyAgent {
   readonly definition: Agent;
+  /** The host listed it. Others are reached only through a team or a tool, and cannot be started. */
+  readonly isListed: boolean;
   readonly system: string;
   readonly systemTokens: number;
   /** Present where there are too many tools to offer them all. */
@@ -43,7 +45,8 @@ export function prepareAgents(
   for (const tool of extraTools) defineTool(tool as ToolDefinition);
   const readOutput = readOutputTool(store);
   const ready = new Map<string, ReadyAgent>();
-  for (const definition of agents) {
+  const all = new Set(agents);
+  for (const definition of all) {
     const {
       name,
       model,
@@ -55,8 +58,12 @@ export function prepareAgents(
       parallelTools = true,
     } = defineAgent(definition);
     if (ready.has(name)) throw new TSManusError("invalid_config", `Two agents are named "${name}". Rename one.`);
+    for (const member of definition.conductor?.members ?? []) all.add(member);
     const tools = [...ownTools, ...(memory?.tools ?? []), ...extraTools];
-    const outsider = tools.find((tool) => policy.allowTools && !policy.allowTools.includes(tool.name));
+    for (const { agent } of tools) if (agent) all.add(agent);
+    const outsider = tools.find(
+      (tool) => !tool.protocol && policy.allowTools && !policy.allowTools.includes(tool.name),
+    );
     if (outsider) {
       throw new TSManusError(
         "invalid_config",
@@ -66,11 +73,20 @@ export function prepareAgents(
     const system = [model.systemPrompt, instructions, citations && CITATION_INSTRUCTIONS].filter(Boolean).join("\n\n");
     const toolbox = new Toolbox(name, tools);
     const hasTooMany = toolSearch && tools.length > (toolSearch.above ?? SEARCH_TOOLS_ABOVE);
-    const offer = hasTooMany ? new ToolOffer(toolbox.specs, toolSearch.offer ?? TOOLS_OFFERED) : undefined;
+    const pinned = tools.flatMap((tool) => (tool.protocol ? tool.name : []));
+    const offer = hasTooMany ? new ToolOffer(toolbox.specs, toolSearch.offer ?? TOOLS_OFFERED, pinned) : undefined;
     toolbox.addBuiltIn(readOutput);
     if (offer) toolbox.addBuiltIn(offer.finder);
     const calls = { ...shared, toolbox, parallel: parallelTools };
-    ready.set(name, { definition, system, systemTokens: estimateText(system), offer, modelMiddleware, calls });
+    ready.set(name, {
+      definition,
+      isListed: agents.includes(definition),
+      system,
+      systemTokens: estimateText(system),
+      offer,
+      modelMiddleware,
+      calls,
+    });
   }
   return ready;
 }
@@ -80,7 +96,7 @@ export function unknownAgent(
   agents: ReadonlyMap<string, ReadyAgent>,
   consequence: string = "",
 ): TSManusError {
-  const known = [...agents.keys()].join(", ") || "none";
+  const known = [...agents].flatMap(([known, { isListed }]) => (isListed ? known : [])).join(", ") || "none";
   return new TSManusError(
     "unknown_agent",
     `This runtime has no agent named "${name}" (it has: ${known}).${consequence}`,

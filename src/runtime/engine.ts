@@ -1,5 +1,6 @@
 import type { ToolStarted } from "../core/entries.js";
 import { TSManusError } from "../core/errors.js";
+import { isShown } from "../core/events.js";
 import type { Extension } from "../core/extension.js";
 import { Halt } from "../core/halt.js";
 import type { RunInfo } from "../core/identity.js";
@@ -11,8 +12,9 @@ import type { Append, SessionKey, Store, StoredRun } from "../core/store.js";
 import type { LateResult } from "../tools/host.js";
 import { prepareAgents, type ReadyAgent } from "./agents.js";
 import type { RuntimeOptions } from "./api.js";
+import { Brood } from "./children/brood.js";
 import { detached } from "./detach.js";
-import { Drive, type DriveHost } from "./drive/drive.js";
+import { Drive, type DriveHost, type Uplink } from "./drive/drive.js";
 import { Journal, type JournalSettings } from "./journal.js";
 import { Keeper } from "./keeper.js";
 import { recordLate } from "./late.js";
@@ -83,10 +85,16 @@ export class Engine implements DriveHost, JournalSettings {
   }
 
   /** Begins to drive the journal's run, if its last write made this runtime the owner. */
-  driveIfOwned(journal: Journal, runId: string): void {
+  driveIfOwned(journal: Journal, runId: string, uplink?: Uplink): Drive | undefined {
     const { run } = journal.state;
-    if (run?.id !== runId || run.owner !== this.owner || this.keeper.get(runId)) return;
-    this.keeper.add(new Drive(this, this.agents.get(run.agent) as ReadyAgent, journal));
+    if (run?.id !== runId || run.owner !== this.owner || this.keeper.get(runId)) return undefined;
+    const drive = new Drive(this, this.agents.get(run.agent) as ReadyAgent, journal, uplink);
+    this.keeper.add(drive);
+    return drive;
+  }
+
+  broodFor(parent: Drive): Brood {
+    return new Brood(this, parent);
   }
 
   onDriveEnded(drive: Drive): void {
@@ -97,13 +105,14 @@ export class Engine implements DriveHost, JournalSettings {
     if (this.outlet.hasListeners && state.run) {
       const info = runInfoOf(state.run, append.sessionId);
       for (const entry of append.entries)
-        if (entry.runId === info.runId) this.outlet.tell(this.outlet.eventOf(entry, info.traceId), info);
+        if (entry.runId === info.runId && isShown(entry))
+          this.outlet.tell(this.outlet.eventOf(entry, info.traceId), info);
     }
-    for (const key of keysToWake(append, state)) this.#inBackground(() => wakeBlocked(this, key));
+    for (const key of keysToWake(append, state)) this.inBackground(() => wakeBlocked(this, key));
   }
 
   reportLate(run: RunInfo, started: ToolStarted, late: LateResult): void {
-    this.#inBackground(() => recordLate(this, run, started, late));
+    this.inBackground(() => recordLate(this, run, started, late));
   }
 
   close(timeoutMs: number): Promise<void> {
@@ -112,7 +121,7 @@ export class Engine implements DriveHost, JournalSettings {
   }
 
   /** For work that nobody waits for. If it fails, the journal still tells the truth, and `recover` goes on from there. */
-  #inBackground(work: () => Promise<unknown>): void {
+  inBackground(work: () => Promise<unknown>): void {
     const chore = detached(work).catch(() => {});
     this.#chores.add(chore);
     chore.then(() => this.#chores.delete(chore));
@@ -128,7 +137,7 @@ export class Engine implements DriveHost, JournalSettings {
     }, timerMs(timeoutMs));
     await Promise.all(drives.map((drive) => drive.ended));
     clearTimeout(deadline);
-    await Promise.all(this.#chores);
+    while (this.#chores.size > 0) await Promise.all(this.#chores);
     const parts = new Set(
       [...this.agents.values()].flatMap(({ definition }) => [
         definition.model,

@@ -2,10 +2,10 @@ import { TSManusError } from "../core/errors.js";
 import type { RunEvent } from "../core/events.js";
 import type { RunResult } from "../core/result.js";
 import { isUnfinished } from "../core/state.js";
-import { abandonedEntries } from "../tools/results.js";
 import { type Caller, seesWholeTenant, speaksFor } from "./access.js";
 import type { RunHandle } from "./api.js";
-import { finishedEarly, NOTHING_UNFINISHED } from "./drive/failure.js";
+import { cancelRun } from "./cancel.js";
+import { refuseChild } from "./children/ancestors.js";
 import type { Engine } from "./engine.js";
 import { checkFits, checkInput } from "./inputs.js";
 import { EventStream } from "./watch/events.js";
@@ -31,11 +31,14 @@ export function createHandle(engine: Engine, caller: Caller, user: string, watch
     },
     async send(text: string): Promise<void> {
       if (!isOwner) throw new TSManusError("forbidden", "Only the user whose run it is may send to it.");
+      refuseChild(watched);
       await send(watch, text, by);
     },
     async cancel(): Promise<void> {
       if (!seesAll) throw new TSManusError("forbidden", "Only the user whose run it is, or an admin, may cancel it.");
-      await cancel(watch, by);
+      refuseChild(watched);
+      if (!engine.keeper.get(watched.runId)) engine.checkOpen();
+      await cancelRun(engine, watched.session, watched.runId, by);
     },
   };
 }
@@ -67,17 +70,5 @@ async function send({ engine, session, runId }: Watch, text: string, by: string)
     const agent = engine.agents.get(run.agent);
     if (agent) checkFits(agent, input, state);
     return { entries: [{ type: "message.sent", input, by }] };
-  });
-}
-
-/** The canceller writes the run's end itself. The owner, wherever it is, finds that it has lost the run and aborts. */
-async function cancel({ engine, session, runId }: Watch, by: string): Promise<void> {
-  if (!engine.keeper.get(runId)) engine.checkOpen();
-  const journal = await engine.openJournal(session, runId);
-  await journal.commit(runId, ({ run }) => {
-    if (run?.id !== runId || !isUnfinished(run.status)) return undefined;
-    const unfinished = engine.keeper.get(runId)?.unfinished ?? NOTHING_UNFINISHED;
-    const closed = abandonedEntries(run.turn?.calls ?? [], "the run was cancelled");
-    return { entries: [...closed, { ...finishedEarly(run, "cancelled", unfinished), by }], flush: true };
   });
 }

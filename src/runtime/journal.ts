@@ -16,7 +16,8 @@ export interface JournalSettings {
 
 /** Entries that change what the index of runs shows. The others are most of a run, and leave the index alone. */
 function changesRecord({ type }: Entry): boolean {
-  return type === "tool.late" || type.startsWith("request.") || (type.startsWith("run.") && type !== "run.noted");
+  if (type.startsWith("run.")) return type !== "run.noted";
+  return type === "tool.late" || type.startsWith("request.") || type.startsWith("child.");
 }
 
 /** One process's view of a session. It puts its own appends in order, and folds in those of others. */

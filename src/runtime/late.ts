@@ -1,10 +1,15 @@
-import type { Entry, ToolFinished, ToolStarted } from "../core/entries.js";
+import type { ToolFinished, ToolLate, ToolStarted } from "../core/entries.js";
+import type { ShownEntry } from "../core/events.js";
+import { qualifiedCallId } from "../core/family/children.js";
 import type { RunInfo } from "../core/identity.js";
 import { readEntries } from "../core/paging.js";
+import { isUnfinished } from "../core/state.js";
 import type { RunRecord, StoredRun } from "../core/store.js";
 import type { LateResult } from "../tools/host.js";
 import { lateWrite } from "../tools/late.js";
+import { wakeAncestors } from "./children/ancestors.js";
 import type { Engine } from "./engine.js";
+import { wake } from "./takeover.js";
 
 /** Stores a late result, though the run may by now be another process's, or over, or followed by another run. */
 export async function recordLate(engine: Engine, run: RunInfo, started: ToolStarted, late: LateResult): Promise<void> {
@@ -14,7 +19,8 @@ export async function recordLate(engine: Engine, run: RunInfo, started: ToolStar
   const { runId } = run;
   // The drive's own journal is of no use once one of its writes has failed.
   const journal = await engine.openJournal(run, runId).catch(() => engine.openJournal(run));
-  let written: Entry | undefined;
+  let written: ShownEntry | undefined;
+  let body: ToolLate | undefined;
   await journal.commit(runId, async (state) => {
     const record = await store.getRun(runId);
     if (!record) return undefined;
@@ -25,22 +31,36 @@ export async function recordLate(engine: Engine, run: RunInfo, started: ToolStar
     // The write that seemed to fail had landed.
     if (finished?.status === late.status && !finished.via) return undefined;
     const write = await lateWrite(store, runId, started, late, finished);
-    const [body] = write.entries;
-    written = state.run?.id === runId ? undefined : ({ ...body, runId, at: Date.now(), seq: journal.seq + 1 } as Entry);
-    return {
-      ...write,
-      record: body?.type === "tool.late" && body.contradicts ? withConflict(record, started, late) : plain(record),
-    };
+    body = write.entries[0] as ToolLate;
+    written =
+      state.run?.id === runId ? undefined : ({ ...body, runId, at: Date.now(), seq: journal.seq + 1 } as ShownEntry);
+    return { ...write, record: recordAfter(record, body) };
   });
   // The engine tells listeners only of the session's latest run, whose identity it has at hand.
   if (written) outlet.tell(outlet.eventOf(written, run.traceId), run);
+  if (body && run.root) await tellAncestors(engine, run, run.root, body);
 }
 
-function plain({ leased, ...record }: StoredRun): RunRecord {
-  return record;
+/** A child that waits reports again, so that whoever settles the call sees the result. One that has ended cannot. */
+async function tellAncestors(
+  engine: Engine,
+  run: RunInfo,
+  root: NonNullable<RunInfo["root"]>,
+  late: ToolLate,
+): Promise<void> {
+  const child = await engine.store.getRun(run.runId);
+  if (child?.summary.status === "waiting") return wake(engine, await wakeAncestors(engine, child));
+  if (!child || isUnfinished(child.summary.status) || !late.note) return;
+  const copy = { ...late, callId: qualifiedCallId(run.runId, late.callId) };
+  const journal = await engine.openJournal({ tenant: run.tenant, sessionId: root.sessionId }, root.runId);
+  await journal.commit(root.runId, async () => {
+    const record = await engine.store.getRun(root.runId);
+    return record && { entries: [copy], record: recordAfter(record, copy) };
+  });
 }
 
-function withConflict(record: StoredRun, { callId, tool }: ToolStarted, { status }: LateResult): RunRecord {
+function recordAfter({ leased, ...record }: StoredRun, { callId, tool, status, contradicts }: ToolLate): RunRecord {
+  if (!contradicts) return record;
   const conflicts = [...(record.summary.conflicts ?? []), { callId, tool, happened: status === "ok" }];
-  return { ...plain(record), summary: { ...record.summary, conflicts } };
+  return { ...record, summary: { ...record.summary, conflicts } };
 }

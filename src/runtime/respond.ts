@@ -4,8 +4,8 @@ import type { Answer } from "../core/requests.js";
 import { openRequests } from "../core/state.js";
 import type { StoredRun } from "../core/store.js";
 import { answerWrite, checkAnswer, expiryEntries, isExpired } from "../tools/requests.js";
-import { type Caller, mayAnswer, mayKnowOfRequests } from "./access.js";
-import { type Engine, runNotFound } from "./engine.js";
+import { type Caller, mayAnswer } from "./access.js";
+import type { Engine } from "./engine.js";
 
 /** Stores an answer, once. The same write makes the run runnable and, where this runtime can drive it, takes it. */
 export async function respond(
@@ -16,7 +16,6 @@ export async function respond(
   given: Answer,
 ): Promise<void> {
   const { runId } = summary;
-  if (!mayKnowOfRequests(caller, engine.policy, summary)) throw runNotFound(runId);
   const closed = (why: string): TSManusError =>
     new TSManusError("request_closed", `Request ${JSON.stringify(requestId)} ${why}. Nothing was run.`);
   const notOpen = "is not open: it was answered or cancelled, or the id is wrong";
@@ -40,7 +39,12 @@ export async function respond(
       wasExpired = isExpired(request);
       const write = wasExpired
         ? { entries: expiryEntries(run) }
-        : await answerWrite(engine.store, run, request, answer, caller.identity.user);
+        : await answerWrite(engine.store, run, request, {
+            type: "request.answered",
+            requestId,
+            answer,
+            by: caller.identity.user,
+          });
       isTaken = run.owner === undefined && engine.agents.has(run.agent);
       const resumed: EntryBody[] = isTaken ? [{ type: "run.resumed", owner: engine.owner }] : [];
       return { ...write, entries: [...write.entries, ...resumed], flush: true };

@@ -1,22 +1,18 @@
 import { TSManusError } from "../core/errors.js";
-import { fold } from "../core/fold.js";
-import type { RunInfo } from "../core/identity.js";
-import type { AgentMemory, MemoryScope } from "../core/memory.js";
+import type { MemoryScope } from "../core/memory.js";
 import { readEntries, readRuns } from "../core/paging.js";
-import { runInfoOf } from "../core/projection.js";
 import type { RunSummary } from "../core/result.js";
 import { checkCounts, checkNames } from "../core/settings.js";
-import { isUnfinished, type RunState } from "../core/state.js";
-import type { ClaimChange, RunQuery, SessionKey, Store } from "../core/store.js";
+import { isUnfinished } from "../core/state.js";
+import type { RunQuery, SessionKey, Store } from "../core/store.js";
 import { type Caller, seesWholeTenant, speaksFor } from "./access.js";
 import type { DataScope, Erased } from "./api.js";
 import type { Engine } from "./engine.js";
+import { Eraser, memoriesOf } from "./eraser.js";
 import { checkId } from "./inputs.js";
 
-const ERASED_RESULT = "This operation was carried out earlier. Its result has since been erased.";
-
 interface Selection {
-  readonly memories: MemoryScope;
+  readonly memories: readonly MemoryScope[];
   /** The latest run of each session. */
   readonly sessions: readonly RunSummary[];
 }
@@ -26,7 +22,7 @@ export async function erase(engine: Engine, caller: Caller, scope: DataScope): P
   const live = sessions.find(({ status }) => isUnfinished(status));
   if (live) throw stillLive(live);
   const eraser = new Eraser(engine);
-  await eraser.memories(memories);
+  for (const each of memories) await eraser.memories(each);
   for (const session of sessions) if (!(await eraser.session(session))) throw stillLive(session);
   return eraser.finish();
 }
@@ -49,19 +45,34 @@ export async function prune(
 
 export async function* exportLines(engine: Engine, caller: Caller, scope: DataScope): AsyncGenerator<string> {
   const { sessions, memories } = await select(engine, caller, scope);
-  for (const { tenant, sessionId } of sessions.toReversed()) {
-    for await (const entry of readEntries(engine.store, { tenant, sessionId }, 0)) {
-      yield `${JSON.stringify({ kind: "entry", tenant, sessionId, ...entry })}\n`;
+  for (const session of sessions.toReversed()) {
+    for (const { tenant, sessionId } of await withDescendants(engine.store, session)) {
+      for await (const entry of readEntries(engine.store, { tenant, sessionId }, 0)) {
+        yield `${JSON.stringify({ kind: "entry", tenant, sessionId, ...entry })}\n`;
+      }
     }
   }
   const seen = new Set<string>();
-  for (const memory of memoriesOf(engine)) {
-    for await (const each of memory.list(memories)) {
+  for (const [memory, scope] of [...memoriesOf(engine)].flatMap((each) =>
+    memories.map((scope) => [each, scope] as const),
+  )) {
+    for await (const each of memory.list(scope)) {
       // Two agents' memories may be views of one table.
       if (!seen.has(each.id)) yield `${JSON.stringify({ kind: "memory", ...each })}\n`;
       seen.add(each.id);
     }
   }
+}
+
+/** The session, then the sessions of its runs' children, then theirs. */
+async function withDescendants(store: Store, { tenant, sessionId }: SessionKey): Promise<SessionKey[]> {
+  const ids = new Set([sessionId]);
+  for (const id of ids) {
+    for await (const entry of readEntries(store, { tenant, sessionId: id }, 0)) {
+      if (entry.type === "child.started") ids.add(entry.childSessionId);
+    }
+  }
+  return [...ids].map((id) => ({ tenant, sessionId: id }));
 }
 
 async function select(engine: Engine, caller: Caller, scope: DataScope): Promise<Selection> {
@@ -90,12 +101,14 @@ async function select(engine: Engine, caller: Caller, scope: DataScope): Promise
       ...(owner === undefined ? [run] : await latestRuns(engine.store, { tenant, sessionId: run.sessionId })),
     );
   }
-  return { sessions, memories: { tenant, owner, sessionId } };
+  const [named] = sessionId === undefined ? [] : sessions;
+  const family = named ? await withDescendants(engine.store, named) : [{ sessionId }];
+  return { sessions, memories: family.map((each) => ({ tenant, owner, sessionId: each.sessionId })) };
 }
 
 async function latestRuns(store: Store, query: Omit<RunQuery, "limit">): Promise<RunSummary[]> {
   const latest = new Map<string, RunSummary>();
-  for await (const { summary } of readRuns(store, query)) {
+  for await (const { summary } of readRuns(store, { ...query, rootsOnly: true })) {
     const name = JSON.stringify([summary.tenant, summary.sessionId]);
     // Without the text, which can be long, and of which there would be one for each session of the store.
     if (!latest.has(name)) latest.set(name, { ...summary, text: "" });
@@ -103,68 +116,9 @@ async function latestRuns(store: Store, query: Omit<RunQuery, "limit">): Promise
   return [...latest.values()];
 }
 
-function memoriesOf(engine: Engine): Set<AgentMemory> {
-  return new Set([...engine.agents.values()].flatMap(({ definition }) => definition.memory ?? []));
-}
-
 function stillLive({ sessionId }: SessionKey): TSManusError {
   return new TSManusError(
     "session_busy",
     `Session "${sessionId}" has a run that is not finished. Cancel it, then erase again.`,
   );
-}
-
-/** A session's journal goes last, since it says where the rest is: an erasure that fails halfway can be repeated. */
-class Eraser {
-  readonly #engine: Engine;
-  readonly #missingAgents = new Set<string>();
-  #sessions = 0;
-  #memories = 0;
-
-  constructor(engine: Engine) {
-    this.#engine = engine;
-  }
-
-  async memories(scope: MemoryScope): Promise<void> {
-    for (const memory of memoriesOf(this.#engine)) this.#memories += await memory.erase(scope);
-  }
-
-  async oldMemories(before: number): Promise<void> {
-    for (const memory of memoriesOf(this.#engine)) this.#memories += await memory.prune(before);
-  }
-
-  /** Resolves to false if the session has moved on from the run that was seen as its latest. */
-  async session(seen: RunSummary): Promise<boolean> {
-    const { store, agents } = this.#engine;
-    const { tenant, sessionId } = seen;
-    const runs: RunInfo[] = [];
-    const claims: ClaimChange[] = [];
-    let head = 0;
-    for await (const entry of readEntries(store, seen, 0)) {
-      head = entry.seq;
-      if (entry.type === "run.started") {
-        runs.push(runInfoOf(fold([entry]).run as RunState, sessionId));
-        if (entry.key) claims.push({ key: entry.key });
-      } else if (entry.type === "tool.started" && entry.key) {
-        const claim = await store.getClaim(entry.key);
-        // The key stays taken, as hashes, or an erased refund could be paid again.
-        if (claim?.runId === entry.runId && claim.output !== undefined)
-          claims.push({ key: entry.key, claim: { ...claim, output: ERASED_RESULT } });
-      }
-    }
-    const status = (await store.getRun(seen.runId))?.summary.status;
-    if (runs.at(-1)?.runId !== seen.runId || !status || isUnfinished(status)) return runs.length === 0;
-    for (const run of runs) {
-      if (!agents.has(run.agent)) this.#missingAgents.add(run.agent);
-      await agents.get(run.agent)?.definition.eraseFiles?.(run);
-    }
-    const isErased = await store.erase({ tenant, sessionId, head, claims });
-    this.#sessions += Number(isErased);
-    return isErased;
-  }
-
-  async finish(): Promise<Erased> {
-    await this.#engine.store.scrub?.();
-    return { sessions: this.#sessions, memories: this.#memories, missingAgents: [...this.#missingAgents] };
-  }
 }

@@ -1,7 +1,7 @@
-import { randomUUID } from "node:crypto";
 import type { Agent } from "../core/agent.js";
 import type { RunStarted } from "../core/entries.js";
 import { TSManusError } from "../core/errors.js";
+import { newId } from "../core/ids.js";
 import { canonicalJson, toJson } from "../core/json.js";
 import { checkInitialMemories } from "../core/memory.js";
 import type { Input } from "../core/messages.js";
@@ -14,15 +14,13 @@ import { abandonedEntries } from "../tools/results.js";
 import { type Caller, speaksFor } from "./access.js";
 import { type ReadyAgent, unknownAgent } from "./agents.js";
 import type { StartOptions } from "./api.js";
+import { cancelChildren } from "./cancel.js";
+import { refuseChild } from "./children/ancestors.js";
 import type { Engine } from "./engine.js";
 import { checkContext, checkFits, checkId, checkInput, checkRunLimits } from "./inputs.js";
 import { Journal } from "./journal.js";
 import { ambientTraceparent } from "./tracing.js";
 import type { Watched } from "./watch/watch.js";
-
-function newId(prefix: string): string {
-  return `${prefix}_${randomUUID().replaceAll("-", "")}`;
-}
 
 export async function startRun(
   engine: Engine,
@@ -40,6 +38,7 @@ export async function startRun(
   const claim = startClaim(runId, started, options);
   const journal = new Journal(engine, { tenant: caller.identity.tenant, sessionId });
   let earlier: Claim | undefined;
+  let previous: RunState | undefined;
   await engine.exclusively(runId, async () => {
     if (options.sessionId !== undefined) await journal.sync();
     for (;;) {
@@ -48,16 +47,20 @@ export async function startRun(
         if (earlier) return undefined;
         checkSession(state, caller, sessionId);
         checkFits(ready, started.input, state);
+        previous = state.run;
         return state.run?.turn
           ? undefined
           : { entries: [claim ? { ...started, key: claim.key } : started], claims: claim && [claim] };
       });
       const { run } = journal.state;
-      if (earlier || run?.id === runId) return engine.driveIfOwned(journal, runId);
+      if (earlier || run?.id === runId) return void engine.driveIfOwned(journal, runId);
       await closeOpenCalls(journal, run as RunState);
     }
   });
   if (earlier) return earlierRun(engine, earlier, claim?.claim?.inputHash);
+  // A failed run keeps its children so that it can be resumed, which it now never will be.
+  const ended = previous;
+  if (ended?.children.length) engine.inBackground(() => cancelChildren(engine, journal.session.tenant, ended));
   const { firstSeq, traceparent } = journal.state.run as RunState;
   return { runId, session: journal.session, firstSeq, traceId: traceIdOf(traceparent), continues: true };
 }
@@ -65,7 +68,7 @@ export async function startRun(
 function agentOf(engine: Engine, agent: Agent | string): ReadyAgent {
   const name = typeof agent === "string" ? agent : agent?.name;
   const ready = engine.agents.get(name);
-  if (!ready) throw unknownAgent(name, engine.agents, " List it in createRuntime({ agents }).");
+  if (!ready?.isListed) throw unknownAgent(name, engine.agents, " List it in createRuntime({ agents }).");
   if (typeof agent === "string" || ready.definition === agent) return ready;
   throw new TSManusError(
     "unknown_agent",
@@ -129,6 +132,7 @@ function checkSession({ user, run }: SessionState, caller: Caller, sessionId: st
   if (user !== undefined && !speaksFor(caller, user)) {
     throw new TSManusError("forbidden", `Session "${sessionId}" is another user's. Use another session id.`);
   }
+  if (run) refuseChild({ runId: run.id, root: run.parent?.root });
   if (run && isUnfinished(run.status)) {
     const advice = "Wait for it, or answer, resume or cancel it, or add to it with send()";
     throw new TSManusError(

@@ -4,6 +4,7 @@ import { readRuns } from "../core/paging.js";
 import type { StoredRun } from "../core/store.js";
 import { isAbandoned } from "../tools/business-keys.js";
 import { unknownAgent } from "./agents.js";
+import { wakeAncestors } from "./children/ancestors.js";
 import type { Engine } from "./engine.js";
 import { isDead } from "./owner.js";
 
@@ -65,9 +66,19 @@ export function takeOver(engine: Engine, seen: StoredRun, { alsoFailed, limits }
 }
 
 export async function wakeBlocked(engine: Engine, key: string): Promise<void> {
-  for await (const record of readRuns(engine.store, { blockedOn: key })) {
-    if (engine.agents.has(record.summary.agent)) await takeOver(engine, record, { alsoFailed: false });
-  }
+  for await (const record of readRuns(engine.store, { blockedOn: key }))
+    await wake(engine, await rootToWake(engine, record));
+}
+
+/** Goes on with the run if it can, and if this runtime has its agent. */
+export async function wake(engine: Engine, root: StoredRun | undefined): Promise<void> {
+  if (root && engine.agents.has(root.summary.agent)) await takeOver(engine, root, { alsoFailed: false });
+}
+
+/** A child is never taken over by itself. If its wait is over, its root is, and drives it. */
+async function rootToWake(engine: Engine, record: StoredRun): Promise<StoredRun | undefined> {
+  if (!record.summary.root) return record;
+  return (await canGoOn(engine, record, false)) ? wakeAncestors(engine, record) : undefined;
 }
 
 /** One run that cannot be taken over does not keep the others from it. */
@@ -76,10 +87,15 @@ export async function recoverAll(
   onTaken: (record: StoredRun) => void,
 ): Promise<{ runId: string; reason: string }[]> {
   const skipped: { runId: string; reason: string }[] = [];
-  for (const query of [{ status: "running" }, { dueBy: Date.now() }, { blockedOn: true }] as const) {
+  for (const query of [
+    { status: "running", rootsOnly: true },
+    { dueBy: Date.now(), rootsOnly: true },
+    { blockedOn: true },
+  ] as const) {
     for await (const record of readRuns(engine.store, query)) {
       try {
-        if (await takeOver(engine, record, { alsoFailed: false })) onTaken(record);
+        const root = await rootToWake(engine, record);
+        if (root && (await takeOver(engine, root, { alsoFailed: false }))) onTaken(root);
       } catch (error) {
         if (error instanceof TSManusError && (error.code === "store_error" || error.code === "runtime_closed"))
           throw error;

@@ -8,7 +8,7 @@ import type { RunResult, RunSummary } from "../core/result.js";
 import { checkNames } from "../core/settings.js";
 import type { RunQuery, StoredRun } from "../core/store.js";
 import { isExpired } from "../tools/requests.js";
-import { type Caller, mayAnswer, maySee, seesWholeTenant } from "./access.js";
+import { type Caller, mayAnswer, mayKnowOfRequests, maySee, seesWholeTenant } from "./access.js";
 import type {
   AgentDescription,
   DataScope,
@@ -19,6 +19,7 @@ import type {
   SeenPrompt,
   StartOptions,
 } from "./api.js";
+import { refuseChild, whereToAnswer } from "./children/ancestors.js";
 import { type Engine, runNotFound } from "./engine.js";
 import { createHandle, redactResult } from "./handle.js";
 import { checkId, checkRunLimits } from "./inputs.js";
@@ -38,8 +39,8 @@ export function handleOf(
   { summary, firstSeq }: StoredRun,
   continues: boolean,
 ): RunHandle {
-  const { runId, user, traceId } = summary;
-  return createHandle(engine, caller, user, { runId, session: summary, firstSeq, traceId, continues });
+  const { runId, user, traceId, root } = summary;
+  return createHandle(engine, caller, user, { runId, session: summary, firstSeq, traceId, root, continues });
 }
 
 /** The runtime's methods, as one caller may use them. */
@@ -71,12 +72,15 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
       checkNames("resume", options, ["limits"]);
       const limits = options.limits && checkRunLimits(options.limits);
       const record = await visibleRun(runId);
+      refuseChild(record.summary);
       await takeOver(engine, record, { alsoFailed: true, limits });
       return handleOf(engine, caller, record, true);
     },
 
     async respond(runId: string, requestId: string, answer: Answer): Promise<RunHandle> {
-      const record = await engine.findRun(runId);
+      const named = await engine.findRun(runId);
+      if (!mayKnowOfRequests(caller, engine.policy, named.summary)) throw runNotFound(runId);
+      const record = await whereToAnswer(engine, named, requestId);
       await respond(engine, caller, record, requestId, answer);
       return handleOf(engine, caller, record, true);
     },
@@ -91,7 +95,7 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
     async runs(filter: RunFilter = {}): Promise<RunSummary[]> {
       engine.checkOpen();
       const { search, ...rest } = checkFilter(filter);
-      const query = { ...rest, tenant, user: seesWholeTenant(caller) ? undefined : user };
+      const query: RunQuery = { ...rest, rootsOnly: true, tenant, user: seesWholeTenant(caller) ? undefined : user };
       if (search) return searchRuns(engine, query, search.toLowerCase());
       return (await engine.store.listRuns(query)).map(({ summary }) => redactResult(engine, summary));
     },
@@ -101,13 +105,13 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
     },
 
     agents(): AgentDescription[] {
-      return [...engine.agents.values()].map(describeAgent);
+      return [...engine.agents.values()].filter(({ isListed }) => isListed).map(describeAgent);
     },
 
     async requests(): Promise<Request[]> {
       engine.checkOpen();
       const requests: Request[] = [];
-      for await (const { summary } of readRuns(engine.store, { tenant, hasRequests: true })) {
+      for await (const { summary } of readRuns(engine.store, { tenant, hasRequests: true, rootsOnly: true })) {
         for (const request of summary.requests) {
           if (!isExpired(request) && (await mayAnswer(caller, engine.policy, summary, request))) requests.push(request);
         }

@@ -35,6 +35,7 @@ function matches({ summary, blockedOn, wakeAt }: RunRecord, query: RunQuery): bo
   const fields = ["tenant", "user", "sessionId", "status"] as const;
   return (
     fields.every((field) => query[field] === undefined || query[field] === summary[field]) &&
+    (!query.rootsOnly || !summary.root) &&
     (!query.hasRequests || summary.requests.length > 0) &&
     (query.blockedOn === undefined || (query.blockedOn === true ? !!blockedOn : query.blockedOn === blockedOn)) &&
     (query.dueBy === undefined || (wakeAt !== undefined && wakeAt <= query.dueBy))

@@ -19,10 +19,12 @@ export function businessKeyOf({ host, tool, input, effect }: Execution): string 
   return sha256(JSON.stringify(["call", host.info.tenant, tool.name, key]));
 }
 
-/** A claim with no result, whose run has ended: nobody is going to settle it. */
-export async function isAbandoned(store: Store, claim: Claim): Promise<boolean> {
+/** A claim with no result, whose run or an ancestor of it has ended: nobody is going to settle it. */
+export async function isAbandoned(store: Store, claim: Pick<Claim, "runId">): Promise<boolean> {
   const holder = await store.getRun(claim.runId);
-  return !holder || !isUnfinished(holder.summary.status);
+  if (!holder || !isUnfinished(holder.summary.status)) return true;
+  const { parentRunId } = holder.summary;
+  return parentRunId !== undefined && isAbandoned(store, { runId: parentRunId });
 }
 
 /**

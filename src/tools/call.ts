@@ -5,6 +5,7 @@ import { Halt } from "../core/halt.js";
 import { stringifyAnything } from "../core/json.js";
 import type { Write } from "../core/write.js";
 import { settleClaim } from "./business-keys.js";
+import { earlierOutcome, mayRepeatEarlier } from "./effects.js";
 import { execute } from "./execute.js";
 import type { Facts } from "./execution.js";
 import { authorise } from "./gate.js";
@@ -31,6 +32,11 @@ export async function runCall(host: CallHost, plan: Plan, onAuthorised: () => vo
     try {
       const effect = effectOf(tool, input);
       const inputText = stringifyAnything(input);
+      const earlier = mayRepeatEarlier(host, call, effect) && (await earlierOutcome(host, tool.name, inputText));
+      if (earlier) {
+        facts.via = "earlier_attempt";
+        return earlier;
+      }
       const refusal = await authorise(host, { call, tool, input, effect }, inputText);
       if (refusal) return refusal;
       onAuthorised();

@@ -2,6 +2,7 @@ import type { ToolStarted } from "../core/entries.js";
 import type { ToolOutcome } from "../core/extension.js";
 import { Halt } from "../core/halt.js";
 import { type Json, stringifyAnything } from "../core/json.js";
+import { delegate } from "./agent-tool.js";
 import { AskDirective, type Attempt, attempt, EndDirective, timeoutOf } from "./attempt.js";
 import { businessKeyOf, claimKey } from "./business-keys.js";
 import { type Execution, mustSettle, WAITING } from "./execution.js";
@@ -17,8 +18,12 @@ export async function execute(execution: Execution): Promise<ToolOutcome> {
     return { status: "skipped", output: "The call had already started, and is not safe to repeat." };
   }
   const timeoutMs = timeoutOf(tool, input);
-  const instead = await commitIntent(execution);
+  const instead = earlier && tool.agent ? undefined : await commitIntent(execution);
   if (instead) return instead;
+  if (tool.agent) {
+    facts.ran = await delegate(execution);
+    return facts.ran;
+  }
   const started = call.started as ToolStarted;
   if (started.adopts && !earlier) {
     facts.unresolved = true;

@@ -18,6 +18,8 @@ interface Judgement {
 export async function authorise(host: CallHost, plan: Plan, inputText: string): Promise<ToolOutcome | undefined> {
   const { call } = plan;
   if (call.open) return WAITING;
+  // A child that has begun goes on: each of its own calls passes this gate.
+  if (plan.tool.protocol || (plan.tool.agent && call.started)) return undefined;
   const { decision, reason } = await judge(host, plan).catch(
     (error): Judgement => ({ decision: "deny", reason: `the check failed: ${messageOf(error)}` }),
   );
@@ -36,6 +38,9 @@ export async function authorise(host: CallHost, plan: Plan, inputText: string): 
 }
 
 async function judge(host: CallHost, { tool, input, effect }: Plan): Promise<Judgement> {
+  if (host.run.parent?.readOnly && effect !== "read" && !tool.agent) {
+    return { decision: "deny", reason: "in this role you may only read." };
+  }
   const { check, grantExec } = host.calls.policy;
   const verdict = check && (await check({ ...host.info, tool: tool.name, effect, input }));
   if (verdict !== undefined) {

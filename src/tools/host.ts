@@ -34,6 +34,8 @@ export interface CallHost {
   commit(decide: Decide): Promise<void>;
   /** Throws `Halt` if nothing new may start, as when the runtime is closing. */
   checkMayStart(): void;
+  /** Resolves when the condition holds, or when no child run is under way. Throws `Halt` if the run must stop. */
+  untilChildren(condition: () => boolean): Promise<void>;
   /** Records a result that can no longer be the call's own. It works without ownership. */
   reportLate(started: ToolStarted, late: LateResult): void;
 }

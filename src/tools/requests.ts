@@ -1,4 +1,4 @@
-import type { EntryBody } from "../core/entries.js";
+import type { EntryBody, RequestAnswered } from "../core/entries.js";
 import { TSManusError } from "../core/errors.js";
 import { isRecord, type Json, toJson } from "../core/json.js";
 import type { Answer, Request } from "../core/requests.js";
@@ -6,6 +6,7 @@ import { type CallState, findCall, openRequests, type RunState } from "../core/s
 import type { Store } from "../core/store.js";
 import type { Write } from "../core/write.js";
 import type { CallHost } from "./host.js";
+import type { Verdict } from "./plan.js";
 import { finishedEntry } from "./results.js";
 import { settlementWrite } from "./settlement.js";
 
@@ -14,6 +15,10 @@ type Particulars<R = Request> = R extends Request
   : never;
 
 const MAX_ANSWER_CHARS = 1_000_000;
+const EXPIRED: Verdict = {
+  status: "denied",
+  output: "Not run. Denied: nobody approved it before the request expired.",
+};
 
 export function openRequest(host: CallHost, call: CallState, input: Json, particulars: Particulars): Promise<void> {
   const { runId } = host.info;
@@ -30,13 +35,13 @@ export function isExpired(request: Request): boolean {
 export function expiryEntries(run: RunState): EntryBody[] {
   return openRequests(run)
     .filter(isExpired)
-    .flatMap((request) => [
-      { type: "request.answered", requestId: request.id, answer: { approve: false, reason: "expired" } },
-      finishedEntry(findCall(run, request.callId) as CallState, {
-        status: "denied",
-        output: "Not run. Denied: nobody approved it before the request expired.",
-      }),
-    ]);
+    .flatMap((request) => {
+      const answer = { approve: false, reason: "expired" };
+      const answered: EntryBody = { type: "request.answered", requestId: request.id, answer };
+      return request.origin
+        ? [answered]
+        : [answered, finishedEntry(findCall(run, request.callId) as CallState, EXPIRED)];
+    });
 }
 
 /** The answer with only its kind's fields. Throws if it is not an answer to this kind of request. */
@@ -61,11 +66,11 @@ export async function answerWrite(
   store: Store,
   run: RunState,
   request: Request,
-  answer: Answer,
-  by: string,
+  answered: RequestAnswered,
 ): Promise<Write> {
+  if (request.origin) return { entries: [answered] };
+  const { answer, by } = answered;
   const call = findCall(run, request.callId) as CallState;
-  const answered: EntryBody = { type: "request.answered", requestId: request.id, answer, by };
   if ("happened" in answer) {
     const { entries, claims } = await settlementWrite(store, run.id, call, answer, "person");
     return { entries: [answered, ...entries], claims };
@@ -75,5 +80,24 @@ export async function answerWrite(
   }
   if (answer.approve) return { entries: [answered] };
   const output = `Not run. Denied by a person${answer.reason ? `: ${answer.reason}` : "."}`;
-  return { entries: [answered, finishedEntry(call, { status: "denied", output })] };
+  return { entries: [answered, finishedEntry(call, by === undefined ? EXPIRED : { status: "denied", output })] };
+}
+
+/** Brings a child those of its parent's answers that it does not have yet. */
+export async function relayWrite(store: Store, run: RunState, answers: readonly RequestAnswered[]): Promise<Write> {
+  const writes: Write[] = [];
+  for (const request of openRequests(run)) {
+    const { answer, by } = answers.find(({ requestId }) => requestId === request.id) ?? {};
+    if (!answer) continue;
+    writes.push(
+      await answerWrite(store, run, request, {
+        type: "request.answered",
+        requestId: request.id,
+        answer,
+        by,
+        relayed: true,
+      }),
+    );
+  }
+  return { entries: writes.flatMap(({ entries }) => entries), claims: writes.flatMap(({ claims = [] }) => claims) };
 }

@@ -1,6 +1,7 @@
 import { stringifyAnything } from "../core/json.js";
 import type { CallState, Turn } from "../core/state.js";
 import { runCall, type Wait } from "./call.js";
+import { earlierOutcome, mayRepeatEarlier } from "./effects.js";
 import { isRepeatable } from "./execution.js";
 import { authorise } from "./gate.js";
 import type { CallHost } from "./host.js";
@@ -95,9 +96,15 @@ async function advance(host: CallHost, flight: Flight, call: CallState, parsed: 
   await flight.enter(laneOf(host, plan));
   if (host.run.ending && !started)
     return finish(host, call, { status: "skipped", output: "Not run: an earlier call ended the run." });
-  // Behind a wait a call only opens its approval, so that a person sees all of the turn's approvals together.
-  if (flight.wait) await authorise(host, plan, stringifyAnything(plan.input));
+  if (flight.wait) await openApproval(host, plan);
   else await flight.launch((onAuthorised) => runCall(host, plan, onAuthorised));
+}
+
+/** Behind a wait a call only opens its approval, so that a person sees all of the turn's approvals together. */
+async function openApproval(host: CallHost, plan: Plan): Promise<void> {
+  const inputText = stringifyAnything(plan.input);
+  if (mayRepeatEarlier(host, plan.call, plan.effect) && (await earlierOutcome(host, plan.tool.name, inputText))) return;
+  await authorise(host, plan, inputText);
 }
 
 function laneOf(host: CallHost, { tool, effect }: Plan): string | undefined {

@@ -1,20 +1,23 @@
 import { setMaxListeners } from "node:events";
 import type { Entry, ModelReplied, ToolStarted } from "../../core/entries.js";
-import { messageOf, TSManusError } from "../../core/errors.js";
+import { hasCode, messageOf } from "../../core/errors.js";
 import { Halt } from "../../core/halt.js";
 import type { RunInfo } from "../../core/identity.js";
 import { resultOf, runInfoOf } from "../../core/projection.js";
 import type { RunResult } from "../../core/result.js";
-import { timerMs } from "../../core/settings.js";
-import type { RunState, SessionState } from "../../core/state.js";
+import type { CallState, RunState, SessionState } from "../../core/state.js";
 import type { Store } from "../../core/store.js";
 import type { Decide } from "../../core/write.js";
+import { mustSettle } from "../../tools/execution.js";
 import type { CallHost, CallSettings, LateResult } from "../../tools/host.js";
 import type { ReadyAgent } from "../agents.js";
+import type { Brood } from "../children/brood.js";
 import { detached } from "../detach.js";
 import type { Journal } from "../journal.js";
 import { announceDrive } from "../tracing.js";
 import { Feed, type Outlet } from "../watch/feed.js";
+import { Budget } from "./budget.js";
+import { Clocks } from "./clocks.js";
 import { failedEntry, NOTHING_UNFINISHED, RunFailure, type Unfinished } from "./failure.js";
 import { limitsOf, type RunLimits } from "./limits.js";
 import { loop } from "./loop.js";
@@ -28,7 +31,15 @@ export interface DriveHost {
   readonly outlet: Outlet;
   readonly isClosing: boolean;
   reportLate(run: RunInfo, started: ToolStarted, late: LateResult): void;
+  broodFor(parent: Drive): Brood;
   onDriveEnded(drive: Drive): void;
+}
+
+/** A child's line to the drive of its parent. */
+export interface Uplink {
+  readonly parent: Drive;
+  /** Resolves once every ancestor's journal covers what the child has stored. */
+  report(): Promise<void>;
 }
 
 /** One stretch of owning a run: from the entry that takes it to the one that finishes, parks or loses it. */
@@ -39,6 +50,8 @@ export class Drive implements CallHost {
   readonly run: RunState;
   readonly info: RunInfo;
   readonly limits: RunLimits;
+  readonly budget: Budget;
+  readonly uplink: Uplink | undefined;
   readonly calls: CallSettings;
   readonly store: Store;
   readonly signal: AbortSignal;
@@ -49,29 +62,37 @@ export class Drive implements CallHost {
   meter: Meter | undefined;
   /** How the run stood when this drive ended. Absent if another runtime took it over. */
   result: RunResult | undefined;
+  /** Why that result could not be stored. */
+  storeError: unknown;
   readonly #host: DriveHost;
   readonly #controller = new AbortController();
   #markEnded: (() => void) | undefined;
   #isStopping = false;
-  #stepClock: NodeJS.Timeout | undefined;
+  #clocks: Clocks | undefined;
+  #brood: Brood | undefined;
 
-  constructor(host: DriveHost, agent: ReadyAgent, journal: Journal) {
+  constructor(host: DriveHost, agent: ReadyAgent, journal: Journal, uplink?: Uplink) {
     this.#host = host;
     this.agent = agent;
     this.journal = journal;
     this.state = journal.state;
     this.run = journal.state.run as RunState;
     this.info = runInfoOf(this.run, journal.session.sessionId);
-    this.limits = limitsOf(this.run.limits, agent.definition.limits);
+    this.uplink = uplink;
+    const limits = limitsOf(this.run.limits, agent.definition.limits);
+    this.limits = uplink ? { ...limits, tokenBudget: Number.POSITIVE_INFINITY } : limits;
+    this.budget = uplink?.parent.budget ?? new Budget(this.run, limits.tokenBudget);
     this.calls = agent.calls;
     this.store = host.store;
     this.signal = this.#controller.signal;
     setMaxListeners(0, this.signal);
     this.feed = new Feed(host.outlet, this.info, journal.seq);
+    if (uplink) this.feed.joinTo(uplink.parent.feed, this.run.parent?.speaks === true);
     this.prompter = new Prompter(agent, this.state);
     this.ended = new Promise((resolve) => {
       this.#markEnded = resolve;
     });
+    if (limits.stepTimeoutMs || this.run.parent?.timeoutMs) this.#clocks = detached(() => new Clocks(this));
     journal.observer = (entry) => this.#observe(entry);
     this.info = announceDrive(host.outlet, this.info, this);
     // A turn of the event loop later, so that whoever started the run can watch it from its first delta.
@@ -84,6 +105,18 @@ export class Drive implements CallHost {
 
   get unfinished(): Unfinished {
     return this.meter?.unfinished() ?? NOTHING_UNFINISHED;
+  }
+
+  get brood(): Brood {
+    this.#brood ??= this.#host.broodFor(this);
+    return this.#brood;
+  }
+
+  /** A call whose outcome would have to be settled is under way, in this run or below it. */
+  get hasUnsettledCall(): boolean {
+    const isUnsettled = ({ started, result, open }: CallState): boolean =>
+      !!started && mustSettle(started) && !result && !open;
+    return this.run.turn?.calls.some(isUnsettled) || (this.#brood?.hasUnsettledCall ?? false);
   }
 
   commit(decide: Decide): Promise<void> {
@@ -100,7 +133,13 @@ export class Drive implements CallHost {
   }
 
   checkMayStart(): void {
+    this.uplink?.parent.checkMayStart();
+    this.#clocks?.stopIfOverdue();
     if (!this.isDriving || this.#host.isClosing) throw new Halt();
+  }
+
+  untilChildren(condition: () => boolean): Promise<void> {
+    return this.brood.until(condition);
   }
 
   reportLate(started: ToolStarted, late: LateResult): void {
@@ -108,11 +147,7 @@ export class Drive implements CallHost {
   }
 
   restartStepClock(): void {
-    const { stepTimeoutMs } = this.limits;
-    if (stepTimeoutMs === undefined || !this.isDriving) return;
-    const message = `A step took over ${stepTimeoutMs} ms. Resume the run with a higher stepTimeoutMs.`;
-    clearTimeout(this.#stepClock);
-    this.#stepClock = setTimeout(() => this.stop(new RunFailure("step_timeout", message)), timerMs(stepTimeoutMs));
+    if (this.isDriving) this.#clocks?.restartStep();
   }
 
   /** Aborts what is under way, waiting for none of it. A `Halt` frees the run for another runtime; anything else fails it. */
@@ -124,9 +159,12 @@ export class Drive implements CallHost {
     this.#abort();
     const decide: Decide = () =>
       this.#markEnded && { entries: [failure ? failedEntry(this.run, failure, unfinished) : { type: "run.released" }] };
-    this.journal.commit(this.run.id, decide).catch((error) => {
+    // After a failure of the store, even in a child, the run stays an orphan, so that `recover` picks it up.
+    const written = hasCode(cause, "store_error") ? Promise.reject(cause) : this.journal.commit(this.run.id, decide);
+    written.catch((error) => {
       const message = `${messageOf(error)} Nothing more was started. Resume the run when the store works again.`;
       const unstored = failedEntry(this.run, new RunFailure("store_error", message), unfinished);
+      this.storeError = error;
       this.#end({ ...this.run, status: "failed", finished: unstored });
     });
   }
@@ -135,8 +173,14 @@ export class Drive implements CallHost {
     this.feed.entry(entry);
     const { run } = this.journal.state;
     // A write is folded whole before its entries are observed, and the drive ends with the last of them.
-    if (entry.seq < this.journal.seq || (run?.id === this.run.id && run.owner === this.#host.owner)) return;
-    this.#end(run?.id === this.run.id && run.owner === undefined ? run : undefined);
+    if (entry.seq < this.journal.seq) return;
+    if (run?.id !== this.run.id || run.owner !== this.#host.owner) {
+      this.#end(run?.id === this.run.id && run.owner === undefined ? run : undefined);
+      return;
+    }
+    if (this.#brood || run.children.length > 0) this.brood.tend();
+    // If this fails, so does the child's next check-in, which is awaited.
+    this.uplink?.report().catch(() => {});
   }
 
   #end(run: RunState | undefined): void {
@@ -147,7 +191,7 @@ export class Drive implements CallHost {
     this.result = run && resultOf(run, this.info.sessionId);
     // A run that ends by itself has nothing under way, and an abort costs a stack trace.
     if (run?.status !== "completed") this.#abort();
-    clearTimeout(this.#stepClock);
+    this.#clocks?.clear();
     this.#host.onDriveEnded(this);
     this.feed.close();
     markEnded();
@@ -159,7 +203,5 @@ export class Drive implements CallHost {
 }
 
 function asFailure(cause: unknown): RunFailure {
-  if (cause instanceof RunFailure) return cause;
-  const isStore = cause instanceof TSManusError && cause.code === "store_error";
-  return new RunFailure(isStore ? "store_error" : "internal_error", messageOf(cause));
+  return cause instanceof RunFailure ? cause : new RunFailure("internal_error", messageOf(cause));
 }

@@ -3,8 +3,9 @@ import type { Turn } from "../../core/state.js";
 import type { Write } from "../../core/write.js";
 import { runTurn } from "../../tools/turn.js";
 import { compact } from "./compact.js";
-import type { Drive } from "./drive.js";
-import { RunFailure } from "./failure.js";
+import { conduct } from "./conduct.js";
+import type { Drive, Uplink } from "./drive.js";
+import { overBudget, RunFailure } from "./failure.js";
 import { betweenSteps } from "./gates.js";
 import { recall } from "./recall.js";
 import { think } from "./think.js";
@@ -22,6 +23,9 @@ export async function loop(drive: Drive): Promise<void> {
       `${MAX_CRASHES} processes in a row died on this step. Find the cause, then resume the run.`,
     );
   }
+  if (drive.run.children.length > 0) drive.brood.tend();
+  const { conductor } = drive.agent.definition;
+  if (conductor) return conduct(drive, conductor);
   drive.restartStepClock();
   while (drive.isDriving) {
     const { state, run, limits } = drive;
@@ -34,10 +38,17 @@ export async function loop(drive: Drive): Promise<void> {
     } else if (betweenSteps(state, run, limits)) {
       await drive.commit(() => conclude(drive));
     } else {
+      if (drive.uplink) await checkIn(drive, drive.uplink);
       drive.restartStepClock();
       await think(drive);
     }
   }
+}
+
+/** Before each step a child makes sure that its ancestors still run here, know all that it did, and have tokens left. */
+async function checkIn({ budget }: Drive, uplink: Uplink): Promise<void> {
+  await uplink.report();
+  if (budget.left <= 0) throw overBudget(budget.limit);
 }
 
 function wantsClosingSummary({ agent, state, run }: Drive): boolean {
@@ -66,6 +77,7 @@ async function act(drive: Drive, turn: Turn): Promise<void> {
   }
   const { answers } = run;
   const wait = await runTurn(drive, turn);
+  if (run.children.length > 0) await drive.untilChildren(() => false);
   if (!wait) return;
   // Parking gives up the lease in the same write, and only if no answer has come in meanwhile.
   await drive.commit(() => (run.answers === answers ? { entries: [{ type: "run.waiting", ...wait }] } : undefined));

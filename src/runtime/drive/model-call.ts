@@ -62,16 +62,19 @@ export async function callModel(
   prompt: Prompt,
   purpose: ModelCall["purpose"],
 ): Promise<Answered> {
-  const { run, limits, feed } = drive;
-  const allowance = limits.tokenBudget - run.usage.input - run.usage.output;
+  const { run, limits, feed, budget } = drive;
   const isShown = purpose === "step";
   const meter = new Meter(prompt);
   let answering = model;
+  let streamed = 0;
 
   function onDelta(kind: DeltaKind, text: string): void {
     if (drive.meter !== meter || drive.signal.aborted) return;
     if (isShown && kind !== "other") feed.delta(kind, text);
-    if (meter.count(isShown ? kind : "other", text) > allowance) drive.stop(overBudget(limits.tokenBudget));
+    const total = meter.count(isShown ? kind : "other", text);
+    budget.streaming += total - streamed;
+    streamed = total;
+    if (budget.left < 0) drive.stop(overBudget(budget.limit));
   }
   function restart(delayMs: number, reason: string): void {
     meter.restart();
@@ -105,6 +108,8 @@ export async function callModel(
   } catch (error) {
     drive.signal.throwIfAborted();
     throw new RunFailure("model_error", messageOf(error), error instanceof TSManusError ? error.code : "model_error");
+  } finally {
+    budget.streaming -= streamed;
   }
 }
 

@@ -1,15 +1,17 @@
 import type { Entry } from "../../core/entries.js";
 import { TSManusError } from "../../core/errors.js";
-import type { LiveEvent, RunEvent } from "../../core/events.js";
+import { isShown, type LiveEvent, type RunEvent } from "../../core/events.js";
+import { descendantEvents } from "./descendants.js";
 import type { Subscription } from "./subscription.js";
 import type { Watch } from "./watch.js";
 
 const PAGE = 200;
 const DONE: IteratorReturnResult<undefined> = { done: true, value: undefined };
 
-function seqOf(cursor: string | undefined): number {
-  if (cursor === undefined) return 0;
-  if (/^\d{1,9}$/.test(String(cursor))) return Number(cursor);
+/** A cursor is an entry's `seq` or, for a descendant's entry, the path of them that leads to it. */
+function pathOf(cursor: string | undefined): number[] {
+  if (cursor === undefined) return [];
+  if (/^\d{1,9}(\.\d{1,9}){0,99}$/.test(String(cursor))) return String(cursor).split(".").map(Number);
   throw new TSManusError("invalid_input", "`after` must be the `cursor` of one of the run's events.");
 }
 
@@ -26,13 +28,18 @@ export class EventStream implements AsyncIterableIterator<RunEvent> {
   #taken = 0;
   /** The last entry given out or passed over. */
   #seq: number;
+  readonly #after: readonly number[];
+  /** Comes before the rest of the batch. */
+  #descendants: AsyncIterator<RunEvent> | undefined;
   #isDone = false;
   #filling: Promise<IteratorResult<RunEvent>> | undefined;
 
   constructor(watch: Watch, after: string | undefined, signal: AbortSignal | undefined) {
     this.#watch = watch;
     this.#signal = signal;
-    this.#seq = Math.max(seqOf(after), watch.firstSeq - 1);
+    this.#after = pathOf(after);
+    const [seq = 0, ...deeper] = this.#after;
+    this.#seq = Math.max(deeper.length > 0 ? seq - 1 : seq, watch.firstSeq - 1);
     // At once, not at the first `next()`, so that no delta is missed.
     this.#subscribe();
     signal?.addEventListener("abort", this.#wake);
@@ -67,12 +74,16 @@ export class EventStream implements AsyncIterableIterator<RunEvent> {
   }
 
   #take(): RunEvent | undefined {
-    while (this.#taken < this.#batch.length) {
+    while (!this.#descendants && this.#taken < this.#batch.length) {
       const item = this.#batch[this.#taken++] as Entry | LiveEvent;
       if (!("seq" in item)) return item;
       if (item.seq <= this.#seq) continue;
       this.#seq = item.seq;
-      if (item.runId === this.#watch.runId) return this.#watch.engine.outlet.eventOf(item, this.#watch.traceId);
+      if (item.runId !== this.#watch.runId) continue;
+      if (isShown(item)) return this.#watch.engine.outlet.eventOf(item, this.#watch.traceId);
+      if (item.type !== "child.advanced") continue;
+      const seen = item.seq === this.#after[0] ? this.#after.slice(1) : [];
+      this.#descendants = descendantEvents(this.#watch, item, String(item.seq), seen);
     }
     return undefined;
   }
@@ -80,8 +91,14 @@ export class EventStream implements AsyncIterableIterator<RunEvent> {
   async #fillAndTake(): Promise<IteratorResult<RunEvent>> {
     try {
       do {
-        this.#batch = await this.#nextBatch();
-        this.#taken = 0;
+        if (this.#descendants) {
+          const next = await this.#descendants.next();
+          if (!next.done && !this.#isOver) return next;
+          this.#descendants = undefined;
+        } else {
+          this.#batch = await this.#nextBatch();
+          this.#taken = 0;
+        }
         const value = this.#isOver ? undefined : this.#take();
         if (value) return { done: false, value };
       } while (!this.#isOver);

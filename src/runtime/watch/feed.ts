@@ -1,5 +1,5 @@
 import type { Entry } from "../../core/entries.js";
-import type { LiveEvent, RunEvent, StoredEvent } from "../../core/events.js";
+import type { LiveEvent, RunEvent, ShownEntry, StoredEvent } from "../../core/events.js";
 import type { Extension } from "../../core/extension.js";
 import type { RunInfo } from "../../core/identity.js";
 import { sourceOf } from "../../core/sources.js";
@@ -25,9 +25,10 @@ export class Outlet {
     return this.#listeners.length > 0;
   }
 
-  eventOf(entry: Entry, traceId: string): StoredEvent {
+  eventOf(entry: ShownEntry, traceId: string, cursor: string = String(entry.seq)): StoredEvent {
     const source = sourceOf(entry);
-    const event = { ...entry, cursor: String(entry.seq), traceId, ...(source && { source }) };
+    const event = { ...entry, cursor, traceId, ...(source && { source }) };
+    if (event.type === "child.started") return this.redactor.fields({ ...event, terms: undefined });
     return this.redactor.fields(event.type === "context.compacted" ? { ...event, checkpoint: undefined } : event);
   }
 
@@ -47,10 +48,19 @@ export class Feed {
   /** The reply so far, for a watcher who joins in the middle of it. */
   #partial: Record<Kind, string> = { reasoning: "", text: "" };
 
+  #parent: Feed | undefined;
+  #speaksForParent = false;
+
   constructor(outlet: Outlet, info: RunInfo, seq: number) {
     this.#outlet = outlet;
     this.#info = info;
     this.#seq = seq;
+  }
+
+  /** From now on the parent's watchers see this run's text too: as the parent's own, or as a child's. */
+  joinTo(parent: Feed, speaksForParent: boolean): void {
+    this.#parent = parent;
+    this.#speaksForParent = speaksForParent;
   }
 
   subscribe(): Subscription {
@@ -75,7 +85,7 @@ export class Feed {
 
   retrying(delayMs: number, reason: string): void {
     this.#streams = {};
-    this.#partial = { reasoning: "", text: "" };
+    this.#forgetPartial();
     this.#emit({
       type: "model.retrying",
       runId: this.#info.runId,
@@ -87,12 +97,17 @@ export class Feed {
 
   entry(entry: Entry): void {
     this.#seq = entry.seq;
-    if (entry.type === "model.replied") this.#partial = { reasoning: "", text: "" };
+    if (entry.type === "model.replied") this.#forgetPartial();
     for (const subscription of this.#subscriptions) subscription.push(entry);
   }
 
   close(): void {
     for (const subscription of this.#subscriptions) subscription.end();
+  }
+
+  #forgetPartial(): void {
+    this.#partial = { reasoning: "", text: "" };
+    if (this.#parent && this.#speaksForParent) this.#parent.#forgetPartial();
   }
 
   #deltaEvent(kind: Kind, text: string): LiveEvent {
@@ -107,7 +122,19 @@ export class Feed {
   }
 
   #emit(event: LiveEvent): void {
-    for (const subscription of this.#subscriptions) subscription.push(event);
     this.#outlet.tell(event, this.#info);
+    this.#spread(event);
+  }
+
+  #spread(event: LiveEvent): void {
+    for (const subscription of this.#subscriptions) subscription.push(event);
+    const parent = this.#parent;
+    if (!parent) return;
+    if (this.#speaksForParent && event.runId === this.#info.runId) {
+      if (event.type === "text.delta") parent.#partial.text += event.text;
+      parent.#spread({ ...event, runId: parent.#info.runId });
+    } else if (event.type !== "reasoning.delta") {
+      parent.#spread(event.type === "text.delta" ? { ...event, type: "child.delta" } : event);
+    }
   }
 }

@@ -26,14 +26,16 @@ export class Subscription {
 
   push(item: Entry | LiveEvent): void {
     if ("seq" in item) this.#lastSeq = item.seq;
-    if (item.type === "text.delta" || item.type === "reasoning.delta") {
+    if (item.type === "text.delta" || item.type === "reasoning.delta" || item.type === "child.delta") {
       if (this.#isMuted) return;
       const last = this.#items.length >= MERGE_FROM ? this.#items.at(-1) : undefined;
       this.#chars += item.text.length;
-      if (last?.type === item.type) this.#items[this.#items.length - 1] = { ...item, text: last.text + item.text };
+      if (last?.type === item.type && last.runId === item.runId)
+        this.#items[this.#items.length - 1] = { ...item, text: last.text + item.text };
       else this.#items.push(item);
     } else {
-      if (item.type === "model.replied" || item.type === "model.retrying") this.#isMuted = false;
+      if (item.type === "model.replied" || item.type === "model.retrying" || item.type === "child.started")
+        this.#isMuted = false;
       if (item.type === "tool.finished") this.#chars += item.output.length;
       this.#items.push(item);
     }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { resultIn } from "../../core/projection.js";
-import type { RunResult } from "../../core/result.js";
+import type { RunResult, RunSummary } from "../../core/result.js";
 import type { SessionKey, StoredRun } from "../../core/store.js";
 import type { Drive } from "../drive/drive.js";
 import type { Engine } from "../engine.js";
@@ -19,6 +19,7 @@ export interface Watched {
   readonly session: SessionKey;
   readonly firstSeq: number;
   readonly traceId: string;
+  readonly root?: RunSummary["root"];
   /** The caller asked for the run to go on, so the watch takes it over if its owner dies. */
   readonly continues: boolean;
 }

@@ -35,8 +35,8 @@ export class RunTable {
     this.#db = db;
     this.#get = db.prepare(`${SELECT} WHERE id = ?`);
     this.#put = db.prepare(`
-      INSERT INTO tsmanus_runs (id, tenant, user, session, status, has_requests, wake_at, blocked_on, owner, lease_until, record)
-      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+      INSERT INTO tsmanus_runs (id, tenant, user, session, is_child, status, has_requests, wake_at, blocked_on, owner, lease_until, record)
+      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
       ON CONFLICT (id) DO UPDATE SET status = excluded.status, has_requests = excluded.has_requests,
         wake_at = excluded.wake_at, blocked_on = excluded.blocked_on, owner = excluded.owner,
         lease_until = coalesce(excluded.lease_until, lease_until), record = excluded.record`);
@@ -51,10 +51,10 @@ export class RunTable {
   }
 
   put(record: RunRecord, leaseMs: number | undefined): void {
-    const { runId, tenant, user, sessionId, status, requests } = record.summary;
+    const { runId, tenant, user, sessionId, root, status, requests } = record.summary;
     const { wakeAt = null, blockedOn = null, owner = null } = record;
     const leaseUntil = leaseMs ? Date.now() + leaseMs : null;
-    const facts = [status, Number(requests.length > 0), wakeAt, blockedOn, owner, leaseUntil];
+    const facts = [Number(!!root), status, Number(requests.length > 0), wakeAt, blockedOn, owner, leaseUntil];
     this.#put.run(runId, tenant, user, sessionId, ...facts, JSON.stringify(record));
   }
 
@@ -73,6 +73,7 @@ export class RunTable {
       "number < (SELECT number FROM tsmanus_runs WHERE id = ?)": query.before,
     }).filter(([, value]) => value !== undefined);
     const where = ["true", ...conditions.map(([condition]) => condition)];
+    if (query.rootsOnly) where.push("is_child = 0");
     if (query.hasRequests) where.push("has_requests = 1");
     if (query.blockedOn) where.push("blocked_on IS NOT NULL");
     const index = indexFor(query);

@@ -21,6 +21,7 @@ export const MIGRATIONS: readonly string[] = [
      tenant TEXT NOT NULL,
      user TEXT NOT NULL,
      session TEXT NOT NULL,
+     is_child INTEGER NOT NULL,
      status TEXT NOT NULL,
      has_requests INTEGER NOT NULL,
      wake_at INTEGER,

@@ -1,3 +1,4 @@
+import type { Agent } from "../../core/agent.js";
 import type { Extension } from "../../core/extension.js";
 import { Halt } from "../../core/halt.js";
 import { canonicalJson, toJson } from "../../core/json.js";
@@ -27,14 +28,25 @@ export function instrument(options: RuntimeOptions, probes: Probes): RuntimeOpti
   const wrappers = new Map<Tool, Tool>();
   const watchAll = (tools: readonly Tool[] = []): Tool[] =>
     tools.map((tool) => {
-      if (!wrappers.has(tool)) wrappers.set(tool, watchTool(tool, probes));
+      if (!wrappers.has(tool))
+        wrappers.set(tool, tool.agent ? { ...tool, agent: watchAgent(tool.agent) } : watchTool(tool, probes));
       return wrappers.get(tool) as Tool;
     });
+  // And one for each agent, since two of one name are refused.
+  const watched = new Map<Agent, Agent>();
+  const watchAgent = (agent: Agent): Agent => {
+    const conductor = agent.conductor && {
+      members: agent.conductor.members.map(watchAgent),
+      next: whileAlive(probes.life, agent.conductor.next),
+    };
+    if (!watched.has(agent)) watched.set(agent, { ...agent, tools: watchAll(agent.tools), conductor });
+    return watched.get(agent) as Agent;
+  };
   return {
     ...options,
     store: probes.life.store,
     policy: mortalPolicy(policy, probes.life),
-    agents: agents.map((agent) => ({ ...agent, tools: watchAll(agent.tools) })),
+    agents: agents.map(watchAgent),
     extensions: [
       ...extensions.map((extension) => ({ ...mortal(extension, probes.life), tools: watchAll(extension.tools) })),
       watchModel(probes),

@@ -51,8 +51,10 @@ export function judgeEntry(witness: Witness, entry: Entry): Breach | undefined {
   return untruth ? new Breach("truth", `${entry.tool} ${untruth}, but ${source} says "${entry.status}".`) : undefined;
 }
 
-function judgeAnswer(witness: Witness, { requestId, answer, by }: RequestAnswered): Breach | undefined {
-  if (witness.entries().some((entry) => entry.type === "request.answered" && entry.requestId === requestId)) {
+function judgeAnswer(witness: Witness, { runId, requestId, answer, by }: Entry & RequestAnswered): Breach | undefined {
+  // Each run from the root down to the one that asked stores the answer.
+  const inRun = witness.entries().filter((entry) => entry.runId === runId);
+  if (inRun.some((entry) => entry.type === "request.answered" && entry.requestId === requestId)) {
     return new Breach("approval", "one request was answered twice.");
   }
   return "approve" in answer && answer.approve && !by ? new Breach("approval", "an approval names nobody.") : undefined;
@@ -104,7 +106,9 @@ export async function judgeStore(witness: Witness, store: Store): Promise<Breach
     }
   }
   for (const runId of witness.identities.keys()) {
-    const status = (await store.getRun(runId))?.summary.status ?? "missing";
+    const { status = "missing", root } = (await store.getRun(runId))?.summary ?? {};
+    // A run that has failed keeps its children as they are, for a resume.
+    if (root && (await store.getRun(root.runId))?.summary.status === "failed") continue;
     if (status === "missing" || status === "running" || status === "waiting") {
       return new Breach("durable", `a run is ${status} in the store after all is over.`);
     }

@@ -69,6 +69,7 @@ export function resultCache(): Guard {
 
   return (execution, next) => {
     if (execution.effect !== "read") return write(execution, next);
-    return execution.tool.cache ? read(execution, next) : next(execution);
+    // A child's journal does not tell of the writes of the others in its tree.
+    return execution.tool.cache && !execution.host.info.root ? read(execution, next) : next(execution);
   };
 }

@@ -1,0 +1,126 @@
+import type { Scene } from "../core/family/conductor.js";
+import type { ChildFinished } from "../core/family/entries.js";
+import type { PlanState, TaskState } from "../core/family/plan.js";
+import { type Message, textOf } from "../core/messages.js";
+import { clip } from "../core/text.js";
+import { describeEffects, effectsOf } from "../tools/effects.js";
+
+const MAX_HISTORY_MESSAGES = 10;
+const MAX_FILES_TOLD = 50;
+const MAX_NOTE_CHARS = 2_000;
+const EFFECTS = "Calls already made (do not repeat one that is done)";
+
+/** Headed sections, in order. One with no text is left out. */
+function sections(parts: Readonly<Record<string, string | undefined>>): string {
+  return Object.entries(parts)
+    .flatMap(([heading, text]) => (text ? `# ${heading}\n${text}` : []))
+    .join("\n\n");
+}
+
+function wordsOf(message: Message): string {
+  return message.role === "assistant" ? message.text : textOf(message.content);
+}
+
+export function goalOf({ said }: Scene): string {
+  return said.map(wordsOf).join("\n\nAdded later: ");
+}
+
+/** The share of `room` of one of `count` texts. */
+function shortened(text: string, room: number, count: number): string {
+  return clip(text, Math.floor(room / Math.max(count, 1)));
+}
+
+function withFiles(text: string, files: readonly string[] = []): string {
+  const more = files.length > MAX_FILES_TOLD ? ` and ${files.length - MAX_FILES_TOLD} more` : "";
+  return files.length > 0 ? `${text}\nFiles: ${files.slice(0, MAX_FILES_TOLD).join(", ")}${more}` : text;
+}
+
+function results(tasks: readonly TaskState[], room: number, withDescriptions: boolean = false): string {
+  const fit = tasks.reduce((chars, { summary = "" }) => chars + summary.length, 0) <= room;
+  const each = tasks.map(({ id, description, summary = "", files }) => {
+    const heading = `## Task ${id}${withDescriptions ? `: ${clip(description, 200)}` : ""}`;
+    return `${heading}\n${withFiles(fit ? summary : shortened(summary, room, tasks.length), files)}`;
+  });
+  return each.join("\n\n");
+}
+
+function setbacksOf({ setbacks }: TaskState): string {
+  return setbacks.map((setback, index) => `${index + 1}. ${clip(setback, MAX_NOTE_CHARS)}`).join("\n");
+}
+
+function conversation({ history }: Scene, room: number): string {
+  const recent = history.slice(-MAX_HISTORY_MESSAGES);
+  return recent.map((message) => `${message.role}: ${shortened(wordsOf(message), room, recent.length)}`).join("\n");
+}
+
+/** Those of the runs given, and of the session's previous run if it stopped halfway. */
+async function effects({ store, follows }: Scene, runIds: readonly string[]): Promise<string> {
+  return describeEffects(await effectsOf(store, follows ? [follows, ...runIds] : runIds));
+}
+
+export async function planBrief(scene: Scene, room: number): Promise<string> {
+  const having = (status: string): TaskState[] => scene.plan?.tasks.filter((task) => task.status === status) ?? [];
+  const describe = (task: TaskState): string =>
+    `## Task ${task.id}: ${clip(task.description, MAX_NOTE_CHARS)}\n${setbacksOf(task)}`;
+  const worked = scene.children.flatMap(({ started }) => (started.duty === "work" ? started.childRunId : []));
+  return sections({
+    "Conversation so far": conversation(scene, room / 4),
+    Goal: goalOf(scene),
+    "Completed tasks (new tasks may depend on their ids)": results(having("completed"), room / 4, true),
+    "Failed tasks": clip(having("failed").map(describe).join("\n\n"), Math.floor(room / 4)),
+    "Tasks that have not started": clip(having("pending").map(describe).join("\n"), Math.floor(room / 4)),
+    [EFFECTS]: await effects(scene, worked),
+    "What to do":
+      scene.plan &&
+      "Submit a new plan for all the work that remains, with new ids. It replaces the tasks that failed or have not " +
+        "started. Split a failed task anew or take another way. If only the user can tell how, call ask_human first.",
+  });
+}
+
+/** Dependencies are in plan order, so the brief is the same whichever of them finished first. */
+export async function workBrief(
+  scene: Scene,
+  task: TaskState,
+  room: number,
+  inherits: readonly string[],
+): Promise<string> {
+  const needed = (scene.plan as PlanState).tasks.filter(({ id }) => task.dependsOn.includes(id));
+  return sections({
+    "Goal of the whole team": goalOf(scene),
+    "Results that your task builds on": results(needed, room),
+    "Earlier attempts at your task": setbacksOf(task),
+    [EFFECTS]: await effects(scene, inherits),
+    "Your task": task.description,
+  });
+}
+
+export function revisionBrief(feedback: string): string {
+  return `The review rejected your result: ${clip(feedback, MAX_NOTE_CHARS)}\n\nMend it, and answer with the whole result again.`;
+}
+
+export function reviewBrief(scene: Scene, task: TaskState, { text, files }: ChildFinished, room: number): string {
+  return sections({
+    "Goal of the whole team": goalOf(scene),
+    "The task to review": task.description,
+    "Earlier attempts": setbacksOf(task),
+    "The worker's result": withFiles(clip(text, room) || "(no text)", files),
+  });
+}
+
+export function conclusionBrief(scene: Scene, { tasks, finalGoalCheck }: PlanState, room: number): string {
+  return sections({
+    "Conversation so far": conversation(scene, room / 4),
+    Goal: goalOf(scene),
+    Results: results(tasks, room, true),
+    "Final check": finalGoalCheck || "The goal is met.",
+  });
+}
+
+/** What a user gets of a run that stopped short of its final check. */
+export function partialResults({ tasks }: PlanState): string {
+  return results(
+    tasks.filter(({ status }) => status === "completed"),
+    Number.POSITIVE_INFINITY,
+    true,
+  );
+}

@@ -1,0 +1,38 @@
+import type { Move, Scene } from "../core/family/conductor.js";
+import type { ChildStarted } from "../core/family/entries.js";
+import { filesOf, type PlanState } from "../core/family/plan.js";
+import { conclusionBrief, partialResults } from "./briefs.js";
+import { hire, type Member } from "./crew.js";
+import { reviewIn } from "./hand-ins.js";
+
+const MAX_CONCLUDING_RUNS = 2;
+const REMINDER = "You have not called submit_review. Call it now, and then reply with the whole answer again.";
+
+/** With every task completed, the coordinator checks the goal and writes the answer. */
+export function conclude(coordinator: Member, scene: Scene, plan: PlanState): Move {
+  const all = scene.children.slice(scene.round.firstChild).filter(({ started }) => started.duty === "conclude");
+  if (all.some(({ finished }) => !finished)) return { entries: [] };
+  // An answer that was begun before the user's last message does not count.
+  const runs = all.filter(({ heard }) => heard === scene.history.length + scene.said.length);
+  const ask = (input: string, continuing?: ChildStarted): Move => {
+    const child = hire(coordinator, scene, { duty: "conclude", input, continuing, speaks: true });
+    return { entries: [{ type: "review.requested", childRunId: child.childRunId }, child] };
+  };
+  const { started, finished } = runs.at(-1) ?? {};
+  if (!finished) return ask(conclusionBrief(scene, plan, coordinator.room));
+  const { text, error } = finished;
+  const files = filesOf(plan);
+  if (finished.status !== "completed") {
+    const reason = finished.reason ?? "goal_not_met";
+    const failure = { reason, code: error?.code ?? reason, message: `The coordinator stopped. ${error?.message}` };
+    return { entries: [], finale: { text: text || partialResults(plan), files, failure } };
+  }
+  const review = reviewIn(finished, false);
+  if (!review && runs.length < MAX_CONCLUDING_RUNS) return ask(REMINDER, started);
+  const entries = review ? [{ type: "review.result", ...review } as const] : [];
+  if (review?.pass) return { entries, finale: { text, files } };
+  const message = review
+    ? `The goal was not met: ${review.feedback || plan.finalGoalCheck}`
+    : "The coordinator gave no verdict, so it is not known whether the goal was met.";
+  return { entries, finale: { text, files, failure: { reason: "goal_not_met", code: "goal_not_met", message } } };
+}

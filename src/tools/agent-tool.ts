@@ -1,0 +1,75 @@
+import { type Agent, defineAgent } from "../core/agent.js";
+import { defineTool } from "../core/define-tool.js";
+import { TSManusError } from "../core/errors.js";
+import type { ToolOutcome } from "../core/extension.js";
+import { type Child, newChild } from "../core/family/children.js";
+import { checkNames } from "../core/settings.js";
+import type { Tool } from "../core/tool.js";
+import { describeEffects, effectsOf } from "./effects.js";
+import { type Execution, WAITING } from "./execution.js";
+
+export interface AgentToolOptions {
+  /** Defaults to the agent's name. */
+  readonly name?: string;
+  /** Defaults to the agent's description. */
+  readonly description?: string;
+  /** Denies the agent every call that is not a `read`. */
+  readonly readOnly?: boolean;
+}
+
+/** Lets another agent hand this one a task. It runs as a child run, with its own history and the root's budget. */
+export function agentTool(agent: Agent, options: AgentToolOptions = {}): Tool {
+  checkNames("agentTool", options, ["name", "description", "readOnly"]);
+  const { name = defineAgent(agent).name, description = agent.description, readOnly } = options;
+  const task = { type: "string", pattern: "\\S", description: "The whole task. The agent sees nothing else." };
+  return defineTool({
+    name,
+    description: description ?? `Hand a task to the agent "${agent.name}", and get its answer.`,
+    input: { type: "object", properties: { task }, required: ["task"] },
+    effect: readOnly ? "read" : "write",
+    // The child has a journal of its own, so coming back to this call continues the child and repeats nothing.
+    idempotent: true,
+    concurrent: true,
+    retry: { times: 0 },
+    breaker: false,
+    agent,
+    execute(): never {
+      throw new TSManusError("invalid_input", `"${name}" runs an agent, so only a runtime can call it.`);
+    },
+  });
+}
+
+/** Starts the call's child unless it has one, and waits until the child has ended or nothing in the run can advance. */
+export async function delegate({ host, call, tool, input, effect, facts }: Execution): Promise<ToolOutcome> {
+  const { run } = host;
+  const childOf = (): Child | undefined => run.children.find(({ started }) => started.callId === call.id);
+  if (!childOf()) {
+    const failed = run.children.filter(({ finished }) => finished && finished.status !== "completed");
+    const inherits = failed.map(({ started }) => started.childRunId);
+    const effects = describeEffects(await effectsOf(host.store, inherits));
+    const { task } = input as { task: string };
+    const started = newChild({
+      agent: (tool.agent as Agent).name,
+      input: effects
+        ? `${task}\n\nEarlier attempts have already made these calls. Do not repeat them:\n${effects}`
+        : task,
+      callId: call.id,
+      terms: { inherits, readOnly: effect === "read" },
+    });
+    await host.commit(() => ({ entries: [started] }));
+  }
+  await host.untilChildren(() => childOf()?.finished !== undefined);
+  const { finished } = childOf() as Child;
+  if (!finished) return WAITING;
+  facts.unresolved = false;
+  const { status, text, files, error, childRunId } = finished;
+  const answer = files?.length ? `${text}\n\nFiles: ${files.join(", ")}` : text;
+  if (status === "completed") return { status: "ok", output: answer };
+  const effects = describeEffects(await effectsOf(host.store, [childRunId]));
+  const parts = [
+    `The agent did not finish. ${error?.message ?? "It was cancelled."}`,
+    answer && `Its last words: ${answer}`,
+    effects && `It had made these calls:\n${effects}`,
+  ];
+  return { status: "error", output: parts.filter(Boolean).join("\n") };
+}
