@@ -43,8 +43,10 @@ export interface Agent {
     /** A run of at least this many steps ends with a summary, so that the session's next run starts small. */
     readonly summariseAfterSteps?: number;
   };
-  /** With more than `above` (20) tools, a session starts with `offer` (12) of them, `find_tools` included. */
-  readonly toolSearch?: false | { readonly above?: number; readonly offer?: number };
+  /** With more than `above` (20) tools, a session starts with `offer` (12) of them, `find_tools` included, and those named in `always`. */
+  readonly toolSearch?:
+    | false
+    | { readonly above?: number; readonly offer?: number; readonly always?: readonly string[] };
   /** The model cites tool results, and the runtime checks each citation. */
   readonly citations?: boolean;
   /** Removes the files that a run left outside the store. Called for each run of a session that is erased. */
@@ -94,8 +96,12 @@ export function defineAgent(agent: Agent): Agent {
   const owner = `agent "${agent.name}"`;
   checkNames(owner, agent, SETTINGS);
   checkNames("compaction", agent.compaction ?? {}, ["maxTurns", "summariseAfterSteps"]);
-  checkNames("toolSearch", agent.toolSearch || {}, ["above", "offer"]);
-  checkCounts(owner, { ...agent.compaction, ...(agent.toolSearch || {}) });
+  checkNames("toolSearch", agent.toolSearch || {}, ["above", "offer", "always"]);
+  const { always = [], ...counts } = agent.toolSearch || {};
+  checkCounts(owner, { ...agent.compaction, ...counts });
+  if (!Array.isArray(always) || !always.every((name) => typeof name === "string")) {
+    throw new TSManusError("invalid_config", `toolSearch.always of ${owner} must list names of its tools.`);
+  }
   if ([agent.model, agent.lightModel ?? agent.model].some((model) => typeof model?.generate !== "function")) {
     throw new TSManusError("invalid_config", `Agent "${agent.name}" needs a model, such as one from "tsmanus/models".`);
   }

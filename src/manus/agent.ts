@@ -70,17 +70,18 @@ export function generalAgent(options: GeneralAgentOptions): Agent {
   const workspaceOf = workspaces(options, undoDir);
   const python =
     options.python && basename(options.python) !== options.python ? resolve(options.python) : options.python;
+  const own = [
+    pythonTool(workspaceOf, { python, sandbox: options.sandbox }),
+    editorTool(workspaceOf, undoDir),
+    askHumanTool(),
+    terminateTool(workspaceOf),
+  ];
   return defineAgent({
     name: options.name ?? "manus",
     instructions: options.instructions ? `${PROMPT}\n\n${options.instructions}` : PROMPT,
     model: options.model,
-    tools: [
-      pythonTool(workspaceOf, { python, sandbox: options.sandbox }),
-      editorTool(workspaceOf, undoDir),
-      askHumanTool(),
-      terminateTool(workspaceOf),
-      ...(options.tools ?? []),
-    ],
+    tools: [...own, ...(options.tools ?? [])],
+    toolSearch: { always: own.map(({ name }) => name) },
     limits: { ...options.limits, maxSteps: options.limits?.maxSteps ?? MAX_STEPS },
     async eraseFiles(run: RunInfo): Promise<void> {
       const { workspace = defaultWorkspace } = options;

@@ -73,7 +73,10 @@ export function prepareAgents(
     const system = [model.systemPrompt, instructions, citations && CITATION_INSTRUCTIONS].filter(Boolean).join("\n\n");
     const toolbox = new Toolbox(name, tools);
     const hasTooMany = toolSearch && tools.length > (toolSearch.above ?? SEARCH_TOOLS_ABOVE);
-    const pinned = tools.flatMap((tool) => (tool.protocol ? tool.name : []));
+    const { always = [] } = toolSearch || {};
+    const pinned = tools.flatMap((tool) =>
+      tool.protocol || always.includes(tool.name) || memory?.tools.includes(tool) ? tool.name : [],
+    );
     const offer = hasTooMany ? new ToolOffer(toolbox.specs, toolSearch.offer ?? TOOLS_OFFERED, pinned) : undefined;
     toolbox.addBuiltIn(readOutput);
     if (offer) toolbox.addBuiltIn(offer.finder);

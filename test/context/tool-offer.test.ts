@@ -1,4 +1,9 @@
+import { join } from "node:path";
+import { generalAgent } from "tsmanus/manus";
+import { longTermMemory, sqliteMemoryStorage } from "tsmanus/memory";
+import { scriptedModel } from "tsmanus/testing";
 import { expect, it } from "vitest";
+import { scratchDir } from "../support/environment.js";
 import { call, setUp, tool } from "../support/runtime.js";
 
 const fillers = (count) => Array.from({ length: count }, (_, index) => tool(`gadget_${index}`, () => "gadget"));
@@ -31,4 +36,17 @@ it("offers the best matches, adds what is found or called, and takes none back",
   expect(third).toEqual([...second, "gadget_39"]);
   expect(fourth).toEqual(third);
   expect(results()).toEqual([expect.stringContaining("convert_currency"), "gadget"]);
+});
+
+it("always offers the general agent its own tools, and those of its memory", async () => {
+  const model = scriptedModel(["ok"]);
+  const memory = longTermMemory({ store: sqliteMemoryStorage(join(scratchDir(), "memories.db")) });
+  const { runtime } = setUp([], [], { agent: { ...generalAgent({ model, name: "a", tools: many }), memory } });
+  await runtime.run("a", "Total the gadgets");
+  const own = ["python_execute", "str_replace_editor", "ask_human", "terminate", "remember", "recall", "forget"];
+  expect(offers(model)[0]).toEqual(expect.arrayContaining([...own, "gadget_0"]));
+});
+
+it.each([[[many[0]]], ["get_weather"]])("takes only a list of names as the tools to offer always: %#", (always) => {
+  expect(() => setUp([], many, { agent: { toolSearch: { always } } })).toThrow(/toolSearch.always .* must list/);
 });
