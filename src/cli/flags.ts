@@ -27,4 +27,5 @@ export interface Flags {
 
   readonly port?: number;
   readonly host?: string;
+  readonly logLevel?: string;
 }

@@ -39,13 +39,16 @@ export interface Host {
   readonly next: NextCommands;
 }
 
+/** `adjust` changes the config before anything is made of it. */
 export async function withHost(
   screen: Screen,
   flags: Flags,
   purpose: Purpose,
   work: (host: Host) => Promise<number>,
+  adjust: (config: Config) => Config = (config) => config,
 ): Promise<number> {
-  const host = await openHost(screen, flags, purpose);
+  const config = await (purpose === "read" ? loadConfigWithoutKeys : loadConfig)(findConfig(flags.config));
+  const host = await openHost(screen, flags, purpose, adjust(config));
   try {
     return await work(host);
   } catch (error) {
@@ -58,8 +61,7 @@ export async function withHost(
   }
 }
 
-async function openHost(screen: Screen, flags: Flags, purpose: Purpose): Promise<Host> {
-  const config = await (purpose === "read" ? loadConfigWithoutKeys : loadConfig)(findConfig(flags.config));
+async function openHost(screen: Screen, flags: Flags, purpose: Purpose, config: Config): Promise<Host> {
   const storeChoice = await chooseStore(flags.store, config);
   // Beside a named store, so that `undo_edit` works from whichever folder the run is continued.
   const undoDir = flags.store && `${storeChoice.path}.undo`;

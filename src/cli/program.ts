@@ -43,6 +43,8 @@ const MODEL = option("--model <provider:name>", "the model; or local, or local:P
 const YES = option("-y, --yes", "grant every approval (never settles an unknown outcome)");
 const JSON_ONLY = option("--json", "print JSON alone");
 
+const LOG_LEVELS: readonly string[] = ["debug", "info", "warn", "error", "silent"];
+
 const READING = [STORE, CONFIG, TENANT, JSON_ONLY];
 const DRIVING = [MODEL, YES, ...READING];
 const LIMITS = [
@@ -86,6 +88,7 @@ const COMMANDS: readonly Entry[] = [
     options: [
       option("--port <n>", "the port, or 0 for any free one (default: 18080)", port),
       option("--host <address>", "the address; only loopback without authentication (default: 127.0.0.1)"),
+      option("--log-level <level>", "the least that is logged (default: info)").choices(LOG_LEVELS),
       ...[MODEL, STORE, CONFIG],
     ],
     load: async () => (await import("./commands/serve.js")).serve,

@@ -70,7 +70,7 @@ export function createApp(runtime: Runtime, shared: Shared): Hono<Env> {
   app.notFound(({ req }) => new HttpError("not_found", `There is no route ${req.method} ${req.path}.`).toResponse());
   app.onError((err, http) => {
     const error = httpErrorOf(err);
-    if (error.isFault) settings.log.error({ err, route: routeOf(http) }, "A request failed");
+    if (error.isFault) settings.logger.error({ err, route: routeOf(http) }, "A request failed");
     return error.toResponse();
   });
   return app;
@@ -101,7 +101,7 @@ function finishing({ metrics, settings }: Shared): MiddlewareHandler<Env> {
     for (const [name, value] of SAFE_HEADERS) if (!headers.has(name)) headers.set(name, value);
     const [route, durationMs] = [routeOf(http), performance.now() - begun];
     metrics.answered(route, status, durationMs);
-    settings.log.debug({ route, status, durationMs: Math.round(durationMs) }, "Answered a request");
+    settings.logger.debug({ route, status, durationMs: Math.round(durationMs) }, "Answered a request");
   };
 }
 

@@ -1,15 +1,9 @@
 import { z } from "zod";
 import { TSManusError } from "../core/errors.js";
 import type { Identity } from "../core/identity.js";
+import type { Logger } from "../telemetry/logs.js";
 
 type Verdict = Identity | undefined | null;
-
-/** The shape of a pino logger. */
-export interface ServerLog {
-  debug(fields: object, message: string): void;
-  warn(fields: object, message: string): void;
-  error(fields: object, message: string): void;
-}
 
 export interface ServerLimits {
   /** A JSON body. Defaults to 4 MiB. */
@@ -46,11 +40,11 @@ export interface ServerOptions {
   /** How long `close` lets runs go on. Defaults to 5 seconds. */
   readonly drainMs?: number;
   /** Gets failures, and each request at the level `debug`. By default nothing is logged. */
-  readonly log?: ServerLog;
+  readonly logger?: Logger;
 }
 
 const MEBIBYTE = 2 ** 20;
-const SILENT: ServerLog = { debug() {}, warn() {}, error() {} };
+const SILENT: Logger = { debug() {}, info() {}, warn() {}, error() {} };
 
 const count = z.int().positive();
 const wait = z.int().max(2 ** 31 - 1);
@@ -82,10 +76,10 @@ const SETTINGS = z.strictObject({
   heartbeatMs: wait.positive().default(10_000),
   recoverMs: wait.positive().default(2_000),
   drainMs: wait.nonnegative().default(5_000),
-  log: z
-    .custom<ServerLog>(
+  logger: z
+    .custom<Logger>(
       (log) => Object.keys(SILENT).every((level) => isFunction(Object(log)[level])),
-      "must be a logger with debug, warn and error",
+      "must be a logger with debug, info, warn and error",
     )
     .default(SILENT),
 });

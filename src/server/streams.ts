@@ -95,7 +95,7 @@ export class Streams {
         if (text) return text;
       }
     } catch (err) {
-      if (httpErrorOf(err).isFault) this.#settings.log.error({ err, runId: run.id }, "A stream broke off");
+      if (httpErrorOf(err).isFault) this.#settings.logger.error({ err, runId: run.id }, "A stream broke off");
     }
     return undefined;
   }

@@ -78,13 +78,13 @@ export class Workload {
     const { resumed, skipped } = await this.#runtime.recover();
     for (const run of resumed) this.follow(RECOVERED, run);
     for (const each of skipped)
-      if (!this.#skipped.has(each.runId)) this.#settings.log.warn(each, "Cannot recover a run");
+      if (!this.#skipped.has(each.runId)) this.#settings.logger.warn(each, "Cannot recover a run");
     this.#skipped = new Set(skipped.map(({ runId }) => runId));
   }
 
   #report(err: unknown, message: string, runId?: string): void {
     if (!hasCode(err, "runtime_closed") && !hasCode(err, "not_found"))
-      this.#settings.log.error({ err, runId }, message);
+      this.#settings.logger.error({ err, runId }, message);
   }
 }
 

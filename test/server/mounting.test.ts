@@ -32,7 +32,7 @@ it.each(["express", "fastify", "hono"])("the example for %s serves under its pre
   const download = await api.send("GET", "/v1/sessions/s/files/in/a%20b.bin");
   expect([...new Uint8Array(await download.arrayBuffer())]).toEqual([0, 255]);
 
-  expect((await api.send("GET", "")).url).toBe(`${origin}/agent/`);
+  expect(await api.send("GET", "")).toMatchObject({ status: 200, url: `${origin}/agent/` });
   expect(await api.post("/v1/runs", {})).toMatchObject({ status: 400, body: { field: "input" } });
   expect((await rawRequest(origin, "/agent/v1/runs", { host: "other.example" })).status).toBe(403);
   expect((await clientOf(origin).post("/echo", { own: true })).body).toEqual({ own: true });

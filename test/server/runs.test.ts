@@ -112,8 +112,8 @@ describe("errors", () => {
 
   it("a fault's cause goes to the log, not to the client", async () => {
     const logged: any[] = [];
-    const log = { debug() {}, warn() {}, error: (fields) => logged.push(fields.err) };
-    const { api, store } = await served([], [], { leaseMs: 100, server: { log, recoverMs: 1e6 } });
+    const logger = { debug() {}, info() {}, warn() {}, error: (fields) => logged.push(fields.err) };
+    const { api, store } = await served([], [], { leaseMs: 100, server: { logger, recoverMs: 1e6 } });
     await api.get("/healthz");
     store.listRuns = () => Promise.reject(new Error("db.internal refused"));
     for (const path of ["/v1/runs", "/healthz"]) {

@@ -1,4 +1,5 @@
 import { execFile } from "node:child_process";
+import { once } from "node:events";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { describe, expect, it } from "vitest";
@@ -92,6 +93,49 @@ describe("tsmanus serve", () => {
     const { api, seen } = await serve(await project(), [], { env: { TSMANUS_TOKEN } });
     expect([(await api.get("/v1/runs")).status, (await api.as(TSMANUS_TOKEN).run()).text]).toEqual([401, "Hello."]);
     expect(seen.stdout + seen.stderr).not.toContain(TSMANUS_TOKEN);
+  });
+
+  it("logs a run under the caller's trace id, which the model gets too, and without its text", async () => {
+    const home = await project(() => "A private answer.");
+    const { api, seen } = await serve(home, ["--log-level", "debug"]);
+    const traceId = "4bf92f3577b34da6a3ce929d0e0e4736";
+    const { runId } = await api.run("A private question", {}, { traceparent: `00-${traceId}-00f067aa0ba902b7-01` });
+    await until(() => expect(seen.stderr).toContain("run.finished"));
+    const lines = seen.stderr.split("\n").filter((line) => line.includes(runId));
+    expect(lines.map((line) => JSON.parse(line).traceId)).toEqual([traceId, traceId, traceId]);
+    expect(home.server.requests[0].headers.traceparent).toContain(traceId);
+    expect(seen.stderr).not.toContain("private");
+  });
+
+  it("warns once of an orphan whose agent it lacks", async () => {
+    const home = await project(never);
+    home.write("shop.mjs", SHOP);
+    home.write("other.mjs", "export default { server: { recoverMs: 1 } };");
+    const first = await serve(home, ["--config", "shop.mjs"]);
+    const runId = await first.api.start();
+    first.child.kill("SIGKILL");
+    await first.done;
+    const { api, seen } = await serve(home, ["--config", "other.mjs"]);
+    await until(() => expect(seen.stderr).toContain("Cannot recover"));
+    const { traceId } = (await api.get(`/v1/runs/${runId}`)).body;
+    const lines = seen.stderr.split("\n").filter((line) => line.includes(runId));
+    expect(lines.map((line) => JSON.parse(line))).toMatchObject([{ traceId, reason: expect.stringContaining("shop") }]);
+  });
+
+  it("serves and ends while nobody reads its log", async () => {
+    const { api, child } = await serve(await project(), ["--log-level", "debug"]);
+    child.stderr.pause();
+    for (let round = 0; round < 30; round++) await Promise.all(Array.from({ length: 40 }, () => api.get("/healthz")));
+    child.kill("SIGTERM");
+    expect((await once(child, "exit"))[0]).toBe(0);
+  });
+
+  it("serves the console, without a token, under a strict policy", async () => {
+    const { api } = await serve(await project(), [], { env: { TSMANUS_TOKEN: "a-token-of-enough-length" } });
+    const page = await api.send("GET", "/");
+    expect(page.headers.get("content-security-policy")).toMatch(/^default-src 'none'; script-src 'self'; (?!.*unsafe)/);
+    const script = await api.send("GET", `/${/assets\/[^"]+\.js/.exec(await page.text())}`);
+    expect([script.status, script.headers.get("content-type")]).toEqual([200, expect.stringContaining("javascript")]);
   });
 
   it("exits 2 with one line on a wrong setting", async () => {

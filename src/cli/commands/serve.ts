@@ -1,7 +1,6 @@
 import { once } from "node:events";
 import { createServer, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
-import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../core/errors.js";
 import { isRecord } from "../../core/json.js";
 import { createHandler } from "../../server/handler.js";
@@ -9,7 +8,8 @@ import { isLocalOnly, type Settings, settingsOf } from "../../server/options.js"
 import { isLoopback } from "../../server/origins.js";
 import { EXIT, wrongCall } from "../exit.js";
 import type { Flags } from "../flags.js";
-import { withHost } from "../host.js";
+import { type Host, withHost } from "../host.js";
+import { errorStreamLogger, withRunLogs, withTraceIds } from "../server-log.js";
 import type { Config } from "../settings/config.js";
 import { onAbort, Signals } from "../signals.js";
 import type { Screen } from "../terminal/screen.js";
@@ -23,39 +23,47 @@ const KEEP_ALIVE_MS = 65_000;
 const LAST_WRITES_MS = 1_000;
 
 export function serve(screen: Screen, flags: Flags): Promise<number> {
-  const { port = DEFAULT_PORT, host: address = DEFAULT_HOST } = flags;
-  return withHost(screen, flags, "serve", async ({ runtime, config, cast }) => {
-    const settings = serverSettings(config, address);
-    const stop = new Signals().either;
-    await cast.local?.prepare(stop).finally(() => stop.throwIfAborted());
-    // The port comes first: a second server on it must not take runs over before it fails.
-    const server = await listen(port, address);
-    const handler = createHandler(runtime, settings);
-    server.on("request", handler.listener);
-    screen.note(`Listening on ${urlOf(server)}${settings.basePath}`);
-    await new Promise<void>((resolve) => onAbort(stop, resolve));
-    screen.note("Shutting down. Runs that do not end in time go on at the next start.");
-    const closed = once(server.close(), "close");
-    await handler.close();
-    await runtime.close();
-    server.closeIdleConnections();
-    await Promise.race([closed, sleep(LAST_WRITES_MS)]);
-    return EXIT.completed;
-  });
+  let settings: Settings;
+  const prepare = (config: Config): Config => {
+    settings = serverSettings(screen, flags, config);
+    return withRunLogs(config, settings.logger);
+  };
+  return withHost(screen, flags, "serve", (host) => serveUntilStopped(host, settings), prepare);
 }
 
-function serverSettings({ options }: Config, address: string): Settings {
+async function serveUntilStopped({ screen, flags, runtime, store, cast }: Host, settings: Settings): Promise<number> {
+  const stop = new Signals().either;
+  await cast.local?.prepare(stop).finally(() => stop.throwIfAborted());
+  // The port comes first: a second server on it must not take runs over before it fails.
+  const server = await listen(flags);
+  const handler = createHandler(runtime, { ...settings, logger: withTraceIds(settings.logger, store) });
+  server.on("request", handler.listener);
+  screen.note(`Listening on ${urlOf(server)}${settings.basePath}`);
+  await new Promise<void>((resolve) => onAbort(stop, resolve));
+  screen.note("Shutting down. Runs that do not end in time go on at the next start.");
+  const closed = once(server.close(), "close");
+  await handler.close();
+  await runtime.close();
+  // Neither a client nor a reader of the log that has stalled may keep the process.
+  setTimeout(() => process.exit(EXIT.completed), LAST_WRITES_MS);
+  server.closeIdleConnections();
+  await closed;
+  return EXIT.completed;
+}
+
+function serverSettings(screen: Screen, { host = DEFAULT_HOST, logLevel }: Flags, { options }: Config): Settings {
   const { server = {} } = options as { server?: unknown };
   const token = process.env.TSMANUS_TOKEN?.trim();
-  const settings = settingsOf(token && isRecord(server) ? { ...server, token } : server);
-  if (isLoopback(address) || !isLocalOnly(settings)) return settings;
+  const logger = errorStreamLogger(screen, logLevel);
+  const settings = settingsOf(isRecord(server) ? { logger, ...server, ...(token && { token }) } : server);
+  if (isLoopback(host) || !isLocalOnly(settings)) return settings;
   throw wrongCall(
-    `--host ${address} needs authentication, since whoever reaches the server can run its tools. ` +
+    `--host ${host} needs authentication, since whoever reaches the server can run its tools. ` +
       "Set TSMANUS_TOKEN, or server.authenticate in the config file.",
   );
 }
 
-async function listen(port: number, host: string): Promise<Server> {
+async function listen({ port = DEFAULT_PORT, host = DEFAULT_HOST }: Flags): Promise<Server> {
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }).listen({ port, host, backlog: BACKLOG });
   await once(server, "listening").catch((cause) => {
     throw wrongCall(`Cannot listen: ${messageOf(cause)}. Choose another --port or --host.`, cause);

@@ -10,7 +10,7 @@ export class KeyMask {
   constructor(env: NodeJS.ProcessEnv) {
     this.#keys = Object.entries(env)
       .map(([name, value = ""]) => [name, value.trim()] as const)
-      .filter(([name, key]) => name.endsWith("_API_KEY") && key.length >= SHORTEST_KEY)
+      .filter(([name, key]) => (name.endsWith("_API_KEY") || name === "TSMANUS_TOKEN") && key.length >= SHORTEST_KEY)
       .sort(([, a], [, b]) => b.length - a.length);
   }
 
