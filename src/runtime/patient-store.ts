@@ -28,16 +28,16 @@ export function patientStore(store: Store, patienceMs: number): Store {
   }
 
   /** An append that reported failure may have landed, and then its retry conflicts with itself. */
-  async function append(write: Append, isRetry: boolean): Promise<AppendOutcome> {
+  async function appendAgain(write: Append): Promise<AppendOutcome> {
     const outcome = await store.append(write);
     const last = write.entries.at(-1);
-    if (outcome !== "seq_conflict" || !isRetry || !last) return outcome;
+    if (outcome !== "seq_conflict" || !last) return outcome;
     const [found] = await store.read(write, last.seq - 1, 1);
     return canonicalJson(toJson(found)) === canonicalJson(toJson(last)) ? "stored" : outcome;
   }
 
   return {
-    append: (write) => persist((isRetry) => append(write, isRetry)),
+    append: (write) => persist((isRetry) => (isRetry ? appendAgain(write) : store.append(write))),
     read: (session, after, limit) => persist(() => store.read(session, after, limit)),
     heads: (sessions) => persist(() => store.heads(sessions)),
     lastCheckpoint: (session) => persist(() => store.lastCheckpoint(session)),

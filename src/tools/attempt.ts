@@ -4,6 +4,7 @@ import type { CallState } from "../core/state.js";
 import type { Directive, RunEnding, Tool, ToolContext } from "../core/tool.js";
 import { idempotencyKeyOf } from "./execution.js";
 import type { CallHost } from "./host.js";
+import { withLazyMembers } from "./lazy-members.js";
 import { MemoryDraft } from "./working-memory.js";
 
 const DEFAULT_TIMEOUT_MS = 30_000;
@@ -69,24 +70,19 @@ export function attempt(work: (ctx: ToolContext) => unknown, options: AttemptOpt
   const { host, call, timeoutMs, signal, onLate } = options;
   const controller = new AbortController();
   let memory: MemoryDraft | undefined;
-  // Most calls use neither of the two getters, and a signal is costly to make.
-  const ctx: ToolContext = {
-    callId: call.id,
-    idempotencyKey: idempotencyKeyOf(host.info.runId, call),
-    services: host.calls.services,
-    get signal(): AbortSignal {
-      return controller.signal;
+  const ctx = withLazyMembers(
+    {
+      callId: call.id,
+      idempotencyKey: idempotencyKeyOf(host.info.runId, call),
+      services: host.calls.services,
+      refuse,
+      endRun,
+      ask,
+      ...host.info,
+      traceparent: options.traceparent ?? host.info.traceparent,
     },
-    get state(): MemoryDraft {
-      memory ??= new MemoryDraft(host.state.memory);
-      return memory;
-    },
-    refuse,
-    endRun,
-    ask,
-    ...host.info,
-    traceparent: options.traceparent ?? host.info.traceparent,
-  };
+    { signal: () => controller.signal, state: () => (memory ??= new MemoryDraft(host.state.memory)) },
+  );
   return new Promise((resolve) => {
     let isOver = false;
     const end = (result: Attempt): void => {
@@ -104,7 +100,9 @@ export function attempt(work: (ctx: ToolContext) => unknown, options: AttemptOpt
       controller.abort(new DOMException(`The call ${reason}.`, name));
     };
     const onAbort = (): void => interrupt("was interrupted", "AbortError");
-    const timer = setTimeout(interrupt, timerMs(timeoutMs), `timed out after ${timeoutMs} ms`, "TimeoutError");
+    const onTimeout = (): void => interrupt(`timed out after ${timeoutMs} ms`, "TimeoutError");
+    // The lease's timer holds the process, and an unreferenced timer is cheaper to set and clear.
+    const timer = setTimeout(onTimeout, timerMs(timeoutMs)).unref();
     signal.addEventListener("abort", onAbort);
     new Promise((returned) => returned(work(ctx))).then(
       (value) => end({ kind: "returned", value, memory }),

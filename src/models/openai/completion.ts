@@ -75,10 +75,9 @@ export class Completion implements EventSink<ModelReply> {
   }
 
   #readOddEvent(data: string): void {
-    const lines = data.split("\n");
     if (data === "[DONE]") this.#done = true;
     // Events with no blank line between them arrive as one.
-    else if (lines.length > 1) for (const line of lines) this.event(line);
+    else if (data.includes("\n")) for (const line of data.split("\n")) this.event(line);
     // Words such as "ping" are heartbeats. Broken JSON means that part of the reply is lost.
     else if (data.startsWith("{") && !this.#finished) throw brokenReply(this.#endpoint, "broke off inside an event");
   }

@@ -3,7 +3,7 @@ import type { ModelRequest, ToolSpec } from "../../core/model.js";
 import { ToolNames } from "../tool-names.js";
 import type { Speaker } from "./dialect.js";
 import type { ModelOptions } from "./options.js";
-import { Transcript, wireJson } from "./transcript.js";
+import { type Mark, Transcript, wireJson } from "./transcript.js";
 
 const TAIL = Buffer.from("]}");
 
@@ -34,7 +34,7 @@ export class RequestEncoder {
   readonly #speaker: Speaker;
   readonly #fields: Readonly<Record<string, unknown>>;
   readonly #toolsets = new WeakMap<readonly ToolSpec[], Toolset>();
-  readonly #transcripts = new WeakMap<Message, Transcript>();
+  readonly #marks = new WeakMap<Message, Mark>();
 
   constructor(speaker: Speaker, { stream = true, temperature, maxOutputTokens, extraBody = {} }: ModelOptions) {
     // Ark and OpenAI refuse a request with both caps.
@@ -78,19 +78,25 @@ export class RequestEncoder {
   }
 
   #transcript(messages: readonly Message[], names: ToolNames): Transcript {
-    const newestKnown = messages.findLast((message) => this.#transcripts.has(message));
-    let transcript = (newestKnown && this.#transcripts.get(newestKnown)) ?? new Transcript(this.#speaker);
-    let linked = transcript.sharedLength(messages, names);
+    const marks = messages.map((message) => this.#marks.get(message) ?? this.#newMark(message));
+    let transcript = marks.findLast((mark) => mark.transcript)?.transcript ?? new Transcript(this.#speaker);
+    let linked = transcript.sharedLength(marks, names);
     if (linked < transcript.length && linked < messages.length) {
       transcript = transcript.fork(linked);
       linked = 0;
     }
     for (let i = linked; i < messages.length; i++) {
-      const message = messages[i] as Message;
-      if (i >= transcript.length) transcript.append(message, names);
-      this.#transcripts.set(message, transcript);
+      const mark = marks[i] as Mark;
+      if (i >= transcript.length) transcript.append(messages[i] as Message, mark, names);
+      mark.transcript = transcript;
     }
     return transcript;
+  }
+
+  #newMark(message: Message): Mark {
+    const mark = { role: message.role, transcript: undefined };
+    this.#marks.set(message, mark);
+    return mark;
   }
 }
 

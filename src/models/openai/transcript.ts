@@ -10,12 +10,22 @@ const NO_BYTES = Buffer.alloc(0);
 const LONGEST_UNPARSED = 1_000;
 
 /**
+ * Stands for a message in the transcripts that have it. If they held the message itself, the weak map that leads
+ * from it to them would keep each finished conversation until a full GC.
+ */
+export interface Mark {
+  readonly role: Message["role"];
+  /** The one that used it last. */
+  transcript: Transcript | undefined;
+}
+
+/**
  * One conversation as bytes for the wire, each message after a comma. It only ever grows, so each message is
  * serialised once, and bytes that a request is still sending never change.
  */
 export class Transcript {
   readonly #speaker: Speaker;
-  #messages: Message[] = [];
+  #marks: Mark[] = [];
   /** Where each message ends in the bytes. */
   #ends: number[] = [];
   #bytes: Buffer = NO_BYTES;
@@ -31,16 +41,16 @@ export class Transcript {
   }
 
   get length(): number {
-    return this.#messages.length;
+    return this.#marks.length;
   }
 
-  /** How many of `messages`, from the start, are here already and spelt as `names` would spell them. */
-  sharedLength(messages: readonly Message[], names: ToolNames): number {
+  /** How many of `marks`, from the start, are here already and spelt as `names` would spell them. */
+  sharedLength(marks: readonly Mark[], names: ToolNames): number {
     for (const [name, wireName] of this.#names) if (names.toWire(name) !== wireName) return 0;
-    const own = this.#messages;
-    const most = Math.min(own.length, messages.length);
+    const own = this.#marks;
+    const most = Math.min(own.length, marks.length);
     let shared = 0;
-    while (shared < most && own[shared] === messages[shared]) shared++;
+    while (shared < most && own[shared] === marks[shared]) shared++;
     return shared;
   }
 
@@ -48,9 +58,9 @@ export class Transcript {
   fork(count: number): Transcript {
     const copy = new Transcript(this.#speaker);
     let kept = count - 1;
-    while (kept > 0 && this.#messages[kept]?.role === "tool") kept--;
+    while (kept > 0 && this.#marks[kept]?.role === "tool") kept--;
     if (kept <= 0) return copy;
-    copy.#messages = this.#messages.slice(0, kept);
+    copy.#marks = this.#marks.slice(0, kept);
     copy.#ends = this.#ends.slice(0, kept);
     // The view has no spare room, so the copy's first append moves it to bytes of its own.
     copy.#bytes = this.bytes(kept);
@@ -59,7 +69,7 @@ export class Transcript {
     return copy;
   }
 
-  append(message: Message, names: ToolNames): void {
+  append(message: Message, mark: Mark, names: ToolNames): void {
     const json = wireJson(this.#toWire(message, names));
     const start = this.#ends.at(-1) ?? 0;
     const end = start + 1 + Buffer.byteLength(json);
@@ -70,7 +80,7 @@ export class Transcript {
     }
     this.#bytes[start] = 0x2c;
     this.#bytes.write(json, start + 1);
-    this.#messages.push(message);
+    this.#marks.push(mark);
     this.#ends.push(end);
   }
 
@@ -112,7 +122,7 @@ export class Transcript {
   #claimId(call: ToolCall): string {
     const acceptable = PORTABLE_ID.test(call.id) || ownEcho(this.#speaker, call)?.ownId;
     const id = acceptable && !this.#ids.has(call.id) ? call.id : freshId(this.#ids);
-    this.#ids.set(id, this.#messages.length);
+    this.#ids.set(id, this.#marks.length);
     this.#turnIds.set(call.id, id);
     return id;
   }

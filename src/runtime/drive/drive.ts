@@ -66,6 +66,7 @@ export class Drive implements CallHost {
   storeError: unknown;
   readonly #host: DriveHost;
   readonly #controller = new AbortController();
+  #flush: NodeJS.Immediate | undefined;
   #markEnded: (() => void) | undefined;
   #isStopping = false;
   #clocks: Clocks | undefined;
@@ -93,7 +94,8 @@ export class Drive implements CallHost {
       this.#markEnded = resolve;
     });
     if (limits.stepTimeoutMs || this.run.parent?.timeoutMs) this.#clocks = detached(() => new Clocks(this));
-    journal.observer = (entry) => this.#observe(entry);
+    // V8 puts an arrow that is assigned to a property in the old heap, where it would hold the run until a full GC.
+    journal.observer = this.#observe.bind(this);
     this.info = announceDrive(host.outlet, this.info, this);
     // A turn of the event loop later, so that whoever started the run can watch it from its first delta.
     detached(() => setImmediate(() => loop(this).catch((error) => this.stop(error))));
@@ -120,6 +122,8 @@ export class Drive implements CallHost {
   }
 
   commit(decide: Decide): Promise<void> {
+    // This write takes the staged reply along.
+    clearImmediate(this.#flush);
     return this.journal.commit(this.run.id, (state) => {
       if (!this.isDriving) throw new Halt();
       return decide(state);
@@ -129,7 +133,7 @@ export class Drive implements CallHost {
   stage(reply: ModelReplied): void {
     if (!this.isDriving) throw new Halt();
     this.journal.stage(this.run.id, reply);
-    setImmediate(() => this.journal.flushStaged());
+    this.#flush = setImmediate(() => this.journal.flushStaged());
   }
 
   checkMayStart(): void {

@@ -46,7 +46,8 @@ export function attemptModel(call: ModelCall, idleMs: number | undefined = call.
     }
 
     let heardAt = performance.now();
-    let timer = setTimeout(checkForStall, Math.min(idleMs ?? NEXT_CHUNK_MS, NEXT_CHUNK_MS));
+    // The lease's timer holds the process, and an unreferenced timer is cheaper to set and clear.
+    let timer = setTimeout(checkForStall, Math.min(idleMs ?? NEXT_CHUNK_MS, NEXT_CHUNK_MS)).unref();
     signal.addEventListener("abort", onAbort);
     new Promise<ModelReply>((replied) =>
       replied(model.generate({ system, messages, tools, traceparent, signal: controller.signal, onDelta })),

@@ -47,6 +47,7 @@ class SqliteStore implements Store {
   readonly #freeClaim: Statement;
   readonly #writeAll: Transaction<(batch: readonly Queued[]) => AppendOutcome[]>;
   #queue: Queued[] = [];
+  #isClosed = false;
 
   constructor(db: Database) {
     this.#db = db;
@@ -59,10 +60,12 @@ class SqliteStore implements Store {
     this.#addSession = db.prepare("INSERT INTO tsmanus_sessions (tenant, id) VALUES (?, ?)");
     this.#setCheckpoint = db.prepare("UPDATE tsmanus_sessions SET checkpoint = ? WHERE number = ?");
     this.#addEntry = db.prepare("INSERT INTO tsmanus_entries VALUES ((? << 32) | ?, ?)");
+    // Seqs have no gaps, so a range is a limit. SQLite would compile a statement with `LIMIT ?` anew for each use.
     this.#entries = db
       .prepare<[{ number: number; after: number; limit: number }], string>(`
         SELECT entry FROM tsmanus_entries
-        WHERE place > ((@number << 32) | @after) AND place < (@number + 1) << 32 ORDER BY place LIMIT @limit`)
+        WHERE place > ((@number << 32) | @after) AND place <= (@number << 32) | min(@after + @limit, 0xffffffff)
+        ORDER BY place`)
       .pluck();
     this.#claim = db.prepare<[string], string>("SELECT claim FROM tsmanus_claims WHERE key = ?").pluck();
     this.#putClaim = db.prepare("INSERT OR REPLACE INTO tsmanus_claims VALUES (?, ?)");
@@ -145,11 +148,12 @@ class SqliteStore implements Store {
 
   async close(): Promise<void> {
     this.#commit();
+    this.#isClosed = true;
     this.#db.close();
   }
 
   #checkOpen(): void {
-    if (this.#db.open) return;
+    if (!this.#isClosed) return;
     throw new TSManusError("runtime_closed", "This store is closed. Give each runtime its own sqliteStore(path).");
   }
 
