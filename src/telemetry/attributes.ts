@@ -13,10 +13,10 @@ export function modelAttributes({ id }: Model): { "gen_ai.provider.name": string
 }
 
 /** On every span, and on no metric: there is no end to their values. */
-export function runAttributes({ runId, sessionId, agent, tenant }: RunInfo): Attributes {
+export function runAttributes({ runId, sessionId, agent, tenant, root }: RunInfo): Attributes {
   return {
     "gen_ai.agent.name": agent,
-    "gen_ai.conversation.id": sessionId,
+    "gen_ai.conversation.id": root?.sessionId ?? sessionId,
     "tsmanus.run.id": runId,
     "tsmanus.tenant": tenant,
   };

@@ -1,6 +1,6 @@
 import type { Histogram, Meter } from "@opentelemetry/api";
 
-/** The buckets that the conventions advise. The wider ones for runs are ours. */
+/** The buckets that the conventions advise for model calls. The wider ones for runs are ours. */
 const SECONDS = Array.from({ length: 14 }, (_, power) => 0.01 * 2 ** power);
 const RUN_SECONDS = Array.from({ length: 16 }, (_, power) => 0.1 * 2 ** power);
 const TOKENS = Array.from({ length: 14 }, (_, power) => 4 ** power);

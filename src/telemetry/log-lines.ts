@@ -1,4 +1,5 @@
 import type { RunEvent } from "../core/events.js";
+import type { RunInfo } from "../core/identity.js";
 import { clip } from "../core/text.js";
 
 export type Level = "debug" | "info" | "warn" | "error";
@@ -12,7 +13,7 @@ const FACTS: readonly string[] = [
   ...["status", "by", "step", "model", "usage", "durationMs", "truncated", "delayMs"],
   ...["callId", "tool", "effect", "via", "contradicts", "requestId"],
   ...["method", "trigger", "tokensBefore", "tokensAfter"],
-  ...["childRunId", "taskId", "role", "attempt", "from", "to", "pass", "revision"],
+  ...["childRunId", "duty", "taskId", "role", "attempt", "from", "to", "pass", "revision"],
 ];
 
 /** What users, models and tools wrote. A run's `context` and a provider's `echo` are never logged: they may hold tokens. */
@@ -22,11 +23,13 @@ const CONTENT: readonly string[] = [
 ];
 
 /** Nothing for the pieces of a stream, of which there are too many. */
-export function levelOf(event: RunEvent): Level | undefined {
+export function levelOf(event: RunEvent, run: RunInfo): Level | undefined {
   if (event.type.endsWith(".delta")) return undefined;
   switch (event.type) {
     case "run.finished":
-      return event.status === "failed" ? "error" : "info";
+      if (event.status !== "failed") return "info";
+      // A parent may well get over its child's failure.
+      return run.root ? "warn" : "error";
     case "tool.finished":
       return event.status === "error" || event.status === "unknown" || event.contradicts ? "warn" : "info";
     case "context.compacted":

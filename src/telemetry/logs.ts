@@ -33,9 +33,10 @@ export function structuredLogs(options: StructuredLogsOptions = {}): Extension {
   const { logger = pino(destination(STANDARD_ERROR)), content = false } = options;
 
   function log(level: Level, event: string, run: RunInfo, fields: Fields): void {
-    const { traceId, runId, sessionId, tenant, user, agent } = run;
+    const { traceId, runId, sessionId, tenant, user, agent, parentRunId, root } = run;
+    const family = root && { parentRunId, rootRunId: root.runId };
     try {
-      logger[level]({ event, traceId, runId, sessionId, tenant, user, agent, ...fields }, event);
+      logger[level]({ event, traceId, runId, sessionId, tenant, user, agent, ...family, ...fields }, event);
     } catch {
       // A full disk or a closed pipe costs the line, and not the run.
     }
@@ -54,7 +55,7 @@ export function structuredLogs(options: StructuredLogsOptions = {}): Extension {
     name: "structured-logs",
 
     onEvent(event: RunEvent, run: RunInfo): void {
-      const level = levelOf(event);
+      const level = levelOf(event, run);
       if (level) log(level, event.type, run, { ...factsOf(event), ...(content && { content: contentOf(event) }) });
     },
 

@@ -6,6 +6,7 @@ import type { RunResult } from "../core/result.js";
 import { withCost } from "../core/usage.js";
 import { loadApi } from "./api.js";
 import { finishReasonOf, modelAttributes, runAttributes, usageAttributes } from "./attributes.js";
+import { DrivenRuns } from "./driven-runs.js";
 import { createInstruments, type Instruments } from "./instruments.js";
 import { Operation, SCOPE, traceparentOf } from "./operation.js";
 
@@ -18,8 +19,7 @@ const INTERRUPTED = "interrupted";
  */
 export function openTelemetry(): Extension {
   const api = loadApi();
-  /** The runs that this runtime drives now. */
-  const driven = new Map<string, Operation>();
+  const driven = new DrivenRuns();
   let created: Instruments | undefined;
 
   /** At first use, since a meter that is taken before the host has set its provider records nothing. */
@@ -41,13 +41,13 @@ export function openTelemetry(): Extension {
     const operation = new Operation(api, {
       name: "invoke_agent",
       subject: run.agent,
-      traceparent: run.traceparent,
+      traceparent: driven.takeParentOf(run),
       labels: { "gen_ai.agent.name": run.agent },
       details: runAttributes(run),
     });
-    driven.set(run.runId, operation);
+    const forget = driven.add(run, operation);
     ended.then((result) => {
-      if (driven.get(run.runId) === operation) driven.delete(run.runId);
+      forget();
       const status = result?.status ?? "running";
       // The usage is the whole run's, so a stretch that another will follow would count it twice.
       if (result && status !== "running" && status !== "waiting")
@@ -60,7 +60,7 @@ export function openTelemetry(): Extension {
   async function wrapModel(call: ModelCall, next: Handler<ModelCall, ModelReply>): Promise<ModelReply> {
     const { model, run } = call;
     const labels = modelAttributes(model);
-    if (call.purpose === "step") driven.get(run.runId)?.span.setAttributes(labels);
+    if (call.purpose === "step") driven.operationOf(run)?.span.setAttributes(labels);
     const operation = new Operation(api, {
       name: "chat",
       subject: labels["gen_ai.request.model"],
@@ -113,6 +113,7 @@ export function openTelemetry(): Extension {
       labels: { "gen_ai.tool.name": call.tool.name, "gen_ai.tool.type": "function" },
       details: { ...runAttributes(call.run), "gen_ai.tool.call.id": call.callId, "tsmanus.tool.effect": call.effect },
     });
+    const forget = driven.addCall(call.run, call.callId, operation);
     try {
       const outcome = await operation.within(() => next({ ...call, traceparent: operation.traceparent }));
       const { status } = outcome;
@@ -124,10 +125,13 @@ export function openTelemetry(): Extension {
     } catch (error) {
       operation.end(instruments().tool, {}, call.signal.aborted ? INTERRUPTED : errorTypeOf(error));
       throw error;
+    } finally {
+      forget();
     }
   }
 
-  return { name: "open-telemetry", traceparent, onDrive, wrapModel, wrapTool };
+  const onEvent = driven.noteChild.bind(driven);
+  return { name: "open-telemetry", traceparent, onDrive, onEvent, wrapModel, wrapTool };
 }
 
 function errorTypeOf(error: unknown): string {
