@@ -106,7 +106,7 @@ test("on a phone nothing is wider than the screen, and the menu leads to the run
   const page = await open("/", { viewport: { width: 360, height: 700 }, hasTouch: true, isMobile: true });
   const overflow = () =>
     page.locator("html, .scroller").evaluateAll((all) => all.map((box) => box.scrollWidth - box.clientWidth));
-  await button(page, "Menu").tap();
+  await button(page, /^Menu/).tap();
   await link(page, /xxx/).tap();
   await button(page, "Approve").waitFor();
   expect(await overflow()).toEqual([0, 0]);

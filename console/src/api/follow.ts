@@ -1,6 +1,6 @@
 import { createParser } from "eventsource-parser";
+import type { RunEvent } from "../../../src/core/events.js";
 import type { RunStatus } from "../../../src/core/result.js";
-import type { RunEvent } from "../run/fold.js";
 import type { RunView } from "../run/view.js";
 import { changes } from "../state/requests.js";
 import { ApiError, request } from "./http.js";

@@ -2,12 +2,13 @@ import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import { count } from "../i18n/format.js";
 import { useWords } from "../i18n/words.js";
-import { type Item, type Lane, laneOf, NO_DRAFT, type RunView } from "../run/view.js";
+import { type Item, type Lane, laneOf, NO_DRAFT, type RunView, statusOf } from "../run/view.js";
 import { runLink } from "../state/route.js";
 import { splitAttachments } from "../text/attachments.js";
 import { Disclosure } from "../ui/disclosure.js";
 import { Icon } from "../ui/icon.js";
 import { Markdown } from "../ui/markdown.js";
+import { Problem } from "../ui/problem.js";
 import { State } from "../ui/state.js";
 import { FileChips } from "../ui/workspace-file.js";
 import { CallCard } from "./call-card.js";
@@ -21,20 +22,27 @@ const RECENT_ITEMS = 40;
 export function LaneItems({ view, lane }: { view: RunView; lane: Lane }): JSX.Element {
   const words = useWords().chat;
   const { draft, items } = lane;
-  const last = items.at(-1);
-  const isThinking = lane.status === "running" && view.root.status === "running" && view.openRequests.size === 0;
-  const showsWork = last?.kind === "call" ? !last.finished : last?.kind === "plan" || last?.kind === "child";
+  const isThinking = statusOf(view, lane) === "running" && !showsWork(view, lane);
   return (
     <>
       <Items view={view} items={items} />
       {draft !== NO_DRAFT && <Reply text={draft.text} reasoning={draft.reasoning} isStreaming />}
-      {isThinking && !showsWork && !draft.text && !draft.reasoning && (
+      {isThinking && !draft.text && !draft.reasoning && (
         <p class="aside working">
           <Icon name="spinner" />
           {draft.retrying ? `${words.retrying} · ${draft.retrying}` : words.working}
         </p>
       )}
     </>
+  );
+}
+
+/** Something else on the page already shows that the lane is busy. */
+function showsWork(view: RunView, lane: Lane): boolean {
+  if (lane === view.root && view.plan) return true;
+  const latest = lane.items.slice(-RECENT_ITEMS);
+  return latest.some((item) =>
+    item.kind === "child" ? laneOf(view, item.runId).status === "running" : item.kind === "call" && !item.finished,
   );
 }
 
@@ -119,16 +127,19 @@ function Aside({ title, text, isOpen }: { title: string; text?: string; isOpen?:
 
 function Child({ view, lane }: { view: RunView; lane: Lane }): JSX.Element {
   const words = useWords();
+  // A task's work is what its reader came for. The coordinator's answer is already shown as the team's.
+  const isOpen = lane.duty === "work" || (lane.status === "running" && lane.duty !== "conclude");
   const summary = (
     <>
       <span class="name">{lane.agent}</span>
-      <span class="gist" />
-      <State state={lane.status} iconOnly={lane.status === "completed"} />
+      <span class="gist">{lane.error?.message}</span>
+      <State state={statusOf(view, lane)} iconOnly={lane.status === "completed"} />
     </>
   );
   return (
-    <Disclosure class="child" summary={summary} isOpen={lane.status === "running"}>
+    <Disclosure class="child" summary={summary} isOpen={isOpen}>
       <LaneItems view={view} lane={lane} />
+      <Problem error={lane.error?.message} />
       <a class="meta" href={runLink(lane.runId)}>
         {words.chat.openRun}
       </a>

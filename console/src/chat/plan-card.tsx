@@ -1,7 +1,8 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { useWords } from "../i18n/words.js";
-import type { Plan, RunView, Task } from "../run/view.js";
+import { laneOf, type Plan, type RunView, type Task } from "../run/view.js";
+import { Disclosure } from "../ui/disclosure.js";
 import { Markdown } from "../ui/markdown.js";
 import { State } from "../ui/state.js";
 import { HandedFiles } from "../ui/workspace-file.js";
@@ -28,6 +29,13 @@ export function PlanCard({ view, plan }: { view: RunView; plan: Plan }): JSX.Ele
       <PlanGraph tasks={tasks} chosen={chosen} onChoose={({ id }) => choose(id)} />
       {plan.finalGoalCheck && <p class="meta check">{`${words.check} · ${plan.finalGoalCheck}`}</p>}
       {chosen ? <TaskWork key={chosen.id} view={view} task={chosen} /> : <p class="meta work">{words.hint}</p>}
+      {plan.replaced.length > 0 && (
+        <Disclosure class="aside replaced" summary={words.replaced}>
+          {plan.replaced.map((task) => (
+            <TaskWork view={view} task={task} />
+          ))}
+        </Disclosure>
+      )}
     </section>
   );
 }
@@ -46,8 +54,14 @@ function TaskWork({ view, task }: { view: RunView; task: Task }): JSX.Element {
       <p class="plain">{task.description}</p>
       <Items view={view} items={task.items} />
       {task.reason && <p class="notice tone-warn">{task.reason}</p>}
-      {summary && <Markdown text={summary} />}
+      {!hasSaid(view, task, summary) && <Markdown text={summary} />}
       {files.length > 0 && <HandedFiles paths={files} text={summary} />}
     </section>
   );
+}
+
+/** A worker's last reply is its task's summary, unless a tool ended its run. */
+function hasSaid(view: RunView, { items }: Task, text: string): boolean {
+  const replies = items.flatMap((item) => (item.kind === "child" ? (laneOf(view, item.runId).items.at(-1) ?? []) : []));
+  return text === "" || replies.some((item) => item.kind === "reply" && item.text.trim() === text.trim());
 }

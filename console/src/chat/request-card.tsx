@@ -20,7 +20,7 @@ export function RequestCard({ request, children }: { request: Request; children?
   const action = useAction();
   const draft = useMemo(() => keptCell("sessionStorage", `answer:${request.id}`), [request.id]);
   const text = useCell(draft).trim();
-  const { kind } = request;
+  const { kind, origin } = request;
   const title = named({ approval: words.approval, question: words.question, outcome: words.outcome }, kind);
 
   const give = (answer: Answer): Promise<void> =>
@@ -51,6 +51,9 @@ export function RequestCard({ request, children }: { request: Request; children?
         {kind === "approval" && <span class="meta">{words.expires(moment(request.expiresAt, all))}</span>}
       </header>
       {children}
+      {origin && (
+        <p class="meta">{origin.taskId ? `${all.plan.task(origin.taskId)} · ${origin.agent}` : origin.agent}</p>
+      )}
       <Subject request={request} />
       <div class="answer">
         {kind === "approval" && (

@@ -69,6 +69,7 @@ export const en = {
   chat: {
     earlier: "Show earlier runs",
     later: "This session has later runs. Go to the latest",
+    parent: "This run works for another. Go to that run",
     toEnd: "Go to the end",
     reasoning: "Reasoning",
     working: "Working…",
@@ -96,6 +97,10 @@ export const en = {
     stuck: "It kept repeating itself",
     output_limit: "The model's reply was cut off",
     model_error: "The model gave an error",
+    task_timeout: "The task took too long",
+    no_plan: "No plan could be made",
+    task_failed: "A task failed",
+    goal_not_met: "The goal was not met",
     gave_up: "The agent gave up",
   },
   call: {
@@ -141,6 +146,7 @@ export const en = {
     task: (id: string) => `Task ${id}`,
     after: (ids: string) => `after ${ids}`,
     hint: "Choose a task to see its work.",
+    replaced: "Tasks that a new plan replaced",
     passed: "Review passed",
     rejected: "Review rejected",
   },

@@ -69,6 +69,7 @@ export const zh: Words = {
   chat: {
     earlier: "显示更早的运行",
     later: "此会话还有后续运行，前往最新一次",
+    parent: "这是一次子运行，前往上级运行",
     toEnd: "回到底部",
     reasoning: "思考过程",
     working: "处理中…",
@@ -96,6 +97,10 @@ export const zh: Words = {
     stuck: "一直在重复同样的操作",
     output_limit: "模型的回复被截断",
     model_error: "模型出错",
+    task_timeout: "任务超时",
+    no_plan: "未能制定计划",
+    task_failed: "有任务失败",
+    goal_not_met: "目标未达成",
     gave_up: "智能体放弃了任务",
   },
   call: {
@@ -136,6 +141,7 @@ export const zh: Words = {
     task: (id) => `任务 ${id}`,
     after: (ids) => `依赖 ${ids}`,
     hint: "选择一个任务，查看执行过程。",
+    replaced: "被新计划替换的任务",
     passed: "评审通过",
     rejected: "评审未通过",
   },

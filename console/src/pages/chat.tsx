@@ -24,7 +24,7 @@ const MORE_TOKENS = 1_000_000;
 /** The session up to this run. */
 export function Chat({ run, view }: { run: RunSummary; view: RunView }): JSX.Element {
   const words = useWords();
-  const { runId, sessionId } = run;
+  const { runId, sessionId, parentRunId } = run;
   const { value, error } = useLoaded(() => getRuns({ sessionId, limit: MAX_PAGE }), [useCell(changes)]);
   const listed = value?.runs ?? [];
   // A follow-up is on the page before it is in the list.
@@ -32,10 +32,11 @@ export function Chat({ run, view }: { run: RunSummary; view: RunView }): JSX.Ele
   const [shown, setShown] = useState(EARLIER_RUNS);
   const place = session.findIndex((one) => one.runId === runId);
   const earlier = place < 0 ? [] : session.slice(place + 1);
-  const latest = session[0]?.runId;
+  // A child is steered, answered and resumed at its root.
+  const latest = parentRunId ? undefined : session[0]?.runId;
   const isGoing = isLive(view.revision > 0 ? view.root.status : run.status);
   // Not from the events, which are redacted: an approver needs the exact input.
-  const requests = run.requests.filter(({ id }) => view.openRequests.has(id));
+  const requests = run.requests.filter(({ id }) => !parentRunId && view.openRequests.has(id));
   // Whoever types while a question is open means to answer it.
   const question = requests.find(({ kind }) => kind === "question");
 
@@ -74,6 +75,11 @@ export function Chat({ run, view }: { run: RunSummary; view: RunView }): JSX.Ele
             onSend={send}
             onStop={isGoing ? () => cancel(runId) : undefined}
           />
+        )}
+        {parentRunId && (
+          <a class="button" href={runLink(parentRunId)}>
+            {words.chat.parent}
+          </a>
         )}
         {latest && latest !== runId && (
           <a class="button" href={runLink(latest)}>

@@ -31,8 +31,9 @@ export function RunPage({ runId, tab }: { runId: string; tab: Tab }): JSX.Elemen
 function Run({ run, tab }: { run: RunSummary; tab: Tab }): JSX.Element {
   const words = useWords();
   const { view, error } = useRun(run.runId);
+  const workspace = (run.root ?? run).sessionId;
   return (
-    <WorkspaceContext.Provider value={run.sessionId}>
+    <WorkspaceContext.Provider value={workspace}>
       <Heading run={run} view={view} tab={tab} />
       {error?.canPass ? (
         <p class="notice tone-warn" role="alert">
@@ -44,7 +45,7 @@ function Run({ run, tab }: { run: RunSummary; tab: Tab }): JSX.Element {
       )}
       {tab === "chat" && <Chat run={run} view={view} />}
       {tab === "timeline" && <Timeline key={run.runId} run={run} view={view} />}
-      {tab === "files" && <Files sessionId={run.sessionId} />}
+      {tab === "files" && <Files sessionId={workspace} />}
     </WorkspaceContext.Provider>
   );
 }

@@ -39,11 +39,11 @@ export function Shell(): JSX.Element {
         ref={toggle}
         type="button"
         class="button bare menu"
-        aria-label={words.menu}
         aria-expanded={isMenuOpen}
         onClick={() => setMenuOpen(!isMenuOpen)}
       >
         <Icon name={isMenuOpen ? "close" : "menu"} />
+        <span class="unseen">{words.menu}</span>
         {waiting > 0 && !isMenuOpen && <span class="badge">{waiting}</span>}
       </button>
       <Sidebar place={place} waiting={waiting} onLeave={closeMenu} />

@@ -73,7 +73,9 @@ function Steps({ view }: { view: RunView }): JSX.Element {
           summary={
             <span class="step-row">
               <span class="what">
-                <span class="meta">{lane === view.root ? step : `${lane.agent} ${step}`}</span>
+                <span class="meta">
+                  {[lane.taskId, lane !== view.root && lane.agent, step].filter(Boolean).join(" · ")}
+                </span>
                 {tools || words.answer}
               </span>
               <span class="bars">

@@ -1,6 +1,6 @@
 import type { ModelReplied } from "../../../src/core/entries.js";
+import type { StoredEvent } from "../../../src/core/events.js";
 import type { Json } from "../../../src/core/json.js";
-import type { StoredEvent } from "./fold.js";
 import { type Call, callIn, type Lane, type RunView } from "./view.js";
 
 /** Gives each call of a reply its card at once, since some wait or never start. Returns their ids. */
@@ -55,6 +55,10 @@ export function foldCall(view: RunView, lane: Lane, event: StoredEvent): void {
       }));
       break;
     }
+    case "child.finished":
+      for (const [id, open] of view.openRequests)
+        if (open.lane.runId === event.childRunId) view.openRequests.delete(id);
+      break;
   }
 }
 

@@ -1,13 +1,9 @@
-import type { RunEvent as Base, StoredEvent as BaseStored } from "../../../src/core/events.js";
+import type { RunEvent, StoredEvent } from "../../../src/core/events.js";
 import { textOf } from "../../../src/core/messages.js";
 import { addUsage } from "../../../src/core/usage.js";
 import { addCalls, foldCall } from "./fold-calls.js";
 import { foldTeam } from "./fold-team.js";
-import type { ChildDelta, TeamEvent } from "./team-events.js";
 import { type Lane, laneOf, NO_DRAFT, type RunView } from "./view.js";
-
-export type StoredEvent = BaseStored | TeamEvent;
-export type RunEvent = Base | TeamEvent | ChildDelta;
 
 /** Events of unknown types change nothing that is shown. */
 export function fold(view: RunView, event: RunEvent): void {

@@ -6,9 +6,10 @@ import type {
   ToolFinished,
   ToolLate,
 } from "../../../src/core/entries.js";
+import type { ChildStarted, TaskStatus } from "../../../src/core/family/entries.js";
 import type { Json } from "../../../src/core/json.js";
 import type { Request } from "../../../src/core/requests.js";
-import type { RunStatus } from "../../../src/core/result.js";
+import type { RunError, RunStatus } from "../../../src/core/result.js";
 import type { Usage } from "../../../src/core/usage.js";
 
 export type CallState = CallStatus | "queued" | "running" | "waiting";
@@ -68,6 +69,10 @@ export interface Lane {
   /** Each call's place in `items`. */
   readonly calls: Map<string, number>;
   agent: string;
+  duty?: ChildStarted["duty"];
+  taskId?: string;
+  /** Why a child failed. */
+  error?: RunError;
   status: RunStatus;
   draft: Draft;
 }
@@ -78,7 +83,7 @@ export interface Task {
   readonly dependsOn: readonly string[];
   /** Its children and reviews, in order. */
   readonly items: Item[];
-  state: string;
+  state: TaskStatus;
   role?: string;
   reason?: string;
   summary?: string;
@@ -88,6 +93,8 @@ export interface Task {
 export interface Plan {
   readonly tasks: readonly Task[];
   readonly finalGoalCheck: string;
+  /** Tasks of earlier plans that were worked on and did not complete. */
+  readonly replaced: readonly Task[];
   /** How many plans came before this one. */
   readonly replans: number;
 }
@@ -145,6 +152,13 @@ export function emptyView(runId: string): RunView {
     startedAt: 0,
     updatedAt: 0,
   };
+}
+
+/** A child's own `run.waiting` is not among its root's events, so its wait is read from its requests. */
+export function statusOf(view: RunView, lane: Lane): RunStatus {
+  if (lane.status !== "running") return lane.status;
+  const isAsking = [...view.openRequests.values()].some((open) => open.lane === lane);
+  return isAsking || view.root.status === "waiting" ? "waiting" : "running";
 }
 
 export function isLive(status: RunStatus): boolean {

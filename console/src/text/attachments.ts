@@ -13,5 +13,7 @@ export function splitAttachments(input: string): { text: string; paths: string[]
 
 /** A title is the start of the input, which may reach into the list. */
 export function titleOf({ title }: { readonly title: string }): string {
-  return title.split(HEADING)[0] || title;
+  const start = title.lastIndexOf("\n\nFiles");
+  const isList = start > 0 && HEADING.startsWith(title.slice(start, start + HEADING.length));
+  return isList ? title.slice(0, start) : title;
 }
