@@ -37,22 +37,25 @@ test("a plan is a live graph, with each task's tool cards and approvals under it
   await shows(page, "3 of 3 done");
   expect(await page.getByText("The answer.").count()).toBe(1);
   await link(page, "Timeline").click();
-  await button(page, /b · team\/worker · 2/).click();
+  await button(page, /Task b · worker · 2/).click();
   await shows(page.getByRole("region", { name: "What the model saw" }), "paid");
 });
 
 test("a new plan keeps the work that it replaced in reach, and Stop reaches every task", async () => {
   const { team } = scriptedTeam({
     planner: ({ failed }) => planOf(failed.length > 0 ? { a: [], c: ["a"], d: ["c"] } : { a: [], b: ["a"] }),
-    worker: ({ task }) => (task === "a" ? "a done" : task === "b" ? new Error("b is impossible") : never()),
+    worker: ({ task }) => (task === "a" ? "a done" : task === "b" ? new Error("b is impossible") : call("hang")),
+    tools: [tool("hang", never, { effect: "write" })],
   });
   const { page } = await (await serve(team)).watch();
   await eventually(() => states(page)).toEqual(["aCompleted", "cRunning", "dPending"]);
   await button(page, "Tasks that a new plan replaced").click();
   await shows(work(page, "b"), "b is impossible");
   await button(page, /do c/).click();
+  await button(work(page, "c"), /hang.*Running/).waitFor();
   await button(page, "Stop").click();
   await eventually(() => states(page)).toEqual(["aCompleted", "cCancelled", "dCancelled"]);
+  await button(work(page, "c"), /hang.*Outcome unknown/).waitFor();
   await eventually(() => thread(page).locator(".icon-spinner").count()).toBe(0);
 });
 

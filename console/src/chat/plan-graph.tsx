@@ -6,7 +6,7 @@ import type { Task } from "../run/view.js";
 import { lookOf, State } from "../ui/state.js";
 
 /** In pixels. */
-const TASK = { height: 76, gap: 34, minWidth: 148, maxWidth: 300 };
+const TASK = { height: 76, gap: 34, minWidth: 136, maxWidth: 300 };
 const ROW = TASK.height + TASK.gap;
 
 interface Props {

@@ -3,7 +3,7 @@ import { useMemo } from "preact/hooks";
 import type { RunSummary } from "../../../src/core/result.js";
 import { count, duration, tokenCount } from "../i18n/format.js";
 import { useWords } from "../i18n/words.js";
-import { callIn, type RunView, type Step } from "../run/view.js";
+import { callIn, type Lane, type RunView, type Step } from "../run/view.js";
 import { Disclosure } from "../ui/disclosure.js";
 import { StepPrompt } from "./step-prompt.js";
 
@@ -52,7 +52,10 @@ function Facts(props: { class: string; facts: (string | undefined)[][] }): JSX.E
 }
 
 function Steps({ view }: { view: RunView }): JSX.Element {
-  const words = useWords().timeline;
+  const { timeline: words, plan } = useWords();
+  // A member's name begins with its team's.
+  const whose = ({ taskId, agent }: Lane): string =>
+    (taskId ? `${plan.task(taskId)} · ` : "") + agent.split("/").at(-1);
   const rows = view.steps.map((step) => ({ step, ...workOf(step) }));
   const longest = rows.reduce((most, { step, toolMs }) => Math.max(most, step.modelMs + toolMs), 1);
   return (
@@ -73,9 +76,7 @@ function Steps({ view }: { view: RunView }): JSX.Element {
           summary={
             <span class="step-row">
               <span class="what">
-                <span class="meta">
-                  {[lane.taskId, lane !== view.root && lane.agent, step].filter(Boolean).join(" · ")}
-                </span>
+                <span class="meta">{lane === view.root ? step : `${whose(lane)} · ${step}`}</span>
                 {tools || words.answer}
               </span>
               <span class="bars">

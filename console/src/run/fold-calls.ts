@@ -26,7 +26,7 @@ function parseArguments(text: string): Json {
 export function foldCall(view: RunView, lane: Lane, event: StoredEvent): void {
   switch (event.type) {
     case "tool.started":
-      change(lane, event.callId, () => ({ state: "running", input: event.input, startedAt: event.at }));
+      change(lane, event.callId, ({ startedAt = event.at }) => ({ state: "running", input: event.input, startedAt }));
       break;
     case "tool.finished":
       change(lane, event.callId, (call) => ({ ...stopped(call, event.at), state: event.status, finished: event }));
@@ -55,10 +55,23 @@ export function foldCall(view: RunView, lane: Lane, event: StoredEvent): void {
       }));
       break;
     }
+    case "run.finished":
+      if (event.status === "cancelled") for (const each of view.lanes.values()) abandonCalls(each);
+      break;
     case "child.finished":
       for (const [id, open] of view.openRequests)
         if (open.lane.runId === event.childRunId) view.openRequests.delete(id);
       break;
+  }
+}
+
+/** A cancelled run's events end before its children have told how their calls ended. */
+function abandonCalls(lane: Lane): void {
+  for (const callId of lane.calls.keys()) {
+    const call = callIn(lane, callId) as Call;
+    if (call.finished) continue;
+    const hasStarted = call.startedAt !== undefined || call.spans.length > 0;
+    change(lane, callId, () => ({ state: hasStarted ? "unknown" : "skipped" }));
   }
 }
 

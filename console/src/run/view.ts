@@ -154,11 +154,12 @@ export function emptyView(runId: string): RunView {
   };
 }
 
-/** A child's own `run.waiting` is not among its root's events, so its wait is read from its requests. */
+/** A root's events do not tell when a child waits, or stops along with the root. */
 export function statusOf(view: RunView, lane: Lane): RunStatus {
   if (lane.status !== "running") return lane.status;
+  if (view.root.status !== "running") return view.root.status;
   const isAsking = [...view.openRequests.values()].some((open) => open.lane === lane);
-  return isAsking || view.root.status === "waiting" ? "waiting" : "running";
+  return isAsking ? "waiting" : "running";
 }
 
 export function isLive(status: RunStatus): boolean {
