@@ -10,6 +10,7 @@ export function limitedBody(request: Request, limit: number): AsyncIterable<Uint
   if (Number(request.headers.get("content-length")) > limit) throw tooLarge();
   return (async function* (): AsyncGenerator<Uint8Array> {
     let size = 0;
+    let isRead = false;
     try {
       // Cancelling would close the socket before the refusal is sent.
       for await (const chunk of request.body?.values({ preventCancel: true }) ?? []) {
@@ -17,8 +18,12 @@ export function limitedBody(request: Request, limit: number): AsyncIterable<Uint
         if (size > limit) break;
         yield chunk;
       }
+      isRead = size <= limit;
     } catch {
       throw new HttpError("invalid_input", "The body broke off before its end.", "body");
+    } finally {
+      // What is left is thrown away, so that the connection can be used again.
+      if (!isRead) request.body?.pipeTo(new WritableStream()).catch(() => {});
     }
     if (size > limit) throw tooLarge();
   })();

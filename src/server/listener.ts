@@ -14,6 +14,8 @@ interface Hosted extends IncomingMessage {
 export function listenerOf(fetch: Parameters<typeof getRequestListener>[0], basePath: string): Listener {
   const listener = getRequestListener(fetch, {
     overrideGlobalObjects: false,
+    // Its cleanup closes a kept-alive socket soon after a refusal, and so fails the client's next request.
+    autoCleanupIncoming: false,
     errorHandler: () => new HttpError("invalid_input", "The URL or the Host header is malformed.").toResponse(),
   });
   return (request: Hosted, response) => {

@@ -1,3 +1,6 @@
+import { once } from "node:events";
+import { Agent, request } from "node:http";
+import { setTimeout } from "node:timers/promises";
 import { defineAgent } from "tsmanus";
 import { scriptedModel } from "tsmanus/testing";
 import { describe, expect, it } from "vitest";
@@ -97,6 +100,23 @@ describe("errors", () => {
     }
     const long = await api.post("/v1/runs", { input: "word ".repeat(20_000) });
     expect(long).toMatchObject({ status: 413, body: { code: "input_too_large" } });
+  });
+
+  it("a connection outlives a refused body, however slowly that comes", async () => {
+    const { url } = await served([], [], { server: { limits: { maxBodyBytes: 10 } } });
+    const agent = new Agent({ keepAlive: true, maxSockets: 1 });
+    for (const headers of [{}, { "content-length": 1_000_020 }]) {
+      const refused = request(`${url}/v1/runs`, { method: "POST", agent, headers });
+      refused.write("x".repeat(20));
+      expect((await once(refused, "response"))[0].resume().statusCode).toBe(413);
+      await setTimeout(700);
+      refused.end("x".repeat(1_000_000));
+      const next = request(`${url}/healthz`, { agent }).end();
+      expect([(await once(next, "response"))[0].resume().statusCode, next.socket === refused.socket]).toEqual([
+        200,
+        true,
+      ]);
+    }
   });
 
   it("409 comes for a busy session and for a message to a finished run", async () => {

@@ -1,5 +1,5 @@
+import type { FileHandle } from "node:fs/promises";
 import { basename, extname } from "node:path";
-import { Readable } from "node:stream";
 import { z } from "zod";
 import { limitedBody } from "../input.js";
 import { type Route, route } from "../route.js";
@@ -24,6 +24,20 @@ function attachment(name: string): string {
   return `attachment; filename="${plain}"; filename*=UTF-8''${exact}`;
 }
 
+/** Not `Readable.toWeb`, which on Node 20 reads far ahead, and can throw uncaught when its reader cancels. */
+function bodyOf(handle: FileHandle, size: number): ReadableStream<Uint8Array> {
+  const file = handle.createReadStream({ end: size - 1 });
+  const chunks = file[Symbol.asyncIterator]();
+  return new ReadableStream({
+    async pull(body): Promise<void> {
+      const { done, value } = await chunks.next();
+      if (done) body.close();
+      else body.enqueue(value);
+    },
+    cancel: () => void file.destroy(),
+  });
+}
+
 export const FILE_ROUTES: readonly Route[] = [
   route({
     method: "get",
@@ -44,12 +58,7 @@ export const FILE_ROUTES: readonly Route[] = [
         "content-length": String(size),
         "content-disposition": attachment(basename(path)),
       };
-      if (size > 0 && http.req.method !== "HEAD") {
-        return new Response(
-          Readable.toWeb(handle.createReadStream({ end: size - 1 }), { strategy: { highWaterMark: 1 } }),
-          { headers },
-        );
-      }
+      if (size > 0 && http.req.method !== "HEAD") return new Response(bodyOf(handle, size), { headers });
       await handle.close();
       return new Response(null, { headers });
     },
