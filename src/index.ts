@@ -8,7 +8,7 @@ export { type ErrorCode, TSManusError } from "./core/errors.js";
 export type { RunEvent } from "./core/events.js";
 export type { Extension, ModelCall, ToolInvocation, ToolOutcome } from "./core/extension.js";
 export type { Identity, RunInfo } from "./core/identity.js";
-export type { Input, Message } from "./core/messages.js";
+export type { ImagePart, Input, Message } from "./core/messages.js";
 export type { Model, ModelReply, ModelRequest } from "./core/model.js";
 export type { Policy } from "./core/policy.js";
 export type { Answer, Request } from "./core/requests.js";

@@ -7,6 +7,7 @@ import { clipToTokens, fairCap } from "./fit.js";
 import { estimateMessages } from "./gauge.js";
 import type { SummaryJob } from "./summary.js";
 import { estimateMessage } from "./tokens.js";
+import { withoutImages } from "./vision.js";
 
 /*
  * Shares of the space that the prompt has beside the system prompt, the tools and the goals. They are small so
@@ -42,7 +43,8 @@ export interface Compaction {
   finish(summary: string | undefined): Required<History>;
 }
 
-function shrink(message: Message): Message {
+function shrink(whole: Message): Message {
+  const message = whole.role === "tool" ? withoutImages(whole) : whole;
   if (message.role !== "tool" || !message.outputId || message.fromPerson) return message;
   if (message.content.length <= SHRINK_ABOVE_CHARS) return message;
   return { ...message, content: `${head(message.content, STUB_CHARS)}…\n${pointerTo(message.outputId)}` };
@@ -81,7 +83,8 @@ function clipResults(messages: readonly Message[], tokens: number): Message[] {
   const results = messages.filter((message) => message.role === "tool");
   const room = tokens - estimateMessages(messages) + estimateMessages(results);
   const cap = fairCap(results.map(estimateMessage), room);
-  return messages.map((message) => {
+  return messages.map((whole) => {
+    const message = whole.role === "tool" && estimateMessage(whole) > cap ? withoutImages(whole) : whole;
     if (message.role !== "tool" || !message.outputId || estimateMessage(message) <= cap) return message;
     const pointer = pointerTo(message.outputId);
     const content = `${clipToTokens(message.content.replace(pointer, ""), cap - 40)}\n${pointer}`;

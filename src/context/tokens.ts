@@ -1,8 +1,11 @@
+import { imagesOf } from "../core/images.js";
 import { type Message, textOf } from "../core/messages.js";
 import type { ModelRequest, ToolSpec } from "../core/model.js";
 
 const MESSAGE_OVERHEAD = 4;
 const CALL_OVERHEAD = 8;
+/** Providers scale an image down to about this many. */
+const IMAGE_TOKENS = 1_500;
 
 /**
  * Tokens for a UTF-16 unit of each kind, and the ranges of units that are of that kind. A later range overrides an
@@ -59,7 +62,9 @@ export function estimateText(text: string): number {
 }
 
 export function estimateMessage(message: Message): number {
-  if (message.role !== "assistant") return MESSAGE_OVERHEAD + estimateText(textOf(message.content));
+  if (message.role !== "assistant") {
+    return MESSAGE_OVERHEAD + estimateText(textOf(message.content)) + imagesOf(message).length * IMAGE_TOKENS;
+  }
   const calls = message.calls.reduce(
     (sum, call) => sum + CALL_OVERHEAD + estimateText(call.name) + estimateText(call.arguments),
     0,

@@ -4,7 +4,7 @@ import type { ChildEntry, Parent, TeamEntry } from "./family/entries.js";
 import type { Identity } from "./identity.js";
 import type { Json, JsonObject } from "./json.js";
 import type { InitialMemory } from "./memory.js";
-import type { AssistantMessage, Input } from "./messages.js";
+import type { AssistantMessage, ImagePart, Input } from "./messages.js";
 import type { Answer, Request } from "./requests.js";
 import type { Citations, FailureReason, RunError } from "./result.js";
 import type { Effect, RunEnding } from "./tool.js";
@@ -147,7 +147,8 @@ export interface ToolFinished {
   readonly tool: string;
   readonly status: CallStatus;
   readonly output: string;
-  /** SHA-256 of `output`, in hexadecimal. */
+  readonly images?: readonly ImagePart[];
+  /** SHA-256 of `output` and the images' data, in hexadecimal. */
   readonly hash: string;
   /** What the model sees, where that is not `output`. */
   readonly shown?: string;

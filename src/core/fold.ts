@@ -19,6 +19,7 @@ import {
   SEED,
 } from "./family/children.js";
 import { applyTeamEntry, renewTries } from "./family/plan.js";
+import { imagesOf } from "./images.js";
 import { runtimeMessage, textOf } from "./messages.js";
 import { countRepeat, forgetRepeats } from "./repeats.js";
 import { outputId, presentOutput } from "./sources.js";
@@ -143,6 +144,7 @@ function startRun(state: SessionState, entry: Entry & RunStarted): void {
   dropOversizedInput(state);
   deliverInbox(state);
   state.messages.push({ role: "user", content: entry.input });
+  if (imagesOf({ role: "user", content: entry.input }).length > 0) state.hasImages = true;
   if (entry.parent) {
     state.memory.set(SEED, { value: entry.parent.seed, version: 1 });
     state.memory.delete(HAND_IN);
@@ -242,8 +244,16 @@ function calibrate(state: SessionState, ratio: number, estimate: number): void {
 
 function finishCall(state: SessionState, run: RunState, entry: Entry & ToolFinished): void {
   const call = callOf(run, entry.callId);
-  const { status, hash, polling = false } = entry;
-  call.result = { status, content: presentOutput(entry, run.citations), hash, polling, outputId: outputId(entry) };
+  const { status, hash, images, polling = false } = entry;
+  call.result = {
+    status,
+    content: presentOutput(entry, run.citations),
+    images,
+    hash,
+    polling,
+    outputId: outputId(entry),
+  };
+  if (images) state.hasImages = true;
   state.hasHiddenOutput ||= entry.shown !== undefined;
   call.open = undefined;
   run.crashes = 0;
@@ -262,12 +272,13 @@ function finishCall(state: SessionState, run: RunState, entry: Entry & ToolFinis
 /** Results join the history together and in call order, whatever order they were stored in. */
 function closeTurn(state: SessionState, run: RunState, calls: readonly CallState[]): void {
   for (const { call, result, fromPerson } of calls) {
-    const { status, content = "", outputId } = result ?? {};
+    const { status, content = "", images, outputId } = result ?? {};
     state.messages.push({
       role: "tool",
       callId: call.id,
       name: call.name,
       content,
+      ...(images && { images }),
       isError: status !== "ok",
       outputId,
       ...(fromPerson && { fromPerson }),

@@ -1,7 +1,17 @@
 import type { JsonObject } from "./json.js";
 
+export type TextPart = { readonly type: "text"; readonly text: string };
+
+/** At most 5 MB. */
+export type ImagePart = {
+  readonly type: "image";
+  readonly mediaType: "image/png" | "image/jpeg" | "image/gif" | "image/webp";
+  /** In base64. */
+  readonly data: string;
+};
+
 /** Later releases may add kinds of part. */
-export type Part = { readonly type: "text"; readonly text: string };
+export type Part = TextPart | ImagePart;
 export type Input = string | readonly Part[];
 
 export interface UserMessage {
@@ -38,6 +48,7 @@ export interface ToolMessage {
   readonly callId: string;
   readonly name: string;
   readonly content: string;
+  readonly images?: readonly ImagePart[];
   readonly isError: boolean;
   /** The id under which the whole output can be read. */
   readonly outputId?: string;
@@ -49,7 +60,9 @@ export interface ToolMessage {
 export type Message = UserMessage | AssistantMessage | ToolMessage;
 
 export function textOf(input: Input): string {
-  return typeof input === "string" ? input : input.map((part) => part.text).join("\n");
+  return typeof input === "string"
+    ? input
+    : input.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
 }
 
 export function runtimeMessage(content: string): UserMessage {

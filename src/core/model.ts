@@ -50,6 +50,10 @@ export interface Model {
   /** Placed before the instructions of every agent that uses this model. */
   readonly systemPrompt?: string;
   readonly prices?: Prices;
+  /** `false`: it reads only text, so the runtime puts a line of text in each image's place. */
+  readonly vision?: boolean;
+  /** Shared by all runs in the process that use this object. */
+  readonly rateLimit?: { readonly requestsPerMinute?: number; readonly tokensPerMinute?: number };
   /** The wait for each chunk, for a model that is slow by nature. An agent's `modelIdleMs` overrides it. */
   readonly idleMs?: number;
   generate(request: ModelRequest): Promise<ModelReply>;

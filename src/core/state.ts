@@ -6,7 +6,7 @@ import type { PlanState, Round } from "./family/plan.js";
 import type { Identity } from "./identity.js";
 import type { Json, JsonObject } from "./json.js";
 import type { InitialMemory } from "./memory.js";
-import type { Message, ToolCall, UserMessage } from "./messages.js";
+import type { ImagePart, Message, ToolCall, UserMessage } from "./messages.js";
 import type { Request } from "./requests.js";
 import type { Conflict, RunStatus } from "./result.js";
 import type { RunEnding } from "./tool.js";
@@ -31,6 +31,7 @@ export interface CallState {
   result?: {
     readonly status: CallStatus;
     readonly content: string;
+    readonly images?: readonly ImagePart[];
     readonly hash: string;
     readonly polling: boolean;
     readonly outputId: string;
@@ -146,6 +147,8 @@ export interface SessionState {
   window?: { readonly model: string; readonly tokens: number };
   /** Some output is no longer whole in `messages`. */
   hasHiddenOutput: boolean;
+  /** The session has had an image. */
+  hasImages?: boolean;
   /** Of an agent with many tools, those that the model has been offered, in order. */
   offered: readonly string[];
   /** Messages that wait for the next step. */

@@ -3,14 +3,17 @@ import { estimateMessages } from "../context/gauge.js";
 import { estimateTools } from "../context/tokens.js";
 import { checkLimits, type Limits } from "../core/agent.js";
 import { messageOf, TSManusError } from "../core/errors.js";
+import { imagesOf, isImageLike, MAX_IMAGES, readImage } from "../core/images.js";
 import { isRecord, type JsonObject } from "../core/json.js";
-import { type Input, textOf } from "../core/messages.js";
+import { type Input, type Part, textOf } from "../core/messages.js";
 import { oversizedInputAt, type SessionState } from "../core/state.js";
 import type { ReadyAgent } from "./agents.js";
 
 const MAX_ID_CHARS = 256;
 const MAX_INPUT_CHARS = 4_000_000;
 const MAX_CONTEXT_CHARS = 100_000;
+const INPUT_SHAPE =
+  'The input must be a string, or a list of { type: "text", text } and { type: "image", mediaType, data } parts.';
 
 function invalid(message: string, cause?: unknown): TSManusError {
   return new TSManusError("invalid_input", message, { cause });
@@ -24,15 +27,23 @@ export function checkId(name: string, id: unknown): string {
 
 /** A copy, so that the caller cannot change what was stored. */
 export function checkInput(input: unknown): Input {
-  const isParts = Array.isArray(input) && input.every((part) => part?.type === "text" && typeof part.text === "string");
-  if (typeof input !== "string" && !isParts)
-    throw invalid('The input must be a string, or a list of { type: "text", text } parts.');
-  const copy: Input = typeof input === "string" ? input : input.map(({ text }) => ({ type: "text", text }));
+  if (typeof input !== "string" && !Array.isArray(input)) throw invalid(INPUT_SHAPE);
+  const copy: Input = typeof input === "string" ? input : input.map(checkPart);
+  const images = imagesOf({ role: "user", content: copy }).length;
+  if (images > MAX_IMAGES) throw invalid(`The input has ${images} images; the limit is ${MAX_IMAGES}.`);
   const text = textOf(copy);
   if (text.length > MAX_INPUT_CHARS)
     throw invalid(`The input has ${text.length} characters; the limit is ${MAX_INPUT_CHARS}.`);
-  if (!text.trim()) throw invalid("The input is empty. Say what the agent should do.");
+  if (!text.trim() && images === 0) throw invalid("The input is empty. Say what the agent should do.");
   return copy;
+}
+
+function checkPart(part: unknown, index: number): Part {
+  if (isRecord(part) && part.type === "text" && typeof part.text === "string") return { type: "text", text: part.text };
+  if (!isImageLike(part)) throw invalid(INPUT_SHAPE);
+  const image = readImage(part);
+  if (typeof image === "string") throw invalid(`Part ${index + 1} of the input cannot be used as an image: ${image}.`);
+  return image;
 }
 
 export function checkContext(context: unknown): JsonObject {

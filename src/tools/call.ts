@@ -3,6 +3,7 @@ import { hasCode, messageOf } from "../core/errors.js";
 import { compose, type ToolInvocation, type ToolOutcome } from "../core/extension.js";
 import { Halt } from "../core/halt.js";
 import { stringifyAnything } from "../core/json.js";
+import { sha256 } from "../core/text.js";
 import type { Write } from "../core/write.js";
 import { settleClaim } from "./business-keys.js";
 import { earlierOutcome, mayRepeatEarlier } from "./effects.js";
@@ -77,13 +78,17 @@ export async function runCall(host: CallHost, plan: Plan, onAuthorised: () => vo
 
 function resultWrite(host: CallHost, { call, tool }: Plan, facts: Facts, verdict: Verdict): Write | Promise<Write> {
   const { started } = call;
-  const { via, ending, memory } = facts;
+  const { via, ending, memory, images } = facts;
   let entry: ToolFinished = finishedEntry(call, verdict, tool);
   if (verdict.status === "ok" && (via || ending || memory)) {
     const stale = memory?.staleness();
     const state = memory?.writes();
     if (stale) entry = finishedEntry(call, staleVerdict(verdict, stale, started?.effect === "read"), tool);
     else entry = { ...entry, via, ending, ...(state?.length && { state }) };
+  }
+  // Where middleware has changed the words, it may have meant to withhold the result.
+  if (images && entry.status === "ok" && verdict.output === facts.ran?.output) {
+    entry = { ...entry, images, hash: sha256(entry.output + images.map(({ data }) => data).join("")) };
   }
   if (!started?.key) return { entries: [entry] };
   const happened = verdict.status === "ok" ? verdict.output : undefined;

@@ -8,7 +8,7 @@ import { businessKeyOf, claimKey } from "./business-keys.js";
 import { type Execution, mustSettle, WAITING } from "./execution.js";
 import { startedWith } from "./interrupted.js";
 import { openRequest } from "./requests.js";
-import { outputOf } from "./results.js";
+import { outputOf, splitImages } from "./results.js";
 
 /** The only place where a tool's `execute` is called: once the intent is stored, and never a second time unless that is safe. */
 export async function execute(execution: Execution): Promise<ToolOutcome> {
@@ -93,5 +93,8 @@ async function interpret(execution: Execution, started: ToolStarted, result: Att
   }
   facts.memory = result.memory;
   facts.ending = value instanceof EndDirective ? value.ending : undefined;
-  return { status: "ok", output: facts.ending ? facts.ending.text || "Done." : outputOf(value) };
+  if (facts.ending) return { status: "ok", output: facts.ending.text || "Done." };
+  const { output = outputOf(value), images } = splitImages(value) ?? {};
+  facts.images = images;
+  return { status: "ok", output };
 }

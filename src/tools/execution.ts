@@ -1,5 +1,6 @@
 import type { ToolFinished, ToolStarted } from "../core/entries.js";
 import type { Middleware, ToolOutcome } from "../core/extension.js";
+import type { ImagePart } from "../core/messages.js";
 import type { CallState } from "../core/state.js";
 import type { Effect, RunEnding, Tool } from "../core/tool.js";
 import type { CallHost } from "./host.js";
@@ -16,6 +17,7 @@ export interface Facts {
   via?: ToolFinished["via"];
   memory?: MemoryDraft;
   ending?: RunEnding;
+  images?: readonly ImagePart[];
   blockedOn?: string;
 }
 

@@ -1,6 +1,8 @@
 import type { ToolFinished } from "../core/entries.js";
 import { messageOf } from "../core/errors.js";
-import { stringifyAnything } from "../core/json.js";
+import { isImageLike, MAX_IMAGES, readImage } from "../core/images.js";
+import { isRecord, stringifyAnything } from "../core/json.js";
+import type { ImagePart, TextPart } from "../core/messages.js";
 import { PRESENTATION_CHARS } from "../core/sources.js";
 import type { CallState } from "../core/state.js";
 import { clip, sha256 } from "../core/text.js";
@@ -18,6 +20,22 @@ export function outputOf(value: unknown): string {
   } catch (error) {
     return `(the call finished, but its output cannot be written as JSON: ${messageOf(error)})`;
   }
+}
+
+/** Parts the images from the text, where a tool has returned an image or a list of parts with one among them. */
+export function splitImages(value: unknown): { readonly output: string; readonly images?: ImagePart[] } | undefined {
+  const parts: unknown[] = Array.isArray(value) ? value : [value];
+  const isText = (part: unknown): part is TextPart =>
+    isRecord(part) && part.type === "text" && typeof part.text === "string";
+  if (!parts.some(isImageLike) || !parts.every((part) => isImageLike(part) || isText(part))) return undefined;
+  const images: ImagePart[] = [];
+  const lines = parts.map((part) => {
+    if (isText(part)) return part.text;
+    const image =
+      images.length < MAX_IMAGES ? readImage(part as Record<string, unknown>) : `the limit is ${MAX_IMAGES} images`;
+    return typeof image === "string" ? `[An image is left out: ${image}.]` : `[Image ${images.push(image)}]`;
+  });
+  return { output: outputOf(lines.join("\n")), images: images.length > 0 ? images : undefined };
 }
 
 export function finishedEntry(call: CallState, { status, output }: Verdict, tool?: Tool): ToolFinished {

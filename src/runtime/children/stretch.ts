@@ -2,6 +2,8 @@ import type { EntryBody, RunStarted } from "../../core/entries.js";
 import { type Child, failsTree, findChild, HAND_IN } from "../../core/family/children.js";
 import type { ChildAdvanced, ChildFinished, ChildStarted } from "../../core/family/entries.js";
 import { Halt } from "../../core/halt.js";
+import { imagesOf } from "../../core/images.js";
+import type { Input, Message } from "../../core/messages.js";
 import { isUnfinished, openRequests, type RunState } from "../../core/state.js";
 import type { Write } from "../../core/write.js";
 import { relayWrite } from "../../tools/requests.js";
@@ -102,8 +104,11 @@ export class Stretch implements Uplink {
   }
 
   #firstEntry(): RunStarted {
-    const { agent, input, terms: { limits, ...terms } = {} } = this.#started;
-    const { info, run } = this.parent;
+    const { agent, input: text, duty, terms: { limits, ...terms } = {} } = this.#started;
+    const { info, run, state } = this.parent;
+    // A goal's images belong to it, so each member that is told the goal gets them.
+    const images = duty && this.#journal.seq === 0 ? imagesOf(state.messages[run.inputAt] as Message) : [];
+    const input: Input = images.length > 0 ? [...images, { type: "text", text }] : text;
     const { citations, memory } = (this.#engine.agents.get(agent) as ReadyAgent).definition;
     return {
       type: "run.started",

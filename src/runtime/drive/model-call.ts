@@ -1,4 +1,5 @@
 import { estimateMessage, estimatePrompt, estimateText } from "../../context/tokens.js";
+import { visibleTo } from "../../context/vision.js";
 import { messageOf, TSManusError } from "../../core/errors.js";
 import { compose, type ModelCall } from "../../core/extension.js";
 import type { AssistantMessage } from "../../core/messages.js";
@@ -83,7 +84,8 @@ export async function callModel(
   function attempt(call: ModelCall): Promise<ModelReply> {
     if (meter.hasOutput) restart(0, "An extension asked the model again.");
     answering = call.model;
-    return attemptModel(call, limits.modelIdleMs);
+    const seen = drive.state.hasImages ? { ...call, messages: visibleTo(call.model, call.messages) } : call;
+    return attemptModel(seen, limits.modelIdleMs);
   }
 
   drive.meter = meter;

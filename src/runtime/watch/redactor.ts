@@ -1,4 +1,5 @@
 import { TSManusError } from "../../core/errors.js";
+import { isImageLike } from "../../core/images.js";
 import { isRecord } from "../../core/json.js";
 import type { RedactionRule } from "../../core/redaction.js";
 import { escapeRegExp, head } from "../../core/text.js";
@@ -108,7 +109,8 @@ export class Redactor {
     if (Array.isArray(value)) return value.map((item) => this.#walk(item, isContent));
     if (typeof value === "number" && isContent)
       return this.text(String(value)) === String(value) ? value : this.text(String(value));
-    if (!isRecord(value)) return value;
+    if (!isRecord(value) || (isImageLike(value) && Object.keys(value).length === 3 && "mediaType" in value))
+      return value;
     const fields = Object.entries(value).flatMap(([key, item]): [string, unknown][] => {
       if (isContent) return [[this.text(key), this.#walk(item, true)]];
       if (key === "echo") return [];

@@ -36,7 +36,9 @@ export class Subscription {
     } else {
       if (item.type === "model.replied" || item.type === "model.retrying" || item.type === "child.started")
         this.#isMuted = false;
-      if (item.type === "tool.finished") this.#chars += item.output.length;
+      if (item.type === "tool.finished")
+        this.#chars +=
+          item.images?.reduce((sum, { data }) => sum + data.length, item.output.length) ?? item.output.length;
       this.#items.push(item);
     }
     if (this.#items.length > MAX_ITEMS || this.#chars > MAX_CHARS) this.#overflow(item);

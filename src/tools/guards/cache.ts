@@ -59,7 +59,13 @@ export function resultCache(): Guard {
     const { writes } = host.state;
     const outcome = await next(execution);
     results.delete(key);
-    if (outcome.status === "ok" && !facts.memory && !facts.ending && outcome.output.length <= MAX_RESULT_CHARS) {
+    if (
+      outcome.status === "ok" &&
+      !facts.memory &&
+      !facts.ending &&
+      !facts.images &&
+      outcome.output.length <= MAX_RESULT_CHARS
+    ) {
       const expiresAt = begunAt + (typeof tool.cache === "object" ? tool.cache.ttlMs : DEFAULT_TTL_MS);
       results.set(key, { outcome: Object.freeze(outcome), tenant, user, sessionId, writes, begunAt, expiresAt });
       if (results.size > MAX_RESULTS) results.delete(results.keys().next().value as string);
