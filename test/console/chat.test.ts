@@ -97,7 +97,7 @@ test("a lost connection is told, and nothing comes twice after it", async () => 
   expect(await page.getByRole("textbox", { name: "Message" }).inputValue()).toBe("Are you there?");
   server.goOnline();
   await page.getByText("Reconnecting").waitFor({ state: "detached" });
-  expect(await page.locator(".markdown").allInnerTexts()).toEqual(["First half,"]);
+  await eventually(() => page.locator(".markdown").allInnerTexts()).toEqual(["First half,"]);
   release();
   await hasStatus(page, "Completed");
   expect(await thread(page).innerText()).toMatch(/^Go\s+First half, second half.$/);
