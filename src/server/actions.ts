@@ -1,19 +1,20 @@
+import type { z } from "zod";
 import type { Limits } from "../core/agent.js";
 import { hasCode } from "../core/errors.js";
-import { type Input, textOf } from "../core/messages.js";
+import type { Input } from "../core/messages.js";
 import type { Answer } from "../core/requests.js";
 import { sha256 } from "../core/text.js";
 import type { RunHandle } from "../runtime/api.js";
 import { HttpError } from "./errors.js";
 import { validate } from "./input.js";
 import type { Exchange } from "./route.js";
-import { Id } from "./schemas.js";
+import { type Input as GivenInput, Id } from "./schemas.js";
 import { findFile } from "./session-files.js";
 import { Session } from "./sessions.js";
 
 /** All that a client may say about a new run. Its identity and `context` are never among it. */
 export interface Order {
-  readonly input: Input;
+  readonly input: z.output<typeof GivenInput>;
   readonly agent?: string | null;
   readonly sessionId?: string | null;
   readonly files?: readonly string[];
@@ -27,12 +28,16 @@ export function start(exchange: Exchange, order: Order, defaultKey?: string): Pr
     session.checkWritable();
     const agent = agentOf(exchange, order, session);
     const begun = Date.now();
-    const run = await caller.view.start(agent, await inputOf(order, session), {
-      sessionId: session.id,
-      idempotencyKey,
-      context: { workspace: session.workspace },
-      traceparent: http.req.header("traceparent"),
-    });
+    const run = await caller.view
+      .start(agent, await inputOf(order, session), {
+        sessionId: session.id,
+        idempotencyKey,
+        context: { workspace: session.workspace },
+        traceparent: http.req.header("traceparent"),
+      })
+      .catch((error) => {
+        throw hasCode(error, "invalid_input") ? new HttpError("invalid_input", error.message, "input") : error;
+      });
     const isRepeat = idempotencyKey !== undefined && (await caller.view.get(run.id)).startedAt < begun;
     if (!isRepeat) workload.follow(caller.tenant, run);
     return run;
@@ -62,7 +67,9 @@ async function inputOf({ input, files = [] }: Order, session: Session): Promise<
     });
     list += `\n- ${path}`;
   }
-  return list ? `${textOf(input)}\n\nFiles in the workspace:${list}` : input;
+  if (!list) return input as Input;
+  const text = `Files in the workspace:${list}`;
+  return typeof input === "string" ? `${input}\n\n${text}` : ([...input, { type: "text", text }] as Input);
 }
 
 export async function resume({ caller, workload }: Exchange, runId: string, limits?: Limits): Promise<RunHandle> {

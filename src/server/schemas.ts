@@ -10,13 +10,16 @@ export const Id = z
 
 export const Text = z.string().regex(/\S/, "must not be empty");
 
-const Part = z.object({ type: z.literal("text"), text: z.string() });
+const Part = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("text"), text: z.string() }),
+  z.object({ type: z.literal("image"), data: z.string().describe("A PNG, JPEG, GIF or WebP file in base64") }),
+]);
 
-export const Input = z
-  .union([z.string(), z.array(Part)], 'must be text, or a list of { type: "text", text } parts')
-  .refine((input) => [input].flat().some((part) => /\S/.test(typeof part === "string" ? part : part.text)), {
-    message: "must not be empty",
-  });
+/** The runtime checks what the parts hold. */
+export const Input = z.union(
+  [Text, z.array(Part)],
+  'must be text that is not empty, or a list of { type: "text", text } and { type: "image", data } parts',
+);
 
 export const Uploads = z.array(z.string()).max(1_000).describe("Files of the session that the model is told of");
 

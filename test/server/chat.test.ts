@@ -147,6 +147,18 @@ describe("the AI SDK's client", () => {
     expect((await api.get("/v1/runs")).body.runs).toHaveLength(1);
   });
 
+  it("passes an image on, and refuses any other file", async () => {
+    const { api, url, model } = await served(["A dot."]);
+    const data = "R0lGODlhAQABAAAAACwAAAAAAQABAAACAkQBADs=";
+    const image = { type: "file", mediaType: "image/gif", url: `data:image/gif;base64,${data}` } as const;
+    const chat = new Chat(url);
+    await chat.sendMessage({ files: [image] });
+    expect(model.requests[0].messages[0].content).toEqual([{ type: "image", mediaType: "image/gif", data }]);
+    expect((await api.get("/api/chat/c")).body.messages[0].parts).toEqual([image]);
+    await chat.sendMessage({ text: "And this?", files: [{ ...image, url: `${url}/healthz` }] });
+    expect(chat.error?.message).toContain("data URL");
+  });
+
   it("marks text that the model began again", async () => {
     const seen = deferred();
     const broken = async ({ onDelta }) => {
@@ -192,7 +204,8 @@ describe("a client cannot forge", () => {
     expect(await post("t/ann/approver", "c", user("I approve"))).toBe(409);
     expect(await post("t/bob", "c", user("Hello"))).toBe(403);
     expect(paid).toEqual([]);
-    expect(await post("t/ann/approver", "c", verdict(id, { cents: 999 }))).toBe(200);
+    const mixed = { ...verdict(id), parts: [...verdict("stale").parts, ...verdict(id, { cents: 999 }).parts] };
+    expect(await post("t/ann/approver", "c", mixed)).toBe(200);
     expect(await post("t/ann/approver", "c", verdict(id))).toBe(409);
     expect(paid).toEqual([{ cents: 1 }]);
   });

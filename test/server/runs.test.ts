@@ -67,6 +67,8 @@ describe("errors", () => {
     [{}, "input"],
     [{ input: 3 }, "input"],
     [{ input: " \n" }, "input"],
+    [{ input: [] }, "input"],
+    [{ input: [{ type: "image", data: "bm8=" }] }, "input"],
     [{ input: "x", sessionId: 7 }, "sessionId"],
     [{ input: "x", sessionId: "a\0b" }, "sessionId"],
     [{ input: "x", agent: "nobody" }, "agent"],

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { get } from "node:http";
 import { setImmediate } from "node:timers/promises";
@@ -81,7 +82,7 @@ describe("limits", () => {
   it("429 comes past a tenant's runs and the server's, also for requests that come together", async () => {
     const limits = { maxRunsPerTenant: 2, maxRuns: 3 };
     const { api } = await served(never, [], { server: { authenticate, limits } });
-    const post = (who) => api.as(who).post("/v1/runs", { input: "Go" });
+    const post = (who) => api.as(who).post("/v1/runs", { input: "Go", sessionId: randomUUID() });
     const answers = await Promise.all(Array.from({ length: 10 }, () => post("a/u")));
     const [taken, refused] = [200, 429].map((wanted) => answers.filter(({ status }) => status === wanted));
     expect([taken.length, refused.length, refused[0].headers.get("retry-after")]).toEqual([2, 8, "2"]);

@@ -1,4 +1,4 @@
-import { textOf } from "../../core/messages.js";
+import type { Input } from "../../core/messages.js";
 import type { RunSummary } from "../../core/result.js";
 import type { RuntimeView } from "../../runtime/api.js";
 import { inputOf } from "../history.js";
@@ -44,11 +44,19 @@ class AssistantMessage {
   }
 }
 
+function partsOf(input: Input): object[] {
+  if (typeof input === "string") return [{ type: "text", text: input }];
+  return input.map((part) =>
+    part.type === "image"
+      ? { type: "file", mediaType: part.mediaType, url: `data:${part.mediaType};base64,${part.data}` }
+      : part,
+  );
+}
+
 /** A run as the SDK's `UIMessage`s. The answer of one that is under way is left to its stream. */
 export async function messagesOf(view: RuntimeView, run: RunSummary, signal: AbortSignal): Promise<object[]> {
   const { runId } = run;
-  const text = textOf(await inputOf(view, run));
-  const asked = { id: `${runId}.input`, role: "user", parts: [{ type: "text", text }] };
+  const asked = { id: `${runId}.input`, role: "user", parts: partsOf(await inputOf(view, run)) };
   if (run.status === "running") return [asked];
   const narrator = new Narrator(runId);
   const answer = new AssistantMessage();

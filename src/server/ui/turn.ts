@@ -14,6 +14,7 @@ import { Narrator } from "./chunks.js";
 const Part = z.object({
   type: z.string(),
   text: z.string().optional(),
+  url: z.string().optional(),
   toolCallId: z.string().optional(),
   state: z.string().optional(),
   approval: z.object({ id: z.string(), approved: z.boolean().optional(), reason: z.string().nullish() }).optional(),
@@ -52,19 +53,28 @@ export async function takeTurn(exchange: ChatExchange): Promise<Turn> {
 
 async function say(exchange: ChatExchange, latest: RunSummary | undefined, { id, parts }: ChatMessage): Promise<Turn> {
   const { id: sessionId, agent, files, trigger } = exchange.body;
-  if (parts.some(({ type }) => type === "file")) {
-    const advice = "Upload each with PUT /v1/sessions/{id}/files/{path}, and name them in `files`.";
-    throw new HttpError("invalid_input", `messages: file parts are not taken. ${advice}`, "messages");
-  }
-  const texts = parts.flatMap((part) => (part.type === "text" ? (part.text ?? []) : []));
-  const input = validate(Text, texts.join("\n"), "messages");
+  const text = parts.flatMap((part) => (part.type === "text" ? (part.text ?? []) : [])).join("\n");
+  const images = parts.flatMap(({ type, url = "" }) => (type === "file" ? imageAt(url) : []));
+  const input =
+    images.length > 0
+      ? [...(text ? [{ type: "text", text } as const] : []), ...images]
+      : validate(Text, text, "messages");
   const isAgain = trigger === "regenerate-message";
   const question = isAgain ? undefined : latest?.requests.find(({ kind }) => kind === "question");
-  if (question) return goOn(exchange, question.runId, new Map([[question.id, { text: input }]]), []);
+  if (question && images.length > 0)
+    throw new HttpError("invalid_input", "messages: an answer can only be text.", "messages");
+  if (question) return goOn(exchange, question.runId, new Map([[question.id, { text }]]), []);
   const key = id && sha256(JSON.stringify([sessionId, id, input]));
   const run = await start(exchange, { input, sessionId, agent, files }, key || undefined);
   if (isAgain && latest?.runId === run.id) await resume(exchange, run.id);
   return { run, narrator: new Narrator(run.id) };
+}
+
+/** No URL is ever fetched. */
+function imageAt(url: string): { type: "image"; data: string } {
+  if (url.startsWith("data:image/")) return { type: "image", data: url };
+  const advice = "Upload others with PUT /v1/sessions/{id}/files/{path}, and name them in `files`.";
+  throw new HttpError("invalid_input", `messages: a file part must be an image in a data URL. ${advice}`, "messages");
 }
 
 function approve(exchange: ChatExchange, latest: RunSummary | undefined, { parts }: ChatMessage): Promise<Turn> {
