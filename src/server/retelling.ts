@@ -39,7 +39,8 @@ export class Standing {
       this.finished = event.type === "run.finished" ? event : undefined;
       this.isWaiting = event.type === "run.waiting";
     } else if (event.type === "request.opened") {
-      const { request, runId } = event;
+      const { request } = event;
+      const runId = request.origin?.runId ?? event.runId;
       this.open.set(request.id, { request, callId: callIdOf({ runId, callId: request.callId }) });
     } else if (event.type === "request.answered") {
       this.open.delete(event.requestId);

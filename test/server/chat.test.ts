@@ -7,6 +7,7 @@ import {
 import { TSManusError } from "tsmanus";
 import { describe, expect, it } from "vitest";
 import { call, calls, deferred, tool } from "../support/runtime.js";
+import { scriptedTeam, submit } from "../team/support.js";
 import { authenticate, refundTool, served, until } from "./support.js";
 
 /** The class behind `useChat`, with plain fields where React keeps its state. */
@@ -90,6 +91,24 @@ describe("the AI SDK's client", () => {
       2,
     ]);
     await validateUIMessages({ messages: chat.messages });
+  });
+
+  it("approves for a team's worker, and shows only the team's answer as text", async () => {
+    const { paid, refund } = refundTool();
+    const worker = ({ result }) => (result ? "A worker's note." : call("refund"));
+    const { team } = scriptedTeam({ orchestrator: [submit({ a: [], b: [] })], tools: [refund], worker });
+    const chat = new Chat((await served([], [], { agents: [team] })).url);
+    await chat.sendMessage({ text: "Refund both" });
+    for (const { approval } of chat.parts) {
+      if (approval) await chat.addToolApprovalResponse({ id: approval.id, approved: true });
+    }
+    await until(() => expect([chat.status, chat.lastMessage.metadata.status]).toEqual(["ready", "completed"]));
+    expect(chat.outline.filter((line) => !line.startsWith("tool-submit"))).toEqual([
+      "tool-refund output-available",
+      "tool-refund output-available",
+      "The answer.",
+    ]);
+    expect(paid).toHaveLength(2);
   });
 
   it("approves after a reload", async () => {

@@ -1,16 +1,22 @@
-import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { get } from "node:http";
 import { setImmediate } from "node:timers/promises";
 import { describe, expect, it } from "vitest";
 import { call, calls, collect, deferred, never, tool } from "../support/runtime.js";
+import { scriptedTeam, submit } from "../team/support.js";
 import { authenticate, messagesOf, metric, refundTool, served, until } from "./support.js";
 
 const look = tool("look", () => "line one\nline two");
 
+function teamOfTwo() {
+  const worker = ({ result }) => result ?? call("look");
+  return scriptedTeam({ orchestrator: [submit({ a: [], b: [] })], tools: [look], worker }).team;
+}
+
 describe("a run's events", () => {
-  it("Last-Event-ID gives exactly the rest, from every event", async () => {
-    const { api } = await served([calls("look", "look"), "Done."], [look]);
+  it.each(["an agent", "a team"])("Last-Event-ID gives exactly the rest, from every event of %s", async (kind) => {
+    const options = kind === "a team" ? { agents: [teamOfTwo()] } : {};
+    const { api } = await served([calls("look", "look"), "Done."], [look], options);
     const { runId } = await api.run();
     const all = await api.events(runId);
     expect(all.map(({ event }) => event)).toEqual(all.map(({ type }) => type));
@@ -81,13 +87,17 @@ describe("a run's events", () => {
 describe("limits", () => {
   it("429 comes past a tenant's runs and the server's, also for requests that come together", async () => {
     const limits = { maxRunsPerTenant: 2, maxRuns: 3 };
-    const { api } = await served(never, [], { server: { authenticate, limits } });
-    const post = (who) => api.as(who).post("/v1/runs", { input: "Go", sessionId: randomUUID() });
-    const answers = await Promise.all(Array.from({ length: 10 }, () => post("a/u")));
+    const { api, handler } = await served(never, [], { server: { authenticate, limits } });
+    const post = (who) => api.as(who).post("/v1/runs", { input: "Go" });
+    // Without sockets, which would bring them one by one.
+    const init = { method: "POST", headers: { authorization: "Bearer a/u" }, body: '{"input":"Go"}' };
+    const answers = await Promise.all(
+      Array.from({ length: 10 }, () => handler.fetch(new Request(`${api.url}/v1/runs`, init))),
+    );
     const [taken, refused] = [200, 429].map((wanted) => answers.filter(({ status }) => status === wanted));
     expect([taken.length, refused.length, refused[0].headers.get("retry-after")]).toEqual([2, 8, "2"]);
     expect([(await post("b/u")).status, (await post("c/u")).body.code]).toEqual([200, "too_many_runs"]);
-    await api.as("a/u").post(`/v1/runs/${taken[0].body.runId}/cancel`);
+    await api.as("a/u").post(`/v1/runs/${((await taken[0].json()) as any).runId}/cancel`);
     await until(async () => expect((await post("a/u")).status).toBe(200));
   });
 
@@ -163,6 +173,16 @@ describe("JavaManus's route", () => {
     const cut = await chat(api);
     await handler.close();
     expect([await told(cut), paid]).toEqual([[["error", expect.stringContaining("goes on")]], []]);
+  });
+
+  it("pairs the calls of a team's members with their results too", async () => {
+    const events = await told(chat((await served([], [], { agents: [teamOfTwo()] })).api));
+    const tools = events
+      .filter(([name]) => name.startsWith("tool_"))
+      .map(([name, data]) => [name, JSON.parse(data).name]);
+    expect(tools.filter(([, name]) => name === "look")).toHaveLength(4);
+    expect(tools).toEqual(tools.map((_, at) => [at % 2 ? "tool_result" : "tool_call", tools[at - (at % 2)][1]]));
+    expect(events.at(-1)).toEqual(["complete", "The answer."]);
   });
 
   it("refuses a missing prompt", async () => {

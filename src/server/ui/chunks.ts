@@ -70,9 +70,10 @@ export class Narrator {
   end(): Chunk[] {
     const { finished, isWaiting } = this.#standing;
     this.#chunks = [];
+    // The answer of a team, or of a tool that ends the run, is no reply of the run's own model.
+    if (finished?.status === "completed" && finished.text !== this.#lastText) this.#reply(finished);
     this.#closeParts();
     if (isWaiting) this.#ask();
-    else if (finished?.status === "completed" && finished.text !== this.#lastText) this.#say(finished.text);
     if (this.#step !== "none") this.#chunks.push({ type: "finish-step" });
     const { status = isWaiting ? "waiting" : "running", usage, files } = finished ?? {};
     const messageMetadata = { runId: this.#runId, status, usage, files };
