@@ -1,5 +1,6 @@
 import type { RunEvent } from "../core/events.js";
 import type { RunInfo } from "../core/identity.js";
+import { textOf } from "../core/messages.js";
 import { clip } from "../core/text.js";
 
 export type Level = "debug" | "info" | "warn" | "error";
@@ -63,11 +64,14 @@ export function factsOf(event: RunEvent): Fields {
   }
 }
 
+/** Images are left out: no rule can redact them. */
 export function contentOf(event: RunEvent): Fields {
   if (event.type === "model.replied") {
     const calls = event.message.calls.map((call) => ({ name: call.name, arguments: call.arguments }));
     return pick({ ...event.message, calls }, CONTENT, MAX_CONTENT_CHARS);
   }
+  if (event.type === "run.started" || event.type === "message.sent")
+    return pick({ input: textOf(event.input) }, CONTENT, MAX_CONTENT_CHARS);
   return pick(event.type === "request.opened" ? event.request : event, CONTENT, MAX_CONTENT_CHARS);
 }
 

@@ -69,6 +69,15 @@ it("logs content when asked, redacted, and still not the context", async () => {
   expect(text()).not.toMatch(/4111-1111|HOST-TOKEN/);
 });
 
+it("logs no image, even with content", async () => {
+  const { extensions, lines, text } = logs({ content: true });
+  const image = { type: "image", mediaType: "image/gif", data: btoa("GIF89a and its pixels") } as const;
+  const { runtime } = setUp([call("shot"), "done"], [tool("shot", () => image)], { extensions });
+  await runtime.run("a", [{ type: "text", text: "look" }, image]);
+  expect(lines("run.started")).toMatchObject([{ content: { input: "look" } }]);
+  expect(text()).not.toContain(image.data);
+});
+
 it("keeps a line short, whatever a tool returns or a model calls", async () => {
   const { extensions, lines } = logs({ content: true });
   const huge = "x".repeat(1e6);
