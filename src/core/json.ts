@@ -1,8 +1,16 @@
 export type Json = string | number | boolean | null | readonly Json[] | JsonObject;
 export type JsonObject = { readonly [key: string]: Json };
 
+const FLAT_TYPES: ReadonlySet<string> = new Set(["string", "number", "boolean"]);
+
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Most inputs are like this, and `JSON.stringify` is faster without a replacer. */
+function isFlat(value: unknown): boolean {
+  if (!isRecord(value) || Object.getPrototypeOf(value) !== Object.prototype) return false;
+  return Object.values(value).every((item) => FLAT_TYPES.has(typeof item));
 }
 
 /**
@@ -10,6 +18,7 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
  * a BigInt as its digits, a Map as its pairs, a Set as a list, a cycle as "[circular]".
  */
 export function stringifyAnything(value: unknown): string {
+  if (isFlat(value)) return JSON.stringify(value);
   const holders: unknown[] = [];
   const originals: unknown[] = [];
   const text: string | undefined = JSON.stringify(value, function (this: unknown, _key: string, item: unknown) {

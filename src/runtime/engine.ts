@@ -157,6 +157,7 @@ export function runNotFound(runId: unknown): TSManusError {
 
 /** The business keys for which this write may have ended a wait. */
 function keysToWake({ entries, claims = [] }: Append, { run }: SessionState): string[] {
+  if (claims.length === 0 && run?.status === "running") return [];
   return entries.flatMap((entry) => {
     // The key may have been settled just before the run parked.
     if (entry.type === "run.waiting") return entry.blockedOn ?? [];

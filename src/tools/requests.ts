@@ -33,6 +33,7 @@ export function isExpired(request: Request): boolean {
 
 /** Denies each approval that has been open for too long. */
 export function expiryEntries(run: RunState): EntryBody[] {
+  if (run.children.length === 0 && !run.turn?.calls.some((call) => call.open)) return [];
   return openRequests(run)
     .filter(isExpired)
     .flatMap((request) => {

@@ -39,6 +39,16 @@ describe("a SQLite file", () => {
     db.close();
   });
 
+  it("keeps nothing of an append that fails halfway, and takes the next one", async () => {
+    const store = sqliteStore(join(scratchDir(), "app.db"));
+    onTestFinished(() => store.close());
+    const session = { tenant: "t", sessionId: "s" };
+    const note = (seq, text) => ({ type: "run.noted", runId: "r", at: 1, seq, text }) as const;
+    await expect(store.append({ ...session, entries: [note(1, "lost"), note(2, 2n)] })).rejects.toThrow(/BigInt/);
+    expect(await store.append({ ...session, entries: [note(1, "kept")] })).toBe("stored");
+    expect(await store.read(session, 0, 9)).toEqual([note(1, "kept")]);
+  });
+
   it("that is no database is named, and left as it is", () => {
     const path = join(scratchDir(), "notes.txt");
     writeFileSync(path, "These are my notes, and no database.");

@@ -1,4 +1,4 @@
-import type { Database, Statement, Transaction } from "better-sqlite3";
+import type { Database, Statement } from "better-sqlite3";
 import type { Entry } from "../../core/entries.js";
 import { TSManusError } from "../../core/errors.js";
 import type {
@@ -45,7 +45,8 @@ class SqliteStore implements Store {
   readonly #claim: Statement<[string], string>;
   readonly #putClaim: Statement;
   readonly #freeClaim: Statement;
-  readonly #writeAll: Transaction<(batch: readonly Queued[]) => AppendOutcome[]>;
+  readonly #begin: Statement;
+  readonly #end: Statement;
   #queue: Queued[] = [];
   #isClosed = false;
 
@@ -70,7 +71,8 @@ class SqliteStore implements Store {
     this.#claim = db.prepare<[string], string>("SELECT claim FROM tsmanus_claims WHERE key = ?").pluck();
     this.#putClaim = db.prepare("INSERT OR REPLACE INTO tsmanus_claims VALUES (?, ?)");
     this.#freeClaim = db.prepare("DELETE FROM tsmanus_claims WHERE key = ?");
-    this.#writeAll = db.transaction((batch: readonly Queued[]) => batch.map(({ append }) => this.#write(append)));
+    this.#begin = db.prepare("BEGIN IMMEDIATE");
+    this.#end = db.prepare("COMMIT");
   }
 
   /** The appends of one turn of the event loop share a transaction, and so a flush. */
@@ -173,9 +175,7 @@ class SqliteStore implements Store {
     this.#queue = [];
     try {
       this.#checkOpen();
-      const outcomes = batch.some(({ append }) => append.flush)
-        ? this.#flushed(batch)
-        : this.#writeAll.immediate(batch);
+      const outcomes = batch.some(({ append }) => append.flush) ? this.#flushed(batch) : this.#writeAll(batch);
       for (const [index, { resolve }] of batch.entries()) resolve(outcomes[index] as AppendOutcome);
     } catch (error) {
       for (const { reject } of batch) reject(error);
@@ -185,9 +185,22 @@ class SqliteStore implements Store {
   #flushed(batch: readonly Queued[]): AppendOutcome[] {
     this.#db.exec("PRAGMA synchronous = FULL");
     try {
-      return this.#writeAll.immediate(batch);
+      return this.#writeAll(batch);
     } finally {
       this.#db.exec("PRAGMA synchronous = NORMAL");
+    }
+  }
+
+  /** Not `db.transaction`, whose check for an outer transaction costs a tenth as much as the whole commit. */
+  #writeAll(batch: readonly Queued[]): AppendOutcome[] {
+    this.#begin.run();
+    try {
+      const outcomes = batch.map(({ append }) => this.#write(append));
+      this.#end.run();
+      return outcomes;
+    } catch (error) {
+      if (this.#db.inTransaction) this.#db.exec("ROLLBACK");
+      throw error;
     }
   }
 
@@ -199,7 +212,7 @@ class SqliteStore implements Store {
     for (const entry of append.entries) this.#addEntry.run(number, entry.seq, JSON.stringify(entry));
     if (append.checkpoint) this.#setCheckpoint.run(append.checkpoint, number);
     if (append.run) this.#runs.put(append.run, append.leaseMs);
-    this.#changeClaims(append.claims ?? []);
+    if (append.claims) this.#changeClaims(append.claims);
     return outcome;
   }
 
