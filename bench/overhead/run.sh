@@ -1,0 +1,21 @@
+#!/bin/sh
+# Installs Node 24, the peers and this checkout's package into a folder outside the project, and runs run.mjs there.
+# HARNESS names another copy of the benchmark to run in place of this one.
+set -eu
+here=$(cd "$(dirname "$0")" && pwd)
+mkdir -p "${1:?usage: run.sh FOLDER [workload] [contender...] [--repeat=N]}"
+folder=$(cd "$1" && pwd)
+shift
+package=$(cd "$here/../.." && npx tsc -p tsconfig.json >&2 && npm pack -s --ignore-scripts --pack-destination "$folder" | tail -n 1)
+cd "$folder"
+cp -R "${HARNESS:-$here}/." .
+chmod -R u+w ./*.mjs drivers
+[ -x node/node_modules/.bin/node ] || npm install -s --prefix node node@24
+PATH="$folder/node/node_modules/.bin:$PATH"
+for peer in "$here"/drivers/*/; do
+  peer=drivers/$(basename "$peer")
+  [ ! -d "$peer" ] || [ -d "$peer/node_modules" ] || npm install -s --ignore-scripts --prefix "$peer"
+done
+rm -rf drivers/tsmanus/node_modules/tsmanus drivers/tsmanus/node_modules/.package-lock.json
+npm install -s --ignore-scripts --no-save --prefix drivers/tsmanus "$folder/$package"
+exec node run.mjs "$@"
