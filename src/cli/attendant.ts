@@ -5,12 +5,13 @@ import type { RunHandle } from "../runtime/api.js";
 import { changedFiles, type WorkspaceSnapshot } from "../toolkit/files.js";
 import { EXIT } from "./exit.js";
 import type { Host } from "./host.js";
+import { requireServers } from "./mcp/servers.js";
 import { promptFor } from "./prompts.js";
 import { onAbort, Signals } from "./signals.js";
 import { Keyboard } from "./terminal/keyboard.js";
 import { type Standing, tellConflicts, tellFiles, tellHowToGoOn, tellTotals } from "./views/ending.js";
 import { Progress } from "./views/progress.js";
-import { workspaceOfRun } from "./workspace.js";
+import { contextOfRun, workspaceIn } from "./workspace.js";
 
 /** A run that was just started or continued. */
 export interface Attended {
@@ -54,8 +55,10 @@ export class Attendant {
 
   /** Attends a stored run, which `goOn` sets going again. */
   async continue(run: RunSummary, goOn: () => Promise<RunHandle>): Promise<number> {
-    const { store, protect } = this.#host;
-    const workspace = await workspaceOfRun(store, run);
+    const { store, protect, servers } = this.#host;
+    const context = await contextOfRun(store, run);
+    if (run.status !== "completed" && run.status !== "cancelled") requireServers(servers, run.runId, context);
+    const workspace = workspaceIn({ ...run, context });
     const [knownUpTo = 0] = await store.heads([run]);
     // With no stamps, every file that changed since the run began counts, whichever process drove it then.
     const snapshot = { stamps: new Map<string, string>(), complete: false, takenAt: run.startedAt + 1, protect };

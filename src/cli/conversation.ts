@@ -9,6 +9,7 @@ import type { Attendant } from "./attendant.js";
 import { wrongCall } from "./exit.js";
 import type { Flags } from "./flags.js";
 import type { Host } from "./host.js";
+import { serversContext } from "./mcp/servers.js";
 import { workspaceIn, workspaceOfRun } from "./workspace.js";
 
 export function limitsIn({ maxSteps, tokenBudget }: Flags): Limits | undefined {
@@ -72,12 +73,13 @@ export class Conversation {
 
   /** Starts a run and stays with it. Gives the exit code. */
   async say(attendant: Attendant, text: string, announces: boolean): Promise<number> {
-    const { view, flags, protect } = this.#host;
+    const { view, flags, protect, servers } = this.#host;
     const { sessionId, workspace, agent } = this;
     const files = this.#filesToMention.map((name) => `\n- ${name}`).join("");
     const input = files ? `${text}\n\nFiles in the workspace:${files}` : text;
     const snapshot = await snapshotWorkspace(workspace, { protect });
-    const handle = await view.start(agent, input, { sessionId, context: { workspace }, limits: limitsIn(flags) });
+    const context = { workspace, ...serversContext(servers) };
+    const handle = await view.start(agent, input, { sessionId, context, limits: limitsIn(flags) });
     this.#filesToMention = [];
     if (announces) attendant.announce(agent, handle);
     return attendant.attend({ handle, steps: 0, knownUpTo: 0, workspace, snapshot });

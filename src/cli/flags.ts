@@ -6,6 +6,9 @@ export interface Flags {
   readonly json?: boolean;
 
   readonly model?: string;
+  readonly mcp?: readonly string[];
+  readonly browser?: boolean;
+  readonly showBrowser?: boolean;
   readonly yes?: boolean;
   readonly maxSteps?: number;
   readonly tokenBudget?: number;

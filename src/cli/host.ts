@@ -1,10 +1,12 @@
 import { userInfo } from "node:os";
+import { resolve } from "node:path";
 import { hasCode, messageOf, TSManusError } from "../core/errors.js";
 import type { Store } from "../core/store.js";
 import type { Runtime, RuntimeOptions, RuntimeView } from "../runtime/api.js";
 import { assembleRuntime } from "../runtime/runtime.js";
 import { wrongCall } from "./exit.js";
 import type { Flags } from "./flags.js";
+import { NO_SERVERS, openServers, type ToolServers } from "./mcp/servers.js";
 import { NextCommands } from "./next-commands.js";
 import type { Cast } from "./settings/agents.js";
 import { type Config, findConfig, loadConfig, loadConfigWithoutKeys } from "./settings/config.js";
@@ -28,6 +30,7 @@ export interface Host {
   readonly flags: Flags;
   readonly config: Config;
   readonly cast: Cast;
+  readonly servers: ToolServers;
   readonly runtime: Runtime;
   /** The runtime, in the tenant that the command acts in. */
   readonly view: RuntimeView;
@@ -48,7 +51,11 @@ export async function withHost(
   adjust: (config: Config) => Config = (config) => config,
 ): Promise<number> {
   const config = await (purpose === "read" ? loadConfigWithoutKeys : loadConfig)(findConfig(flags.config));
-  const host = await openHost(screen, flags, purpose, adjust(config));
+  const servers = purpose === "read" ? NO_SERVERS : await openServers(screen, flags, config);
+  const host = await openHost(screen, flags, purpose, adjust(config), servers).catch(async (error: unknown) => {
+    await servers.close();
+    throw error;
+  });
   try {
     return await work(host);
   } catch (error) {
@@ -57,19 +64,30 @@ export async function withHost(
     const where = exists ? `Looked in ${name}, in the tenant "${host.tenant}".` : `There is no store at ${name}.`;
     throw new TSManusError("not_found", `${error.message} ${where}`, { cause: error });
   } finally {
-    await host.runtime.close();
+    await host.runtime.close().finally(servers.close);
   }
 }
 
-async function openHost(screen: Screen, flags: Flags, purpose: Purpose, config: Config): Promise<Host> {
+async function openHost(
+  screen: Screen,
+  flags: Flags,
+  purpose: Purpose,
+  config: Config,
+  servers: ToolServers,
+): Promise<Host> {
   const storeChoice = await chooseStore(flags.store, config);
   // Beside a named store, so that `undo_edit` works from whichever folder the run is continued.
   const undoDir = flags.store && `${storeChoice.path}.undo`;
-  const protect = [storeChoice.path, undoDir, flags.config].filter((path) => path !== undefined);
+  const protect = [storeChoice.path, undoDir, flags.config, ...(flags.mcp ?? [])].filter((path) => path !== undefined);
   let cast: Cast = { agents: [], policy: config.options.policy, isGeneral: false };
   if (purpose !== "read") {
     const { chooseCast } = await import("./settings/agents.js");
-    cast = await chooseCast(screen, flags, config, { mayUseLocal: purpose === "start", protect, undoDir });
+    cast = await chooseCast(screen, flags, config, {
+      mayUseLocal: purpose === "start",
+      protect,
+      undoDir,
+      tools: servers.tools,
+    });
   }
   const open = (): Store => storeChoice.open({ create: purpose === "start" || purpose === "serve" });
   const { runtime, store } = openRuntime(config, cast, storeChoice.path === undefined ? open() : open);
@@ -80,9 +98,10 @@ async function openHost(screen: Screen, flags: Flags, purpose: Purpose, config: 
     ...flags,
     store: flags.store && storeChoice.path,
     config: flags.config && config.path,
+    mcp: flags.mcp?.map((file) => resolve(file)),
     model: cast.local?.setting ?? flags.model,
   });
-  return { screen, flags, config, cast, runtime, view, tenant, store, storeChoice, protect, next };
+  return { screen, flags, config, cast, servers, runtime, view, tenant, store, storeChoice, protect, next };
 }
 
 /** `given` may be a function, which is called last, so that wrong settings leave no file behind. */
@@ -95,7 +114,8 @@ export function openRuntime(
   const { redact: own = [] } = config.options;
   // A value of the wrong type stays, for the runtime to refuse.
   const redact = Array.isArray(own) ? [...new KeyMask(process.env).rules, ...own] : own;
-  const options: RuntimeOptions = { ...config.options, agents, policy, store, redact };
+  const { mcpServers, browser, ...forRuntime } = config.options;
+  const options: RuntimeOptions = { ...forRuntime, agents, policy, store, redact };
   try {
     const runtime = assembleRuntime(options, () => {
       store = (given as () => Store)();

@@ -25,8 +25,12 @@ export class NextCommands {
 
   /** `words` begin with the name of a command that drives a run. */
   driving(...words: string[]): string {
-    const { model, yes } = this.#flags;
-    return this.reading(...words, ...(model ? ["--model", model] : []), ...(yes ? ["--yes"] : []));
+    const { model, mcp = [], browser, showBrowser, yes } = this.#flags;
+    const tools = [
+      ...mcp.flatMap((file) => ["--mcp", file]),
+      ...(showBrowser ? ["--show-browser"] : browser ? ["--browser"] : []),
+    ];
+    return this.reading(...words, ...(model ? ["--model", model] : []), ...tools, ...(yes ? ["--yes"] : []));
   }
 
   reading(...words: string[]): string {

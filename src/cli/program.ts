@@ -36,6 +36,13 @@ function option(syntax: string, description: string, parse: (text: string) => un
   return syntax.includes("<") ? made.argParser(parse) : made;
 }
 
+function repeatable(syntax: string, description: string): Option {
+  return new Option(syntax, description).argParser((text: string, earlier: string[] = []) => [
+    ...earlier,
+    filled(text),
+  ]);
+}
+
 const CONFIG = option("--config <file>", "the config file (default: tsmanus.config.ts or .mjs)");
 const STORE = option("--store <path>", "a SQLite file, as a path or URL (default: .tsmanus/tsmanus.db)");
 const TENANT = option("--tenant <name>", "act in this tenant (default: default)");
@@ -46,15 +53,18 @@ const JSON_ONLY = option("--json", "print JSON alone");
 const LOG_LEVELS: readonly string[] = ["debug", "info", "warn", "error", "silent"];
 
 const READING = [STORE, CONFIG, TENANT, JSON_ONLY];
-const DRIVING = [MODEL, YES, ...READING];
+const TOOLS = [
+  repeatable("--mcp <file>", "add the tools of the MCP servers in this JSON file (repeatable)"),
+  option("--browser", "add tools that browse, in a headless Chrome or Chromium"),
+  option("--show-browser", "the same, in a window"),
+];
+const DRIVING = [MODEL, ...TOOLS, YES, ...READING];
 const LIMITS = [
   option("--max-steps <n>", "the most model replies in the run", count),
   option("--token-budget <n>", "the most tokens in the run", count),
 ];
 const STARTING = [
-  new Option("-f, --file <path>", "copy a file into the workspace (repeatable)").argParser(
-    (path: string, earlier: string[] = []) => [...earlier, filled(path)],
-  ),
+  repeatable("-f, --file <path>", "copy a file into the workspace (repeatable)"),
   option("-w, --workspace <dir>", "the folder that the agent works in (default: one for each session)"),
   option("--session <id>", "continue this session, or begin it"),
   option("--agent <name>", "an agent of the config file (default: its first)"),
@@ -89,7 +99,7 @@ const COMMANDS: readonly Entry[] = [
       option("--port <n>", "the port, or 0 for any free one (default: 18080)", port),
       option("--host <address>", "the address; only loopback without authentication (default: 127.0.0.1)"),
       option("--log-level <level>", "the least that is logged (default: info)").choices(LOG_LEVELS),
-      ...[MODEL, STORE, CONFIG],
+      ...[MODEL, ...TOOLS, STORE, CONFIG],
     ],
     load: async () => (await import("./commands/serve.js")).serve,
   },
@@ -155,13 +165,13 @@ const COMMANDS: readonly Entry[] = [
   {
     usage: "recover",
     summary: "go on with every run whose process died, in all tenants",
-    options: [MODEL, STORE, CONFIG, JSON_ONLY],
+    options: [MODEL, ...TOOLS, STORE, CONFIG, JSON_ONLY],
     load: async () => (await import("./commands/recover.js")).recover,
   },
   {
     usage: "doctor",
     summary: "check the model, the store, Python and the sandbox",
-    options: [MODEL, STORE, CONFIG, JSON_ONLY],
+    options: [MODEL, ...TOOLS, STORE, CONFIG, JSON_ONLY],
     load: async () => (await import("./commands/doctor.js")).doctor,
   },
 ];

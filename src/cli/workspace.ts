@@ -10,8 +10,12 @@ export function workspaceIn(run: SessionKey & { readonly context?: JsonObject })
 }
 
 /** Read from the store, since a redaction rule may alter the path in an event. */
-export async function workspaceOfRun(store: Store, run: RunSummary): Promise<string> {
+export async function contextOfRun(store: Store, run: RunSummary): Promise<JsonObject | undefined> {
   const { firstSeq = 1 } = (await store.getRun(run.runId)) ?? {};
   const [first] = await store.read(run, firstSeq - 1, 1);
-  return workspaceIn({ ...run, context: first?.type === "run.started" ? first.context : undefined });
+  return first?.type === "run.started" ? first.context : undefined;
+}
+
+export async function workspaceOfRun(store: Store, run: RunSummary): Promise<string> {
+  return workspaceIn({ ...run, context: await contextOfRun(store, run) });
 }

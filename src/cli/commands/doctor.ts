@@ -2,6 +2,7 @@ import { statSync } from "node:fs";
 import { memoryStore } from "../../stores/memory.js";
 import { diagnosePython, diagnoseSandbox } from "../../toolkit/diagnose.js";
 import { examine, type Finding } from "../checks/finding.js";
+import { examineServers } from "../checks/mcp.js";
 import { examineModels } from "../checks/model.js";
 import { diagnoseStore } from "../checks/store.js";
 import { EXIT } from "../exit.js";
@@ -25,6 +26,7 @@ export async function doctor(screen: Screen, flags: Flags): Promise<number> {
   const findings = await Promise.all([
     settings,
     settings.ok && config ? examineModels(screen, flags, config) : [],
+    settings.ok && config ? examineServers(screen, flags, config) : [],
     settings.ok ? examine("store", EXIT.failed, () => diagnoseStore(flags, config as Config)) : [],
     // A config file's own agents may have no use for Python.
     examine("python", config?.options.agents ? EXIT.completed : EXIT.failed, diagnosePython),

@@ -1,16 +1,22 @@
 import { messageOf } from "../../core/errors.js";
+import { readRuns } from "../../core/paging.js";
 import type { RunResult } from "../../core/result.js";
 import { EXIT } from "../exit.js";
 import type { Flags } from "../flags.js";
 import { type Host, withHost } from "../host.js";
+import { requireServers } from "../mcp/servers.js";
 import { onAbort, Signals } from "../signals.js";
 import { counted } from "../terminal/format.js";
 import type { Screen } from "../terminal/screen.js";
 import { statusOf, tellCommands } from "../views/ending.js";
+import { contextOfRun } from "../workspace.js";
 
 /** Nobody is prompted, and Ctrl-C only lets go of the runs: they may be many, and other people's. */
 export function recover(screen: Screen, flags: Flags): Promise<number> {
   return withHost(screen, flags, "continue", async (host) => {
+    for await (const { summary } of readRuns(host.store, { status: "running", rootsOnly: true })) {
+      requireServers(host.servers, summary.runId, await contextOfRun(host.store, summary));
+    }
     const signals = new Signals();
     const stop = signals.either;
     await host.cast.local?.prepare(stop).finally(() => stop.throwIfAborted());

@@ -2,6 +2,7 @@ import type { Agent } from "../../core/agent.js";
 import { isRecord } from "../../core/json.js";
 import type { Model } from "../../core/model.js";
 import type { Policy } from "../../core/policy.js";
+import type { Tool } from "../../core/tool.js";
 import { resolveModel } from "../../models/resolve.js";
 import { wrongCall } from "../exit.js";
 import type { Flags } from "../flags.js";
@@ -46,11 +47,23 @@ export function withModel(agents: readonly Agent[], model: Model | undefined): r
   return agents.map((agent) => (!model || agent.model?.id === model.id ? agent : { ...agent, model }));
 }
 
+/** A team's roles have their tools from `defineTeam`, which keeps a planner or reviewer to reads. */
+function withTools(screen: Screen, agents: readonly Agent[], added: readonly Tool[]): readonly Agent[] {
+  if (added.length === 0) return agents;
+  return agents.map((agent) => {
+    if (!agent.conductor) return { ...agent, tools: [...(agent.tools ?? []), ...added] };
+    screen.warn(`The team "${agent.name}" gets no MCP tools. Pass those of connectMcp to defineTeam.`);
+    return agent;
+  });
+}
+
 export interface CastOptions {
   readonly mayUseLocal: boolean;
   /** Hidden from the general agent's tools. */
   readonly protect: readonly string[];
   readonly undoDir?: string;
+  /** Those of the MCP servers. */
+  readonly tools: readonly Tool[];
 }
 
 export async function chooseCast(screen: Screen, flags: Flags, config: Config, options: CastOptions): Promise<Cast> {
@@ -61,15 +74,15 @@ export async function chooseCast(screen: Screen, flags: Flags, config: Config, o
     if (flags.model === undefined && agents.some((agent, index) => agent !== own[index])) {
       screen.warn(`LLM_MODEL is set, so ${choice?.model.id} takes the place of the config file's models.`);
     }
-    return { agents, policy, isGeneral: false, local: choice?.local };
+    return { agents: withTools(screen, agents, options.tools), policy, isGeneral: false, local: choice?.local };
   }
   if (!choice && !options.mayUseLocal) {
     throw wrongCall(`No model is set. ${HOW_TO_SET_A_MODEL}; or pass --model local for the small local one.`);
   }
   choice ??= localChoice(screen, undefined);
   const { generalAgent } = await import("../../manus/agent.js");
-  const { protect, undoDir } = options;
-  const agent = generalAgent({ model: choice.model, workspace: workspaceIn, protect, undoDir });
+  const { protect, undoDir, tools } = options;
+  const agent = generalAgent({ model: choice.model, workspace: workspaceIn, protect, undoDir, tools });
   return { agents: [agent], policy: grantingPython(policy), isGeneral: true, local: choice.local };
 }
 

@@ -13,7 +13,7 @@ export interface Config {
   /** Absolute. Absent where there is no config file. */
   readonly path?: string;
   /** The runtime checks them. */
-  readonly options: Partial<RuntimeOptions>;
+  readonly options: Partial<RuntimeOptions> & { readonly mcpServers?: unknown; readonly browser?: unknown };
 }
 
 export function findConfig(named: string | undefined): string | undefined {

@@ -33,7 +33,7 @@ export function openRoute({ url, headers }: Endpoint): Route {
   };
 }
 
-function proxyFor(url: URL): URL | undefined {
+export function proxyFor(url: URL): URL | undefined {
   const setting = getProxyForUrl(url.href);
   if (!setting) return undefined;
   // A bare host:port means a plain HTTP proxy, as it does to curl. The library would give it the target's scheme.

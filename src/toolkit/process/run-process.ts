@@ -80,7 +80,7 @@ export async function runProcess(job: Job, options: { readonly report?: boolean 
   return { output: output.text(), code, timedOut, report };
 }
 
-function killGroup(child: ChildProcess): void {
+export function killGroup(child: ChildProcess): void {
   try {
     if (WINDOWS) child.kill("SIGKILL");
     else if (child.pid !== undefined) process.kill(-child.pid, "SIGKILL");
@@ -90,7 +90,7 @@ function killGroup(child: ChildProcess): void {
 }
 
 /** A shell that kills the group when its input closes, which the kernel sees to however this process dies. */
-function watchOver(group: number): ChildProcess | undefined {
+export function watchOver(group: number): ChildProcess | undefined {
   if (WINDOWS) return undefined;
   const args = ["-c", 'read _; kill -s KILL -- "-$0"', String(group)];
   const watchdog = spawn("/bin/sh", args, { cwd: "/", env: {}, detached: true, stdio: ["pipe", "ignore", "ignore"] });

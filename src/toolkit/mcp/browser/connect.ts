@@ -1,0 +1,56 @@
+import type { Tool as ListedTool } from "@modelcontextprotocol/client";
+import { TSManusError } from "../../../core/errors.js";
+import { isRecord } from "../../../core/json.js";
+import { checkNames } from "../../../core/settings.js";
+import type { McpTools } from "../connect.js";
+import type { McpToolSettings } from "../options.js";
+import { type BrowserOptions, launchOptions } from "./launch.js";
+
+const READS = ["snapshot", "find", "take_screenshot", "wait_for"];
+/** Opening a page is no worse than a reload, so an interruption does not need a person. */
+const MOVES = ["navigate", "navigate_back", "tabs"];
+const ACTIONS = ["click", "type", "select_option", "press_key", "handle_dialog"];
+/** Above the server's own minute for a page to load. */
+const CALL_TIMEOUT_MS = 90_000;
+
+const OVERRIDES: Readonly<Record<string, McpToolSettings>> = Object.fromEntries([
+  ...READS.map((name) => [`browser_${name}`, { effect: "read" }]),
+  ...MOVES.map((name) => [`browser_${name}`, { effect: "write" }]),
+  ...ACTIONS.map((name) => [`browser_${name}`, { effect: "external" }]),
+]);
+
+/** Tools that browse through Playwright's MCP server. Those that run code or touch this machine's files are left out. */
+export async function connectBrowser(options: BrowserOptions = {}): Promise<McpTools> {
+  checkOptions(options);
+  const launch = await launchOptions(options);
+  const [{ Browsers }, { toolsOf }] = await Promise.all([import("./browsers.js"), import("../tools.js")]);
+  const browsers = new Browsers(launch);
+  try {
+    const listed = (await browsers.first.list()).map(withoutFilename);
+    const choice = { include: Object.keys(OVERRIDES), overrides: OVERRIDES, defaults: { timeoutMs: CALL_TIMEOUT_MS } };
+    const tools = toolsOf(browsers.first, listed, { ...launch, ...choice }, (...call) => browsers.send(...call));
+    return { tools, close: () => browsers.close() };
+  } catch (error) {
+    await browsers.close();
+    throw error;
+  }
+}
+
+/** With a file name, the result would go into the server's folder and not to the model. */
+function withoutFilename(tool: ListedTool): ListedTool {
+  const { filename, ...properties } = tool.inputSchema.properties ?? {};
+  return { ...tool, inputSchema: { ...tool.inputSchema, properties } };
+}
+
+function checkOptions(options: BrowserOptions): void {
+  const refuse = (problem: string): never => {
+    throw new TSManusError("invalid_config", problem);
+  };
+  if (!isRecord(options)) refuse("The browser's options must be an object.");
+  checkNames("the browser", options, ["headless", "executable", "args"]);
+  const { headless = true, executable = "", args = [] } = options;
+  if (typeof headless !== "boolean") refuse("headless of the browser must be true or false.");
+  if (typeof executable !== "string") refuse("executable of the browser must be a path.");
+  if (!Array.isArray(args) || args.some((arg) => typeof arg !== "string"))
+    refuse("args of the browser must be a list of strings.");
+}

@@ -1,0 +1,24 @@
+import type { Tool } from "../../core/tool.js";
+import { checkOptions, type McpOptions } from "./options.js";
+
+export interface McpTools {
+  /** As the server listed them when it was connected. */
+  readonly tools: readonly Tool[];
+  /** Ends the server's processes, or its session. Calls under way are interrupted. */
+  close(): Promise<void>;
+}
+
+/** Starts or reaches an MCP server and lists its tools. If it rejects, nothing is left running. */
+export async function connectMcp(given: McpOptions): Promise<McpTools> {
+  checkOptions(given);
+  const options = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined)) as McpOptions;
+  const [{ McpServer }, { toolsOf }] = await Promise.all([import("./server.js"), import("./tools.js")]);
+  const server = new McpServer(options);
+  try {
+    const tools = toolsOf(server, await server.list(), options, (...call) => server.call(...call));
+    return { tools, close: () => server.close() };
+  } catch (error) {
+    await server.close();
+    throw error;
+  }
+}

@@ -1,0 +1,55 @@
+import { ProtocolError, SdkHttpError } from "@modelcontextprotocol/client";
+import { messageOf } from "../../core/errors.js";
+
+/** JSON-RPC's codes for a request that cannot be parsed, is not valid, or names nothing that exists. */
+const REJECTING_CODES: readonly number[] = [-32700, -32600, -32601, -32602];
+const REJECTING_STATUSES: readonly number[] = [400, 401, 403, 404, 405, 406, 413, 415, 429];
+const NEVER_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$/;
+const UNSUPPORTED_VERSION = -32022;
+const MAX_CAUSES = 4;
+
+/** A server's SDK checks a result after the tool has run, and reports a bad one just as it reports bad arguments. */
+export function isAboutOutput(text: string): boolean {
+  return /^(MCP error -?\d+: )*(Output validation error|Invalid structured content)/.test(text);
+}
+
+/** The server read the call and turned it down. */
+export function isRejection(error: unknown): boolean {
+  return error instanceof ProtocolError && REJECTING_CODES.includes(error.code) && !isAboutOutput(error.message);
+}
+
+/** The call provably did not reach a tool. */
+export function wasNotDelivered(error: unknown): boolean {
+  if (error instanceof SdkHttpError) return REJECTING_STATUSES.includes(error.status);
+  return causesOf(error).some((cause) => NEVER_CONNECTED.test(String((cause as NodeJS.ErrnoException).code)));
+}
+
+/** The server no longer knows the session, as after its restart. The protocol says 404; many servers say 400. */
+export function isSessionLost(error: unknown): boolean {
+  return (
+    error instanceof SdkHttpError && (error.status === 404 || (error.status === 400 && /session/i.test(error.message)))
+  );
+}
+
+/** The handshake failed in a way that the protocol's other handshake may not. */
+export function wantsOtherHandshake(error: unknown): boolean {
+  if (error instanceof SdkHttpError) return error.status >= 500;
+  return error instanceof ProtocolError && error.code === UNSUPPORTED_VERSION;
+}
+
+export function describeFailure(error: unknown): string {
+  if (!(error instanceof SdkHttpError)) return messageOf(causesOf(error).at(-1));
+  const { status, message } = error;
+  if (status === 401 || status === 403) return `it answered HTTP ${status}. Check the key in its headers`;
+  const hint = status === 404 || status === 405 ? " (the url must be a streamable HTTP endpoint, often /mcp)" : "";
+  return `it answered HTTP ${status}${hint}: ${message}`;
+}
+
+/** The error and its causes, outermost first. */
+function causesOf(error: unknown): unknown[] {
+  const chain = [error ?? "no reason given"];
+  for (let last = error; last instanceof Error && last.cause && chain.length <= MAX_CAUSES; last = last.cause) {
+    chain.push(last.cause);
+  }
+  return chain;
+}

@@ -1,0 +1,108 @@
+import { once } from "node:events";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { connectBrowser } from "tsmanus/mcp";
+import { expect, it, onTestFinished, vi } from "vitest";
+import { call, inTurn, lastMessage, project } from "../cli/support.js";
+import { requires, scratchDir } from "../support/environment.js";
+import { isAlive, until, use } from "./support.js";
+
+const CHROMIUM = "/usr/bin/chromium";
+/** The browser is to reach the test's site and nothing else. */
+const LOOPBACK_ONLY = {
+  browser: { launchOptions: { args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"] } },
+};
+
+async function site() {
+  const agents: string[] = [];
+  const server = createServer((request, response) => {
+    const name = new URL(request.url!, "http://site").searchParams.get("name");
+    agents.push(request.headers["user-agent"]!);
+    response.writeHead(200, {
+      "content-type": "text/html; charset=utf-8",
+      ...(name && { "set-cookie": `user=${encodeURIComponent(name)}` }),
+    });
+    const user = name ?? request.headers.cookie ?? "stranger";
+    response.end(
+      `<title>Shop</title><h1>Hello ${user}</h1><form><input name=name aria-label=Name><button>Enter</button></form>`,
+    );
+  }).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  onTestFinished(() => void server.close().closeAllConnections());
+  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/`, agents };
+}
+
+function options() {
+  const file = `${scratchDir()}/playwright.json`;
+  writeFileSync(file, JSON.stringify(LOOPBACK_ONLY));
+  return { executable: CHROMIUM, args: ["--config", file] };
+}
+
+/** The processes that were started with this temporary folder. */
+function processesIn(folder) {
+  return readdirSync("/proc").filter((pid) => {
+    try {
+      return /^\d+$/.test(pid) && readFileSync(`/proc/${pid}/cmdline`, "utf8").includes(folder) && isAlive(Number(pid));
+    } catch {
+      return false;
+    }
+  });
+}
+
+const refOf = (page, element) => new RegExp(`${element}.*?\\[ref=(\\w+)\\]`).exec(page)![1];
+
+it("browses, takes pictures, keeps sessions apart and leaves nothing behind", { timeout: 240_000 }, async (context) => {
+  requires(context, existsSync(CHROMIUM), "Chromium");
+  const { url, agents } = await site();
+  const settings = options();
+  const temporary = scratchDir();
+  vi.stubEnv("TMPDIR", temporary);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const { tools, close } = await connectBrowser(settings);
+  onTestFinished(close);
+  expect(tools.map(({ name }) => name).join()).not.toMatch(/run_code|evaluate|upload/);
+  const inSession = (sessionId, name, input = {}) => use(tools, `browser_${name}`, input, { sessionId });
+
+  const page = (await inSession("ann", "navigate", { url })).output;
+  expect(page).toContain('heading "Hello stranger"');
+  expect(agents[0]).toContain("HeadlessChrome");
+  await inSession("ann", "type", { target: refOf(page, 'textbox "Name"'), text: "Ann" });
+  expect((await inSession("ann", "click", { target: refOf(page, 'button "Enter"') })).output).toContain("Hello Ann");
+  expect((await inSession("ann", "click", { target: "e999" })).status).toBe("refused");
+  expect((await inSession("ann", "take_screenshot", { scale: "css" })).images).toMatchObject([
+    { mediaType: "image/png" },
+  ]);
+  expect((await inSession("ann", "navigate", { url })).output).toContain("Hello user=Ann");
+  expect((await inSession("bob", "navigate", { url })).output).toContain("Hello stranger");
+  expect((await inSession("bob", "navigate", { url: `file://${settings.args[1]}` })).status).toBe("refused");
+
+  expect(processesIn(temporary)).not.toEqual([]);
+  await close();
+  await until(() => expect(processesIn(temporary)).toEqual([]));
+  expect(readdirSync(temporary).filter((name) => name.startsWith("tsmanus"))).toEqual([]);
+});
+
+it("is switched on with one flag, and dies with the command", { timeout: 240_000 }, async (context) => {
+  requires(context, existsSync(CHROMIUM), "Chromium");
+  const { url } = await site();
+  const temporary = scratchDir();
+  const env = { TMPDIR: temporary };
+  const plain = await project(inTurn("Hi."));
+  expect((await plain.run(["run", "--browser", "Hi"], { env })).code).toBe(0);
+  expect(plain.server.requests[0]!.body.tools.map((tool) => tool.function.name)).toContain("browser_navigate");
+
+  const { start, server, write } = await project(inTurn(call("browser_navigate", { url }), () => {}));
+  write("tsmanus.config.mjs", `export default { browser: ${JSON.stringify(options())} }`);
+  const { child } = start(["run", "Look"], { env });
+  await vi.waitFor(() => expect(server.requests).toHaveLength(2), { timeout: 180_000 });
+  expect(lastMessage(server.requests[1])).toContain("Hello stranger");
+  expect(processesIn(temporary)).not.toEqual([]);
+  child.kill("SIGKILL");
+  await until(() => expect(processesIn(temporary)).toEqual([]));
+});
+
+it("says what is wrong with its options", async () => {
+  await expect(connectBrowser({ executable: "/no/such/chrome" })).rejects.toThrow(/no program: \/no\/such\/chrome/);
+  await expect(connectBrowser({ headles: false } as any)).rejects.toThrow(/"headles" is not a setting/);
+});
