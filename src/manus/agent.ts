@@ -6,9 +6,14 @@ import { isRecord } from "../core/json.js";
 import type { Model } from "../core/model.js";
 import { checkNames } from "../core/settings.js";
 import type { Tool } from "../core/tool.js";
+import { bashTool } from "../toolkit/bash/tool.js";
 import { editorTool } from "../toolkit/editor/tool.js";
+import { Machine } from "../toolkit/python/machine.js";
 import { pythonTool } from "../toolkit/python/tool.js";
+import { searchFilesTool } from "../toolkit/search/tool.js";
 import { terminateTool } from "../toolkit/terminate.js";
+import { type WebFetchOptions, webFetchTool } from "../toolkit/web/fetch-tool.js";
+import { type WebSearchOptions, webSearchTool } from "../toolkit/web/search-tool.js";
 import { STATE_FOLDER } from "../toolkit/workspace/protection.js";
 import { openWorkspace, type WorkspaceOf } from "../toolkit/workspace/workspace.js";
 import { askHumanTool } from "../tools/ask-human.js";
@@ -28,18 +33,22 @@ export interface GeneralAgentOptions {
   readonly name?: string;
   /** Follow the built-in prompt. */
   readonly instructions?: string;
-  /** Offered beside the four built-in tools. */
+  /** Offered beside the built-in tools. */
   readonly tools?: readonly Tool[];
   /** `maxSteps` defaults to 50. */
   readonly limits?: Limits;
   /** The interpreter's path or name. Defaults to `python3`, else `python`, on the PATH. */
   readonly python?: string;
-  /** "auto", the default, uses bubblewrap where it works. Without a sandbox, each Python call needs approval. */
+  /** "auto", the default, uses bubblewrap where it works. Without a sandbox, each Python or bash call needs approval. */
   readonly sandbox?: "auto" | false;
-  /** Further files and folders to hide from the editor and from sandboxed Python, such as a store in the workspace. */
+  /** Further files and folders to hide from the editor, the search and sandboxed code, such as a store in the workspace. */
   readonly protect?: readonly string[];
   /** Where the editor keeps the old content of files. Defaults to `.tsmanus/undo`. */
   readonly undoDir?: string;
+  /** `false` takes `web_fetch` away. By default it reads public addresses only. */
+  readonly webFetch?: false | WebFetchOptions;
+  /** Adds `web_search`. */
+  readonly webSearch?: WebSearchOptions;
 }
 
 type Check = readonly [expected: string, holds: (value: unknown) => boolean];
@@ -58,11 +67,13 @@ const CHECKS: Readonly<Record<keyof GeneralAgentOptions, Check>> = {
   sandbox: ['"auto" or false', (value) => value === "auto" || value === false],
   protect: ["a list of paths", (value) => Array.isArray(value) && value.every(isText)],
   undoDir: ["a path", isText],
+  webFetch: ["false or an object", (value) => value === false || isRecord(value)],
+  webSearch: ["an object", isRecord],
 };
 
 /**
- * An agent that runs Python and edits files in a workspace. It touches no disk until a tool is called.
- * The runtime denies Python unless its policy has `grantExec: ["python_execute"]`.
+ * An agent that runs code and edits files in a workspace, and reads the web. It touches no disk until a tool is called.
+ * The runtime denies Python and bash unless its policy has `grantExec: ["python_execute", "bash"]`.
  */
 export function generalAgent(options: GeneralAgentOptions): Agent {
   checkOptions(options);
@@ -70,9 +81,14 @@ export function generalAgent(options: GeneralAgentOptions): Agent {
   const workspaceOf = workspaces(options, undoDir);
   const python =
     options.python && basename(options.python) !== options.python ? resolve(options.python) : options.python;
+  const machine = new Machine({ python, sandbox: options.sandbox });
   const own = [
-    pythonTool(workspaceOf, { python, sandbox: options.sandbox }),
+    pythonTool(workspaceOf, machine),
+    bashTool(workspaceOf, machine),
     editorTool(workspaceOf, undoDir),
+    searchFilesTool(workspaceOf),
+    ...(options.webFetch === false ? [] : [webFetchTool(options.webFetch)]),
+    ...(options.webSearch ? [webSearchTool(options.webSearch)] : []),
     askHumanTool(),
     terminateTool(workspaceOf),
   ];

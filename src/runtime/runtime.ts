@@ -64,6 +64,10 @@ function checkOptions(options: RuntimeOptions): void {
   for (const [name, list] of Object.entries(lists)) {
     if (!Array.isArray(list)) throw new TSManusError("invalid_config", `${name} must be a list.`);
   }
+  if (extensions.some((each) => typeof each !== "object" || Array.isArray(each))) {
+    const advice = 'For names of modules, use loadExtensions from "tsmanus/toolkit".';
+    throw new TSManusError("invalid_config", `Each extension must be an object. ${advice}`);
+  }
   if (store !== undefined && typeof store?.append !== "function") {
     throw new TSManusError("invalid_config", 'store must be a store, such as sqliteStore(path) from "tsmanus/sqlite".');
   }

@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { messageOf } from "../core/errors.js";
 import { findSandbox } from "./process/sandbox.js";
 import { findInterpreter, type Interpreter } from "./python/interpreter.js";
+import type { MachineOptions } from "./python/machine.js";
 import { runPython } from "./python/run-python.js";
-import type { PythonOptions } from "./python/tool.js";
 import { openWorkspace } from "./workspace/workspace.js";
 
 const NEEDS_APPROVAL = "Each Python call needs approval.";
@@ -16,7 +16,7 @@ export interface Diagnosis {
   readonly remedy?: string;
 }
 
-export async function diagnosePython(options: PythonOptions = {}): Promise<Diagnosis> {
+export async function diagnosePython(options: MachineOptions = {}): Promise<Diagnosis> {
   try {
     const interpreter = await findInterpreter(options.python);
     await tryOut(interpreter, false);
@@ -28,7 +28,7 @@ export async function diagnosePython(options: PythonOptions = {}): Promise<Diagn
 }
 
 /** Runs the user's own interpreter in the sandbox, if there is one: that is what a call will do. */
-export async function diagnoseSandbox(options: PythonOptions = {}): Promise<Diagnosis> {
+export async function diagnoseSandbox(options: MachineOptions = {}): Promise<Diagnosis> {
   if (options.sandbox === false) {
     const remedy = "Remove `sandbox: false` from generalAgent's options.";
     return { ok: false, detail: `The sandbox is switched off. ${NEEDS_APPROVAL}`, remedy };

@@ -172,7 +172,7 @@ describe("options", () => {
     expect([plain.name, agent.limits]).toEqual(["manus", { maxSteps: 50, maxRepeats: 3 }]);
     expect(agent.instructions).toBe(`${plain.instructions}\n\nBe brief.`);
     expect(agent.tools.map(({ name }) => name).join()).toBe(
-      "python_execute,str_replace_editor,ask_human,terminate,extra",
+      "python_execute,bash,str_replace_editor,search_files,web_fetch,ask_human,terminate,extra",
     );
     expect(readdirSync(".")).toEqual([]);
   });

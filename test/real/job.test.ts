@@ -24,7 +24,7 @@ async function runJob(model, goal) {
   const [workspace, state] = [0, 1].map(() => mkdtempSync(join(tmpdir(), "tsmanus-")));
   writeFileSync(join(workspace, "sales.csv"), CSV);
   const limits = { maxSteps: MAX_STEPS, modelIdleMs: SLOW.timeout };
-  const agent = generalAgent({ model, workspace, undoDir: join(state, "undo"), limits });
+  const agent = generalAgent({ model, workspace, undoDir: join(state, "undo"), limits, webFetch: false });
   const store = sqliteStore(join(state, "runs.db"));
   const runtime = createRuntime({ agents: [agent], store, policy: { grantExec: ["python_execute"] } });
   try {

@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
 import { generalAgent } from "../../src/manus.js";
-import { CodeFailure } from "../../src/toolkit/python/tool.js";
+import { CodeFailure } from "../../src/toolkit/process/code-tool.js";
 import { scratchDir } from "../support/environment.js";
 
 export class Refusal extends Error {}

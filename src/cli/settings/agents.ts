@@ -10,6 +10,7 @@ import { LocalChoice } from "../local-model.js";
 import type { Screen } from "../terminal/screen.js";
 import { workspaceIn } from "../workspace.js";
 import type { Config } from "./config.js";
+import { webSettings } from "./web.js";
 
 export const HOW_TO_SET_A_MODEL =
   "Set a provider's key such as ARK_API_KEY, or LLM_API_URL, LLM_API_KEY and LLM_MODEL, in the environment or in .env";
@@ -82,7 +83,14 @@ export async function chooseCast(screen: Screen, flags: Flags, config: Config, o
   choice ??= localChoice(screen, undefined);
   const { generalAgent } = await import("../../manus/agent.js");
   const { protect, undoDir, tools } = options;
-  const agent = generalAgent({ model: choice.model, workspace: workspaceIn, protect, undoDir, tools });
+  const agent = generalAgent({
+    model: choice.model,
+    workspace: workspaceIn,
+    protect,
+    undoDir,
+    tools,
+    ...webSettings(process.env),
+  });
   return { agents: [agent], policy: grantingPython(policy), isGeneral: true, local: choice.local };
 }
 
@@ -90,5 +98,5 @@ export async function chooseCast(screen: Screen, flags: Flags, config: Config, o
 function grantingPython(policy: Policy = {}): Policy {
   if (!isRecord(policy)) return policy;
   const { grantExec = [] } = policy as Policy;
-  return Array.isArray(grantExec) ? { ...policy, grantExec: [...grantExec, "python_execute"] } : policy;
+  return Array.isArray(grantExec) ? { ...policy, grantExec: [...grantExec, "python_execute", "bash"] } : policy;
 }

@@ -1,11 +1,11 @@
 import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import { fileURLToPath } from "node:url";
 import { messageOf } from "../../core/errors.js";
 import { isRecord } from "../../core/json.js";
 import type { RuntimeOptions } from "../../runtime/api.js";
+import { loadExtensions } from "../../toolkit/loading/extensions.js";
+import { importModule } from "../../toolkit/loading/importer.js";
 import { wrongCall } from "../exit.js";
-import { MANIFEST, PACKAGE_ROOT } from "../manifest.js";
 
 const USUAL_NAMES: readonly string[] = ["tsmanus.config.ts", "tsmanus.config.mjs"];
 
@@ -28,17 +28,12 @@ export function findConfig(named: string | undefined): string | undefined {
 
 export async function loadConfig(path: string | undefined): Promise<Config> {
   if (path === undefined) return { options: {} };
-  const { createJiti } = await import("jiti");
-  // No cache on disk, since a config file may hold keys.
-  const jiti = createJiti(import.meta.url, { alias: ownEntryPoints(), fsCache: false });
-  let options: unknown;
-  try {
-    const loaded = await jiti.import<{ default?: unknown }>(path);
-    // Where a module has no default export, jiti gives the module itself in its place.
-    options = Object.hasOwn(loaded, "default") ? await loaded.default : undefined;
-  } catch (cause) {
-    throw wrongCall(`Cannot load ${path}: ${messageOf(cause).split("\nRequire stack:")[0]}`, cause);
-  }
+  const loaded = await importModule(path, path);
+  // Where a module has no default export, jiti gives the module itself in its place.
+  const exported = Object.hasOwn(loaded, "default") ? loaded.default : undefined;
+  const options = await Promise.resolve(exported).catch((cause: unknown) => {
+    throw wrongCall(`Cannot load ${path}: ${messageOf(cause)}`, cause);
+  });
   if (!isRecord(options)) {
     throw wrongCall(`${path} must export what createRuntime takes: export default { agents: [...] }.`);
   }
@@ -46,7 +41,8 @@ export async function loadConfig(path: string | undefined): Promise<Config> {
   if (agents !== undefined && (!Array.isArray(agents) || agents.length === 0 || !agents.every(isRecord))) {
     throw wrongCall(`agents in ${path} must be a list of one or more agents. Leave it out for the general agent.`);
   }
-  return { path, options };
+  if (!Array.isArray(options.extensions)) return { path, options };
+  return { path, options: { ...options, extensions: await loadExtensions(options.extensions, path) } };
 }
 
 /** For a command that calls no model. A preset refuses to be made without a key, so each missing one gets a stand-in. */
@@ -56,14 +52,4 @@ export async function loadConfigWithoutKeys(path: string | undefined): Promise<C
     for (const name of PRESETS.flatMap((preset) => preset.keyVariables)) process.env[name] ||= "unused";
   }
   return loadConfig(path);
-}
-
-/** Lets a config file import this package from a folder where it is not installed. */
-function ownEntryPoints(): Record<string, string> {
-  return Object.fromEntries(
-    Object.entries(MANIFEST.exports).map(([subpath, target]) => [
-      MANIFEST.name + subpath.slice(1),
-      fileURLToPath(new URL(typeof target === "string" ? target : target.default, PACKAGE_ROOT)),
-    ]),
-  );
 }

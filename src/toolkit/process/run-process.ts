@@ -45,12 +45,10 @@ export async function runProcess(job: Job, options: { readonly report?: boolean 
   if (child.pid === undefined) throw (await once(child, "error"))[0];
 
   const output = new CappedOutput();
-  let report = "";
+  const report: Buffer[] = [];
   child.stdout?.on("data", (chunk: Buffer) => output.add(chunk));
   child.stderr?.on("data", (chunk: Buffer) => output.add(chunk));
-  child.stdio[3]?.on("data", (chunk: Buffer) => {
-    report += chunk;
-  });
+  child.stdio[3]?.on("data", (chunk: Buffer) => report.push(chunk));
   const closed = new Promise((done) => child.once("close", done));
 
   const kill = (): void => killGroup(child);
@@ -77,7 +75,7 @@ export async function runProcess(job: Job, options: { readonly report?: boolean 
   clearTimeout(timer);
   job.signal?.throwIfAborted();
   const code = child.exitCode ?? 128 + os.signals[child.signalCode ?? "SIGKILL"];
-  return { output: output.text(), code, timedOut, report };
+  return { output: output.text(), code, timedOut, report: Buffer.concat(report).toString() };
 }
 
 export function killGroup(child: ChildProcess): void {

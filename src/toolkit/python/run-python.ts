@@ -26,23 +26,28 @@ export interface PythonCall {
 
 export async function runPython(call: PythonCall): Promise<SandboxedExit> {
   const { interpreter, bwrap, workspace } = call;
-  const surroundings = bwrap
-    ? { PATH: "/usr/local/bin:/usr/bin:/bin", HOME: "/tmp", USER: "manus" }
-    : inherit(["PATH", "HOME", "TMPDIR", "SYSTEMROOT", "USERPROFILE", "TEMP"]);
   const job: Job = {
     program: interpreter.executable,
     args: ["-c", LAUNCHER],
     cwd: workspace.root,
-    env: {
-      ...inherit(["TZ"]),
-      ...surroundings,
-      ...PYTHON_SETTINGS,
-      ...interpreter.env,
-      PATH: [dirname(interpreter.executable), surroundings.PATH].filter(Boolean).join(delimiter),
-    },
+    env: codeEnvironment(interpreter, bwrap !== false),
     stdin: call.code,
     timeoutMs: call.timeoutMs,
     signal: call.signal,
   };
   return bwrap ? runSandboxed(bwrap, workspace, interpreter.needs, job) : { ...(await runProcess(job)), notes: [] };
+}
+
+/** All the variables that a model's code gets. The interpreter comes first on its PATH. */
+export function codeEnvironment(interpreter: Interpreter | undefined, isSandboxed: boolean): Record<string, string> {
+  const surroundings = isSandboxed
+    ? { PATH: "/usr/local/bin:/usr/bin:/bin", HOME: "/tmp", USER: "manus" }
+    : inherit(["PATH", "HOME", "TMPDIR", "SYSTEMROOT", "USERPROFILE", "TEMP"]);
+  return {
+    ...inherit(["TZ"]),
+    ...surroundings,
+    ...PYTHON_SETTINGS,
+    ...interpreter?.env,
+    PATH: [interpreter && dirname(interpreter.executable), surroundings.PATH].filter(Boolean).join(delimiter),
+  };
 }

@@ -1,0 +1,40 @@
+import { bwrapFinder, type FindBwrap } from "../process/code-tool.js";
+import { findInterpreter, type Interpreter } from "./interpreter.js";
+
+export interface MachineOptions {
+  readonly python?: string;
+  readonly sandbox?: "auto" | false;
+}
+
+/** What an agent's Python and its shell share, so that neither can change what is protected from the other. */
+export class Machine {
+  readonly findBwrap: FindBwrap;
+  readonly #python: string | undefined;
+  #interpreter: Interpreter | undefined;
+  #absence: unknown;
+
+  constructor({ python, sandbox }: MachineOptions) {
+    this.findBwrap = bwrapFinder(sandbox);
+    this.#python = python;
+  }
+
+  async interpreter(): Promise<Interpreter> {
+    if (this.#absence) throw this.#absence;
+    this.#interpreter ??= await findInterpreter(this.#python);
+    return this.#interpreter;
+  }
+
+  /**
+   * For code that can run without Python. Looking for an interpreter runs it outside the sandbox, and such code could
+   * put one where it is looked for. So one that was named must work, and a search that failed is not made again.
+   */
+  async interpreterIfAny(): Promise<Interpreter | undefined> {
+    try {
+      return await this.interpreter();
+    } catch (error) {
+      if (this.#python) throw error;
+      this.#absence = error;
+      return undefined;
+    }
+  }
+}
