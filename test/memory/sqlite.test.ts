@@ -5,9 +5,10 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import Sqlite from "better-sqlite3";
 import { sqliteStore } from "tsmanus/sqlite";
+import { memoryStorageContract } from "tsmanus/testing";
 import { expect, it, onTestFinished, vi } from "vitest";
+import { fact, put } from "../../src/testing/contracts/memory/subject.js";
 import { projectRoot, scratchDir } from "../support/environment.js";
-import { fact, memoryStorageContract, put } from "./storage-contract.js";
 import { bytesOf, memoryWith, seeded, storageAt } from "./support.js";
 
 const newPath = () => join(scratchDir(), "memory.db");
@@ -23,10 +24,11 @@ function indexedTokens(db): string[] {
   return db.prepare("SELECT term FROM vocabulary").pluck().all();
 }
 
-memoryStorageContract("SQLite", async () => {
+const contract = memoryStorageContract(() => {
   const path = newPath();
   return () => storageAt(path);
 });
+for (const { name, run } of contract) it(name, run);
 
 it("opens a file of format 1", async () => {
   const path = newPath();

@@ -3,14 +3,17 @@ import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { createRuntime } from "tsmanus";
 import { sqliteStore } from "tsmanus/sqlite";
-import { memoryStore } from "tsmanus/testing";
+import { memoryStore, storeContract } from "tsmanus/testing";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { MIGRATIONS, migrate } from "../../src/stores/sqlite/schema.js";
 import { scratchDir } from "../support/environment.js";
-import { storeContract } from "./contract.js";
 
-storeContract("in-memory", memoryStore);
-storeContract("SQLite", () => sqliteStore(join(scratchDir(), "new folder", "store.db")));
+describe.each([
+  ["in-memory", memoryStore],
+  ["SQLite", () => sqliteStore(join(scratchDir(), "new folder", "store.db"))],
+])("the %s store", (_name, create) => {
+  for (const { name, run } of storeContract(create)) it(name, run);
+});
 
 describe("a SQLite file", () => {
   it("is the default store, under .tsmanus", async () => {

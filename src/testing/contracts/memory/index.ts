@@ -1,0 +1,17 @@
+import type { MemoryStorage } from "../../../core/memory-storage.js";
+import { type ContractCheck, checksOn } from "../check.js";
+import { LISTING } from "./listing.js";
+import { SEARCH } from "./search.js";
+import { subjectOf } from "./subject.js";
+import { UPSERT } from "./upsert.js";
+import { VECTORS } from "./vectors.js";
+
+type Connect = () => MemoryStorage;
+
+/** What every memory storage must do. `create` makes an empty place, and gives a function that connects to it. */
+export function memoryStorageContract(
+  create: () => Connect | Promise<Connect>,
+  { vectors = true }: { readonly vectors?: boolean } = {},
+): ContractCheck[] {
+  return checksOn(async () => subjectOf(await create()), { ...UPSERT, ...SEARCH, ...LISTING, ...(vectors && VECTORS) });
+}

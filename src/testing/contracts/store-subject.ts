@@ -1,0 +1,42 @@
+import type { Entry } from "../../core/entries.js";
+import type { Append, AppendOutcome, Claim, RunQuery, RunRecord, SessionKey, Store } from "../../core/store.js";
+
+export const session: SessionKey = { tenant: "t", sessionId: "s" };
+export const claim: Claim = { runId: "r", inputHash: "h" };
+
+export function note(seq: number, text: string = `entry ${seq}`): Entry {
+  return { type: "run.noted", runId: "r", at: 1, seq, text };
+}
+
+/** A record whose summary has only what a store may look at. */
+export function record(
+  runId: string,
+  { owner, wakeAt, blockedOn, ...changes }: Record<string, unknown> = {},
+): RunRecord {
+  const summary = { runId, ...session, user: "u", status: "running", requests: [], text: "", ...changes };
+  return JSON.parse(JSON.stringify({ summary, firstSeq: 1, lastSeq: 1, owner, wakeAt, blockedOn })) as RunRecord;
+}
+
+export interface StoreSubject {
+  readonly store: Store;
+  append(seq: number, rest?: Partial<Append>): Promise<AppendOutcome>;
+  /** Writes the record with one more entry of its session. */
+  put(run: RunRecord, rest?: Partial<Append>): Promise<AppendOutcome>;
+  ids(query: Partial<RunQuery>): Promise<string[]>;
+  close(): Promise<void>;
+}
+
+export function subjectOf(store: Store): StoreSubject {
+  const append: StoreSubject["append"] = (seq, rest) => store.append({ ...session, entries: [note(seq)], ...rest });
+  return {
+    store,
+    append,
+    async put(run, rest) {
+      const { tenant, sessionId } = run.summary;
+      const [head = 0] = await store.heads([{ tenant, sessionId }]);
+      return append(head + 1, { tenant, sessionId, run, ...rest });
+    },
+    ids: async (query) => (await store.listRuns({ limit: 99, ...query })).map((run) => run.summary.runId),
+    close: () => store.close(),
+  };
+}
