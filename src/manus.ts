@@ -1,2 +1,3 @@
 export { type GeneralAgentOptions, generalAgent } from "./manus/agent.js";
+export { type GeneralTeamOptions, generalTeam } from "./manus/team.js";
 export { defaultWorkspace } from "./manus/workspaces.js";

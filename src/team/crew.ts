@@ -76,7 +76,7 @@ function member(team: TeamOptions, name: string, role: Role, prompt: string, pro
   return { agent, readOnly, timeoutMs: team.taskTimeoutMs ?? DEFAULT_TASK_TIMEOUT_MS, room };
 }
 
-function canRead({ effect }: Tool): boolean {
+export function canRead({ effect }: Tool): boolean {
   return effect === "read" || typeof effect === "function";
 }
 

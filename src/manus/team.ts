@@ -1,0 +1,59 @@
+import type { Agent } from "../core/agent.js";
+import { TSManusError } from "../core/errors.js";
+import { isRecord } from "../core/json.js";
+import type { TeamOptions } from "../team/api.js";
+import { canRead } from "../team/crew.js";
+import { defineTeam } from "../team/define-team.js";
+import { type GeneralAgentOptions, generalAgent } from "./agent.js";
+import { PROMPT, TEAM_PROMPT, WORKER_PROMPT } from "./prompt.js";
+
+/** They end a run or park it, where the other roles must hand in a plan or a verdict. */
+const WORKERS_ONLY: readonly string[] = ["terminate", "ask_human"];
+
+type Teamwork = Pick<TeamOptions, "roles" | "planner" | "concurrency" | "maxReplans" | "taskTimeoutMs">;
+
+/** `name` defaults to "manus-team". `instructions` are for every role. */
+export interface GeneralTeamOptions extends GeneralAgentOptions, Teamwork {}
+
+/** A team whose workers have the general agent's tools. All its members share the workspace of the run's session. */
+export function generalTeam(options: GeneralTeamOptions): Agent {
+  if (!isRecord(options)) throw new TSManusError("invalid_config", "generalTeam needs options: { model }.");
+  const { roles, planner, concurrency, maxReplans, taskTimeoutMs, ...ofAgent } = options as GeneralTeamOptions;
+  const agent = generalAgent(ofAgent);
+  const teamwork = { roles, planner, concurrency, maxReplans, taskTimeoutMs };
+  return teamOf(agent, ofAgent.name ?? teamNameOf(agent), teamwork);
+}
+
+export function teamNameOf({ name }: Agent): string {
+  return `${name}-team`;
+}
+
+/** A team whose workers are like this agent. The other roles get its instructions, and those of its tools that read. */
+export function teamOf(agent: Agent, name: string, { roles = {}, ...teamwork }: Teamwork = {}): Agent {
+  // A worker's citations would name calls of its own session, which the answer's reader never sees.
+  const { name: _, description, model, instructions = "", tools = [], limits, eraseFiles, citations, ...habits } = agent;
+  const isGeneral = instructions.startsWith(PROMPT);
+  const reader = { tools: tools.filter((tool) => canRead(tool) && !WORKERS_ONLY.includes(tool.name)) };
+  const { orchestrator, critic, coordinator, worker, ...others } = roles;
+  const workers = Object.entries({ worker: worker ?? {}, ...others }).map(([kind, role]) => {
+    if (!role || !isRecord(role as unknown)) return [kind, role];
+    const endsByCall = isGeneral && (role.tools ?? tools).some((tool) => tool.name === "terminate");
+    const told = [endsByCall && WORKER_PROMPT, role.instructions].filter(Boolean).join("\n\n");
+    return [kind, { ...habits, ...role, instructions: told }];
+  });
+  return defineTeam({
+    ...teamwork,
+    name,
+    model,
+    instructions: isGeneral ? TEAM_PROMPT + instructions.slice(PROMPT.length) : instructions,
+    tools,
+    limits,
+    eraseFiles,
+    roles: {
+      ...Object.fromEntries(workers),
+      orchestrator: { ...reader, ...orchestrator },
+      critic: critic !== false && { ...reader, ...critic },
+      coordinator: { ...reader, ...coordinator },
+    },
+  });
+}
