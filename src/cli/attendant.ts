@@ -1,23 +1,23 @@
 import { hasCode, messageOf } from "../core/errors.js";
-import type { Answer, Request } from "../core/requests.js";
 import type { RunResult, RunSummary } from "../core/result.js";
 import type { RunHandle } from "../runtime/api.js";
 import { changedFiles, type WorkspaceSnapshot } from "../toolkit/files.js";
+import { Desk } from "./desk.js";
 import { EXIT } from "./exit.js";
-import type { Host } from "./host.js";
 import { requireServers } from "./mcp/servers.js";
-import { promptFor } from "./prompts.js";
+import { agentNamed, type Host } from "./host.js";
 import { onAbort, Signals } from "./signals.js";
 import { Keyboard } from "./terminal/keyboard.js";
 import { type Standing, tellConflicts, tellFiles, tellHowToGoOn, tellTotals } from "./views/ending.js";
 import { Progress } from "./views/progress.js";
 import { contextOfRun, workspaceIn } from "./workspace.js";
 
+/** The run's text then says what was achieved, and what was not. */
+const TEAM_FAILURES: readonly RunResult["reason"][] = ["no_plan", "task_failed", "goal_not_met"];
+
 /** A run that was just started or continued. */
 export interface Attended {
   readonly handle: RunHandle;
-  /** The steps that it had made before. */
-  readonly steps: number;
   /** Entries up to this `seq` are history, and are not shown again. */
   readonly knownUpTo: number;
   readonly workspace: string;
@@ -30,8 +30,6 @@ export class Attendant {
   readonly keyboard: Keyboard | undefined;
   readonly #host: Host;
   readonly #showsProgress: boolean;
-  /** The request that was last put to the user, who need not be shown it, or their own answer, again. */
-  #promptedId: string | undefined;
 
   constructor(host: Host) {
     this.#host = host;
@@ -48,7 +46,7 @@ export class Attendant {
   /** Says which run this is, before anything can go wrong with it. */
   announce(agent: string, { id, sessionId }: RunHandle): void {
     const { screen, cast } = this.#host;
-    const model = cast.agents.find(({ name }) => name === agent)?.model.id;
+    const model = agentNamed(cast, agent)?.model.id;
     const parts = [id, `session ${sessionId}`, ...(model ? [model] : [])];
     if (this.#showsProgress) screen.note(screen.paint("dim", screen.plain(parts.join(" · "))));
   }
@@ -64,7 +62,7 @@ export class Attendant {
     const snapshot = { stamps: new Map<string, string>(), complete: false, takenAt: run.startedAt + 1, protect };
     const handle = await goOn();
     this.announce(run.agent, handle);
-    return this.attend({ handle, steps: run.steps, knownUpTo, workspace, snapshot });
+    return this.attend({ handle, knownUpTo, workspace, snapshot });
   }
 
   /** Gives the exit code. */
@@ -72,7 +70,8 @@ export class Attendant {
     const { screen, runtime } = this.#host;
     const began = Date.now();
     const progress = this.#showsProgress ? new Progress(screen) : undefined;
-    const watched = { handle: attended.handle, steps: attended.steps, cursor: undefined as string | undefined };
+    const desk = new Desk(this.#host, attended.handle.id, this.signals, this.keyboard, progress);
+    const watched = { handle: attended.handle, steps: 0, cursor: undefined as string | undefined };
     let cancelled: Promise<void> | undefined;
     const listeners = [
       onAbort(this.signals.interrupt, () => {
@@ -83,18 +82,26 @@ export class Attendant {
       onAbort(this.signals.ending, () => void runtime.close().catch(() => undefined)),
     ];
 
+    const follow = async (): Promise<void> => {
+      for await (const event of watched.handle.events({ after: watched.cursor })) {
+        if ("seq" in event) watched.cursor = event.cursor;
+        if (event.type === "model.replied") watched.steps++;
+        // A child's event has a cursor that begins with a `seq` of the run's own.
+        const isKnown = "seq" in event && Number.parseInt(event.cursor, 10) <= attended.knownUpTo;
+        if (isKnown) progress?.recall(event);
+        else if (event.type !== "request.answered" || !desk.promptedIds.has(event.requestId)) progress?.tell(event);
+        if (!isKnown || event.type === "request.opened") desk.hear(event);
+      }
+    };
     const watch = async (): Promise<RunResult> => {
       progress?.begin();
       try {
-        for await (const event of watched.handle.events({ after: watched.cursor })) {
-          if ("seq" in event) {
-            watched.cursor = event.cursor;
-            if (event.runId === watched.handle.id && event.seq <= attended.knownUpTo) continue;
-            if (event.type === "model.replied" && event.runId === watched.handle.id) watched.steps = event.step;
-          }
-          if (event.type !== "request.answered" || event.requestId !== this.#promptedId) progress?.tell(event);
+        for (;;) {
+          await follow();
+          const continued = await desk.drain();
+          if (!continued) return await watched.handle.result();
+          watched.handle = continued;
         }
-        return await watched.handle.result();
       } finally {
         progress?.end();
       }
@@ -104,7 +111,7 @@ export class Attendant {
     try {
       result = await watch();
       while (result.status === "waiting") {
-        const handle = await this.#settleOne(result);
+        const handle = await desk.settleOne(result.requests);
         if (!handle) break;
         watched.handle = handle;
         result = await watch();
@@ -119,41 +126,26 @@ export class Attendant {
       throw error;
     } finally {
       for (const forget of listeners) forget();
+      desk.withdraw();
     }
     const run = { ...result, steps: watched.steps };
-    await this.#report(run, attended, progress?.shownText ?? "", Date.now() - began);
+    await this.#report(run, attended, progress?.shownText ?? "", Date.now() - began, desk.promptedIds);
     return result.status === "running" ? (this.signals.exitCode ?? EXIT.failed) : EXIT[result.status];
   }
 
-  /** Gives nothing where no request can be settled here and now. */
-  async #settleOne({ runId, requests }: RunResult): Promise<RunHandle | undefined> {
-    const { screen, view, flags } = this.#host;
-    const signal = this.signals.either;
-    const granted = flags.yes ? requests.find(({ kind }) => kind === "approval") : undefined;
-    const request: Request | undefined = granted ?? requests[0];
-    if (!request || signal.aborted) return undefined;
-    if (!granted && this.keyboard) this.#promptedId = request.id;
-    const answer: Answer | undefined = granted
-      ? { approve: true }
-      : this.keyboard && (await promptFor(screen, this.keyboard, request, signal));
-    if (!answer || signal.aborted) return undefined;
-    try {
-      return await view.respond(runId, request.id, answer);
-    } catch (error) {
-      if (!hasCode(error, "request_closed") && !hasCode(error, "forbidden")) throw error;
-      screen.warn(messageOf(error));
-      this.#promptedId = undefined;
-      // It was answered elsewhere, or it expired, while the prompt stood open.
-      return hasCode(error, "request_closed") ? view.resume(runId) : undefined;
-    }
-  }
-
-  async #report(run: Standing, attended: Attended, shownText: string, elapsedMs: number): Promise<void> {
+  async #report(
+    run: Standing,
+    attended: Attended,
+    shownText: string,
+    elapsedMs: number,
+    promptedIds: ReadonlySet<string>,
+  ): Promise<void> {
     const { screen, flags } = this.#host;
     const isAnswered = run.status === "completed" || run.reason === "gave_up";
+    const hasText = isAnswered || TEAM_FAILURES.includes(run.reason);
     const { steps, ...result } = run;
     if (flags.json) screen.json(result);
-    else if (isAnswered && run.text && !(screen.isShared && run.text === shownText)) {
+    else if (hasText && run.text && !(screen.isShared && run.text === shownText)) {
       screen.print(screen.plain(run.text).replace(/\n$/, ""));
     }
     if (!this.#showsProgress && (isAnswered || screen.isShared)) return;
@@ -165,6 +157,6 @@ export class Attendant {
     }
     tellConflicts(screen, run);
     if (run.error) screen.error(run.error.message);
-    tellHowToGoOn(this.#host, screen.err, run, this.#promptedId);
+    tellHowToGoOn(this.#host, screen.err, run, promptedIds);
   }
 }

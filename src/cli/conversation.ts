@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { resolve } from "node:path";
-import type { Limits } from "../core/agent.js";
+import type { Agent, Limits } from "../core/agent.js";
 import { TSManusError } from "../core/errors.js";
 import type { RunSummary } from "../core/result.js";
 import { copyIntoWorkspace, snapshotWorkspace } from "../toolkit/files.js";
@@ -8,12 +8,27 @@ import { openWorkspace } from "../toolkit/workspace/workspace.js";
 import type { Attendant } from "./attendant.js";
 import { wrongCall } from "./exit.js";
 import type { Flags } from "./flags.js";
-import type { Host } from "./host.js";
 import { serversContext } from "./mcp/servers.js";
+import { agentNamed, type Host } from "./host.js";
+import type { Cast } from "./settings/agents.js";
 import { workspaceIn, workspaceOfRun } from "./workspace.js";
 
 export function limitsIn({ maxSteps, tokenBudget }: Flags): Limits | undefined {
   return maxSteps || tokenBudget ? { maxSteps, tokenBudget } : undefined;
+}
+
+function chooseAgent(cast: Cast, flags: Flags, last: string | undefined): Agent {
+  const name = flags.agent ?? last ?? (cast.agents[0] as Agent).name;
+  const agent = agentNamed(cast, name);
+  if (!agent) {
+    const names = cast.agents.map((each) => each.name);
+    throw wrongCall(`There is no agent named "${name}". Pass --agent with one of: ${names.join(", ")}.`);
+  }
+  if (!flags.team || agent.conductor) return agent;
+  const listed = cast.agents.find(({ conductor }) => conductor);
+  const team = (flags.agent === undefined || cast.isGeneral ? listed : undefined) ?? cast.teams?.get(name);
+  if (team) return team;
+  throw wrongCall(`No team can be made from "${name}": another agent has the name "${name}-team". Rename that one.`);
 }
 
 /** A session with its agent and workspace, in which `run` starts one run and `chat` many. */
@@ -31,11 +46,7 @@ export class Conversation {
     const { flags, view, store, tenant, cast } = host;
     const sessionId = flags.session ?? `ses_${randomBytes(8).toString("hex")}`;
     const [latest] = await view.runs({ sessionId, limit: 1 });
-    const names = cast.agents.map(({ name }) => name);
-    const agent = flags.agent ?? latest?.agent ?? (names[0] as string);
-    if (!names.includes(agent)) {
-      throw wrongCall(`There is no agent named "${agent}". Pass --agent with one of: ${names.join(", ")}.`);
-    }
+    const agent = chooseAgent(cast, flags, latest?.agent).name;
     const kept = latest ? await workspaceOfRun(store, latest) : workspaceIn({ tenant, sessionId });
     return new Conversation(host, sessionId, agent, resolve(flags.workspace ?? kept), latest);
   }
@@ -82,6 +93,6 @@ export class Conversation {
     const handle = await view.start(agent, input, { sessionId, context, limits: limitsIn(flags) });
     this.#filesToMention = [];
     if (announces) attendant.announce(agent, handle);
-    return attendant.attend({ handle, steps: 0, knownUpTo: 0, workspace, snapshot });
+    return attendant.attend({ handle, knownUpTo: 0, workspace, snapshot });
   }
 }

@@ -17,6 +17,7 @@ export interface Flags {
   readonly file?: readonly string[];
   readonly session?: string;
   readonly agent?: string;
+  readonly team?: boolean;
 
   readonly reason?: string;
   readonly happened?: boolean;

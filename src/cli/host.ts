@@ -1,5 +1,6 @@
 import { userInfo } from "node:os";
 import { resolve } from "node:path";
+import type { Agent } from "../core/agent.js";
 import { hasCode, messageOf, TSManusError } from "../core/errors.js";
 import type { Store } from "../core/store.js";
 import type { Runtime, RuntimeOptions, RuntimeView } from "../runtime/api.js";
@@ -40,6 +41,10 @@ export interface Host {
   /** The command's own files, which no tool may touch. */
   readonly protect: readonly string[];
   readonly next: NextCommands;
+}
+
+export function agentNamed({ agents, teams }: Cast, name: string): Agent | undefined {
+  return [...agents, ...(teams?.values() ?? [])].find((agent) => agent.name === name);
 }
 
 /** `adjust` changes the config before anything is made of it. */
@@ -90,7 +95,10 @@ async function openHost(
     });
   }
   const open = (): Store => storeChoice.open({ create: purpose === "start" || purpose === "serve" });
-  const { runtime, store } = openRuntime(config, cast, storeChoice.path === undefined ? open() : open);
+  // A server goes on with a made team's runs, but lets its callers start only what the config file lists.
+  const teams = [...(cast.teams?.values() ?? [])];
+  const crew = purpose === "start" ? { ...cast, agents: [...cast.agents, ...teams] } : { ...cast, unlisted: teams };
+  const { runtime, store } = openRuntime(config, crew, storeChoice.path === undefined ? open() : open);
   const { tenant = DEFAULT_TENANT } = flags;
   const view =
     tenant === DEFAULT_TENANT ? runtime : runtime.as({ tenant, user: userName(), roles: ["admin", "approver"] });
@@ -107,7 +115,7 @@ async function openHost(
 /** `given` may be a function, which is called last, so that wrong settings leave no file behind. */
 export function openRuntime(
   config: Config,
-  { agents, policy }: Pick<Cast, "agents" | "policy">,
+  { agents, policy, unlisted }: Pick<Cast, "agents" | "policy"> & { readonly unlisted?: readonly Agent[] },
   given: Store | (() => Store),
 ): { runtime: Runtime; store: Store } {
   let store = typeof given === "function" ? undefined : given;
@@ -117,10 +125,11 @@ export function openRuntime(
   const { mcpServers, browser, ...forRuntime } = config.options;
   const options: RuntimeOptions = { ...forRuntime, agents, policy, store, redact };
   try {
-    const runtime = assembleRuntime(options, () => {
+    const openStore = (): Store => {
       store = (given as () => Store)();
       return store;
-    });
+    };
+    const runtime = assembleRuntime(options, openStore, unlisted);
     return { runtime, store: store as Store };
   } catch (cause) {
     if (!config.path || hasCode(cause, "store_error") || hasCode(cause, "store_format")) throw cause;

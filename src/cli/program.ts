@@ -68,6 +68,7 @@ const STARTING = [
   option("-w, --workspace <dir>", "the folder that the agent works in (default: one for each session)"),
   option("--session <id>", "continue this session, or begin it"),
   option("--agent <name>", "an agent of the config file (default: its first)"),
+  option("--team", "split the goal into tasks, which a team runs side by side and reviews"),
   ...LIMITS,
 ];
 

@@ -13,6 +13,7 @@ export async function promptFor(
   keyboard: Keyboard,
   request: Request,
   signal: AbortSignal,
+  task?: string,
 ): Promise<Answer | undefined> {
   const ask = async (prompt: string): Promise<string | undefined> =>
     (await keyboard.ask(screen.paint("bold", prompt), signal))?.trim();
@@ -27,7 +28,7 @@ export async function promptFor(
   }
 
   await keyboard.discardTypedAhead();
-  screen.note(requestText(screen, request, screen.err));
+  screen.note(requestText(screen, request, screen.err, task));
   if (request.kind === "question") {
     for (;;) {
       const text = await ask("Your answer: ");

@@ -24,4 +24,6 @@ export interface RunInfo {
   readonly parentRunId?: string;
   /** Present on a child run: the run that was started, of which this one is a part. */
   readonly root?: { readonly runId: string; readonly sessionId: string };
+  /** @internal Present on a team's worker. */
+  readonly taskId?: string;
 }

@@ -55,7 +55,8 @@ export function runInfoOf(run: RunState, sessionId: string): RunInfo {
   const { id: runId, agent, identity, context, traceparent } = run;
   const { tenant, user, roles = [] } = identity;
   const traceId = traceIdOf(traceparent);
-  return deepFreeze({ runId, sessionId, agent, tenant, user, roles, context, traceId, traceparent, ...lineageOf(run) });
+  const place = run.parent && { ...lineageOf(run), taskId: run.parent.taskId };
+  return deepFreeze({ runId, sessionId, agent, tenant, user, roles, context, traceId, traceparent, ...place });
 }
 
 function lineageOf({ parent }: RunState): Pick<RunInfo, "parentRunId" | "root"> | undefined {

@@ -31,7 +31,17 @@ export function teamNameOf({ name }: Agent): string {
 /** A team whose workers are like this agent. The other roles get its instructions, and those of its tools that read. */
 export function teamOf(agent: Agent, name: string, { roles = {}, ...teamwork }: Teamwork = {}): Agent {
   // A worker's citations would name calls of its own session, which the answer's reader never sees.
-  const { name: _, description, model, instructions = "", tools = [], limits, eraseFiles, citations, ...habits } = agent;
+  const {
+    name: _,
+    description,
+    model,
+    instructions = "",
+    tools = [],
+    limits,
+    eraseFiles,
+    citations,
+    ...habits
+  } = agent;
   const isGeneral = instructions.startsWith(PROMPT);
   const reader = { tools: tools.filter((tool) => canRead(tool) && !WORKERS_ONLY.includes(tool.name)) };
   const { orchestrator, critic, coordinator, worker, ...others } = roles;

@@ -31,7 +31,7 @@ export interface ReadyAgent {
 }
 
 export function prepareAgents(
-  { agents, extensions = [], policy = {}, services = {} }: RuntimeOptions,
+  { agents, unlisted = [], extensions = [], policy = {}, services = {} }: RuntimeOptions,
   store: () => Store,
 ): Map<string, ReadyAgent> {
   const shared = {
@@ -45,7 +45,7 @@ export function prepareAgents(
   for (const tool of extraTools) defineTool(tool as ToolDefinition);
   const readOutput = readOutputTool(store);
   const ready = new Map<string, ReadyAgent>();
-  const all = new Set(agents);
+  const all = new Set([...agents, ...unlisted]);
   for (const definition of all) {
     const {
       name,

@@ -26,6 +26,8 @@ export interface RuntimeOptions {
   readonly redact?: readonly RedactionRule[];
   /** How long a silent owner keeps its runs. Defaults to 10 seconds. */
   readonly leaseMs?: number;
+  /** @internal Given to `assembleRuntime`. */
+  readonly unlisted?: readonly Agent[];
 }
 
 export interface StartOptions {

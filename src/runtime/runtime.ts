@@ -1,3 +1,4 @@
+import type { Agent } from "../core/agent.js";
 import { TSManusError } from "../core/errors.js";
 import type { Identity } from "../core/identity.js";
 import { checkCounts, checkNames } from "../core/settings.js";
@@ -11,10 +12,14 @@ import { createView, handleOf } from "./view.js";
 
 const DEFAULT_CLOSE_MS = 10_000;
 
-/** `openDefaultStore` is called only if the options name no store and are valid. */
-export function assembleRuntime(options: RuntimeOptions, openDefaultStore: () => Store): Runtime {
+/** `openDefaultStore` is called only if the options name no store and are valid. Runs of `unlisted` go on, but cannot be started. */
+export function assembleRuntime(
+  options: RuntimeOptions,
+  openDefaultStore: () => Store,
+  unlisted?: readonly Agent[],
+): Runtime {
   checkOptions(options);
-  const engine = new Engine(options, openDefaultStore);
+  const engine = new Engine({ ...options, unlisted }, openDefaultStore);
   return {
     ...createView(engine, HOST),
 

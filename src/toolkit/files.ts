@@ -132,6 +132,6 @@ async function survey(
   return { files, complete };
 }
 
-function stampOf(stats: BigIntStats): string {
+export function stampOf(stats: BigIntStats): string {
   return `${stats.ino}:${stats.size}:${stats.mtimeNs}:${stats.ctimeNs}`;
 }

@@ -18,7 +18,9 @@ const LIMITS = { maxSteps: 3, tokenBudget: 16_000, modelIdleMs: SLOW.timeout };
 const PLANNERS = {
   "its own plan": undefined,
   "a fixed plan": {
-    tasks: [{ id: "sum", description: "Call python_execute to sum the amount column of sales.csv, and print the total." }],
+    tasks: [
+      { id: "sum", description: "Call python_execute to sum the amount column of sales.csv, and print the total." },
+    ],
     finalGoalCheck: "The total is known.",
   },
 };
@@ -73,7 +75,9 @@ describe.each(TARGETS)("$name", (target) => {
 
     test("plumbing: the run ends in good order, and counts every member's tokens", SLOW, async (context) => {
       const { result, of } = await job(context);
-      expect([undefined, "no_plan", "task_failed", "goal_not_met", "max_steps", "token_budget"]).toContain(result.reason);
+      expect([undefined, "no_plan", "task_failed", "goal_not_met", "max_steps", "token_budget"]).toContain(
+        result.reason,
+      );
       const output = of("model.replied").reduce((sum, reply) => sum + reply.usage.output, 0);
       expect(output).toBeGreaterThan(0);
       expect(result.usage.output).toBeGreaterThanOrEqual(output);

@@ -4,7 +4,7 @@ import { Attendant } from "../attendant.js";
 import { Conversation } from "../conversation.js";
 import { EXIT } from "../exit.js";
 import type { Flags } from "../flags.js";
-import { type Host, withHost } from "../host.js";
+import { agentNamed, type Host, withHost } from "../host.js";
 import { onAbort } from "../signals.js";
 import type { Screen } from "../terminal/screen.js";
 import { tellCommands } from "../views/ending.js";
@@ -56,7 +56,7 @@ export function chat(screen: Screen, flags: Flags): Promise<number> {
 }
 
 function greet({ screen, cast }: Host, { agent, sessionId }: Conversation): void {
-  const model = cast.agents.find(({ name }) => name === agent)?.model.id;
+  const model = agentNamed(cast, agent)?.model.id;
   const greeting = `${agent} · session ${sessionId} · ${model}\nCtrl-C cancels a turn. Ctrl-D or /exit leaves.`;
   screen.note(screen.paint("dim", screen.plain(greeting)));
 }

@@ -6,7 +6,7 @@ import { isExpired } from "../../tools/requests.js";
 import { Attendant } from "../attendant.js";
 import { EXIT, wrongCall } from "../exit.js";
 import type { Flags } from "../flags.js";
-import { type Host, withHost } from "../host.js";
+import { agentNamed, type Host, withHost } from "../host.js";
 import type { Screen } from "../terminal/screen.js";
 
 const REQUEST_ID = /^run_\w+\.\S+$/;
@@ -47,13 +47,15 @@ function respond(
   given: Answer,
 ): Promise<number> {
   return withHost(screen, flags, "continue", async (host) => {
-    const [runId = ""] = first.split(".");
-    if (second !== undefined && first !== runId) throw wrongCall("Name one request at a time.");
-    const run = await host.view.get(runId);
-    const request = findRequest(host, run, second ?? (first === runId ? undefined : first), kind);
-    if (!host.cast.agents.some(({ name }) => name === run.agent)) {
-      return answerOnly(host, run, request, given);
-    }
+    const [namedId = ""] = first.split(".");
+    if (second !== undefined && first !== namedId) throw wrongCall("Name one request at a time.");
+    // A child's request has the child's id in its own, and is answered at the root.
+    const named = await host.view.get(namedId);
+    const run = named.root ? await host.view.get(named.root.runId) : named;
+    const { runId } = run;
+    const requests = run.requests.filter(({ id }) => !named.root || named.requests.some((own) => own.id === id));
+    const request = findRequest(host, { ...run, requests }, second ?? (first === namedId ? undefined : first), kind);
+    if (!agentNamed(host.cast, run.agent)) return answerOnly(host, run, request, given);
     const attendant = new Attendant(host);
     await attendant.prepareModel();
     return attendant.continue(run, () => host.view.respond(runId, request.id, given));

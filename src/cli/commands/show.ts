@@ -2,6 +2,9 @@ import type { Entry } from "../../core/entries.js";
 import { textOf } from "../../core/messages.js";
 import { readEntries } from "../../core/paging.js";
 import type { RunSummary } from "../../core/result.js";
+import { isUnfinished } from "../../core/state.js";
+import type { SessionKey } from "../../core/store.js";
+import { repeatsParent } from "../../runtime/watch/descendants.js";
 import { Redactor } from "../../runtime/watch/redactor.js";
 import { EXIT } from "../exit.js";
 import type { Flags } from "../flags.js";
@@ -10,6 +13,7 @@ import { moment, oneLine } from "../terminal/format.js";
 import type { Screen, Style } from "../terminal/screen.js";
 import { Activity } from "../views/activity.js";
 import { tellConflicts, tellFiles, tellHowToGoOn, tellTotals } from "../views/ending.js";
+import { Teamwork } from "../views/teamwork.js";
 import { workspaceOfRun } from "../workspace.js";
 
 export function show(screen: Screen, flags: Flags, [runId = ""]: readonly string[]): Promise<number> {
@@ -28,9 +32,23 @@ async function tellRun(host: Host, run: RunSummary): Promise<void> {
     if (plain) screen.print(style ? screen.paint(style, plain, screen.out) : plain);
   };
   say(`${run.runId} · session ${run.sessionId}\n${run.agent} for ${run.user} · ${moment(run.startedAt)}`, "dim");
-  const activity = new Activity(screen, screen.out, flags.full ?? false);
+  const activities = new Map<string, Activity>();
+  const teamwork = new Teamwork(screen, screen.out, false);
   let lastText = "";
+  let lastRunId = run.runId;
+  let steps = 0;
   for await (const entry of entriesOf(host, run)) {
+    if (entry.type === "model.replied") steps++;
+    const child = teamwork.labelOf(entry.runId);
+    if (child !== undefined && flags.full) {
+      if (entry.runId !== lastRunId) say(`[${child}] ${entry.runId}`, "bold");
+      lastRunId = entry.runId;
+      teamwork.take(entry);
+    } else {
+      teamwork.tell(entry);
+      if (child !== undefined) continue;
+      if (!entry.type.startsWith("child.")) lastRunId = entry.runId;
+    }
     if (entry.type === "run.started") {
       say(`> ${textOf(entry.input)}`, "bold");
     } else if (entry.type === "model.replied") {
@@ -40,24 +58,33 @@ async function tellRun(host: Host, run: RunSummary): Promise<void> {
     } else if (entry.type === "request.opened" && entry.request.kind === "question") {
       say(`The agent asked: ${entry.request.question}`, "yellow");
     } else if (entry.type === "run.finished") {
+      teamwork.tellPlan(`${teamwork.checklist.tally}:`);
       if (entry.text !== lastText) say(entry.text);
       if (entry.error) say(oneLine(entry.error.message), "red");
       if (entry.by) say(`${entry.by} cancelled the run.`, "yellow");
     } else {
+      const activity = activities.get(entry.runId) ?? new Activity(screen, screen.out, flags.full ?? false);
+      activities.set(entry.runId, activity);
       activity.tell(entry);
     }
   }
+  if (isUnfinished(run.status)) teamwork.tellPlan(`${teamwork.checklist.tally}:`);
   tellFiles(screen, screen.out, await workspaceOfRun(store, run), run.files ?? []);
-  tellTotals(screen, screen.out, run, run.updatedAt - run.startedAt);
+  tellTotals(screen, screen.out, { ...run, steps }, run.updatedAt - run.startedAt);
   tellConflicts(screen, run);
-  tellHowToGoOn(host, screen.out, run);
+  tellHowToGoOn(host, screen.out, { ...run, steps });
 }
 
 /** What is stored now. A handle's events would wait for a running run to end, and its process may be dead. */
 async function* entriesOf({ store, config }: Host, run: RunSummary): AsyncGenerator<Entry> {
   const redactor = new Redactor(config.options.redact);
   const { firstSeq = 1 } = (await store.getRun(run.runId)) ?? {};
-  for await (const entry of readEntries(store, run, firstSeq - 1)) {
-    if (entry.runId === run.runId) yield redactor.fields(entry);
+  async function* read(session: SessionKey, runId: string, after: number, upTo?: number): AsyncGenerator<Entry> {
+    for await (const entry of readEntries(store, session, after, upTo)) {
+      if (entry.runId !== runId || (runId !== run.runId && repeatsParent(entry))) continue;
+      if (entry.type !== "child.advanced") yield redactor.fields(entry);
+      else yield* read({ ...session, sessionId: entry.childSessionId }, entry.childRunId, entry.after, entry.upTo);
+    }
   }
+  yield* read({ tenant: run.tenant, sessionId: run.sessionId }, run.runId, firstSeq - 1);
 }

@@ -10,6 +10,7 @@ import { LocalChoice } from "../local-model.js";
 import type { Screen } from "../terminal/screen.js";
 import { workspaceIn } from "../workspace.js";
 import type { Config } from "./config.js";
+import { recast } from "./recast.js";
 import { webSettings } from "./web.js";
 
 export const HOW_TO_SET_A_MODEL =
@@ -22,6 +23,8 @@ export interface ModelChoice {
 
 export interface Cast {
   readonly agents: readonly Agent[];
+  /** For `--team`: one made from each of the config file's plain agents, by that agent's name. */
+  readonly teams?: ReadonlyMap<string, Agent>;
   readonly policy?: Policy;
   /** The command made the agent, and so decides its workspace. */
   readonly isGeneral: boolean;
@@ -45,13 +48,15 @@ function localChoice(screen: Screen, source: string | undefined): ModelChoice {
 
 /** An agent that already has the named model keeps its own, with the options that the config file gave it. */
 export function withModel(agents: readonly Agent[], model: Model | undefined): readonly Agent[] {
-  return agents.map((agent) => (!model || agent.model?.id === model.id ? agent : { ...agent, model }));
+  if (!model) return agents;
+  return recast(agents, (agent) => (agent.model?.id === model.id ? agent : { ...agent, model }));
 }
 
 /** A team's roles have their tools from `defineTeam`, which keeps a planner or reviewer to reads. */
 function withTools(screen: Screen, agents: readonly Agent[], added: readonly Tool[]): readonly Agent[] {
   if (added.length === 0) return agents;
-  return agents.map((agent) => {
+  return recast(agents, (agent) => {
+    if (!agents.includes(agent)) return agent;
     if (!agent.conductor) return { ...agent, tools: [...(agent.tools ?? []), ...added] };
     screen.warn(`The team "${agent.name}" gets no MCP tools. Pass those of connectMcp to defineTeam.`);
     return agent;
@@ -75,12 +80,14 @@ export async function chooseCast(screen: Screen, flags: Flags, config: Config, o
     if (flags.model === undefined && agents.some((agent, index) => agent !== own[index])) {
       screen.warn(`LLM_MODEL is set, so ${choice?.model.id} takes the place of the config file's models.`);
     }
-    return { agents: withTools(screen, agents, options.tools), policy, isGeneral: false, local: choice?.local };
+    const equipped = withTools(screen, agents, options.tools);
+    return { agents: equipped, teams: await teamsOf(equipped), policy, isGeneral: false, local: choice?.local };
   }
   if (!choice && !options.mayUseLocal) {
     throw wrongCall(`No model is set. ${HOW_TO_SET_A_MODEL}; or pass --model local for the small local one.`);
   }
   choice ??= localChoice(screen, undefined);
+  const { teamNameOf, teamOf } = await import("../../manus/team.js");
   const { generalAgent } = await import("../../manus/agent.js");
   const { protect, undoDir, tools } = options;
   const agent = generalAgent({
@@ -91,7 +98,24 @@ export async function chooseCast(screen: Screen, flags: Flags, config: Config, o
     tools,
     ...webSettings(process.env),
   });
-  return { agents: [agent], policy: grantingPython(policy), isGeneral: true, local: choice.local };
+  return {
+    agents: [agent, teamOf(agent, teamNameOf(agent))],
+    policy: grantingPython(policy),
+    isGeneral: true,
+    local: choice.local,
+  };
+}
+
+async function teamsOf(agents: readonly Agent[]): Promise<Map<string, Agent>> {
+  const { teamNameOf, teamOf } = await import("../../manus/team.js");
+  const isFree = (name: string): boolean => !agents.some((agent) => agent.name === name);
+  const plain = agents.filter((agent) => !agent.conductor && isFree(teamNameOf(agent)));
+  try {
+    return new Map(plain.map((agent) => [agent.name, teamOf(agent, teamNameOf(agent))]));
+  } catch {
+    // The fault is an agent's own, which the runtime names.
+    return new Map();
+  }
 }
 
 /** `grantExec: false` stands. So does a value of the wrong type, which the runtime then refuses. */

@@ -10,8 +10,19 @@ export type Style = keyof typeof STYLES;
 const SPINNER = "|/-\\";
 const FRAME_MS = 200;
 const PIPED_COLUMNS = 160;
+const UNKNOWN_ROWS = 24;
 
 type Stream = NodeJS.WriteStream & { readonly fd: number };
+
+/** Gives at most this many lines, none of them as wide as the screen. */
+type Board = (maxRows: number) => readonly string[];
+
+interface Status {
+  label: string;
+  board?: Board;
+  readonly since: number;
+  readonly timer: NodeJS.Timeout;
+}
 
 /**
  * The command's two outputs: results on `out`, and everything else on `err`.
@@ -30,8 +41,9 @@ export class Screen {
   readonly #env: NodeJS.ProcessEnv;
   #keys: KeyMask | undefined;
   #openLine: Stream | undefined;
-  #status: { label: string; readonly since: number; readonly timer: NodeJS.Timeout } | undefined;
+  #status: Status | undefined;
   #statusColumns = 0;
+  #rowsAboveStatus = 0;
 
   constructor(out: Stream, err: Stream, env: NodeJS.ProcessEnv) {
     this.out = out;
@@ -122,8 +134,8 @@ export class Screen {
     this.print(this.keys.hide(JSON.stringify(value)).replace(/[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu, escaped));
   }
 
-  /** On a terminal, shows what is being waited for, on a line that the next output replaces. */
-  busy(label: string | undefined): void {
+  /** On a terminal, shows what is being waited for, on a line that the next output replaces. `board` stands above it. */
+  busy(label: string | undefined, board?: Board): void {
     if (!this.isAnimated) return;
     if (label === undefined) {
       clearInterval(this.#status?.timer);
@@ -133,6 +145,7 @@ export class Screen {
     }
     this.#status ??= { label, since: Date.now(), timer: setInterval(() => this.#drawStatus(), FRAME_MS).unref() };
     this.#status.label = label;
+    this.#status.board = board;
   }
 
   #drawStatus(): void {
@@ -140,15 +153,23 @@ export class Screen {
     const elapsed = Date.now() - this.#status.since;
     const frame = SPINNER[Math.floor(elapsed / FRAME_MS) % SPINNER.length];
     const text = cutTo(`${frame} ${this.#status.label} ${Math.floor(elapsed / 1000)}s`, this.columns() - 1);
-    this.#eraseStatus();
-    this.err.write(this.paint("dim", text));
+    // What has scrolled off the screen cannot be erased.
+    const above = this.#status.board?.(Math.max(1, (this.err.rows || UNKNOWN_ROWS) - 2)) ?? [];
+    this.err.write(this.#erasure() + [...above, this.paint("dim", text)].join("\n"));
     this.#statusColumns = widthOf(text);
+    this.#rowsAboveStatus = above.length;
+  }
+
+  #eraseStatus(): void {
+    if (this.#statusColumns === 0) return;
+    this.err.write(this.#erasure());
+    this.#statusColumns = 0;
   }
 
   /** Two more columns than were drawn, for the ^C that a terminal echoes. */
-  #eraseStatus(): void {
-    if (this.#statusColumns === 0) return;
-    this.err.write(`\r${" ".repeat(Math.min(this.#statusColumns + 2, this.columns() - 1))}\r`);
-    this.#statusColumns = 0;
+  #erasure(): string {
+    if (this.#statusColumns === 0) return "";
+    if (this.#rowsAboveStatus > 0) return `\r\x1b[${this.#rowsAboveStatus}A\x1b[J`;
+    return `\r${" ".repeat(Math.min(this.#statusColumns + 2, this.columns() - 1))}\r`;
   }
 }

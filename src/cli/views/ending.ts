@@ -57,10 +57,10 @@ export function tellHowToGoOn(
   { screen, next }: Host,
   stream: Screen["out"],
   run: Standing,
-  shownRequestId?: string,
+  shownIds?: ReadonlySet<string>,
 ): void {
   for (const request of run.requests) {
-    if (request.id !== shownRequestId) screen.line(stream, requestText(screen, request, stream));
+    if (!shownIds?.has(request.id)) screen.line(stream, requestText(screen, request, stream));
     screen.line(stream, "To go on:");
     tellCommands(screen, stream, next.forRequest(request));
   }

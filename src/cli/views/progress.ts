@@ -1,8 +1,9 @@
-import type { RunEvent } from "../../core/events.js";
+import type { RunEvent, StoredEvent } from "../../core/events.js";
 import { duration, oneLine } from "../terminal/format.js";
 import { PlainText } from "../terminal/plain-text.js";
 import type { Screen } from "../terminal/screen.js";
 import { Activity } from "./activity.js";
+import { Teamwork } from "./teamwork.js";
 
 /** A shorter wait, with nothing on the screen to take back, is not worth a line. */
 const NOTABLE_WAIT_MS = 2_000;
@@ -20,45 +21,114 @@ export class Progress {
   shownText = "";
   readonly #screen: Screen;
   readonly #activity: Activity;
+  readonly #teamwork: Teamwork;
   readonly #textStream: Screen["out"];
   #passage: Passage | undefined;
   #streamedText = "";
+  /** The child whose text is the run's answer. */
+  #speaker: string | undefined;
+  /** What came while a prompt had the screen. */
+  #held: RunEvent[] | undefined;
+  #isWatching = false;
+  /** The checklist has changed since it was last printed for good. */
+  #owesChecklist = false;
 
   constructor(screen: Screen) {
     this.#screen = screen;
     this.#activity = new Activity(screen, screen.err, false);
+    this.#teamwork = new Teamwork(screen, screen.err, screen.isAnimated);
     this.#textStream = screen.isShared ? screen.out : screen.err;
   }
 
   begin(): void {
+    this.#isWatching = true;
     this.#wait();
   }
 
+  descriptionOf(taskId: string | undefined): string | undefined {
+    return this.#teamwork.checklist.find(taskId)?.description;
+  }
+
+  /** For an event from before this command, which is not shown. */
+  recall(event: RunEvent): void {
+    if (!("seq" in event)) return;
+    this.#teamwork.take(event);
+    this.#heedPlan(event);
+  }
+
   tell(event: RunEvent): void {
+    if (this.#held) {
+      if (event.type !== "child.delta") this.#held.push(event);
+      return;
+    }
+    const child = this.#teamwork.labelOf(event.runId);
     if (event.type === "text.delta") {
       this.#streamedText += event.text;
       this.#stream("text", event.text);
     } else if (event.type === "reasoning.delta") {
       this.#stream("reasoning", event.text);
     } else if (event.type === "model.retrying") {
-      this.#retrying(event.delayMs, event.reason);
+      if (child === undefined) this.#retrying(event.delayMs, event.reason);
+      else if (event.delayMs >= NOTABLE_WAIT_MS) {
+        this.#screen.warn(`[${child}] Trying again in ${duration(event.delayMs)}. ${event.reason}`);
+      }
     } else if (event.type === "model.replied") {
-      this.#replied(event.message.text);
+      if (child === undefined || event.runId === this.#speaker) this.#replied(event.message.text);
     } else if ("seq" in event) {
+      this.#teamwork.tell(event);
+      this.#heedPlan(event);
+      if (child !== undefined) return;
       this.#activity.tell(event);
       if (event.type.startsWith("tool.")) this.#wait();
     }
   }
 
-  end(): void {
-    this.#endPassage();
+  /** Leaves the screen to a prompt, until `release`. */
+  hold(): void {
     this.#screen.busy(undefined);
+    this.#held = [];
+  }
+
+  release(): void {
+    const held = this.#held ?? [];
+    this.#held = undefined;
+    for (const event of held) this.tell(event);
+    if (this.#isWatching) this.#wait();
+  }
+
+  end(): void {
+    this.#isWatching = false;
+    this.#endPassage();
+    this.#settleChecklist();
+    this.#screen.busy(undefined);
+  }
+
+  #heedPlan(event: StoredEvent): void {
+    if (this.#teamwork.labelOf(event.runId) !== undefined) return;
+    if (event.type === "review.requested" && event.taskId === undefined) this.#speaker = event.childRunId;
+    if (event.type !== "plan.made" && event.type !== "task.moved") return;
+    this.#owesChecklist = true;
+    this.#showChecklist();
+  }
+
+  #showChecklist(): void {
+    const { checklist } = this.#teamwork;
+    if (!this.#held) this.#screen.busy(checklist.tally, (maxRows) => checklist.lines(maxRows));
+  }
+
+  /** The live checklist gives way to one that stays, above the answer. */
+  #settleChecklist(): void {
+    if (!this.#owesChecklist) return;
+    this.#owesChecklist = false;
+    this.#teamwork.tellPlan(`${this.#teamwork.checklist.tally}:`);
+    this.#wait();
   }
 
   #wait(): void {
     const { running } = this.#activity;
     this.#screen.busy(undefined);
-    this.#screen.busy(running.length > 0 ? oneLine(this.#screen.plain(running.join(", "))) : "Thinking");
+    if (this.#owesChecklist) this.#showChecklist();
+    else this.#screen.busy(running.length > 0 ? oneLine(this.#screen.plain(running.join(", "))) : "Thinking");
   }
 
   /** The deltas fall short where another process drives the run, or where middleware rewrote the reply. */
@@ -84,6 +154,7 @@ export class Progress {
   }
 
   #stream(kind: Passage["kind"], chunk: string): void {
+    this.#settleChecklist();
     if (this.#passage?.kind !== kind) {
       this.#endPassage();
       this.#passage = { kind, plain: new PlainText(), hide: this.#screen.keys.stream(), hasBegun: false };

@@ -1,10 +1,20 @@
 import { isRecord, type Json } from "../../core/json.js";
 import type { Request } from "../../core/requests.js";
-import { moment } from "../terminal/format.js";
+import { cutTo } from "../terminal/columns.js";
+import { moment, oneLine } from "../terminal/format.js";
 import type { Screen } from "../terminal/screen.js";
 
-/** A request in full. Nothing is cut or dropped, and every line of outside text is marked as such. */
-export function requestText(screen: Screen, request: Request, stream: Screen["out"]): string {
+/** `task` describes the task that the request comes from, if it does. */
+export function requestText(screen: Screen, request: Request, stream: Screen["out"], task?: string): string {
+  const { origin } = request;
+  if (!origin) return wholeRequest(screen, request, stream);
+  const who = origin.taskId === undefined ? `Agent ${origin.agent}` : `Task ${origin.taskId}`;
+  const heading = cutTo(oneLine(screen.plain(task ? `${who}: ${task}` : who)), screen.columns(stream) - 1);
+  return `${screen.paint("bold", heading, stream)}\n${wholeRequest(screen, request, stream)}`;
+}
+
+/** Nothing is cut or dropped, and every line of outside text is marked as such. */
+function wholeRequest(screen: Screen, request: Request, stream: Screen["out"]): string {
   const inline = (text: string): string => screen.visible(text).replaceAll("\n", "<U+000A>");
   const title = (text: string): string => screen.paint("yellow", text, stream);
   const block = (text: string): string[] =>

@@ -17,6 +17,8 @@ export interface Terms {
   readonly speaks?: boolean;
   /** For the child's tools to find in working memory, under `SEED`. */
   readonly seed?: Json;
+  /** The task that the child works on. */
+  readonly taskId?: string;
 }
 
 /** In a child's `run.started`. */

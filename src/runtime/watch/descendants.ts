@@ -31,6 +31,6 @@ export async function* descendantEvents(
 }
 
 /** The parent tells of the child's start and end, and of the answers that it passed down. */
-function repeatsParent(entry: Entry): boolean {
+export function repeatsParent(entry: Entry): boolean {
   return entry.type.startsWith("run.") || (entry.type === "request.answered" && entry.relayed === true);
 }

@@ -5,7 +5,8 @@ import { isRecord } from "../../core/json.js";
 import type { Tool } from "../../core/tool.js";
 import { refusingBadInput } from "../refusals.js";
 import { errnoOf } from "../workspace/disk.js";
-import { locate, type Workspace, type WorkspaceOf } from "../workspace/workspace.js";
+import { type Location, locate, type Workspace, type WorkspaceOf } from "../workspace/workspace.js";
+import { Authorship } from "./authorship.js";
 import { createFile, editFile, undoEdit } from "./commands.js";
 import { insertAfter, replaceUnique } from "./edits.js";
 import { MAX_FILE_BYTES } from "./text-file.js";
@@ -73,13 +74,18 @@ export function editorTool(workspaceOf: WorkspaceOf, undoDir: string): Tool {
     execute: (input, ctx) =>
       refusingBadInput(ctx, async () => {
         const workspace = await workspaceOf(ctx);
+        const authorship = Authorship.of(ctx, workspace, undoDir);
         try {
           if (input.command === "view") {
-            return await view(workspace, await locate(workspace, input.path, "read"), input.view_range);
+            const target = await locate(workspace, input.path, "read");
+            const show = (): Promise<string> => view(workspace, target, input.view_range);
+            return await (authorship?.viewing(target, show) ?? show());
           }
-          return await inTurn(workspace.root, () => {
+          return await inTurn(workspace.root, async () => {
             ctx.signal.throwIfAborted();
-            return change(workspace, new UndoHistory(undoDir, workspace.root), input);
+            const file = await fileToChange(workspace, input);
+            const edit = (): Promise<string> => change(file, new UndoHistory(undoDir, workspace.root), input);
+            return authorship?.editing(file, input.command !== "str_replace", edit) ?? edit();
           });
         } catch (cause) {
           const problem = PATH_PROBLEMS[errnoOf(cause) ?? ""];
@@ -89,10 +95,14 @@ export function editorTool(workspaceOf: WorkspaceOf, undoDir: string): Tool {
   });
 }
 
-async function change(workspace: Workspace, history: UndoHistory, input: EditorInput): Promise<string> {
+async function fileToChange(workspace: Workspace, input: EditorInput): Promise<Location> {
   if (input.path.endsWith("/")) throw new TSManusError("invalid_input", `${input.path} ${PATH_PROBLEMS.EISDIR}`);
   const file = await locate(workspace, input.path, "write");
   if (file.path === workspace.root) throw new TSManusError("invalid_input", "path must name a file in the workspace.");
+  return file;
+}
+
+async function change(file: Location, history: UndoHistory, input: EditorInput): Promise<string> {
   switch (input.command) {
     case "create":
       return createFile(file, history, input.file_text ?? missing("create", "file_text, the whole text of the file"));

@@ -18,8 +18,12 @@ export interface PastEdit {
   forget(): Promise<void>;
 }
 
-function hash(data: string | Buffer): string {
+export function hash(data: string | Buffer): string {
   return createHash("sha256").update(data).digest("hex").slice(0, 32);
+}
+
+export function historyFolder(undoDir: string, workspaceRoot: string): string {
+  return join(undoDir, hash(workspaceRoot));
 }
 
 /** The last edits in one workspace, on disk. Callers take turns. */
@@ -27,7 +31,7 @@ export class UndoHistory {
   readonly #folder: string;
 
   constructor(undoDir: string, workspaceRoot: string) {
-    this.#folder = join(undoDir, hash(workspaceRoot));
+    this.#folder = historyFolder(undoDir, workspaceRoot);
   }
 
   /** Call before the edit is written, so that no crash loses the old content. Resolves to a way to take it back. */

@@ -1,0 +1,114 @@
+import type { Entry } from "../../core/entries.js";
+import type { ChildStarted } from "../../core/family/entries.js";
+import { isRecord, type Json } from "../../core/json.js";
+import { cutTo } from "../terminal/columns.js";
+import { oneLine } from "../terminal/format.js";
+import type { Screen, Style } from "../terminal/screen.js";
+import { Checklist } from "./checklist.js";
+
+const DUTIES = { plan: "plan", conclude: "final check" } as const;
+/** What they hand in is shown anyway: as a plan, a verdict, a result or a question. */
+const UNTOLD_TOOLS: readonly string[] = ["submit_plan", "submit_review", "terminate", "ask_human"];
+
+interface Member {
+  readonly label: string;
+  readonly taskId?: string;
+}
+
+interface News extends Member {
+  readonly text: string;
+  /** Only a setback has one. It keeps its line where a live checklist takes the place of the others. */
+  readonly style?: Style;
+}
+
+/** Tells of a run's plan and of what its children do, a line for each thing. */
+export class Teamwork {
+  readonly checklist: Checklist;
+  readonly #screen: Screen;
+  readonly #stream: Screen["out"];
+  readonly #isLive: boolean;
+  readonly #members = new Map<string, Member>();
+
+  /** `isLive`: the caller keeps the checklist on the screen, so what it shows is not printed. */
+  constructor(screen: Screen, stream: Screen["out"], isLive: boolean) {
+    this.#screen = screen;
+    this.#stream = stream;
+    this.#isLive = isLive;
+    this.checklist = new Checklist(screen, stream);
+  }
+
+  /** Absent for the run that was started. */
+  labelOf(runId: string): string | undefined {
+    return this.#members.get(runId)?.label;
+  }
+
+  /** For history, which is not told again. */
+  take(entry: Entry): void {
+    this.checklist.take(entry);
+    if (entry.type === "child.started") this.#members.set(entry.childRunId, this.#memberOf(entry));
+  }
+
+  tell(entry: Entry): void {
+    this.take(entry);
+    if (entry.type === "plan.made" && !this.#isLive) this.tellPlan(entry.revision > 1 ? "New plan:" : "Plan:");
+    const news = this.#newsIn(entry);
+    if (!news) return;
+    const task = this.checklist.find(news.taskId);
+    if (task) task.doing = news.text;
+    if (this.#isLive && task && !news.style) return;
+    const screen = this.#screen;
+    const line = oneLine(screen.plain(`[${news.label}] ${news.text}`));
+    const shown = news.style ? line : cutTo(line, screen.columns(this.#stream) - 1);
+    screen.line(this.#stream, screen.paint(news.style ?? "dim", shown, this.#stream));
+  }
+
+  tellPlan(heading: string): void {
+    if (this.checklist.isEmpty) return;
+    const title = this.#screen.paint("bold", heading, this.#stream);
+    this.#screen.line(this.#stream, [title, ...this.checklist.lines()].join("\n"));
+  }
+
+  #memberOf({ runId, agent, duty, taskId }: ChildStarted & { readonly runId: string }): Member {
+    const parent = this.#members.get(runId);
+    const own = taskId ?? (duty === "plan" || duty === "conclude" ? DUTIES[duty] : agent);
+    return parent ? { ...parent, label: `${parent.label} > ${own}` } : { label: own, taskId };
+  }
+
+  #newsIn(entry: Entry): News | undefined {
+    const member = this.#members.get(entry.runId);
+    if (member) {
+      const text = callIn(entry);
+      return text === undefined ? undefined : { ...member, text };
+    }
+    const taskId = "taskId" in entry ? entry.taskId : undefined;
+    const about = { label: taskId ?? DUTIES.conclude, taskId };
+    if (entry.type === "task.assigned") {
+      const role = entry.role === "worker" ? "" : ` by ${entry.role}`;
+      return { ...about, text: `${entry.attempt > 1 ? `attempt ${entry.attempt} ` : ""}started${role}` };
+    }
+    if (entry.type === "review.requested" && taskId !== undefined) return { ...about, text: "under review" };
+    if (entry.type === "task.completed") return { ...about, text: `completed: ${entry.summary}` };
+    if (entry.type === "review.result" && !entry.pass) {
+      return { ...about, text: `rejected: ${cutTo(entry.feedback, 500)}`, style: "yellow" };
+    }
+    if (entry.type !== "task.moved") return undefined;
+    if (entry.to === "failed") return { ...about, text: `failed: ${entry.reason}`, style: "yellow" };
+    return entry.to === "waiting" ? { ...about, text: "waiting for a person" } : undefined;
+  }
+}
+
+function callIn(entry: Entry): string | undefined {
+  if (entry.type === "tool.started" && !UNTOLD_TOOLS.includes(entry.tool)) {
+    return `-> ${entry.tool} ${valuesOf(entry.input)}`;
+  }
+  if (entry.type === "tool.late") return `<- ${entry.tool} returned late: ${entry.output}`;
+  if (entry.type !== "tool.finished") return undefined;
+  if (entry.status === "ok") return UNTOLD_TOOLS.includes(entry.tool) ? undefined : `<- ${entry.tool} ${entry.output}`;
+  // The cause of a program's failure is at the end of what it printed.
+  return `<- ${entry.tool} ${entry.status}: ${entry.output.trimEnd().split("\n").slice(-2).join(" ")}`;
+}
+
+function valuesOf(input: Json): string {
+  const values = isRecord(input) ? Object.values(input) : [input];
+  return values.map((value) => (typeof value === "string" ? value : JSON.stringify(value))).join(" ");
+}
