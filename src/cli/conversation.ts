@@ -8,8 +8,8 @@ import { openWorkspace } from "../toolkit/workspace/workspace.js";
 import type { Attendant } from "./attendant.js";
 import { wrongCall } from "./exit.js";
 import type { Flags } from "./flags.js";
-import { serversContext } from "./mcp/servers.js";
 import { agentNamed, type Host } from "./host.js";
+import { serversContext } from "./mcp/servers.js";
 import type { Cast } from "./settings/agents.js";
 import { workspaceIn, workspaceOfRun } from "./workspace.js";
 

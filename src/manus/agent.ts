@@ -7,6 +7,7 @@ import type { Model } from "../core/model.js";
 import { checkNames } from "../core/settings.js";
 import type { Tool } from "../core/tool.js";
 import { bashTool } from "../toolkit/bash/tool.js";
+import { noticingOverwrites } from "../toolkit/editor/noticing.js";
 import { editorTool } from "../toolkit/editor/tool.js";
 import { Machine } from "../toolkit/python/machine.js";
 import { pythonTool } from "../toolkit/python/tool.js";
@@ -83,8 +84,8 @@ export function generalAgent(options: GeneralAgentOptions): Agent {
     options.python && basename(options.python) !== options.python ? resolve(options.python) : options.python;
   const machine = new Machine({ python, sandbox: options.sandbox });
   const own = [
-    pythonTool(workspaceOf, machine),
-    bashTool(workspaceOf, machine),
+    noticingOverwrites(pythonTool(workspaceOf, machine), workspaceOf, undoDir),
+    noticingOverwrites(bashTool(workspaceOf, machine), workspaceOf, undoDir),
     editorTool(workspaceOf, undoDir),
     searchFilesTool(workspaceOf),
     ...(options.webFetch === false ? [] : [webFetchTool(options.webFetch)]),

@@ -43,9 +43,12 @@ export function teamOf(agent: Agent, name: string, { roles = {}, ...teamwork }: 
     ...habits
   } = agent;
   const isGeneral = instructions.startsWith(PROMPT);
-  const reader = { tools: tools.filter((tool) => canRead(tool) && !WORKERS_ONLY.includes(tool.name)) };
-  const { orchestrator, critic, coordinator, worker, ...others } = roles;
-  const workers = Object.entries({ worker: worker ?? {}, ...others }).map(([kind, role]) => {
+  const readable = tools.filter((tool) => canRead(tool) && !WORKERS_ONLY.includes(tool.name));
+  // What is no role is left as it is, for `defineTeam` to take or refuse.
+  const reader = <Given>(role: Given): Given =>
+    isRecord(role) ? { tools: readable, toolSearch: agent.toolSearch, ...role } : role;
+  const { orchestrator = {}, critic = {}, coordinator = {}, worker = {}, ...others } = roles;
+  const workers = Object.entries({ worker, ...others }).map(([kind, role]) => {
     if (!role || !isRecord(role as unknown)) return [kind, role];
     const endsByCall = isGeneral && (role.tools ?? tools).some((tool) => tool.name === "terminate");
     const told = [endsByCall && WORKER_PROMPT, role.instructions].filter(Boolean).join("\n\n");
@@ -61,9 +64,9 @@ export function teamOf(agent: Agent, name: string, { roles = {}, ...teamwork }: 
     eraseFiles,
     roles: {
       ...Object.fromEntries(workers),
-      orchestrator: { ...reader, ...orchestrator },
-      critic: critic !== false && { ...reader, ...critic },
-      coordinator: { ...reader, ...coordinator },
+      orchestrator: reader(orchestrator),
+      critic: reader(critic),
+      coordinator: reader(coordinator),
     },
   });
 }

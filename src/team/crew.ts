@@ -90,6 +90,12 @@ export interface Order
 export function hire({ agent, readOnly, timeoutMs }: Member, { limits }: Scene, order: Order): ChildStarted {
   const { duty, taskId, input, continuing, ...terms } = order;
   const worksOn = duty === "work" ? taskId : undefined;
-  const given = { agent: agent.name, input, duty, taskId, terms: { ...terms, taskId: worksOn, readOnly, timeoutMs, limits } };
+  const given = {
+    agent: agent.name,
+    input,
+    duty,
+    taskId,
+    terms: { ...terms, taskId: worksOn, readOnly, timeoutMs, limits },
+  };
   return newChild(given, continuing?.childSessionId);
 }

@@ -67,23 +67,27 @@ test("a failed final check exits 1, and says what was not achieved", async () =>
   expect(await p.json(["run", "--team", "go"])).toMatchObject({ status: "failed", reason: "goal_not_met" });
 });
 
-test.each(["resume", "recover"])("after kill -9, %s runs no finished task again", async (command) => {
-  let isStalled = true;
-  const append = call("python_execute", { code: "open('log', 'a').write('a')" });
-  const p = await project(team({ a: [], b: ["a"] }, { a: [append], b: [() => (isStalled ? never() : "b done")] }));
-  const first = p.start(["run", "--team", "go", "-w", "ws", "--yes"]);
-  await until(() => expect(startsOf(p, "b")).toHaveLength(1));
-  first.child.kill("SIGKILL");
-  await first.done;
-  isStalled = false;
+test.each(["resume", "recover"])(
+  "after kill -9, %s runs no finished task again",
+  async (command) => {
+    let isStalled = true;
+    const append = call("python_execute", { code: "open('log', 'a').write('a')" });
+    const p = await project(team({ a: [], b: ["a"] }, { a: [append], b: [() => (isStalled ? never() : "b done")] }));
+    const first = p.start(["run", "--team", "go", "-w", "ws", "--yes"]);
+    await until(() => expect(startsOf(p, "b")).toHaveLength(1));
+    first.child.kill("SIGKILL");
+    await first.done;
+    isStalled = false;
 
-  const [{ runId }] = await p.json(["runs"]);
-  const { code, stderr } = await p.run(command === "resume" ? ["resume", runId] : ["recover"]);
-  expect(code).toBe(0);
-  expect(stderr).not.toContain("[a]");
-  expect([startsOf(p, "a").length, p.read("ws/log")]).toEqual([1, "a"]);
-  expect(await p.json(["show", runId])).toMatchObject({ status: "completed", text: "The answer." });
-}, 120_000);
+    const [{ runId }] = await p.json(["runs"]);
+    const { code, stderr } = await p.run(command === "resume" ? ["resume", runId] : ["recover"]);
+    expect(code).toBe(0);
+    expect(stderr).not.toContain("[a]");
+    expect([startsOf(p, "a").length, p.read("ws/log")]).toEqual([1, "a"]);
+    expect(await p.json(["show", runId])).toMatchObject({ status: "completed", text: "The answer." });
+  },
+  120_000,
+);
 
 test("a team made from the config's agent waits with exit 3, and the printed commands go on", async () => {
   const refund = (order) => [call("refund", { order })];

@@ -3,7 +3,6 @@ import { join } from "node:path";
 import { TSManusError } from "../../core/errors.js";
 import type { RunInfo } from "../../core/identity.js";
 import { changedFiles, snapshotWorkspace, stampOf, type WorkspaceSnapshot } from "../files.js";
-import { ifMissing } from "../workspace/disk.js";
 import type { Location, Workspace } from "../workspace/workspace.js";
 import { hash, historyFolder } from "./undo-history.js";
 
@@ -61,8 +60,8 @@ export class Authorship {
     return result;
   }
 
-  /** Call before a program starts. The result, called when it has ended, gives remarks for the model. */
-  async watchProgram(): Promise<() => Promise<string[]>> {
+  /** Call before a program starts. The result, called when it has ended, may give a remark for the model. */
+  async watchProgram(): Promise<() => Promise<string | undefined>> {
     const { root, protect } = this.#workspace;
     const snapshot = await snapshotWorkspace(root, { protect });
     const running = programs.get(root) ?? new Set();
@@ -77,7 +76,10 @@ export class Authorship {
   }
 
   /** Where programs overlap, nothing shows which of them changed a file. */
-  async #afterProgram(snapshot: WorkspaceSnapshot, program: { readonly isAlone: boolean }): Promise<string[]> {
+  async #afterProgram(
+    snapshot: WorkspaceSnapshot,
+    program: { readonly isAlone: boolean },
+  ): Promise<string | undefined> {
     const { root } = this.#workspace;
     const replaced: string[] = [];
     for (const name of (await changedFiles(root, snapshot).catch(() => [])).slice(0, MAX_NOTED_FILES)) {
@@ -87,9 +89,10 @@ export class Authorship {
       if (other) replaced.push(`${name} (written by ${other})`);
       if (program.isAlone) await this.#wrote(name, after, await this.#knows(name, before));
     }
-    if (replaced.length === 0) return [];
-    const names = replaced.slice(0, MAX_NAMED_FILES).join(", ") + (replaced.length > MAX_NAMED_FILES ? " and more" : "");
-    return [`Changed while this code ran: ${names}. Check that the other work is not lost, and say so in your result.`];
+    if (replaced.length === 0) return undefined;
+    const names =
+      replaced.slice(0, MAX_NAMED_FILES).join(", ") + (replaced.length > MAX_NAMED_FILES ? " and more" : "");
+    return `Changed while this code ran: ${names}. Check that the other work is not lost, and say so in your result.`;
   }
 
   async #knows(name: string, version: string | undefined): Promise<boolean> {
@@ -122,6 +125,6 @@ export class Authorship {
 
 /** Absent where there is no regular file. */
 async function versionOf(path: string): Promise<string | undefined> {
-  const stats = await lstat(path, { bigint: true }).catch(ifMissing);
+  const stats = await lstat(path, { bigint: true }).catch(() => undefined);
   return stats?.isFile() ? stampOf(stats) : undefined;
 }

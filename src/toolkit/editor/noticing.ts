@@ -1,0 +1,25 @@
+import type { Tool } from "../../core/tool.js";
+import type { WorkspaceOf } from "../workspace/workspace.js";
+import { Authorship } from "./authorship.js";
+
+/** For a tool that runs a program. In a child run, its result names other tasks' files that changed meanwhile. */
+export function noticingOverwrites(tool: Tool, workspaceOf: WorkspaceOf, undoDir: string): Tool {
+  return {
+    ...tool,
+    async execute(input, ctx): Promise<unknown> {
+      const authorship = ctx.root && Authorship.of(ctx, await workspaceOf(ctx), undoDir);
+      if (!authorship) return tool.execute(input, ctx);
+      const ended = await authorship.watchProgram();
+      let result: unknown;
+      try {
+        result = await tool.execute(input, ctx);
+      } catch (error) {
+        const remark = await ended();
+        if (remark && error instanceof Error && !ctx.signal.aborted) error.message += `\n[${remark}]`;
+        throw error;
+      }
+      const remark = await ended();
+      return remark && typeof result === "string" ? `${result.trimEnd()}\n[${remark}]` : result;
+    },
+  };
+}
