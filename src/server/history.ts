@@ -9,9 +9,10 @@ export interface RunPage {
 }
 
 export async function pageOfRuns(view: RuntimeView, filter: RunFilter & { limit: number }): Promise<RunPage> {
-  const found = await view.runs({ ...filter, limit: filter.limit + 1 });
-  const runs = found.slice(0, filter.limit);
-  return { runs, next: found.length > runs.length ? runs.at(-1)?.runId : undefined };
+  const runs = await view.runs(filter);
+  const before = runs[filter.limit - 1]?.runId;
+  const hasMore = before !== undefined && (await view.runs({ ...filter, before, limit: 1 })).length > 0;
+  return { runs, next: hasMore ? before : undefined };
 }
 
 /** The whole input, of which a summary has only the start. */

@@ -27,7 +27,7 @@ export const Status = z.enum(["running", "waiting", "completed", "failed", "canc
 
 export const Page = z.object({
   before: Id.optional().describe("The `next` of the page before"),
-  limit: z.coerce.number().int().min(1).max(500).default(50),
+  limit: z.coerce.number().int().min(1).max(1_000).default(50),
 });
 
 export const Answer = z.object({

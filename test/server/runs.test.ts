@@ -156,7 +156,7 @@ describe("lists", () => {
     expect(await titles(`limit=2&before=${next}`)).toEqual(["Apple"]);
     expect((await api.get("/v1/runs?limit=3")).body.next).toBeUndefined();
     expect(await titles("search=APPLE&status=")).toEqual(["Pineapple", "Apple"]);
-    expect(await titles("status=failed")).toEqual(["Pear"]);
+    expect(await titles("status=failed&limit=1000")).toEqual(["Pear"]);
   });
 
   it("give each session once, across pages", async () => {
