@@ -13,7 +13,7 @@ import { watchRun } from "./client.mjs";
 import { startModel } from "./model.mjs";
 
 const number = (value) => ({ type: "string", default: String(value) });
-const { values } = parseArgs({ options: { runs: number(1_000), rounds: number(10), rate: number(100) } });
+const { values } = parseArgs({ options: { runs: number(1_000), rounds: number(10), rate: number(25) } });
 const [RUNS, ROUNDS, RATE] = [values.runs, values.rounds, values.rate].map(Number);
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 const folder = mkdtempSync(join(tmpdir(), "tsmanus-bench-"));

@@ -20,4 +20,4 @@ process.on("message", () => {
 process.on("disconnect", () => process.exit());
 
 const model = openaiCompatible({ baseURL: process.env.BENCH_MODEL_URL, model: "mock" });
-export default { agents: [defineAgent({ name: "bench", model, tools: [lookup] })] };
+export default { agents: [defineAgent({ name: "bench", model, tools: [lookup], limits: { modelIdleMs: 600_000 } })] };
