@@ -12,6 +12,7 @@ export type { ImagePart, Input, Message } from "./core/messages.js";
 export type { Model, ModelReply, ModelRequest } from "./core/model.js";
 export type { Policy } from "./core/policy.js";
 export type { Answer, Request } from "./core/requests.js";
+export type { Fallback, Router } from "./core/resilience.js";
 export type { RunResult, RunSummary } from "./core/result.js";
 export type { Store } from "./core/store.js";
 export type { Services, StateKey, Tool, ToolContext } from "./core/tool.js";

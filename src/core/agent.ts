@@ -1,11 +1,14 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { defineTool } from "./define-tool.js";
 import { TSManusError } from "./errors.js";
 import type { Conductor } from "./family/conductor.js";
 import type { RunInfo } from "./identity.js";
+import { isRecord } from "./json.js";
 import type { AgentMemory } from "./memory.js";
 import type { Model } from "./model.js";
+import type { Fallback, Router } from "./resilience.js";
 import { checkCounts, checkNames } from "./settings.js";
-import type { Tool, ToolDefinition } from "./tool.js";
+import type { JsonSchema, Tool, ToolDefinition } from "./tool.js";
 
 export interface Limits {
   /** Model replies in a run. Defaults to 20. */
@@ -22,7 +25,7 @@ export interface Limits {
   readonly maxRepeats?: number;
 }
 
-export interface Agent {
+export interface Agent<Output = unknown> {
   /** Stored with each run, so that another process finds the agent again. */
   readonly name: string;
   /** What the agent is for, in a sentence. For people, and for other agents that may hand work to it. */
@@ -35,8 +38,14 @@ export interface Agent {
   readonly memory?: AgentMemory;
   /** `false` runs every call alone, reads too. */
   readonly parallelTools?: boolean;
-  /** Writes the summaries of long sessions. Defaults to `model`. */
+  /** The answer's form, as a tool's input is given. The result then has `output`, which must survive JSON. */
+  readonly output?: StandardSchemaV1<unknown, Output> | JsonSchema;
+  /** Writes the summaries of long sessions, and takes the steps of simple tasks. */
   readonly lightModel?: Model;
+  /** Chooses between `lightModel` and `model` at each step. */
+  readonly route?: Router;
+  /** What to do when the model is down. Without it the run fails, and can be resumed. */
+  readonly fallback?: Fallback;
   readonly compaction?: {
     /** The most turns that a prompt holds. By default only tokens count. */
     readonly maxTurns?: number;
@@ -73,7 +82,10 @@ const SETTINGS: readonly (keyof Agent)[] = [
   "limits",
   "memory",
   "parallelTools",
+  "output",
   "lightModel",
+  "route",
+  "fallback",
   "compaction",
   "toolSearch",
   "citations",
@@ -90,7 +102,7 @@ export function checkLimits(limits: Limits): void {
 }
 
 /** Checks an agent's definition. An agent holds no state, so any number of runs can share it. */
-export function defineAgent(agent: Agent): Agent {
+export function defineAgent<Output = unknown>(agent: Agent<Output>): Agent<Output> {
   if (typeof agent?.name !== "string" || !agent.name)
     throw new TSManusError("invalid_config", "An agent needs a name.");
   const owner = `agent "${agent.name}"`;
@@ -102,10 +114,37 @@ export function defineAgent(agent: Agent): Agent {
   if (!Array.isArray(always) || !always.every((name) => typeof name === "string")) {
     throw new TSManusError("invalid_config", `toolSearch.always of ${owner} must list names of its tools.`);
   }
-  if ([agent.model, agent.lightModel ?? agent.model].some((model) => typeof model?.generate !== "function")) {
-    throw new TSManusError("invalid_config", `Agent "${agent.name}" needs a model, such as one from "tsmanus/models".`);
+  checkModels(agent, owner);
+  if (agent.output !== undefined && !isRecord(agent.output) && typeof agent.output !== "function") {
+    throw new TSManusError("invalid_config", `output of ${owner} must be a schema, such as z.object({}).`);
   }
   for (const tool of agent.tools ?? []) defineTool(tool as ToolDefinition);
   checkLimits(agent.limits ?? {});
   return agent;
+}
+
+/** Every model that the agent may call. */
+export function modelsOf({ model, lightModel, fallback }: Agent): Model[] {
+  return [model, lightModel ?? [], fallback?.models ?? []].flat();
+}
+
+function checkModels(agent: Agent, owner: string): void {
+  const { lightModel, route, fallback = {} } = agent;
+  checkNames("fallback", fallback, ["breaker", "models", "rules", "earlierPlans", "handOver"]);
+  checkNames("fallback.breaker", fallback.breaker || {}, ["failures", "pauseMs"]);
+  checkCounts(owner, { ...(fallback.breaker || {}) });
+  for (const model of modelsOf(agent)) {
+    if (typeof model?.generate !== "function") {
+      throw new TSManusError(
+        "invalid_config",
+        `Agent "${agent.name}" needs a model, such as one from "tsmanus/models".`,
+      );
+    }
+    checkNames("rateLimit", model.rateLimit ?? {}, ["requestsPerMinute", "tokensPerMinute"]);
+    checkCounts(model.id, { ...model.rateLimit });
+  }
+  if ([route, fallback.rules].some((hook) => hook !== undefined && typeof hook !== "function")) {
+    throw new TSManusError("invalid_config", `route and fallback.rules of ${owner} must be functions.`);
+  }
+  if (route && !lightModel) throw new TSManusError("invalid_config", `route of ${owner} needs a lightModel to choose.`);
 }

@@ -6,6 +6,7 @@ import type { Json, JsonObject } from "./json.js";
 import type { InitialMemory } from "./memory.js";
 import type { AssistantMessage, ImagePart, Input } from "./messages.js";
 import type { Answer, Request } from "./requests.js";
+import type { Degraded } from "./resilience.js";
 import type { Citations, FailureReason, RunError } from "./result.js";
 import type { Effect, RunEnding } from "./tool.js";
 import type { Usage } from "./usage.js";
@@ -60,6 +61,8 @@ export interface RunFinished extends Citations {
   readonly type: "run.finished";
   readonly status: "completed" | "failed" | "cancelled";
   readonly text: string;
+  /** The answer, for an agent with an `output` schema. */
+  readonly output?: Json;
   /** The run's total. */
   readonly usage: Usage;
   readonly reason?: FailureReason;
@@ -73,8 +76,8 @@ export interface RunFinished extends Citations {
 export interface RunNoted {
   readonly type: "run.noted";
   readonly text: string;
-  /** The model's answer is sent back. */
-  readonly rejectsAnswer?: boolean;
+  /** The model's answer is sent back, for this. */
+  readonly rejects?: "form" | "citations";
 }
 
 export interface MemoryRecalled {
@@ -107,9 +110,15 @@ export interface ContextCompacted {
 export interface ModelReplied {
   readonly type: "model.replied";
   readonly step: number;
+  /** The model's id or, where no model answered, `degraded.by`. */
   readonly model: string;
+  /** Why this one, where the agent has a choice. */
+  readonly why?: string;
+  readonly degraded?: Degraded;
   readonly message: AssistantMessage;
   readonly usage: Usage;
+  /** Spent, by estimate, on attempts that broke off. */
+  readonly wasted?: Usage;
   readonly durationMs: number;
   /** Our estimate of the prompt, where `usage` has the provider's count to compare it with. */
   readonly estimate?: number;

@@ -14,6 +14,8 @@ export function resultOf(run: RunState, sessionId: string): RunResult {
     usage: run.usage,
     requests: openRequests(run),
     ...(finished?.reason && { reason: finished.reason, error: finished.error }),
+    ...(finished?.output !== undefined && { output: finished.output }),
+    ...(run.degraded && { degraded: run.degraded }),
     ...(finished?.files && { files: finished.files }),
     ...(finished?.sources && { sources: finished.sources }),
     ...(finished?.forgedSources && { forgedSources: finished.forgedSources }),
@@ -63,7 +65,7 @@ function lineageOf({ parent }: RunState): Pick<RunInfo, "parentRunId" | "root"> 
   return parent && { parentRunId: parent.runId, root: parent.root };
 }
 
-function deepFreeze<Value>(value: Value): Value {
-  if (typeof value === "object" && value !== null) Object.values(value).forEach(deepFreeze);
+export function deepFreeze<Value>(value: Value): Value {
+  if (typeof value === "object" && value !== null && !Object.isFrozen(value)) Object.values(value).forEach(deepFreeze);
   return Object.freeze(value);
 }

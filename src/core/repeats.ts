@@ -3,11 +3,13 @@ import type { CallState, Footprint, RunState } from "./state.js";
 
 /** Counts a finished turn toward being stuck. A turn with no calls and no text is passed as an empty list. */
 export function countRepeat(run: RunState, calls: readonly CallState[]): void {
-  if (calls.some((call) => call.result?.polling)) {
+  const others = calls.filter((call) => !call.result?.polling);
+  // Polling excuses its turn, but not a call beside it that keeps failing.
+  if (others.length < calls.length && others.every((call) => call.result?.status === "ok")) {
     forgetRepeats(run);
     return;
   }
-  const turn = calls.map(({ call, result }) => ({
+  const turn = others.map(({ call, result }) => ({
     name: call.name,
     arguments: call.arguments,
     failed: result?.status !== "ok",

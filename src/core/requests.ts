@@ -16,7 +16,12 @@ interface RequestBase {
 /** Something that a run needs from a person. */
 export type Request =
   | (RequestBase & { readonly kind: "approval"; readonly reason?: string; readonly expiresAt: number })
-  | (RequestBase & { readonly kind: "question"; readonly question: string })
+  | (RequestBase & {
+      readonly kind: "question";
+      readonly question: string;
+      /** No model is available. The question is for an `approver`, whose text becomes the run's answer. */
+      readonly handOver?: true;
+    })
   | (RequestBase & {
       readonly kind: "outcome";
       /** Why the outcome is unknown. */

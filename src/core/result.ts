@@ -1,5 +1,6 @@
 import type { RunInfo } from "./identity.js";
 import type { Request } from "./requests.js";
+import type { Degraded } from "./resilience.js";
 import type { Source } from "./sources.js";
 import type { Usage } from "./usage.js";
 
@@ -12,6 +13,7 @@ export type FailureReason =
   | "step_timeout"
   | "stuck"
   | "output_limit"
+  | "invalid_output"
   | "model_error"
   | "gave_up"
   | "task_timeout"
@@ -56,12 +58,31 @@ interface ResultBase extends Citations {
   /** The paths that a tool handed back when it ended the run. */
   readonly files?: readonly string[];
   readonly conflicts?: readonly Conflict[];
+  /** Present if any step, in the run or its children, was taken by a fallback because the model was down. */
+  readonly degraded?: Degraded;
 }
 
-export type RunResult = ResultBase &
+export type RunResult<Output = unknown> = ResultBase &
   (
-    | { readonly status: Exclude<RunStatus, "failed">; readonly reason?: undefined; readonly error?: undefined }
-    | { readonly status: "failed"; readonly reason: FailureReason; readonly error: RunError }
+    | {
+        readonly status: "completed";
+        /** For an agent with an `output` schema. */
+        readonly output: Output;
+        readonly reason?: undefined;
+        readonly error?: undefined;
+      }
+    | {
+        readonly status: Exclude<RunStatus, "completed" | "failed">;
+        readonly output?: undefined;
+        readonly reason?: undefined;
+        readonly error?: undefined;
+      }
+    | {
+        readonly status: "failed";
+        readonly output?: undefined;
+        readonly reason: FailureReason;
+        readonly error: RunError;
+      }
   );
 
 /** A run as it stands in a list. */

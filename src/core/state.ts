@@ -8,6 +8,7 @@ import type { Json, JsonObject } from "./json.js";
 import type { InitialMemory } from "./memory.js";
 import type { ImagePart, Message, ToolCall, UserMessage } from "./messages.js";
 import type { Request } from "./requests.js";
+import type { Degraded } from "./resilience.js";
 import type { Conflict, RunStatus } from "./result.js";
 import type { RunEnding } from "./tool.js";
 import type { Usage } from "./usage.js";
@@ -42,6 +43,8 @@ export interface CallState {
 export interface Turn {
   readonly calls: readonly CallState[];
   readonly truncated: boolean;
+  /** No model chose these calls, so any that is not a `read` is denied. */
+  readonly readOnly?: boolean;
 }
 
 /** What stuck detection compares, for one call. */
@@ -68,6 +71,9 @@ export interface RunState {
   memories?: readonly InitialMemory[];
   /** An answer has been sent back for citing what does not exist. */
   wasCorrected: boolean;
+  /** Answers that have been sent back for their form. */
+  rejections: number;
+  degraded?: Degraded;
   /** The summary at the run's end has been tried. */
   isSummarised: boolean;
   updatedAt: number;

@@ -39,13 +39,23 @@ export function maySee(caller: Caller, { tenant, user }: RunSummary): boolean {
   return caller.identity.tenant === tenant && (speaksFor(caller, user) || seesWholeTenant(caller));
 }
 
-export async function mayAnswer(caller: Caller, policy: Policy, run: RunSummary, request: Request): Promise<boolean> {
+export async function mayAnswer(
+  caller: Caller,
+  policy: Policy,
+  run: Pick<RunSummary, "tenant" | "user">,
+  request: Request,
+): Promise<boolean> {
   const { identity, isTrusted } = caller;
   if (identity.tenant !== run.tenant) return false;
   if (isTrusted) return true;
   const verdict = await policy.mayAnswer?.({ identity, request, requester: run.user });
   if (verdict !== undefined) return verdict === true;
-  return request.kind === "question" ? speaksFor(caller, run.user) : hasRole(caller, "approver");
+  return isForUser(request) ? speaksFor(caller, run.user) : hasRole(caller, "approver");
+}
+
+/** By default the other requests are for an approver. */
+export function isForUser(request: Request): boolean {
+  return request.kind === "question" && !request.handOver;
 }
 
 /** Whether the caller may learn that a request of this run is closed, as after a double click. */

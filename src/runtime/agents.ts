@@ -9,6 +9,8 @@ import type { Middleware, ModelCall } from "../core/extension.js";
 import type { ModelReply } from "../core/model.js";
 import type { Store } from "../core/store.js";
 import type { ToolDefinition } from "../core/tool.js";
+import { handOverTool } from "../tools/ask-human.js";
+import { type AnswerForm, answerForm, FINAL_ANSWER_INSTRUCTIONS } from "../tools/final-answer.js";
 import { createGuards } from "../tools/guards/index.js";
 import type { CallSettings } from "../tools/host.js";
 import { Toolbox } from "../tools/toolbox.js";
@@ -26,6 +28,9 @@ export interface ReadyAgent {
   readonly systemTokens: number;
   /** Present where there are too many tools to offer them all. */
   readonly offer?: ToolOffer;
+  readonly answerForm?: AnswerForm;
+  /** It has a tool that may act on the outside world or run code. */
+  readonly hasWeightyTools: boolean;
   readonly modelMiddleware: readonly Middleware<ModelCall, ModelReply>[];
   readonly calls: CallSettings;
 }
@@ -54,12 +59,15 @@ export function prepareAgents(
       tools: ownTools = [],
       memory,
       citations,
+      output,
+      fallback,
       toolSearch = {},
       parallelTools = true,
     } = defineAgent(definition);
     if (ready.has(name)) throw new TSManusError("invalid_config", `Two agents are named "${name}". Rename one.`);
     for (const member of definition.conductor?.members ?? []) all.add(member);
-    const tools = [...ownTools, ...(memory?.tools ?? []), ...extraTools];
+    const form = output && answerForm(name, output);
+    const tools = [...ownTools, ...(memory?.tools ?? []), ...extraTools, ...(form ? [form.tool] : [])];
     for (const { agent } of tools) if (agent) all.add(agent);
     const outsider = tools.find(
       (tool) => !tool.protocol && policy.allowTools && !policy.allowTools.includes(tool.name),
@@ -70,7 +78,14 @@ export function prepareAgents(
         `Agent "${name}" has the tool "${outsider.name}", which policy.allowTools does not list.`,
       );
     }
-    const system = [model.systemPrompt, instructions, citations && CITATION_INSTRUCTIONS].filter(Boolean).join("\n\n");
+    const system = [
+      model.systemPrompt,
+      instructions,
+      citations && CITATION_INSTRUCTIONS,
+      form && FINAL_ANSWER_INSTRUCTIONS,
+    ]
+      .filter(Boolean)
+      .join("\n\n");
     const toolbox = new Toolbox(name, tools);
     const hasTooMany = toolSearch && tools.length > (toolSearch.above ?? SEARCH_TOOLS_ABOVE);
     const { always = [] } = toolSearch || {};
@@ -79,6 +94,7 @@ export function prepareAgents(
     );
     const offer = hasTooMany ? new ToolOffer(toolbox.specs, toolSearch.offer ?? TOOLS_OFFERED, pinned) : undefined;
     toolbox.addBuiltIn(readOutput);
+    if (fallback?.handOver) toolbox.addBuiltIn(handOverTool());
     if (offer) toolbox.addBuiltIn(offer.finder);
     const calls = { ...shared, toolbox, parallel: parallelTools };
     ready.set(name, {
@@ -87,6 +103,8 @@ export function prepareAgents(
       system,
       systemTokens: estimateText(system),
       offer,
+      answerForm: form,
+      hasWeightyTools: tools.some(({ effect, agent }) => agent || (effect !== "read" && effect !== "write")),
       modelMiddleware,
       calls,
     });

@@ -33,7 +33,7 @@ export interface RuntimeOptions {
 export interface StartOptions {
   /** Continues this session, or begins it. Defaults to a new one. */
   readonly sessionId?: string;
-  /** A second start by the same user with this key gives the first one's run. */
+  /** A second start by the same user with this key gives the first one's run, whatever its context or limits. */
   readonly idempotencyKey?: string;
   /** Stored with the run, and given to its tools and to the policy. */
   readonly context?: JsonObject;
@@ -44,13 +44,13 @@ export interface StartOptions {
   readonly traceparent?: string;
 }
 
-export interface RunHandle {
+export interface RunHandle<Output = unknown> {
   readonly id: string;
   readonly sessionId: string;
   /** From the run's beginning, or from `after`, until the run is finished or waiting. `signal` only stops the watching. */
   events(options?: { after?: string; signal?: AbortSignal }): AsyncIterable<RunEvent>;
   /** Resolves when the run is finished or waiting; or, as `running`, if this runtime closes first. */
-  result(options?: { signal?: AbortSignal }): Promise<RunResult>;
+  result(options?: { signal?: AbortSignal }): Promise<RunResult<Output>>;
   /** Adds a message, which the model reads at its next step. */
   send(text: string): Promise<void>;
   /** Ends the run at once, whichever process drives it. Does nothing to a finished run. */
@@ -99,8 +99,16 @@ export interface AgentDescription {
 /** What one identity can do. Another tenant's ids, and ids that it may not see, are `not_found`. */
 export interface RuntimeView {
   /** Resolves once the input is stored. */
-  start(agent: Agent | string, input: Input, options?: StartOptions): Promise<RunHandle>;
-  run(agent: Agent | string, input: Input, options?: StartOptions): Promise<RunResult>;
+  start<Output = unknown>(
+    agent: Agent<Output> | string,
+    input: Input,
+    options?: StartOptions,
+  ): Promise<RunHandle<Output>>;
+  run<Output = unknown>(
+    agent: Agent<Output> | string,
+    input: Input,
+    options?: StartOptions,
+  ): Promise<RunResult<Output>>;
   /** Only watches. */
   open(runId: string): Promise<RunHandle>;
   /** Continues a session's latest run after a crash or a failure. On any other run it only opens. */

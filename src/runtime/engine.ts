@@ -1,3 +1,4 @@
+import { modelsOf } from "../core/agent.js";
 import type { ToolStarted } from "../core/entries.js";
 import { TSManusError } from "../core/errors.js";
 import { isShown } from "../core/events.js";
@@ -139,11 +140,7 @@ export class Engine implements DriveHost, JournalSettings {
     clearTimeout(deadline);
     while (this.#chores.size > 0) await Promise.all(this.#chores);
     const parts = new Set(
-      [...this.agents.values()].flatMap(({ definition }) => [
-        definition.model,
-        definition.lightModel,
-        definition.memory,
-      ]),
+      [...this.agents.values()].flatMap(({ definition }) => [...modelsOf(definition), definition.memory]),
     );
     const closed = await Promise.allSettled([...this.#extensions, ...parts].map(async (part) => part?.close?.()));
     await this.store.close();

@@ -1,8 +1,9 @@
 import { TSManusError } from "../core/errors.js";
 import type { RunEvent } from "../core/events.js";
+import type { Request } from "../core/requests.js";
 import type { RunResult } from "../core/result.js";
 import { isUnfinished } from "../core/state.js";
-import { type Caller, seesWholeTenant, speaksFor } from "./access.js";
+import { type Caller, mayAnswer, seesWholeTenant, speaksFor } from "./access.js";
 import type { RunHandle } from "./api.js";
 import { cancelRun } from "./cancel.js";
 import { refuseChild } from "./children/ancestors.js";
@@ -27,7 +28,8 @@ export function createHandle(engine: Engine, caller: Caller, user: string, watch
       return seesAll ? events : endingsOnly(events);
     },
     async result({ signal } = {}): Promise<RunResult> {
-      return redactResult(engine, await watch.result(signal));
+      const result = redactResult(engine, await watch.result(signal));
+      return seesAll ? result : { ...result, requests: await answerable(engine, caller, user, result.requests) };
     },
     async send(text: string): Promise<void> {
       if (!isOwner) throw new TSManusError("forbidden", "Only the user whose run it is may send to it.");
@@ -46,6 +48,17 @@ export function createHandle(engine: Engine, caller: Caller, user: string, watch
 /** Requests keep their exact input: an approval of redacted text would be an approval of something else. */
 export function redactResult<Result extends RunResult>(engine: Engine, result: Result): Result {
   return { ...engine.outlet.redactor.fields(result), requests: result.requests };
+}
+
+async function answerable(
+  engine: Engine,
+  caller: Caller,
+  user: string,
+  requests: readonly Request[],
+): Promise<Request[]> {
+  const run = { tenant: caller.identity.tenant, user };
+  const verdicts = await Promise.all(requests.map((request) => mayAnswer(caller, engine.policy, run, request)));
+  return requests.filter((_, index) => verdicts[index]);
 }
 
 async function* endingsOnly(events: AsyncIterable<RunEvent>): AsyncGenerator<RunEvent> {

@@ -4,7 +4,7 @@ import type { Answer } from "../core/requests.js";
 import { openRequests } from "../core/state.js";
 import type { StoredRun } from "../core/store.js";
 import { answerWrite, checkAnswer, expiryEntries, isExpired } from "../tools/requests.js";
-import { type Caller, mayAnswer } from "./access.js";
+import { type Caller, isForUser, mayAnswer } from "./access.js";
 import type { Engine } from "./engine.js";
 
 /** Stores an answer, once. The same write makes the run runnable and, where this runtime can drive it, takes it. */
@@ -22,7 +22,7 @@ export async function respond(
   const request = summary.requests.find(({ id }) => id === requestId);
   if (!request) throw closed(notOpen);
   if (!(await mayAnswer(caller, engine.policy, summary, request))) {
-    const who = request.kind === "question" ? "the user whose run it is" : 'someone with the role "approver"';
+    const who = isForUser(request) ? "the user whose run it is" : 'someone with the role "approver"';
     throw new TSManusError(
       "forbidden",
       `${caller.identity.user} may not answer this ${request.kind}. By default only ${who} may.`,

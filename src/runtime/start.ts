@@ -6,10 +6,11 @@ import { canonicalJson, toJson } from "../core/json.js";
 import { checkInitialMemories } from "../core/memory.js";
 import type { Input } from "../core/messages.js";
 import { checkNames } from "../core/settings.js";
-import { isUnfinished, type RunState, type SessionState } from "../core/state.js";
+import { isUnfinished, openRequests, type RunState, type SessionState } from "../core/state.js";
 import type { Claim, ClaimChange } from "../core/store.js";
 import { sha256 } from "../core/text.js";
 import { readTraceparent, traceIdOf } from "../core/trace.js";
+import { isExpired } from "../tools/requests.js";
 import { abandonedEntries } from "../tools/results.js";
 import { type Caller, speaksFor } from "./access.js";
 import { type ReadyAgent, unknownAgent } from "./agents.js";
@@ -19,6 +20,7 @@ import { refuseChild } from "./children/ancestors.js";
 import type { Engine } from "./engine.js";
 import { checkContext, checkFits, checkId, checkInput, checkRunLimits } from "./inputs.js";
 import { Journal } from "./journal.js";
+import { wake } from "./takeover.js";
 import { ambientTraceparent } from "./tracing.js";
 import type { Watched } from "./watch/watch.js";
 
@@ -41,6 +43,7 @@ export async function startRun(
   let previous: RunState | undefined;
   await engine.exclusively(runId, async () => {
     if (options.sessionId !== undefined) await journal.sync();
+    await denyExpired(engine, caller, journal);
     for (;;) {
       await journal.commit(runId, async (state) => {
         earlier = claim && (await engine.store.getClaim(claim.key));
@@ -126,6 +129,14 @@ async function earlierRun(engine: Engine, earlier: Claim, inputHash: string | un
   }
   const { summary, firstSeq } = await engine.findRun(earlier.runId);
   return { runId: summary.runId, session: summary, firstSeq, traceId: summary.traceId, continues: true };
+}
+
+/** A host that never calls `recover` must not have a session locked for good by an approval that nobody can answer. */
+async function denyExpired(engine: Engine, caller: Caller, journal: Journal): Promise<void> {
+  const { run, user = "" } = journal.state;
+  if (run?.status !== "waiting" || run.parent || !speaksFor(caller, user) || !openRequests(run).some(isExpired)) return;
+  await wake(engine, await engine.store.getRun(run.id));
+  await journal.sync();
 }
 
 function checkSession({ user, run }: SessionState, caller: Caller, sessionId: string): void {

@@ -53,14 +53,23 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
     return record;
   }
 
-  async function start(agent: Agent | string, input: Input, options: StartOptions = {}): Promise<RunHandle> {
-    return createHandle(engine, caller, user, await startRun(engine, caller, agent, input, options));
+  async function start<Output>(
+    agent: Agent<Output> | string,
+    input: Input,
+    options?: StartOptions,
+  ): Promise<RunHandle<Output>> {
+    return createHandle(
+      engine,
+      caller,
+      user,
+      await startRun(engine, caller, agent, input, options ?? {}),
+    ) as RunHandle<Output>;
   }
 
   return {
     start,
 
-    async run(agent: Agent | string, input: Input, options?: StartOptions): Promise<RunResult> {
+    async run<Output>(agent: Agent<Output> | string, input: Input, options?: StartOptions): Promise<RunResult<Output>> {
       return (await start(agent, input, options)).result();
     },
 
@@ -68,9 +77,9 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
       return handleOf(engine, caller, await visibleRun(runId), false);
     },
 
-    async resume(runId: string, options: { limits?: Limits } = {}): Promise<RunHandle> {
-      checkNames("resume", options, ["limits"]);
-      const limits = options.limits && checkRunLimits(options.limits);
+    async resume(runId: string, options?: { limits?: Limits }): Promise<RunHandle> {
+      checkNames("resume", options ?? {}, ["limits"]);
+      const limits = options?.limits && checkRunLimits(options.limits);
       const record = await visibleRun(runId);
       refuseChild(record.summary);
       await takeOver(engine, record, { alsoFailed: true, limits });

@@ -2,6 +2,7 @@ import type { Agent, Limits } from "../core/agent.js";
 import type { Task } from "../core/family/entries.js";
 import type { RunInfo } from "../core/identity.js";
 import type { Model } from "../core/model.js";
+import type { Fallback } from "../core/resilience.js";
 import type { Tool } from "../core/tool.js";
 
 /** Ids are compared as text, so `1` and `"1"` are the same task. */
@@ -38,12 +39,18 @@ export interface Role extends Partial<Omit<Agent, "name" | "eraseFiles" | "condu
   readonly readOnly?: boolean;
 }
 
-export interface TeamOptions {
+export interface TeamOptions<Output = unknown> {
   readonly name: string;
   readonly description?: string;
   /** For every role. */
   readonly instructions?: string;
   readonly model: Model;
+  /** Takes the first attempt at tasks for which the plan expects few steps. */
+  readonly lightModel?: Model;
+  /** For every role. The other fallbacks are set role by role. */
+  readonly fallback?: Pick<Fallback, "breaker" | "models">;
+  /** The form of the coordinator's answer. */
+  readonly output?: Agent<Output>["output"];
   /** The workers get all of them. The other roles get those that can read. */
   readonly tools?: readonly Tool[];
   /** Any other name adds a kind of worker, which the orchestrator chooses by its `description`. */

@@ -30,7 +30,7 @@ export function conclude(coordinator: Member, scene: Scene, plan: PlanState): Mo
   const review = reviewIn(finished, false);
   if (!review && runs.length < MAX_CONCLUDING_RUNS) return ask(REMINDER, started);
   const entries = review ? [{ type: "review.result", ...review } as const] : [];
-  if (review?.pass) return { entries, finale: { text, files } };
+  if (review?.pass) return { entries, finale: { text, output: finished.output, files } };
   const message = review
     ? `The goal was not met: ${review.feedback || plan.finalGoalCheck}`
     : "The coordinator gave no verdict, so it is not known whether the goal was met.";

@@ -65,6 +65,9 @@ function member(team: TeamOptions, name: string, role: Role, prompt: string, pro
   const readOnly = isAskedToRead || protocol.length > 0;
   const own = tools ?? (team.tools ?? []).filter((tool) => !readOnly || canRead(tool));
   const agent = defineAgent({
+    lightModel: team.lightModel,
+    fallback: team.fallback,
+    ...(name === "coordinator" && { output: team.output }),
     ...rest,
     name: `${team.name}/${name}`,
     model,
@@ -82,7 +85,7 @@ export function canRead({ effect }: Tool): boolean {
 
 export interface Order
   extends Pick<ChildStarted, "duty" | "taskId" | "input">,
-    Pick<Terms, "inherits" | "seed" | "speaks"> {
+    Pick<Terms, "inherits" | "estimatedSteps" | "seed" | "speaks"> {
   /** An earlier child whose session goes on, so that the member remembers it. */
   readonly continuing?: ChildStarted;
 }

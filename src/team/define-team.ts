@@ -19,6 +19,9 @@ const SETTINGS: readonly (keyof TeamOptions)[] = [
   "description",
   "instructions",
   "model",
+  "lightModel",
+  "fallback",
+  "output",
   "tools",
   "roles",
   "planner",
@@ -30,9 +33,9 @@ const SETTINGS: readonly (keyof TeamOptions)[] = [
 ];
 
 /** An agent that plans a goal as tasks, runs them side by side as child runs, reviews them and writes one answer. */
-export function defineTeam(options: TeamOptions): Agent {
+export function defineTeam<Output = unknown>(options: TeamOptions<Output>): Agent<Output> {
   const { name, description, model, limits, eraseFiles } = options ?? {};
-  const head = defineAgent({ name, description, model, limits, eraseFiles });
+  const head = defineAgent<Output>({ name, description, model, limits, eraseFiles });
   const owner = `team "${name}"`;
   checkNames(owner, options, SETTINGS);
   const {
@@ -43,6 +46,7 @@ export function defineTeam(options: TeamOptions): Agent {
   } = options;
   checkCounts(owner, { concurrency, taskTimeoutMs });
   checkCounts(owner, { maxReplans }, 0);
+  checkNames(`the fallback of ${owner}`, options.fallback ?? {}, ["breaker", "models"]);
   const crew = assembleCrew(options);
   const isFixed = given !== undefined && typeof given !== "function";
   const planner = isFixed ? fixedPlanner(owner, crew, given) : given;

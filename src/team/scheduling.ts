@@ -116,8 +116,17 @@ export class Scheduler {
   #assign(task: TaskState, input: string, continuing?: ChildStarted): Entries {
     const { id: taskId, role = "worker" } = task;
     const inherits = this.#forerunners(task);
-    const child = hire(this.#workerFor(task), this.#scene, { duty: "work", taskId, input, inherits, continuing });
     const attempt = this.#childrenOf(task).filter(({ started }) => started.duty === "work").length + 1;
+    // A task that has needed another attempt was not as simple as it seemed.
+    const estimatedSteps = attempt === 1 ? task.estimatedSteps : undefined;
+    const child = hire(this.#workerFor(task), this.#scene, {
+      duty: "work",
+      taskId,
+      input,
+      inherits,
+      estimatedSteps,
+      continuing,
+    });
     return [{ type: "task.assigned", taskId, role, attempt, childRunId: child.childRunId }, child];
   }
 

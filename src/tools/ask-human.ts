@@ -1,5 +1,6 @@
 import { defineTool } from "../core/define-tool.js";
 import { isRecord } from "../core/json.js";
+import { HAND_OVER } from "../core/resilience.js";
 import type { Tool } from "../core/tool.js";
 import { handMadeSchema } from "./input/hand-made.js";
 
@@ -16,5 +17,18 @@ export function askHumanTool(): Tool {
     }),
     effect: "read",
     execute: ({ question }, ctx) => ctx.ask(question),
+  });
+}
+
+/** Never offered to a model: the runtime calls it when there is none. */
+export function handOverTool(): Tool {
+  return defineTool({
+    name: HAND_OVER,
+    description: "Hand the request over to a person.",
+    input: handMadeSchema({ type: "object" }, (value) => ({ value })),
+    effect: "read",
+    protocol: true,
+    execute: (input, ctx) =>
+      ctx.ask(`No model is available. Answer this request in its place:\n${isRecord(input) ? input.request : ""}`),
   });
 }

@@ -2,6 +2,7 @@ import type { ToolStarted } from "../core/entries.js";
 import type { ToolOutcome } from "../core/extension.js";
 import { Halt } from "../core/halt.js";
 import { type Json, stringifyAnything } from "../core/json.js";
+import { HAND_OVER } from "../core/resilience.js";
 import { delegate } from "./agent-tool.js";
 import { AskDirective, type Attempt, attempt, EndDirective, timeoutOf } from "./attempt.js";
 import { businessKeyOf, claimKey } from "./business-keys.js";
@@ -88,7 +89,8 @@ async function interpret(execution: Execution, started: ToolStarted, result: Att
   const { value } = result;
   if (value instanceof AskDirective) {
     if (started.effect !== "read") return { status: "ok", output: `The call ran. It asks: ${value.question}` };
-    await openRequest(host, call, started.input, { kind: "question", question: value.question });
+    const handOver = tool.protocol && tool.name === HAND_OVER ? ({ handOver: true } as const) : undefined;
+    await openRequest(host, call, started.input, { kind: "question", question: value.question, ...handOver });
     return WAITING;
   }
   facts.memory = result.memory;

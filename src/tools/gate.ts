@@ -38,7 +38,7 @@ export async function authorise(host: CallHost, plan: Plan, inputText: string): 
 }
 
 async function judge(host: CallHost, { tool, input, effect }: Plan): Promise<Judgement> {
-  if (host.run.parent?.readOnly && effect !== "read" && !tool.agent) {
+  if (effect !== "read" && (host.run.turn?.readOnly || (host.run.parent?.readOnly && !tool.agent))) {
     return { decision: "deny", reason: "in this role you may only read." };
   }
   const { check, grantExec } = host.calls.policy;

@@ -77,7 +77,10 @@ export async function answerWrite(
     return { entries: [answered, ...entries], claims };
   }
   if ("text" in answer) {
-    return { entries: [answered, { ...finishedEntry(call, { status: "ok", output: answer.text }), via: "person" }] };
+    const ending = request.kind === "question" && request.handOver ? { text: answer.text } : undefined;
+    return {
+      entries: [answered, { ...finishedEntry(call, { status: "ok", output: answer.text }), via: "person", ending }],
+    };
   }
   if (answer.approve) return { entries: [answered] };
   const output = `Not run. Denied by a person${answer.reason ? `: ${answer.reason}` : "."}`;

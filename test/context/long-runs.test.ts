@@ -5,7 +5,7 @@ import { scriptedModel } from "tsmanus/testing";
 import { describe, expect, it } from "vitest";
 import { estimatePrompt } from "../../src/context/tokens.js";
 import { fold } from "../../src/core/fold.js";
-import { call, calls, collect, setUp, tool } from "../support/runtime.js";
+import { call, calls, collect, route, setUp, tool } from "../support/runtime.js";
 
 const GOAL = "Audit every shipment, then report the ticket that you were given.";
 const limits = { maxSteps: 1000, tokenBudget: 1e9 };
@@ -80,7 +80,7 @@ describe("the summariser", () => {
       id: "light",
       contextWindow: 2000,
     });
-    const { result, steps, model } = await audit(auditor(80), { lightModel });
+    const { result, steps, model } = await audit(auditor(80), { lightModel, route });
     expect(lightModel.requests.length).toBeGreaterThan(0);
     expect(Math.max(...lightModel.requests.map(estimatePrompt))).toBeLessThan(1750);
     expect(model.requests).toHaveLength(81);
@@ -89,7 +89,7 @@ describe("the summariser", () => {
   });
 
   it.each([new Error("down"), " "])("may fail, and the run goes on with a plain window: %#", async (reply) => {
-    const { result, steps, compactions } = await audit(auditor(80), { lightModel: scriptedModel(() => reply) });
+    const { result, steps, compactions } = await audit(auditor(80), { lightModel: scriptedModel(() => reply), route });
     expect(result).toMatchObject({ status: "completed", text: "done" });
     expect(compactions.find((event) => event.method === "window").reason).toMatch(/down|nothing/);
     expect(textOf(steps[80])).toContain("TCK-55821");
@@ -122,7 +122,7 @@ it("a long session keeps its first request, the current one, and what the user c
   const script = ({ messages }) =>
     textOf({ messages }).includes("LAST") && ++steps < 40 ? call("list", { page: steps }) : "Noted. ".repeat(60);
   const { runtime, model } = setUp(script, [shipments("on time ".repeat(20))], {
-    agent: { limits, lightModel },
+    agent: { limits, lightModel, route },
     model: { contextWindow: 6000 },
   });
   const changes = ["Actually, send it to 88 Harbour Street instead.", "数量改成三十件。"];
@@ -225,7 +225,10 @@ it("any session stays well formed and within its window, and folds from each che
       "done",
     ]);
     const lightModel = scriptedModel(() => "summary");
-    const { runtime, model, store } = setUp(script, [emit], { agent: { lightModel }, model: { contextWindow: 3000 } });
+    const { runtime, model, store } = setUp(script, [emit], {
+      agent: { lightModel, route },
+      model: { contextWindow: 3000 },
+    });
     for (const [index, { input }] of session.entries()) {
       const from = model.requests.length;
       const goal = `${index} ${"go ".repeat(input)}`;

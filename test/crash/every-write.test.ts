@@ -4,7 +4,7 @@ import { crashTest, scriptedModel } from "tsmanus/testing";
 import { describe, expect, it } from "vitest";
 import { z } from "zod";
 import { scratchDir } from "../support/environment.js";
-import { call, calls, tool } from "../support/runtime.js";
+import { call, calls, route, tool } from "../support/runtime.js";
 import { booking, caseOf, persistent } from "./support/shop.js";
 
 const completed = (result) => expect(result).toMatchObject({ status: "completed", text: "Done." });
@@ -137,7 +137,7 @@ describe("with a fault at every write", () => {
       const given = caseOf([...charges, "Charged.", "Done."], [booking("charge", ledger, reconciled(ledger))]);
       return {
         ...given,
-        agents: [{ ...given.agents[0], lightModel, compaction: { maxTurns: 2, summariseAfterSteps: 3 } }],
+        agents: [{ ...given.agents[0], lightModel, route, compaction: { maxTurns: 2, summariseAfterSteps: 3 } }],
         followUps: ["And now?"],
         check(result) {
           completed(result);

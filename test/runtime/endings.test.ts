@@ -47,3 +47,9 @@ it("an outcome request holds a bounded part of a huge error", async () => {
   const { requests } = await setUp([call("pay")], [pay]).runtime.run("a", "go");
   expect(JSON.stringify(requests).length).toBeLessThan(11_000);
 });
+
+it("a polling call does not excuse a call beside it that keeps failing", async () => {
+  const tools = [tool("poll", () => "pending", { polling: true }), tool("fetch", (_, ctx) => ctx.refuse("no"))];
+  const { runtime, model } = setUp(() => calls("poll", "fetch"), tools);
+  expect([(await runtime.run("a", "Go")).reason, model.requests.length]).toEqual(["stuck", 4]);
+});

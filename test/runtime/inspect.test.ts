@@ -64,3 +64,11 @@ test("agents lists each agent with its tools' schemas and effects", () => {
     { name: "a", description: "Edits.", tools: [{ name: "edit", effect: "varies", parameters: { type: "object" } }] },
   ]);
 });
+
+test("a listener that edits an event does not edit the run", async () => {
+  const onEvent = (event) => event.type === "model.replied" && Object.assign(event.message, { text: "***" });
+  const script = [{ text: "Looking", ...call("look") }, "Done"];
+  const { runtime, model } = setUp(script, [tool("look", () => "")], { extensions: [{ name: "mask", onEvent }] });
+  await runtime.run("a", "Go");
+  expect(model.requests[1].messages[1]).toMatchObject({ text: "Looking" });
+});

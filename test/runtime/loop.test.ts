@@ -227,7 +227,8 @@ describe("a model that fails", () => {
       "model.retrying",
       "Whole.",
     ]);
-    expect(await run.result()).toMatchObject({ text: "Whole.", usage });
+    expect(await run.result()).toMatchObject({ text: "Whole.", usage: { estimated: true } });
+    expect((await run.result()).usage.output).toBeGreaterThan(usage.output);
   });
 
   it.each([
@@ -268,7 +269,7 @@ describe("bad settings", () => {
     [() => tool("t", () => 1, { timeoutMs: "5" }), /timeoutMs of tool "t"/],
     [() => tool("t", () => 1, { needsApproval: true }), /"needsApproval" is not a setting/],
     [() => defineAgent({ name: "a", model, limits: { maxStep: 3 } as any }), /"maxStep" is not a setting/],
-    [create({ agents: [agent, agent] }), /Two agents/],
+    [create({ agents: [agent, { ...agent }] }), /Two agents/],
     [create({ extensions: [{ name: "x", tools: [tool("t", () => 2)] }] }), /two tools named "t"/],
     [create({ policy: { allowTools: ["other"] } }), /allowTools does not list/],
     [create({ policy: { grantexec: true } }), /"grantexec" is not a setting/],

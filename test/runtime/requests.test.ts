@@ -229,3 +229,23 @@ describe("tenants and users", () => {
     await expect(handle.cancel()).rejects.toMatchObject({ code: "forbidden" });
   });
 });
+
+it("an expired approval does not lock its session when nobody calls recover", async () => {
+  const pay = tool("pay", () => "paid", { effect: "external", approval: true });
+  const { runtime } = setUp([call("pay"), "Not paid", "Hello"], [pay], { policy: { approvalTtlMs: 200 } });
+  await runtime.run("a", "Pay", { sessionId: "s" });
+  await vi.waitFor(async () => expect((await runtime.run("a", "Hi", { sessionId: "s" })).text).toBe("Hello"), 5_000);
+});
+
+it("an approver is not shown the question that the run then asks its user", async () => {
+  const tools = [
+    tool("pay", () => "paid", { effect: "external", approval: true }),
+    tool("ask", (_, ctx) => ctx.ask("Your PIN?")),
+  ];
+  const { runtime } = setUp([call("pay"), call("ask")], tools);
+  const { runId, requests } = await runtime.as({ tenant: "t", user: "ann" }).run("a", "Pay");
+  const run = await runtime
+    .as({ tenant: "t", user: "boss", roles: ["approver"] })
+    .respond(runId, requests[0].id, { approve: true });
+  expect(await run.result()).toMatchObject({ status: "waiting", requests: [] });
+});

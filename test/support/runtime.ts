@@ -54,3 +54,6 @@ export function deferred<Value = void>() {
 }
 
 export const never = () => new Promise<never>(() => {});
+
+/** Leaves an agent's light model to its summaries. */
+export const route = () => ({ to: "strong", reason: "The test says so." });

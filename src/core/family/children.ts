@@ -1,6 +1,7 @@
 import type { RequestAnswered } from "../entries.js";
 import { newId } from "../ids.js";
 import type { Request } from "../requests.js";
+import { worseOf } from "../resilience.js";
 import type { Conflict, FailureReason } from "../result.js";
 import type { RunState } from "../state.js";
 import { addUsage, NO_USAGE, type Usage, usageSince } from "../usage.js";
@@ -111,6 +112,7 @@ function advance(run: RunState, child: Child, entry: ChildAdvanced): void {
   const answers = child.answers.filter(({ requestId }) => requests.some(({ id }) => id === requestId));
   replace(run, child, { upTo, isWaiting, usage, requests, answers, wakesSeen: entry.wakes });
   run.usage = addUsage(run.usage, usageSince(child.usage, usage));
+  run.degraded = worseOf(run.degraded, entry.degraded);
   if (usage.input > child.usage.input) run.crashes = 0;
   for (const each of entry.conflicts) addConflict(run, { ...each, callId: qualifiedCallId(childRunId, each.callId) });
 }

@@ -1,5 +1,6 @@
 import type { Agent, Limits } from "../agent.js";
 import type { RunInfo } from "../identity.js";
+import type { Json } from "../json.js";
 import type { Message } from "../messages.js";
 import type { FailureReason, RunError } from "../result.js";
 import type { Store } from "../store.js";
@@ -27,6 +28,7 @@ export interface Scene {
 
 export interface Finale {
   readonly text: string;
+  readonly output?: Json;
   readonly files?: readonly string[];
   readonly failure?: RunError & { readonly reason: FailureReason };
 }

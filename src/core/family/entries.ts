@@ -1,6 +1,7 @@
 import type { Limits } from "../agent.js";
 import type { Json } from "../json.js";
 import type { Request } from "../requests.js";
+import type { Degraded } from "../resilience.js";
 import type { Conflict, FailureReason, RunError } from "../result.js";
 import type { Usage } from "../usage.js";
 
@@ -15,6 +16,8 @@ export interface Terms {
   readonly inherits?: readonly string[];
   /** The child's text is streamed as its parent's. */
   readonly speaks?: boolean;
+  /** For the choice of its model. */
+  readonly estimatedSteps?: number;
   /** For the child's tools to find in working memory, under `SEED`. */
   readonly seed?: Json;
   /** The task that the child works on. */
@@ -22,7 +25,7 @@ export interface Terms {
 }
 
 /** In a child's `run.started`. */
-export interface Parent extends Terms {
+export interface Parent extends Terms, Pick<ChildStarted, "duty"> {
   readonly runId: string;
   readonly root: { readonly runId: string; readonly sessionId: string };
 }
@@ -55,6 +58,7 @@ export interface ChildAdvanced {
   readonly usage: Usage;
   readonly requests: readonly Request[];
   readonly conflicts: readonly Conflict[];
+  readonly degraded?: Degraded;
   /** How many of its wake-ups the child has acted on. */
   readonly wakes: number;
 }
@@ -70,6 +74,7 @@ export interface ChildFinished {
   readonly childRunId: string;
   readonly status: "completed" | "failed" | "cancelled";
   readonly text: string;
+  readonly output?: Json;
   readonly files?: readonly string[];
   readonly reason?: FailureReason;
   readonly error?: RunError;

@@ -121,6 +121,7 @@ export class Stretch implements Uplink {
       limits,
       parent: {
         ...terms,
+        duty,
         runId: run.id,
         root: info.root ?? { runId: run.id, sessionId: info.sessionId },
         readOnly: terms.readOnly || run.parent?.readOnly,
@@ -147,17 +148,19 @@ export class Stretch implements Uplink {
       usage: run.usage,
       requests: openRequests(run),
       conflicts: run.conflicts,
+      degraded: run.degraded,
       wakes: this.#wakes,
     };
     const entries: EntryBody[] = [advanced];
     if (isLast && run.finished && this.#hasEnded()) {
-      const { status, text, files, reason, error } = run.finished;
+      const { status, text, output, files, reason, error } = run.finished;
       const value = this.#journal.state.memory.get(HAND_IN)?.value;
       entries.push({
         type: "child.finished",
         childRunId,
         status,
         text,
+        output,
         files,
         reason,
         error,

@@ -5,6 +5,7 @@ import { type SummaryJob, summaryPrompt } from "../../context/summary.js";
 import { estimateTools } from "../../context/tokens.js";
 import { checkpointOf } from "../../core/checkpoint.js";
 import type { ContextCompacted } from "../../core/entries.js";
+import type { Model } from "../../core/model.js";
 import { READ_OUTPUT } from "../../core/sources.js";
 import { addUsage, NO_USAGE } from "../../core/usage.js";
 import type { Drive } from "./drive.js";
@@ -24,9 +25,14 @@ export function whyCompact({ agent, state, prompter }: Drive): Trigger | undefin
 }
 
 /** Makes the prompt smaller, and stores a checkpoint. `refusal` is the provider's "too long". Resolves to false if nothing could be gained. */
-export async function compact(drive: Drive, trigger: Trigger, refusal?: string): Promise<boolean> {
+export async function compact(
+  drive: Drive,
+  trigger: Trigger,
+  model: Model = drive.agent.definition.model,
+  refusal?: string,
+): Promise<boolean> {
   const { agent, state, run, prompter } = drive;
-  const { model, compaction } = agent.definition;
+  const { compaction } = agent.definition;
   const size = corrected(prompter.estimate, state.calibration);
   const { window, calibration } = refusal === undefined ? state : learnFromOverflow(model, state, size, refusal);
   const ratio = Math.max(calibration.ratio, 1);
@@ -80,13 +86,13 @@ async function summarise(
   const system = [lightModel.systemPrompt, prompt.system].filter(Boolean).join("\n\n");
   drive.checkMayStart();
   try {
-    const { message, usage } = await callModel(drive, lightModel, { ...prompt, system }, "summary");
+    const { message, usage: counted } = await callModel(drive, lightModel, { ...prompt, system }, "summary");
+    const usage = addUsage(counted, drive.takeWasted() ?? NO_USAGE);
     const summary = message.text.trim();
     return summary ? { summary, usage } : { usage, reason: "The summariser wrote nothing." };
   } catch (error) {
     if (!(error instanceof RunFailure)) throw error;
-    const { usage } = drive.unfinished;
-    drive.meter = undefined;
-    return { usage, reason: error.message };
+    drive.meter?.restart();
+    return { usage: drive.takeWasted(), reason: error.message };
   }
 }

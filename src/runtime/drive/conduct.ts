@@ -34,8 +34,8 @@ function sceneOf({ info, state, run, store, signal }: Drive): Scene {
   return { info, history, said, follows, limits, plan, round, children, store, signal };
 }
 
-function lastEntry({ run }: Drive, { text, files, failure }: Finale): EntryBody {
+function lastEntry({ run }: Drive, { text, output, files, failure }: Finale): EntryBody {
   const handedBack = { text, ...(files?.length && { files }) };
-  if (!failure) return { type: "run.finished", status: "completed", usage: run.usage, ...handedBack };
+  if (!failure) return { type: "run.finished", status: "completed", usage: run.usage, output, ...handedBack };
   return { ...failedEntry(run, new RunFailure(failure.reason, failure.message, failure.code)), ...handedBack };
 }

@@ -7,6 +7,7 @@ import { resultOf, runInfoOf } from "../../core/projection.js";
 import type { RunResult } from "../../core/result.js";
 import type { CallState, RunState, SessionState } from "../../core/state.js";
 import type { Store } from "../../core/store.js";
+import type { Usage } from "../../core/usage.js";
 import type { Decide } from "../../core/write.js";
 import { mustSettle } from "../../tools/execution.js";
 import type { CallHost, CallSettings, LateResult } from "../../tools/host.js";
@@ -21,7 +22,7 @@ import { Clocks } from "./clocks.js";
 import { failedEntry, NOTHING_UNFINISHED, RunFailure, type Unfinished } from "./failure.js";
 import { limitsOf, type RunLimits } from "./limits.js";
 import { loop } from "./loop.js";
-import type { Meter } from "./model-call.js";
+import type { Meter } from "./meter.js";
 import { Prompter } from "./prompt.js";
 
 /** What a drive needs from its runtime. */
@@ -107,6 +108,13 @@ export class Drive implements CallHost {
 
   get unfinished(): Unfinished {
     return this.meter?.unfinished() ?? NOTHING_UNFINISHED;
+  }
+
+  /** Ends the metering of a reply, and gives what was spent on attempts at it that broke off. */
+  takeWasted(): Usage | undefined {
+    const wasted = this.meter?.wasted;
+    this.meter = undefined;
+    return wasted?.input ? wasted : undefined;
   }
 
   get brood(): Brood {

@@ -46,3 +46,13 @@ export function failedEntry(
 ): RunFinished {
   return { ...finishedEarly(run, "failed", unfinished), reason, error: { code, message } };
 }
+
+/** The model itself failed, after its retries, and not an extension around it. */
+export class ModelFailure extends RunFailure {
+  readonly status: number | undefined;
+
+  constructor(message: string, code: string, status: number | undefined) {
+    super("model_error", message, code);
+    this.status = status;
+  }
+}

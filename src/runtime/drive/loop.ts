@@ -1,4 +1,3 @@
-import { checkCitations, forgeryNote } from "../../context/citations.js";
 import type { Turn } from "../../core/state.js";
 import type { Write } from "../../core/write.js";
 import { runTurn } from "../../tools/turn.js";
@@ -9,6 +8,7 @@ import { overBudget, RunFailure } from "./failure.js";
 import { betweenSteps } from "./gates.js";
 import { recall } from "./recall.js";
 import { think } from "./think.js";
+import { judgeAnswer } from "./verdict.js";
 
 const MAX_CRASHES = 10;
 
@@ -58,14 +58,12 @@ function wantsClosingSummary({ agent, state, run }: Drive): boolean {
   );
 }
 
-/** What is written between two steps. With citations on, an answer is checked before it counts. */
-async function conclude({ state, run, limits, store, info }: Drive): Promise<Write | undefined> {
-  const entry = betweenSteps(state, run, limits);
-  if (!run.citations || entry?.type !== "run.finished" || entry.status !== "completed")
-    return entry && { entries: [entry] };
-  const citations = await checkCitations(store, info, entry.text);
-  if (!citations.forgedSources || run.wasCorrected) return { entries: [{ ...entry, ...citations }] };
-  return { entries: [{ type: "run.noted", text: forgeryNote(citations.forgedSources), rejectsAnswer: true }] };
+/** What is written between two steps. */
+async function conclude(drive: Drive): Promise<Write | undefined> {
+  const entry = betweenSteps(drive.state, drive.run, drive.limits);
+  if (entry?.type === "run.finished" && entry.status === "completed")
+    return { entries: [await judgeAnswer(drive, entry)] };
+  return entry && { entries: [entry] };
 }
 
 async function act(drive: Drive, turn: Turn): Promise<void> {

@@ -1,12 +1,14 @@
-import { estimateMessage, estimatePrompt, estimateText } from "../../context/tokens.js";
+import { estimateMessage, estimatePrompt } from "../../context/tokens.js";
 import { visibleTo } from "../../context/vision.js";
 import { messageOf, TSManusError } from "../../core/errors.js";
 import { compose, type ModelCall } from "../../core/extension.js";
 import type { AssistantMessage } from "../../core/messages.js";
 import type { DeltaKind, Model, ModelReply } from "../../core/model.js";
-import { addUsage, NO_USAGE, type Usage, withCost } from "../../core/usage.js";
+import { NO_USAGE, type Usage, withCost } from "../../core/usage.js";
+import { slowDown, throttleOf } from "../resilience/throttle.js";
 import type { Drive } from "./drive.js";
-import { overBudget, RunFailure, type Unfinished } from "./failure.js";
+import { ModelFailure, overBudget, RunFailure } from "./failure.js";
+import { estimated, Meter } from "./meter.js";
 import { attemptModel } from "./model-attempt.js";
 import { modelRetry } from "./model-retry.js";
 import type { Prompt } from "./prompt.js";
@@ -17,46 +19,7 @@ export interface Answered extends ModelReply {
   readonly model: string;
 }
 
-/** Counts a reply's tokens while it streams, so that endless reasoning is cut at the budget. */
-export class Meter {
-  readonly #prompt: Prompt;
-  #text = "";
-  #tokens = 0;
-  #lost = NO_USAGE;
-
-  constructor(prompt: Prompt) {
-    this.#prompt = prompt;
-  }
-
-  get hasOutput(): boolean {
-    return this.#tokens > 0;
-  }
-
-  /** Returns the tokens spent so far, by estimate. */
-  count(kind: DeltaKind, text: string): number {
-    if (kind === "text") this.#text += text;
-    this.#tokens += estimateText(text);
-    return this.#tokens + this.#lost.input + this.#lost.output;
-  }
-
-  restart(): void {
-    this.#lost = this.unfinished().usage;
-    this.#text = "";
-    this.#tokens = 0;
-  }
-
-  /** A stream that breaks reports no usage, but its tokens were spent. */
-  unfinished(): Unfinished {
-    const usage = this.hasOutput ? addUsage(this.#lost, estimated(this.#prompt, this.#tokens)) : this.#lost;
-    return { text: this.#text, usage };
-  }
-}
-
-function estimated(prompt: Prompt, output: number): Usage {
-  return { input: Math.ceil(estimatePrompt(prompt)), output: Math.ceil(output), estimated: true };
-}
-
-/** One reply, through the host's middleware and the retries. A failure is thrown as the run's failure. */
+/** One reply, through the host's middleware and the retries. A failure is thrown as the run's failure. The caller ends the metering. */
 export async function callModel(
   drive: Drive,
   model: Model,
@@ -65,9 +28,10 @@ export async function callModel(
 ): Promise<Answered> {
   const { run, limits, feed, budget } = drive;
   const isShown = purpose === "step";
-  const meter = new Meter(prompt);
+  const meter = new Meter(prompt, drive.meter?.unfinished().usage);
   let answering = model;
   let streamed = 0;
+  let modelError: unknown;
 
   function onDelta(kind: DeltaKind, text: string): void {
     if (drive.meter !== meter || drive.signal.aborted) return;
@@ -81,11 +45,23 @@ export async function callModel(
     meter.restart();
     if (isShown) feed.retrying(delayMs, reason);
   }
-  function attempt(call: ModelCall): Promise<ModelReply> {
+  async function attempt(call: ModelCall): Promise<ModelReply> {
     if (meter.hasOutput) restart(0, "An extension asked the model again.");
     answering = call.model;
     const seen = drive.state.hasImages ? { ...call, messages: visibleTo(call.model, call.messages) } : call;
-    return attemptModel(seen, limits.modelIdleMs);
+    const throttle = throttleOf(call.model);
+    const tokens = call.model.rateLimit?.tokensPerMinute ? estimatePrompt(seen) : 0;
+    const ticket = throttle && (await throttle.enter(drive.info.tenant, tokens, call.signal).catch(failed));
+    const reply = await attemptModel(seen, limits.modelIdleMs).catch(failed);
+    const { input, output } = ticket ? (reply.usage ?? estimated(seen, estimateMessage(reply.message))) : NO_USAGE;
+    if (ticket) throttle.settle(ticket, input + output);
+    return reply;
+  }
+  function failed(error: unknown): never {
+    modelError = error;
+    if (error instanceof TSManusError && error.retryable && error.status === 429)
+      slowDown(answering, error.retryAfterMs);
+    throw error;
   }
 
   drive.meter = meter;
@@ -104,12 +80,19 @@ export async function callModel(
     drive.signal.throwIfAborted();
     const message = wellFormed(reply.message);
     const usage = withCost(reply.usage ?? estimated(prompt, estimateMessage(message)), answering.prices);
-    drive.meter = undefined;
     feed.endReply();
     return { message, usage, truncated: reply.truncated, model: answering.id };
   } catch (error) {
     drive.signal.throwIfAborted();
-    throw new RunFailure("model_error", messageOf(error), error instanceof TSManusError ? error.code : "model_error");
+    const {
+      code = "model_error",
+      status,
+      cause,
+    } = error instanceof TSManusError ? error : ({} as Partial<TSManusError>);
+    const isModels = modelError !== undefined && (modelError === error || modelError === cause);
+    throw isModels
+      ? new ModelFailure(messageOf(error), code, status)
+      : new RunFailure("model_error", messageOf(error), code);
   } finally {
     budget.streaming -= streamed;
   }

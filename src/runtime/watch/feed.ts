@@ -2,6 +2,7 @@ import type { Entry } from "../../core/entries.js";
 import type { LiveEvent, RunEvent, ShownEntry, StoredEvent } from "../../core/events.js";
 import type { Extension } from "../../core/extension.js";
 import type { RunInfo } from "../../core/identity.js";
+import { deepFreeze } from "../../core/projection.js";
 import { sourceOf } from "../../core/sources.js";
 import { detached } from "../detach.js";
 import type { Redactor, TextStream } from "./redactor.js";
@@ -26,6 +27,8 @@ export class Outlet {
   }
 
   eventOf(entry: ShownEntry, traceId: string, cursor: string = String(entry.seq)): StoredEvent {
+    // An event shares these with the run's state, which a listener must not be able to change.
+    if (entry.type !== "context.compacted") Object.values(entry).forEach(deepFreeze);
     const source = sourceOf(entry);
     const event = { ...entry, cursor, traceId, ...(source && { source }) };
     if (event.type === "child.started") return this.redactor.fields({ ...event, terms: undefined });

@@ -2,7 +2,7 @@ import type { Validator } from "@cfworker/json-schema";
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
 import { messageOf, TSManusError } from "../../core/errors.js";
 import type { JsonObject } from "../../core/json.js";
-import type { Tool } from "../../core/tool.js";
+import type { InputSchema, Tool } from "../../core/tool.js";
 import { coerce } from "./coerce.js";
 
 export type Validated = { readonly value: unknown; readonly problems?: undefined } | { readonly problems: string[] };
@@ -10,39 +10,52 @@ export type Validated = { readonly value: unknown; readonly problems?: undefined
 export interface CompiledSchema {
   /** What the model is shown. */
   readonly parameters: JsonObject;
-  validate(value: Record<string, unknown>): Promise<Validated>;
+  validate(value: unknown): Promise<Validated>;
 }
 
 type Check = (value: unknown) => Promise<Validated>;
 
 export function compileSchema(tool: Tool): CompiledSchema {
-  const standard = "~standard" in tool.input ? (tool.input as StandardSchemaV1)["~standard"] : undefined;
-  const described = describe(tool, standard);
+  const subject = `The input of tool "${tool.name}"`;
+  return compileValueSchema(tool.input, subject, (described) => {
+    const parameters = { type: "object", ...described, properties: described.properties ?? {} };
+    if (parameters.type === "object") return parameters;
+    throw new TSManusError("invalid_config", `${subject} must be an object, not ${parameters.type}.`);
+  });
+}
+
+/** For a value of any type. `subject` names the schema in errors. */
+export function compileValueSchema(
+  schema: InputSchema,
+  subject: string,
+  complete: (described: JsonObject) => JsonObject = (described) => described,
+): CompiledSchema {
+  const standard = "~standard" in schema ? (schema as StandardSchemaV1)["~standard"] : undefined;
+  const described = describe(schema, standard, subject);
   const { $schema, ...rest } = described;
-  const parameters = { type: "object", ...rest, properties: rest.properties ?? {} };
-  if (parameters.type !== "object") {
-    throw new TSManusError(
-      "invalid_config",
-      `The input of tool "${tool.name}" must be an object, not ${parameters.type}.`,
-    );
-  }
+  const parameters = complete(rest);
   const check = standard ? standardCheck(standard) : jsonSchemaCheck(described);
   return {
     parameters,
-    async validate(value: Record<string, unknown>): Promise<Validated> {
+    async validate(value: unknown): Promise<Validated> {
       const asGiven = await check(value);
       return asGiven.problems ? check(coerce(value, parameters)) : asGiven;
     },
   };
 }
 
-function describe(tool: Tool, standard: Partial<StandardJSONSchemaV1.Props> | undefined): JsonObject {
+function describe(
+  schema: InputSchema,
+  standard: Partial<StandardJSONSchemaV1.Props> | undefined,
+  subject: string,
+): JsonObject {
   try {
     if (standard && !standard.jsonSchema) throw new Error("use zod 4.2 or later, or pass plain JSON Schema");
-    return JSON.parse(JSON.stringify(standard?.jsonSchema?.input({ target: "draft-07" }) ?? tool.input)) as JsonObject;
+    return JSON.parse(JSON.stringify(standard?.jsonSchema?.input({ target: "draft-07" }) ?? schema)) as JsonObject;
   } catch (cause) {
-    const message = `The input of tool "${tool.name}" cannot be described to a model: ${messageOf(cause)}.`;
-    throw new TSManusError("invalid_config", message, { cause });
+    throw new TSManusError("invalid_config", `${subject} cannot be described to a model: ${messageOf(cause)}.`, {
+      cause,
+    });
   }
 }
 

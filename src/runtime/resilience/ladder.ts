@@ -1,0 +1,126 @@
+import { corrected, windowOf } from "../../context/budget.js";
+import { messageOf } from "../../core/errors.js";
+import { stringifyAnything } from "../../core/json.js";
+import type { Model } from "../../core/model.js";
+import { type Degraded, HAND_OVER, type Outage, type RuleReply } from "../../core/resilience.js";
+import { NO_USAGE } from "../../core/usage.js";
+import { compact } from "../drive/compact.js";
+import type { Drive } from "../drive/drive.js";
+import { ModelFailure, RunFailure } from "../drive/failure.js";
+import { type Answered, callModel } from "../drive/model-call.js";
+import { isSwitchedOff, noteFailure, noteSuccess } from "./model-breaker.js";
+import { type Choice, chooseModel, stepOf } from "./route.js";
+
+const MAX_OVERFLOWS_IN_STEP = 5;
+
+export interface Decided extends Answered {
+  readonly why?: string;
+  readonly degraded?: Degraded;
+}
+
+/** The next reply: from the model that the step is routed to, or else from the first of the agent's fallbacks that has one. */
+export function nextReply(drive: Drive): Promise<Decided> {
+  const { model, lightModel, fallback } = drive.agent.definition;
+  return lightModel || fallback ? climbDown(drive) : askWithinWindow(drive, model);
+}
+
+async function climbDown(drive: Drive): Promise<Decided> {
+  const { model: strong, lightModel, fallback = {} } = drive.agent.definition;
+  const choice: Choice = lightModel ? await chooseModel(drive, lightModel) : { model: strong };
+  const models = [...new Set([choice.model, strong, ...(fallback.models ?? [])])];
+  const hasMore = !!(fallback.rules || fallback.earlierPlans || fallback.handOver);
+  const causes: string[] = [];
+  for (const [index, model] of models.entries()) {
+    // With nothing else to turn to, even a model that is probably down is worth asking.
+    if ((hasMore || index < models.length - 1) && isSwitchedOff(model, fallback.breaker)) {
+      causes.push(`${model.id} is switched off after failing again and again.`);
+      continue;
+    }
+    try {
+      const answered = await askWithinWindow(drive, model);
+      noteSuccess(model);
+      if (index === 0) return { ...answered, why: choice.why };
+      const reason = causes.join(" ");
+      return { ...answered, why: reason, ...(model !== strong && { degraded: { by: "fallback_model", reason } }) };
+    } catch (error) {
+      // What an extension throws, as a guard does, is a decision and not an outage.
+      if (!(error instanceof ModelFailure) || (error.code === "context_overflow" && model === strong)) throw error;
+      if (error.code !== "context_overflow") noteFailure(model, error.status);
+      causes.push(error.message.includes(model.id) ? error.message : `${model.id}: ${error.message}`);
+      if (drive.meter?.hasOutput) drive.feed.retrying(0, error.message);
+      drive.meter?.restart();
+    }
+  }
+  return withoutModel(drive, causes.join(" "));
+}
+
+/** A prompt that is too long is made smaller, and never sent again as it was. */
+async function askWithinWindow(drive: Drive, model: Model): Promise<Answered> {
+  const { agent, state, prompter } = drive;
+  // Some servers cut a prompt in silence, and the size has so far been checked only against the agent's own model.
+  if (model !== agent.definition.model && corrected(prompter.estimate, state.calibration) > windowOf(model, state)) {
+    await compact(drive, "size", model);
+  }
+  for (let overflows = 0; ; overflows++) {
+    drive.checkMayStart();
+    try {
+      return await callModel(drive, model, prompter.build(), "step");
+    } catch (error) {
+      const isOverflow = error instanceof RunFailure && error.code === "context_overflow";
+      // History is not given up for the light model's sake: the strong one takes the step.
+      const mayCompact = model === agent.definition.model || model !== agent.definition.lightModel;
+      if (!isOverflow || !mayCompact || overflows >= MAX_OVERFLOWS_IN_STEP) throw error;
+      if (drive.meter?.hasOutput) drive.feed.retrying(0, error.message);
+      if (!(await compact(drive, "overflow", model, error.message))) throw error;
+    }
+  }
+}
+
+async function withoutModel(drive: Drive, error: string): Promise<Decided> {
+  const { rules, earlierPlans, handOver } = drive.agent.definition.fallback ?? {};
+  const { messages, ...step } = stepOf(drive);
+  const lastResults = messages.slice(
+    Math.max(
+      drive.run.inputAt,
+      messages.findLastIndex(({ role }) => role === "assistant"),
+    ),
+  );
+  const results = lastResults.flatMap((each) =>
+    each.role === "tool" ? { tool: each.name, output: each.content, isError: each.isError } : [],
+  );
+  const outage: Outage = { run: step.run, step: step.step, input: step.input, messages, error, results };
+  let reason = error;
+  try {
+    const ruled = await rules?.(outage);
+    if (ruled) return asReply(drive, ruled, { by: "rules", reason });
+  } catch (failure) {
+    reason += ` The fallback rules failed: ${messageOf(failure)}`;
+  }
+  const repeated = earlierPlans && (await (await import("./earlier-plan.js")).followEarlierPlan(drive, outage));
+  if (repeated) return asReply(drive, repeated, { by: "earlier_plan", reason });
+  if (handOver)
+    return asReply(drive, { calls: [{ name: HAND_OVER, input: { request: outage.input } }] }, { by: "person", reason });
+  throw new RunFailure("model_error", reason);
+}
+
+/** It is stored as a model's reply is, so that its calls have the same promises and a model can take over at any step. */
+function asReply({ run, feed, signal }: Drive, reply: RuleReply, degraded: Degraded): Decided {
+  signal.throwIfAborted();
+  const text = "text" in reply ? reply.text : "";
+  const calls = ("calls" in reply ? reply.calls : []).map(({ name, input = {} }, index) => ({
+    id: `call_${run.steps + 1}_${index + 1}`,
+    name: String(name),
+    arguments: stringifyAnything(input),
+  }));
+  if (typeof text !== "string" || (!text.trim() && calls.length === 0))
+    throw new TypeError("they must return { text } or { calls }");
+  feed.delta("text", text);
+  feed.endReply();
+  return {
+    message: { role: "assistant", text, calls },
+    usage: NO_USAGE,
+    model: degraded.by,
+    why: degraded.reason,
+    degraded,
+  };
+}
