@@ -112,7 +112,8 @@ test("a worker's question is answered, or its run cancelled, by the run's id", a
 test("--yes grants an approval while another task is still at work", async () => {
   const afterRefund = () => until(() => expect(p.has("ledger")).toBe(true)).then(() => "b done");
   const p = await shop({ a: [], b: [] }, { a: [call("refund", { order: "1" })], b: [afterRefund] });
-  expect((await p.run(["run", "--team", "go", "--yes"])).code).toBe(0);
+  const { code, stderr } = await p.run(["run", "--team", "go", "--yes"]);
+  expect([code, stderr.match(/.*approved.*/g)]).toEqual([0, ["[a] host approved the call."]]);
   expect(startsOf(p, "b")).toHaveLength(1);
 });
 
@@ -134,6 +135,19 @@ test("on a terminal, a prompt names its task and stands while the other tasks go
   const { code, stdout } = await terminal.done;
   expect([code, p.read("ledger")]).toEqual([0, "default:1\n"]);
   expect(stdout.match(/The answer\./g)).toHaveLength(1);
+});
+
+test("a request that is left for later holds up no other, and is not asked again", async () => {
+  const p = await shop({ a: [], b: [] }, { a: [call("refund", { order: "1" })], b: [call("refund", { order: "2" })] });
+  const terminal = p.terminal(["run", "--team", "go"]);
+  await terminal.sees("Approve?");
+  terminal.type("later\r");
+  await terminal.sees("needs approval");
+  await terminal.sees("Approve?");
+  terminal.type("y\r");
+  await terminal.sees("1 of 2 tasks done:");
+  const { code, stdout } = await terminal.done;
+  expect([code, stdout.match(/needs approval/g).length, printedCommands(stdout, "approve").length]).toEqual([3, 2, 1]);
 });
 
 test("a prompt is taken down when the run is cancelled elsewhere", async () => {

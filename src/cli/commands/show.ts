@@ -46,7 +46,7 @@ async function tellRun(host: Host, run: RunSummary): Promise<void> {
       teamwork.take(entry);
     } else {
       teamwork.tell(entry);
-      if (child !== undefined) continue;
+      if (teamwork.covers(entry)) continue;
       if (!entry.type.startsWith("child.")) lastRunId = entry.runId;
     }
     if (entry.type === "run.started") {

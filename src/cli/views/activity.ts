@@ -97,7 +97,7 @@ function splitInput(input: Json): { inline: string; blocks: string[] } {
   return { inline: inline.join(" "), blocks };
 }
 
-function answerText(answer: Answer, by: string | undefined): string {
+export function answerText(answer: Answer, by: string | undefined): string {
   if (by === undefined) return "The approval expired.";
   if ("text" in answer) return `${by} answered: ${answer.text}`;
   if ("happened" in answer) return `${by} said that the call ${answer.happened ? "happened" : "did not happen"}.`;

@@ -77,7 +77,7 @@ export class Progress {
     } else if ("seq" in event) {
       this.#teamwork.tell(event);
       this.#heedPlan(event);
-      if (child !== undefined) return;
+      if (this.#teamwork.covers(event)) return;
       this.#activity.tell(event);
       if (event.type.startsWith("tool.")) this.#wait();
     }

@@ -4,6 +4,7 @@ import { isRecord, type Json } from "../../core/json.js";
 import { cutTo } from "../terminal/columns.js";
 import { oneLine } from "../terminal/format.js";
 import type { Screen, Style } from "../terminal/screen.js";
+import { answerText } from "./activity.js";
 import { Checklist } from "./checklist.js";
 
 const DUTIES = { plan: "plan", conclude: "final check" } as const;
@@ -17,7 +18,7 @@ interface Member {
 
 interface News extends Member {
   readonly text: string;
-  /** Only a setback has one. It keeps its line where a live checklist takes the place of the others. */
+  /** Only a setback or an answer has one. It keeps its line where a live checklist takes the place of the others. */
   readonly style?: Style;
 }
 
@@ -27,6 +28,7 @@ export class Teamwork {
   readonly #screen: Screen;
   readonly #stream: Screen["out"];
   readonly #isLive: boolean;
+  /** By the id of its run, and by that of each of its requests. */
   readonly #members = new Map<string, Member>();
 
   /** `isLive`: the caller keeps the checklist on the screen, so what it shows is not printed. */
@@ -42,10 +44,17 @@ export class Teamwork {
     return this.#members.get(runId)?.label;
   }
 
+  /** Whether the entry is a child's, or answers one. */
+  covers(entry: Entry): boolean {
+    return this.#members.has(entry.type === "request.answered" ? entry.requestId : entry.runId);
+  }
+
   /** For history, which is not told again. */
   take(entry: Entry): void {
     this.checklist.take(entry);
     if (entry.type === "child.started") this.#members.set(entry.childRunId, this.#memberOf(entry));
+    const asker = this.#members.get(entry.runId);
+    if (asker && entry.type === "request.opened") this.#members.set(entry.request.id, asker);
   }
 
   tell(entry: Entry): void {
@@ -75,6 +84,10 @@ export class Teamwork {
   }
 
   #newsIn(entry: Entry): News | undefined {
+    if (entry.type === "request.answered") {
+      const asker = this.#members.get(entry.requestId);
+      return asker && { ...asker, text: answerText(entry.answer, entry.by), style: "dim" };
+    }
     const member = this.#members.get(entry.runId);
     if (member) {
       const text = callIn(entry);
@@ -101,6 +114,7 @@ function callIn(entry: Entry): string | undefined {
   if (entry.type === "tool.started" && !UNTOLD_TOOLS.includes(entry.tool)) {
     return `-> ${entry.tool} ${valuesOf(entry.input)}`;
   }
+  if (entry.type === "request.opened" && entry.request.kind === "question") return `asks: ${entry.request.question}`;
   if (entry.type === "tool.late") return `<- ${entry.tool} returned late: ${entry.output}`;
   if (entry.type !== "tool.finished") return undefined;
   if (entry.status === "ok") return UNTOLD_TOOLS.includes(entry.tool) ? undefined : `<- ${entry.tool} ${entry.output}`;
