@@ -22,6 +22,18 @@ export function enter(folder) {
   onTestFinished(() => process.chdir(previous));
 }
 
+/** Calls a tool without a runtime. */
+export async function use(tool, input, signal = new AbortController().signal) {
+  return tool.execute(tool.input.parse(input), {
+    signal,
+    refuse(reason) {
+      throw new Refusal(reason);
+    },
+    endRun: (ending) => ({ ending }),
+    ask: (question) => ({ question }),
+  });
+}
+
 /** The general agent's tools on a new workspace, called without a runtime. `outside` is the folder around it. */
 export function toolkit(options: any = {}) {
   const outside = scratchDir();
@@ -30,15 +42,7 @@ export function toolkit(options: any = {}) {
   const settings = { model, workspace: root, undoDir: join(outside, "undo"), ...options };
   const agent = generalAgent(settings);
   const tool = (name): any => agent.tools!.find((candidate) => candidate.name === name);
-  const call = async (name, input, signal = new AbortController().signal) =>
-    tool(name).execute(tool(name).input.parse(input), {
-      signal,
-      refuse(reason) {
-        throw new Refusal(reason);
-      },
-      endRun: (ending) => ({ ending }),
-      ask: (question) => ({ question }),
-    });
+  const call = (name, input, signal?) => use(tool(name), input, signal);
   return {
     root,
     outside,

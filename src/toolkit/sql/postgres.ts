@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Client, DatabaseError, QueryArrayConfig, ResultBuilder } from "pg";
 import { TSManusError } from "../../core/errors.js";
 import { timerMs } from "../../core/settings.js";
+import { checkRole } from "./privileges.js";
 import { type Driver, ONLY_READS, type Query, type Table } from "./query.js";
 
 type Pg = typeof import("pg");
@@ -22,10 +23,6 @@ const NUMBERS: readonly number[] = [20, 21, 23, 700, 701, 1700];
 const FAULTS = /^(08(?!P01)|28|3D|40|53|57P|58|XX)/;
 const NOT_A_READ: readonly unknown[] = ["42601", "25006", "0A000", "42P11"];
 
-/** A role that can become a superuser counts as one. */
-const IS_SUPERUSER =
-  "SELECT bool_or(rolsuper) AS super FROM pg_catalog.pg_roles WHERE pg_has_role(session_user, oid, 'MEMBER')";
-
 /** The package is an optional peer. It is required, not imported, so that making the tool needs no `await`. */
 function loadPg(): Pg {
   try {
@@ -38,7 +35,7 @@ function loadPg(): Pg {
 }
 
 /** No connection is used twice, so nothing that a query leaves in its session, such as a lock or a setting, lasts. */
-export function postgresDriver(url: string, allowSuperuser: boolean): Driver {
+export function postgresDriver(url: string, allowPrivilegedRole: boolean): Driver {
   const pg = loadPg();
   async function connected<Result>(use: (client: Client) => Promise<Result>): Promise<Result> {
     const client = new pg.Client({
@@ -72,9 +69,8 @@ export function postgresDriver(url: string, allowSuperuser: boolean): Driver {
         await client.query(
           `BEGIN READ ONLY; SET LOCAL statement_timeout = ${timerMs(Math.ceil(query.timeoutMs) + GRACE_MS)}`,
         );
-        const [role] = (await client.query(`SELECT pg_backend_pid() AS pid, (${IS_SUPERUSER})`)).rows;
-        backend = role.pid;
-        if (role.super && !allowSuperuser) throw superuserRefusal();
+        backend = (await client.query("SELECT pg_backend_pid() AS pid")).rows[0].pid;
+        if (!allowPrivilegedRole) await checkRole(client);
         return await fetchRows(pg, client, query);
       } catch (error) {
         throw error instanceof pg.DatabaseError ? explained(error) : error;
@@ -129,12 +125,4 @@ function explained(error: DatabaseError): Error {
   if (FAULTS.test(error.code ?? "")) return error;
   const advice = error.hint ?? (NOT_A_READ.includes(error.code) ? ONLY_READS : "");
   return new TSManusError("invalid_input", `${error.message}. ${advice}`.trim(), { cause: error });
-}
-
-function superuserRefusal(): TSManusError {
-  return new TSManusError(
-    "invalid_input",
-    "Nothing ran: this tool connects as a superuser, whose functions can write even in a read-only transaction. " +
-      "Tell the user to give it a role that may only SELECT, or to set allowSuperuser.",
-  );
 }

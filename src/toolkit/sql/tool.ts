@@ -32,8 +32,8 @@ export interface SqlToolOptions {
   readonly maxChars?: number;
   /** Defaults to 15 seconds. */
   readonly timeoutMs?: number;
-  /** Lets a PostgreSQL superuser run queries. Its functions can write files and end sessions in a read-only transaction. */
-  readonly allowSuperuser?: boolean;
+  /** Accepts a PostgreSQL role that a read-only transaction does not fully hold, such as a superuser. */
+  readonly allowPrivilegedRole?: boolean;
 }
 
 /** A tool that runs one reading statement. The database itself refuses anything else. */
@@ -46,12 +46,14 @@ export function sqlTool(options: SqlToolOptions): Tool {
     "maxRows",
     "maxChars",
     "timeoutMs",
-    "allowSuperuser",
+    "allowPrivilegedRole",
   ]);
   const { database, name = "sql_query", description, maxRows = 200, maxChars = 20_000, timeoutMs = 15_000 } = options;
   checkCounts("sqlTool", { maxRows, maxChars, timeoutMs });
   const driver =
-    dialect === "SQLite" ? sqliteDriver(resolve(database)) : postgresDriver(database, options.allowSuperuser === true);
+    dialect === "SQLite"
+      ? sqliteDriver(resolve(database))
+      : postgresDriver(database, options.allowPrivilegedRole === true);
   const usage = `Run one SELECT on a read-only ${dialect} database, and get up to ${maxRows} rows. For its tables, run: ${HOW_TO_LOOK_AROUND[dialect]}`;
   const message = `The query was stopped after ${timeoutMs / 1000} s. Make it do less.`;
   return defineTool({
