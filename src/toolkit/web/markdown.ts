@@ -12,6 +12,9 @@ export interface Article {
 
 /** Runs in a thread of its own, since a page can take any time and memory. It runs no script and loads nothing. */
 export async function toMarkdown({ html, url, isWhole }: Html, load: NodeJS.Require): Promise<Article> {
+  const { createDocument } = load("@mixmark-io/domino") as {
+    createDocument(html: string, force: true): { outerHTML: string };
+  };
   const { parseHTML } = load("linkedom") as { parseHTML(html: string): { document: never } };
   // The package offers this entry to `import` only.
   const { Defuddle } = load(
@@ -24,7 +27,8 @@ export async function toMarkdown({ html, url, isWhole }: Html, load: NodeJS.Requ
     removeLowScoring: false,
     removeContentPatterns: false,
   };
-  const { document } = parseHTML(html);
+  // linkedom supplies none of the tags that HTML lets a page leave out, such as <body>, and would lose its text.
+  const { document } = parseHTML(createDocument(html, true).outerHTML);
   const options = { markdown: true, useAsync: false, ...(isWhole && everything) };
   const { title, content } = await Defuddle(document, url, options);
   return { title, markdown: content.replace(/\(data:[^)]*\)/g, "()") };
