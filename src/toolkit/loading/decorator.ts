@@ -39,10 +39,12 @@ export function tool<Schema extends InputSchema>(options: ToolMethodOptions<Sche
   return (
     target: object,
     context: string | ClassMethodDecoratorContext<object>,
-    descriptor?: PropertyDescriptor,
-  ): void => {
+    given?: PropertyDescriptor,
+  ): PropertyDescriptor | undefined => {
     const isStandard = typeof context === "object";
     const key = isStandard ? context.name : context;
+    // That loader passes the prototype in the descriptor's place, and defines the method anew with what it gets back.
+    const descriptor = given && given === target ? Object.getOwnPropertyDescriptor(target, key) : given;
     if (isStandard ? context.kind !== "method" : typeof descriptor?.value !== "function") {
       throw new TSManusError("invalid_config", `@tool is for methods, and ${String(key ?? "a class")} is not one.`);
     }
@@ -50,11 +52,12 @@ export function tool<Schema extends InputSchema>(options: ToolMethodOptions<Sche
     const definition = defineTool({ ...options, name, execute: () => undefined }) as unknown as ToolDefinition;
     if (!isStandard) {
       addMark(target, key, { definition, methodOf: (host) => Reflect.get(host, key) });
-      return;
+      return descriptor;
     }
     context.addInitializer(function (this: object) {
       addMark(this, key, { definition, methodOf: context.access.get });
     });
+    return undefined;
   };
 }
 
