@@ -63,6 +63,8 @@ export interface RunFinished extends Citations {
   readonly text: string;
   /** The answer, for an agent with an `output` schema. */
   readonly output?: Json;
+  /** As in the result. */
+  readonly degraded?: Degraded;
   /** The run's total. */
   readonly usage: Usage;
   readonly reason?: FailureReason;

@@ -63,3 +63,15 @@ const RUNGS: readonly Degraded["by"][] = ["fallback_model", "rules", "earlier_pl
 export function worseOf(known: Degraded | undefined, next: Degraded | undefined): Degraded | undefined {
   return known && (!next || RUNGS.indexOf(known.by) >= RUNGS.indexOf(next.by)) ? known : next;
 }
+
+const STAND_INS: Readonly<Record<Degraded["by"], string>> = {
+  fallback_model: "a fallback model stood in",
+  rules: "the application's rules stood in",
+  earlier_plan: "the steps of an earlier run were repeated",
+  person: "the request was handed over to a person",
+};
+
+/** For people to read. It leaves out `reason`, in which a provider's error is quoted. */
+export function degradedText({ by }: Degraded): string {
+  return `Degraded: the model was unavailable, so ${STAND_INS[by] ?? by}.`;
+}

@@ -2,7 +2,7 @@ import type { EntryBody } from "../../core/entries.js";
 import type { Conductor, Finale, Scene } from "../../core/family/conductor.js";
 import { expiryEntries } from "../../tools/requests.js";
 import type { Drive } from "./drive.js";
-import { failedEntry, RunFailure } from "./failure.js";
+import { failedEntry, finishedEntry, RunFailure } from "./failure.js";
 
 /** The loop of a run that works through children: it stores what the conductor decides, and the brood does the rest. */
 export async function conduct(drive: Drive, conductor: Conductor): Promise<void> {
@@ -36,6 +36,6 @@ function sceneOf({ info, state, run, store, signal }: Drive): Scene {
 
 function lastEntry({ run }: Drive, { text, output, files, failure }: Finale): EntryBody {
   const handedBack = { text, ...(files?.length && { files }) };
-  if (!failure) return { type: "run.finished", status: "completed", usage: run.usage, output, ...handedBack };
+  if (!failure) return { ...finishedEntry(run, "completed", text), output, ...handedBack };
   return { ...failedEntry(run, new RunFailure(failure.reason, failure.message, failure.code)), ...handedBack };
 }

@@ -30,11 +30,13 @@ export function overBudget(tokenBudget: number): RunFailure {
   );
 }
 
+export function finishedEntry({ usage, degraded }: RunState, status: RunFinished["status"], text: string): RunFinished {
+  return { type: "run.finished", status, text, usage, ...(degraded && { degraded }) };
+}
+
 export function finishedEarly(run: RunState, status: "failed" | "cancelled", unfinished: Unfinished): RunFinished {
   return {
-    type: "run.finished",
-    status,
-    text: unfinished.text || run.text,
+    ...finishedEntry(run, status, unfinished.text || run.text),
     usage: addUsage(run.usage, unfinished.usage),
   };
 }

@@ -1,6 +1,6 @@
 import type { EntryBody } from "../../core/entries.js";
 import type { RunState, SessionState } from "../../core/state.js";
-import { failedEntry, overBudget, RunFailure } from "./failure.js";
+import { failedEntry, finishedEntry, overBudget, RunFailure } from "./failure.js";
 import type { RunLimits } from "./limits.js";
 
 const NUDGE =
@@ -42,5 +42,5 @@ function endingEntry(run: RunState, ending: NonNullable<RunState["ending"]>): En
     return failedEntry(run, new RunFailure("output_limit", message));
   }
   if (ending.gaveUp) return { ...failedEntry(run, new RunFailure("gave_up", "The agent gave up.")), text, files };
-  return { type: "run.finished", status: "completed", text, usage: run.usage, files };
+  return { ...finishedEntry(run, "completed", text), files };
 }

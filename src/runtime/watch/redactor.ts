@@ -11,7 +11,7 @@ const DEFAULT_REPLACEMENT = "[redacted]";
 const CONTENT_FIELDS: ReadonlySet<string> = new Set([
   ...["text", "reasoning", "arguments", "output", "shown", "note", "question", "reason", "message", "title"],
   ...["input", "context", "result", "value", "files", "summary", "memories", "content"],
-  ...["description", "finalGoalCheck", "feedback"],
+  ...["description", "finalGoalCheck", "feedback", "why"],
 ]);
 
 interface Rule {
