@@ -8,7 +8,7 @@ import { agentNamed, type Host } from "./host.js";
 import { requireServers } from "./mcp/servers.js";
 import { onAbort, Signals } from "./signals.js";
 import { Keyboard } from "./terminal/keyboard.js";
-import { type Standing, tellConflicts, tellFiles, tellHowToGoOn, tellTotals } from "./views/ending.js";
+import { type Standing, tellCaveats, tellFiles, tellHowToGoOn, tellTotals } from "./views/ending.js";
 import { Progress } from "./views/progress.js";
 import { contextOfRun, workspaceIn } from "./workspace.js";
 
@@ -155,7 +155,7 @@ export class Attendant {
       tellFiles(screen, screen.err, attended.workspace, [...new Set([...(run.files ?? []), ...changed])]);
       tellTotals(screen, screen.err, run, elapsedMs);
     }
-    tellConflicts(screen, run);
+    tellCaveats(screen, run);
     if (run.error) screen.error(run.error.message);
     tellHowToGoOn(this.#host, screen.err, run, promptedIds);
   }

@@ -40,6 +40,9 @@ export function teamOf(agent: Agent, name: string, { roles = {}, ...teamwork }: 
     limits,
     eraseFiles,
     citations,
+    output,
+    lightModel,
+    fallback,
     ...habits
   } = agent;
   const isGeneral = instructions.startsWith(PROMPT);
@@ -58,6 +61,10 @@ export function teamOf(agent: Agent, name: string, { roles = {}, ...teamwork }: 
     ...teamwork,
     name,
     model,
+    output,
+    lightModel,
+    // Rules, earlier plans and a hand-over answer a user's request, which no member is given.
+    fallback: fallback && { breaker: fallback.breaker, models: fallback.models },
     instructions: isGeneral ? TEAM_PROMPT + instructions.slice(PROMPT.length) : instructions,
     tools,
     limits,

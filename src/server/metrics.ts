@@ -17,6 +17,12 @@ export class Metrics {
     labelNames: ["status"],
     registers: [this.registry],
   });
+  readonly #degraded = new Counter({
+    name: "tsmanus_runs_degraded_total",
+    help: "Runs that finished here after a fallback had stood in for their model.",
+    labelNames: ["by"],
+    registers: [this.registry],
+  });
   readonly #tokens = new Counter({
     name: "tsmanus_tokens_total",
     help: "Tokens of the runs that finished here.",
@@ -38,10 +44,11 @@ export class Metrics {
   }
 
   /** `counted` is what the run had used when it last finished. */
-  ended({ status, usage }: RunResult, counted: Usage): void {
+  ended({ status, usage, degraded }: RunResult, counted: Usage): void {
     if (status === "running") return;
     this.#runs.inc({ status });
     if (status === "waiting") return;
+    if (degraded) this.#degraded.inc({ by: degraded.by });
     for (const type of ["input", "output"] as const)
       this.#tokens.inc({ type }, Math.max(0, usage[type] - counted[type]));
   }

@@ -57,7 +57,14 @@ export const OpenRequest = z
     openedAt: z.number(),
     expiresAt: z.number().optional(),
     question: z.string().optional(),
+    handOver: z.literal(true).optional().describe("No model is available: an approver's text becomes the run's answer"),
     reason: z.string().optional(),
+    idempotencyKey: z.string().optional().describe("For an outcome: the key to look for in the downstream service"),
+    late: z.object({ happened: z.boolean(), output: z.string() }).optional(),
+    origin: z
+      .object({ runId: z.string(), agent: z.string(), taskId: z.string().optional() })
+      .optional()
+      .describe("The child run that asks"),
   })
   .meta({ id: "Request" });
 
@@ -66,11 +73,21 @@ export const Run = z
     ...RunIds.shape,
     status: Status,
     text: z.string(),
+    output: z.unknown().optional().describe("The answer of an agent that has an output schema"),
+    degraded: z
+      .object({ by: z.string().describe("fallback_model, rules, earlier_plan or person"), reason: z.string() })
+      .optional()
+      .describe("Present if a fallback took any step, because the model was down"),
     reason: z.string().optional(),
     error: z.object({ code: z.string(), message: z.string() }).optional(),
     usage: z.object({ input: z.number(), output: z.number() }),
     requests: z.array(OpenRequest),
     files: z.array(z.string()).optional(),
+    sources: z.array(z.looseObject({ id: z.string(), tool: z.string(), callId: z.string() })).optional(),
+    forgedSources: z.array(z.string()).optional(),
+    conflicts: z.array(z.object({ callId: z.string(), tool: z.string(), happened: z.boolean() })).optional(),
+    parentRunId: z.string().optional(),
+    root: RunIds.optional(),
     agent: z.string(),
     tenant: z.string(),
     user: z.string(),

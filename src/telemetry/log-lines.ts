@@ -11,7 +11,7 @@ const MAX_CONTENT_CHARS = 10_000;
 
 /** Names, counts and codes. A field that is not listed stays out of the log, so a new kind of event leaks nothing. */
 const FACTS: readonly string[] = [
-  ...["status", "by", "step", "model", "usage", "durationMs", "truncated", "delayMs"],
+  ...["status", "by", "step", "model", "usage", "durationMs", "truncated", "delayMs", "wasted", "rejects"],
   ...["callId", "tool", "effect", "via", "contradicts", "requestId"],
   ...["method", "trigger", "tokensBefore", "tokensAfter"],
   ...["childRunId", "duty", "taskId", "role", "attempt", "from", "to", "pass", "revision"],
@@ -20,7 +20,7 @@ const FACTS: readonly string[] = [
 /** What users, models and tools wrote. A run's `context` and a provider's `echo` are never logged: they may hold tokens. */
 const CONTENT: readonly string[] = [
   ...["input", "output", "text", "reasoning", "calls", "question", "answer"],
-  ...["reason", "error", "summary", "feedback", "tasks"],
+  ...["reason", "error", "summary", "feedback", "tasks", "why"],
 ];
 
 /** Nothing for the pieces of a stream, of which there are too many. */
@@ -28,9 +28,11 @@ export function levelOf(event: RunEvent, run: RunInfo): Level | undefined {
   if (event.type.endsWith(".delta")) return undefined;
   switch (event.type) {
     case "run.finished":
-      if (event.status !== "failed") return "info";
+      if (event.status !== "failed") return event.degraded ? "warn" : "info";
       // A parent may well get over its child's failure.
       return run.root ? "warn" : "error";
+    case "model.replied":
+      return event.degraded ? "warn" : "info";
     case "tool.finished":
       return event.status === "error" || event.status === "unknown" || event.contradicts ? "warn" : "info";
     case "context.compacted":
@@ -50,12 +52,14 @@ export function levelOf(event: RunEvent, run: RunInfo): Level | undefined {
 export function factsOf(event: RunEvent): Fields {
   // A model can make up a tool's name or a task's id, of any length.
   const facts = pick(event, FACTS, MAX_LABEL_CHARS);
+  // Its reason is content: it quotes a provider's error.
+  if ("degraded" in event && event.degraded) facts.degraded = event.degraded.by;
   switch (event.type) {
     case "run.finished":
       return event.error ? { ...facts, reason: event.reason, code: event.error.code } : facts;
     case "request.opened": {
       const { id, kind, callId, tool } = event.request;
-      return { requestId: id, kind, callId, tool };
+      return { requestId: id, kind, callId, tool, ...pick(event.request, ["handOver"], MAX_LABEL_CHARS) };
     }
     case "request.answered":
       return { ...facts, ...pick(event.answer, ["approve", "happened"], MAX_LABEL_CHARS) };
@@ -68,7 +72,7 @@ export function factsOf(event: RunEvent): Fields {
 export function contentOf(event: RunEvent): Fields {
   if (event.type === "model.replied") {
     const calls = event.message.calls.map((call) => ({ name: call.name, arguments: call.arguments }));
-    return pick({ ...event.message, calls }, CONTENT, MAX_CONTENT_CHARS);
+    return pick({ ...event.message, calls, why: event.why }, CONTENT, MAX_CONTENT_CHARS);
   }
   if (event.type === "run.started" || event.type === "message.sent")
     return pick({ input: textOf(event.input) }, CONTENT, MAX_CONTENT_CHARS);

@@ -52,7 +52,8 @@ export function openTelemetry(): Extension {
       // The usage is the whole run's, so a stretch that another will follow would count it twice.
       if (result && status !== "running" && status !== "waiting")
         operation.span.setAttributes(usageAttributes(result.usage));
-      operation.end(instruments().run, { "tsmanus.run.status": status }, result?.reason);
+      const degraded = result?.degraded && { "tsmanus.run.degraded": result.degraded.by };
+      operation.end(instruments().run, { "tsmanus.run.status": status, ...degraded }, result?.reason);
     });
     return operation.traceparent;
   }

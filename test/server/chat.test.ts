@@ -6,6 +6,7 @@ import {
 } from "ai";
 import { TSManusError } from "tsmanus";
 import { describe, expect, it } from "vitest";
+import { z } from "zod";
 import { call, calls, deferred, tool } from "../support/runtime.js";
 import { scriptedTeam, submit } from "../team/support.js";
 import { authenticate, refundTool, served, until } from "./support.js";
@@ -191,6 +192,29 @@ describe("the AI SDK's client", () => {
     seen.resolve();
     await sent;
     expect(chat.outline).toEqual(["Half a", "data-retry", "Whole."]);
+  });
+
+  it("marks an answer that was sent back, and gives the structured one as metadata", async () => {
+    const { api, url } = await served(["Three.", '{"n":3}'], [], { agent: { output: z.object({ n: z.int() }) } });
+    const chat = new Chat(url);
+    await chat.sendMessage({ text: "Count" });
+    expect([chat.outline, chat.lastMessage.metadata.output]).toEqual([["Three.", "data-retry", '{"n":3}'], { n: 3 }]);
+    expect(chat.lastMessage).toMatchObject((await api.get("/api/chat/c")).body.messages[1]);
+  });
+
+  it("is told of a hand-over, which its user's next message does not answer", async () => {
+    const { api, url } = await served(() => new Error("down"), [], { agent: { fallback: { handOver: true } } });
+    const chat = new Chat(url);
+    await chat.sendMessage({ text: "Where is my parcel?" });
+    expect(chat.outline).toContain("No model is available, so a person will answer.");
+    expect(chat.lastMessage.metadata).toMatchObject({ status: "waiting", degraded: { by: "person" } });
+    await chat.sendMessage({ text: "Hello?" });
+    expect(chat.error?.message).toContain("session_busy");
+    const [{ id, runId }] = (await api.get("/v1/requests")).body.requests;
+    await api.post(`/v1/runs/${runId}/requests/${id}`, { text: "On its way." });
+    await api.result(runId);
+    const { parts, metadata } = (await api.get("/api/chat/c")).body.messages.at(-1);
+    expect([parts.at(-1).text, metadata.status, metadata.degraded.by]).toEqual(["On its way.", "completed", "person"]);
   });
 });
 

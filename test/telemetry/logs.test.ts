@@ -158,3 +158,13 @@ it.each<[any, string]>([
 ])("refuses the options %j", (options, message) => {
   expect(() => structuredLogs(options)).toThrow(message);
 });
+
+it.each([false, true])("a degraded run is a warning, and its cause is content: %s", async (content) => {
+  const { extensions, lines, text } = logs({ content });
+  const { runtime } = setUp([new Error("PRIVATE")], [], { extensions, agent: { fallback: { handOver: true } } });
+  const { runId, requests } = await runtime.run("a", "Go");
+  await (await runtime.respond(runId, requests[0].id, { text: "Here." })).result();
+  const warning = { level: 40, degraded: "person" };
+  expect([...lines("model.replied"), ...lines("run.finished")]).toMatchObject([warning, warning]);
+  expect([lines("request.opened")[0].handOver, text().includes("PRIVATE")]).toEqual([true, content]);
+});

@@ -3,6 +3,7 @@ import { trace } from "@opentelemetry/api";
 import { AlwaysOffSampler, ParentBasedSampler } from "@opentelemetry/sdk-trace-base";
 import { openaiCompatible } from "tsmanus/models";
 import { openTelemetry } from "tsmanus/telemetry";
+import { scriptedModel } from "tsmanus/testing";
 import { describe, expect, it, vi } from "vitest";
 import { modelServer } from "../support/model-server.js";
 import { call, calls, deferred, never, setUp, tool } from "../support/runtime.js";
@@ -240,4 +241,17 @@ it("an extension that throws, or names another trace, does not change a run's", 
   const { status, text, traceId } = await runtime.get((await runtime.run("a", "go")).runId);
   expect(status).toBe("completed");
   expect(text).toContain(traceId);
+});
+
+it("a fallback model has a span of its own, and the run is marked as degraded", async () => {
+  const { spans, metric } = await sdk();
+  const fallback = { models: [scriptedModel(["Done."], { id: "demo:spare" })] };
+  await traced([new Error("down")], [], { agent: { fallback }, model: { id: "demo:own" } }).runtime.run("a", "Go");
+  expect((await spans("chat")).map(({ name, failed }) => [name, failed])).toEqual([
+    ["chat own", true],
+    ["chat spare", false],
+  ]);
+  const marked = [{ attributes: { "tsmanus.run.degraded": "fallback_model" } }];
+  await vi.waitFor(async () => expect(await spans("invoke_agent")).toMatchObject(marked));
+  expect(await metric("gen_ai.invoke_agent.duration")).toMatchObject(marked);
 });

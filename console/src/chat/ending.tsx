@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import type { RunFinished } from "../../../src/core/entries.js";
 import { named, useWords } from "../i18n/words.js";
+import { Code } from "../ui/code.js";
 import { Disclosure } from "../ui/disclosure.js";
 import { Icon } from "../ui/icon.js";
 import { Markdown } from "../ui/markdown.js";
@@ -8,10 +9,37 @@ import { HandedFiles } from "../ui/workspace-file.js";
 
 export function Ending({ entry, repeatsReply }: { entry: RunFinished; repeatsReply: boolean }): JSX.Element {
   const words = useWords();
-  const { status, text, files = [], reason = "", error, by, sources = [], forgedSources = [] } = entry;
+  const {
+    status,
+    text,
+    output,
+    degraded,
+    files = [],
+    reason = "",
+    error,
+    by,
+    sources = [],
+    forgedSources = [],
+  } = entry;
   return (
     <>
-      {text && !repeatsReply && <Markdown text={text} />}
+      {output === undefined ? (
+        text && !repeatsReply && <Markdown text={text} />
+      ) : (
+        <section aria-label={words.chat.output}>
+          <p class="label">{words.chat.output}</p>
+          <Code text={JSON.stringify(output, null, 2)} />
+        </section>
+      )}
+      {degraded && (
+        <div class="notice tone-warn">
+          <Icon name="alert" />
+          <div>
+            <strong>{`${words.degraded.title} · ${named(words.degraded.notices, degraded.by)}`}</strong>
+            <p class="plain">{degraded.reason}</p>
+          </div>
+        </div>
+      )}
       {files.length > 0 && <HandedFiles paths={files} text={text} />}
       {sources.length > 0 && (
         <Disclosure class="aside" summary={words.chat.sources}>

@@ -1,5 +1,6 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useMemo } from "preact/hooks";
+import { isRecord } from "../../../src/core/json.js";
 import type { Answer, Request } from "../../../src/core/requests.js";
 import { respond } from "../api/routes.js";
 import { moment } from "../i18n/format.js";
@@ -21,7 +22,8 @@ export function RequestCard({ request, children }: { request: Request; children?
   const draft = useMemo(() => keptCell("sessionStorage", `answer:${request.id}`), [request.id]);
   const text = useCell(draft).trim();
   const { kind, origin } = request;
-  const title = named({ approval: words.approval, question: words.question, outcome: words.outcome }, kind);
+  const question = kind === "question" && request.handOver ? words.handOver : words.question;
+  const title = named({ approval: words.approval, question, outcome: words.outcome }, kind);
 
   const give = (answer: Answer): Promise<void> =>
     action.run(async () => {
@@ -84,6 +86,14 @@ export function RequestCard({ request, children }: { request: Request; children?
 
 function Subject({ request }: { request: Request }): JSX.Element {
   const words = useWords();
+  if (request.kind === "question" && request.handOver && isRecord(request.input)) {
+    return (
+      <div>
+        <p class="label">{words.request.handOverHint}</p>
+        <p class="plain">{String(request.input.request)}</p>
+      </div>
+    );
+  }
   if (request.kind === "question") return <Markdown text={request.question} />;
   return (
     <>

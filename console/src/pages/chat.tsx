@@ -37,8 +37,8 @@ export function Chat({ run, view }: { run: RunSummary; view: RunView }): JSX.Ele
   const isGoing = isLive(view.revision > 0 ? view.root.status : run.status);
   // Not from the events, which are redacted: an approver needs the exact input.
   const requests = run.requests.filter(({ id }) => !parentRunId && view.openRequests.has(id));
-  // Whoever types while a question is open means to answer it.
-  const question = requests.find(({ kind }) => kind === "question");
+  // Whoever types while a question is open means to answer it. A hand-over is not put to the chat's user.
+  const question = requests.find((request) => request.kind === "question" && !request.handOver);
 
   async function send(message: NewMessage): Promise<unknown> {
     if (question) return respond(question, { text: message.text });

@@ -61,7 +61,7 @@ export function RunList({ current }: { current: string | undefined }): JSX.Eleme
                 aria-current={run.runId === current && "page"}
                 title={titleOf(run)}
               >
-                <State state={run.status} iconOnly />
+                <State state={run.degraded && run.status === "completed" ? "degraded" : run.status} iconOnly />
                 <span>
                   <span class="title">{titleOf(run)}</span>
                   <span class="meta">{`${run.agent} · ${moment(run.startedAt, words)}`}</span>

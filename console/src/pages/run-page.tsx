@@ -62,6 +62,7 @@ function Heading({ run, view, tab }: { run: RunSummary; view: RunView; tab: Tab 
           <span role="status">
             <State state={revision > 0 ? root.status : run.status} />
           </span>
+          {(view.degraded ?? run.degraded) && <State state="degraded" />}
           <span>{facts.join(" · ")}</span>
         </p>
       </div>

@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import type { RunSummary } from "../../../src/core/result.js";
 import { count, duration, tokenCount } from "../i18n/format.js";
-import { useWords } from "../i18n/words.js";
+import { named, useWords } from "../i18n/words.js";
 import { callIn, type Lane, type RunView, type Step } from "../run/view.js";
 import { Disclosure } from "../ui/disclosure.js";
 import { StepPrompt } from "./step-prompt.js";
@@ -52,11 +52,14 @@ function Facts(props: { class: string; facts: (string | undefined)[][] }): JSX.E
 }
 
 function Steps({ view }: { view: RunView }): JSX.Element {
-  const { timeline: words, plan } = useWords();
+  const { timeline: words, plan, degraded: ways } = useWords();
   // A member's name begins with its team's.
   const whose = ({ taskId, agent }: Lane): string =>
     (taskId ? `${plan.task(taskId)} · ` : "") + agent.split("/").at(-1);
-  const rows = view.steps.map((step) => ({ step, ...workOf(step) }));
+  // With one model that was never chosen, every row would say the same.
+  const hasChoice = view.steps.some(({ model, why }) => why !== undefined || model !== view.steps[0]?.model);
+  const who = ({ model, degraded }: Step): string => (model === degraded?.by ? named(ways.standIns, model) : model);
+  const rows = view.steps.map((step) => ({ step, by: who(step), ...workOf(step) }));
   const longest = rows.reduce((most, { step, toolMs }) => Math.max(most, step.modelMs + toolMs), 1);
   return (
     <div class="card steps">
@@ -70,7 +73,7 @@ function Steps({ view }: { view: RunView }): JSX.Element {
         <span>{words.input}</span>
         <span>{words.output}</span>
       </div>
-      {rows.map(({ step: { lane, step, model, modelMs, usage }, tools, toolMs }) => (
+      {rows.map(({ step: { lane, step, why, degraded, modelMs, usage }, by, tools, toolMs }) => (
         <Disclosure
           class="step"
           summary={
@@ -86,10 +89,16 @@ function Steps({ view }: { view: RunView }): JSX.Element {
               <Figure name={words.time} value={duration(modelMs + toolMs)} />
               <Figure name={words.input} value={tokenCount(usage.input, usage)} />
               <Figure name={words.output} value={tokenCount(usage.output, usage)} />
+              {hasChoice && (
+                <span class={degraded ? "who tone-warn" : "who"}>
+                  {[degraded && ways.title, by, why].filter(Boolean).join(" · ")}
+                </span>
+              )}
             </span>
           }
         >
-          <p class="meta">{`${words.model} ${model} · ${duration(modelMs)} · ${words.tools} ${duration(toolMs)}`}</p>
+          <p class="meta">{`${words.model} ${by} · ${duration(modelMs)} · ${words.tools} ${duration(toolMs)}`}</p>
+          {why && <p class="meta plain">{words.why(why)}</p>}
           <StepPrompt runId={lane.runId} step={step} />
         </Disclosure>
       ))}

@@ -1,9 +1,12 @@
 import type { RunEvent, StoredEvent } from "../../../src/core/events.js";
 import { textOf } from "../../../src/core/messages.js";
+import { worseOf } from "../../../src/core/resilience.js";
 import { addUsage } from "../../../src/core/usage.js";
 import { addCalls, foldCall } from "./fold-calls.js";
 import { foldTeam } from "./fold-team.js";
 import { type Lane, laneOf, NO_DRAFT, type RunView } from "./view.js";
+
+const REJECTIONS = { form: "badForm", citations: "badCitations" } as const;
 
 /** Events of unknown types change nothing that is shown. */
 export function fold(view: RunView, event: RunEvent): void {
@@ -38,12 +41,13 @@ function foldLane(view: RunView, lane: Lane, event: StoredEvent): void {
       items.push({ kind: "user", text: textOf(event.input), isQueued: false });
       break;
     case "model.replied": {
-      const { step, model, usage, durationMs, message } = event;
+      const { step, model, why, degraded, usage, wasted, durationMs, message } = event;
       const { text, reasoning = "" } = message;
       lane.draft = NO_DRAFT;
       if (text.trim() || reasoning) items.push({ kind: "reply", text, reasoning, isTruncated: !!event.truncated });
-      view.steps.push({ lane, step, model, usage, modelMs: durationMs, callIds: addCalls(lane, event) });
-      view.usage = addUsage(view.usage, usage);
+      view.steps.push({ lane, step, model, why, degraded, usage, modelMs: durationMs, callIds: addCalls(lane, event) });
+      view.usage = addUsage(view.usage, wasted ? addUsage(usage, wasted) : usage);
+      view.degraded = worseOf(view.degraded, degraded);
       break;
     }
     case "message.sent":
@@ -55,7 +59,7 @@ function foldLane(view: RunView, lane: Lane, event: StoredEvent): void {
       });
       break;
     case "run.noted":
-      items.push({ kind: "note", topic: "noted", text: event.text });
+      items.push({ kind: "note", topic: (event.rejects && REJECTIONS[event.rejects]) ?? "noted", text: event.text });
       break;
     case "memory.recalled":
       if (event.text) items.push({ kind: "note", topic: "recalled", text: event.text });

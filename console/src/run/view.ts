@@ -9,6 +9,7 @@ import type {
 import type { ChildStarted, TaskStatus } from "../../../src/core/family/entries.js";
 import type { Json } from "../../../src/core/json.js";
 import type { Request } from "../../../src/core/requests.js";
+import type { Degraded } from "../../../src/core/resilience.js";
 import type { RunError, RunStatus } from "../../../src/core/result.js";
 import type { Usage } from "../../../src/core/usage.js";
 
@@ -40,13 +41,15 @@ export interface Review {
   readonly feedback: string;
 }
 
+export type Topic = "noted" | "badForm" | "badCitations" | "recalled" | "resumed" | "released";
+
 /** An item never changes: it is replaced, so that only what changed is drawn again. */
 export type Item =
   | Call
   | Review
   | { readonly kind: "user"; readonly text: string; readonly isQueued: boolean }
   | { readonly kind: "reply"; readonly text: string; readonly reasoning: string; readonly isTruncated: boolean }
-  | { readonly kind: "note"; readonly topic: "noted" | "recalled" | "resumed" | "released"; readonly text?: string }
+  | { readonly kind: "note"; readonly topic: Topic; readonly text?: string }
   | { readonly kind: "compacted"; readonly entry: ContextCompacted }
   | { readonly kind: "child"; readonly runId: string }
   | { readonly kind: "plan" }
@@ -103,6 +106,8 @@ export interface Step {
   readonly lane: Lane;
   readonly step: number;
   readonly model: string;
+  readonly why?: string;
+  readonly degraded?: Degraded;
   readonly modelMs: number;
   readonly usage: Usage;
   readonly callIds: readonly string[];
@@ -116,6 +121,7 @@ export interface RunView {
   /** The lane of each open request, by the request's id. */
   readonly openRequests: Map<string, { readonly lane: Lane; readonly callId: string }>;
   plan?: Plan;
+  degraded?: Degraded;
   usage: Usage;
   /** Of the last stored event. */
   cursor?: string;

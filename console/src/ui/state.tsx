@@ -8,6 +8,7 @@ const LOOKS: Readonly<Record<string, Look>> = {
   running: ["busy", "spinner"],
   waiting: ["warn", "pause"],
   unknown: ["warn", "alert"],
+  degraded: ["warn", "alert"],
   completed: ["good", "done"],
   ok: ["good", "done"],
   failed: ["bad", "failed"],

@@ -5,7 +5,7 @@ import { type Host, withHost } from "../host.js";
 import { table } from "../terminal/columns.js";
 import { grouped, moment, oneLine } from "../terminal/format.js";
 import type { Screen } from "../terminal/screen.js";
-import { tellCommands } from "../views/ending.js";
+import { statusOf, tellCommands } from "../views/ending.js";
 import { requestText } from "../views/request.js";
 
 const DEFAULT_LIMIT = 50;
@@ -21,8 +21,15 @@ export function runs(screen: Screen, flags: Flags): Promise<number> {
     const cell = (text: string): string => oneLine(screen.plain(text));
     const rows = [
       ["RUN", "STATUS", "STARTED", "AGENT", "TOKENS", "GOAL"],
-      ...found.map(({ runId, status, startedAt, agent, usage, title }) =>
-        [runId, status, moment(startedAt), agent, grouped(usage.input + usage.output), firstLine(title)].map(cell),
+      ...found.map(({ runId, status, degraded, startedAt, agent, usage, title }) =>
+        [
+          runId,
+          statusOf({ status, degraded }),
+          moment(startedAt),
+          agent,
+          grouped(usage.input + usage.output),
+          firstLine(title),
+        ].map(cell),
       ),
     ];
     const kept = columns >= WIDE_COLUMNS ? rows : rows.map((row) => row.toSpliced(3, 2));

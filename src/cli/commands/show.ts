@@ -12,7 +12,7 @@ import { type Host, withHost } from "../host.js";
 import { moment, oneLine } from "../terminal/format.js";
 import type { Screen, Style } from "../terminal/screen.js";
 import { Activity } from "../views/activity.js";
-import { tellConflicts, tellFiles, tellHowToGoOn, tellTotals } from "../views/ending.js";
+import { tellCaveats, tellFiles, tellHowToGoOn, tellTotals } from "../views/ending.js";
 import { Teamwork } from "../views/teamwork.js";
 import { workspaceOfRun } from "../workspace.js";
 
@@ -49,6 +49,9 @@ async function tellRun(host: Host, run: RunSummary): Promise<void> {
       if (teamwork.covers(entry)) continue;
       if (!entry.type.startsWith("child.")) lastRunId = entry.runId;
     }
+    const activity = activities.get(entry.runId) ?? new Activity(screen, screen.out, flags.full ?? false);
+    activities.set(entry.runId, activity);
+    activity.tell(entry);
     if (entry.type === "run.started") {
       say(`> ${textOf(entry.input)}`, "bold");
     } else if (entry.type === "model.replied") {
@@ -56,22 +59,18 @@ async function tellRun(host: Host, run: RunSummary): Promise<void> {
       say(entry.message.text);
       if (entry.message.text.trim()) lastText = entry.message.text;
     } else if (entry.type === "request.opened" && entry.request.kind === "question") {
-      say(`The agent asked: ${entry.request.question}`, "yellow");
+      say(`${entry.request.handOver ? "Handed over" : "The agent asked"}: ${entry.request.question}`, "yellow");
     } else if (entry.type === "run.finished") {
       teamwork.tellPlan(`${teamwork.checklist.tally}:`);
       if (entry.text !== lastText) say(entry.text);
       if (entry.error) say(oneLine(entry.error.message), "red");
       if (entry.by) say(`${entry.by} cancelled the run.`, "yellow");
-    } else {
-      const activity = activities.get(entry.runId) ?? new Activity(screen, screen.out, flags.full ?? false);
-      activities.set(entry.runId, activity);
-      activity.tell(entry);
     }
   }
   if (isUnfinished(run.status)) teamwork.tellPlan(`${teamwork.checklist.tally}:`);
   tellFiles(screen, screen.out, await workspaceOfRun(store, run), run.files ?? []);
   tellTotals(screen, screen.out, { ...run, steps }, run.updatedAt - run.startedAt);
-  tellConflicts(screen, run);
+  tellCaveats(screen, run);
   tellHowToGoOn(host, screen.out, { ...run, steps });
 }
 

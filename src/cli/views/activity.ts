@@ -1,13 +1,16 @@
-import type { Entry, ToolFinished, ToolStarted } from "../../core/entries.js";
+import type { Entry, ModelReplied, ToolFinished, ToolStarted } from "../../core/entries.js";
 import { isRecord, type Json } from "../../core/json.js";
 import { textOf } from "../../core/messages.js";
 import type { Answer } from "../../core/requests.js";
+import { HAND_OVER } from "../../core/resilience.js";
 import { cutTo } from "../terminal/columns.js";
 import { counted, duration, oneLine } from "../terminal/format.js";
 import type { Screen, Style } from "../terminal/screen.js";
 
 const PREVIEW_LINES = 6;
 const INDENT = "    ";
+/** Their input is shown anyway: as the answer, or as a question. */
+export const SELF_TELLING_TOOLS: readonly string[] = ["terminate", "final_answer", "ask_human", HAND_OVER];
 
 /** Tells of tool calls and of what people and the runtime did, for a live run and for a stored one alike. */
 export class Activity {
@@ -15,6 +18,7 @@ export class Activity {
   readonly #stream: Screen["out"];
   readonly #isWhole: boolean;
   readonly #running = new Map<string, ToolStarted & { readonly at: number }>();
+  #model: string | undefined;
 
   /** `isWhole` prints inputs and outputs in full, in place of their first lines. */
   constructor(screen: Screen, stream: Screen["out"], isWhole: boolean) {
@@ -32,7 +36,9 @@ export class Activity {
   tell(entry: Entry): void {
     if (entry.type === "tool.started") this.#started(entry);
     else if (entry.type === "tool.finished") this.#finished(entry);
-    else if (entry.type === "run.noted") this.#heading("yellow", entry.text);
+    else if (entry.type === "model.replied") this.#replied(entry);
+    else if (entry.type === "run.noted")
+      this.#heading("yellow", `${entry.rejects ? "The answer was sent back. " : ""}${entry.text}`);
     else if (entry.type === "run.waiting") this.#running.clear();
     else if (entry.type === "message.sent") this.#heading("bold", `${entry.by} added:`, textOf(entry.input));
     else if (entry.type === "request.answered") this.#heading("dim", answerText(entry.answer, entry.by));
@@ -43,10 +49,17 @@ export class Activity {
     }
   }
 
+  /** Where the agent has a choice of models, says which one answered, each time that it is another. */
+  #replied({ step, model, why, degraded }: ModelReplied): void {
+    const isAnother = model !== this.#model && (why !== undefined || this.#model !== undefined);
+    this.#model = model;
+    if (isAnother || this.#isWhole)
+      this.#heading(degraded ? "yellow" : "dim", `Step ${step} by ${model}${why ? ":" : ""}`, why);
+  }
+
   #started(entry: ToolStarted & { readonly at: number }): void {
     this.#running.set(entry.callId, entry);
-    // Their input is shown anyway: as the answer, and as the question.
-    if (!this.#isWhole && (entry.tool === "terminate" || entry.tool === "ask_human")) return;
+    if (!this.#isWhole && SELF_TELLING_TOOLS.includes(entry.tool)) return;
     const { inline, blocks } = splitInput(entry.input);
     this.#heading("cyan", `-> ${entry.tool}`, inline);
     for (const block of blocks) this.#block(block);

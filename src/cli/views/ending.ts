@@ -1,4 +1,5 @@
 import { isAbsolute, join, relative } from "node:path";
+import { degradedText } from "../../core/resilience.js";
 import type { RunResult } from "../../core/result.js";
 import type { Host } from "../host.js";
 import { counted, duration, tokens } from "../terminal/format.js";
@@ -17,12 +18,17 @@ const COLOURS: Readonly<Record<Standing["status"], Style>> = {
   running: "yellow",
 };
 
-export function statusOf({ status, reason }: Pick<Standing, "status" | "reason">): string {
-  return reason ? `${status} (${reason})` : status;
+export function statusOf({ status, reason, degraded }: Pick<Standing, "status" | "reason" | "degraded">): string {
+  const remarks = [reason, degraded && "degraded"].filter(Boolean);
+  return remarks.length > 0 ? `${status} (${remarks.join(", ")})` : status;
 }
 
 export function tellTotals(screen: Screen, stream: Screen["out"], run: Standing, elapsedMs: number): void {
-  const status = screen.paint(COLOURS[run.status], statusOf(run), stream);
+  const status = screen.paint(
+    run.degraded && run.status === "completed" ? "yellow" : COLOURS[run.status],
+    statusOf(run),
+    stream,
+  );
   const totals = [counted(run.steps, "step"), duration(elapsedMs), tokens(run.usage)].join(" · ");
   screen.line(stream, status + screen.paint("dim", ` · ${totals}`, stream));
 }
@@ -39,7 +45,9 @@ export function tellFiles(screen: Screen, stream: Screen["out"], workspace: stri
   screen.line(stream, [screen.paint("bold", "Files:", stream), ...lines].join("\n"));
 }
 
-export function tellConflicts(screen: Screen, { conflicts = [] }: Standing): void {
+/** Why the result may not be what it seems. */
+export function tellCaveats(screen: Screen, { degraded, conflicts = [] }: Standing): void {
+  if (degraded) screen.warn(`${degradedText(degraded)} ${degraded.reason}`);
   for (const { tool, callId, happened } of conflicts) {
     const truth = happened ? "happened" : "did not happen";
     screen.warn(

@@ -74,6 +74,7 @@ export class Progress {
       }
     } else if (event.type === "model.replied") {
       if (child === undefined || event.runId === this.#speaker) this.#replied(event.message.text);
+      (child === undefined ? this.#activity : this.#teamwork).tell(event);
     } else if ("seq" in event) {
       this.#teamwork.tell(event);
       this.#heedPlan(event);

@@ -29,7 +29,10 @@ function wholeRequest(screen: Screen, request: Request, stream: Screen["out"]): 
 
   if (request.kind === "question") {
     const lines = screen.plain(request.question).split("\n");
-    return [title("The agent asks:"), ...lines.map((line) => `  ${line}`)].join("\n");
+    return [
+      title(request.handOver ? "Handed over. What you answer is the run's answer:" : "The agent asks:"),
+      ...lines.map((line) => `  ${line}`),
+    ].join("\n");
   }
   const tool = inline(request.tool);
   const fields = isRecord(request.input) ? Object.entries(request.input) : [["input", request.input]];

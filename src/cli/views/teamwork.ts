@@ -4,12 +4,12 @@ import { isRecord, type Json } from "../../core/json.js";
 import { cutTo } from "../terminal/columns.js";
 import { oneLine } from "../terminal/format.js";
 import type { Screen, Style } from "../terminal/screen.js";
-import { answerText } from "./activity.js";
+import { answerText, SELF_TELLING_TOOLS } from "./activity.js";
 import { Checklist } from "./checklist.js";
 
 const DUTIES = { plan: "plan", conclude: "final check" } as const;
 /** What they hand in is shown anyway: as a plan, a verdict, a result or a question. */
-const UNTOLD_TOOLS: readonly string[] = ["submit_plan", "submit_review", "terminate", "ask_human"];
+const UNTOLD_TOOLS: readonly string[] = ["submit_plan", "submit_review", ...SELF_TELLING_TOOLS];
 
 interface Member {
   readonly label: string;
@@ -115,6 +115,7 @@ function callIn(entry: Entry): string | undefined {
     return `-> ${entry.tool} ${valuesOf(entry.input)}`;
   }
   if (entry.type === "request.opened" && entry.request.kind === "question") return `asks: ${entry.request.question}`;
+  if (entry.type === "model.replied" && entry.degraded) return `step ${entry.step} by ${entry.model}: ${entry.why}`;
   if (entry.type === "tool.late") return `<- ${entry.tool} returned late: ${entry.output}`;
   if (entry.type !== "tool.finished") return undefined;
   if (entry.status === "ok") return UNTOLD_TOOLS.includes(entry.tool) ? undefined : `<- ${entry.tool} ${entry.output}`;

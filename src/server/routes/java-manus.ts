@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { RunEvent } from "../../core/events.js";
 import type { Request } from "../../core/requests.js";
+import { degradedText } from "../../core/resilience.js";
 import { start } from "../actions.js";
 import { type Call, callIdOf, callsOf, Standing } from "../retelling.js";
 import { type Route, route } from "../route.js";
@@ -14,7 +15,8 @@ function message(name: string, text: string): string {
 }
 
 function needOf(request: Request): string {
-  if (request.kind === "question") return `an answer to "${request.question}"`;
+  if (request.kind === "question")
+    return request.handOver ? "a person to answer, since no model is available" : `an answer to "${request.question}"`;
   return request.kind === "approval" ? `the approval of ${request.tool}` : `the outcome of ${request.tool}`;
 }
 
@@ -51,7 +53,11 @@ class JavaManusFormat implements Format {
 
   end(): string {
     const { finished, isWaiting, open } = this.#standing;
-    if (finished?.status === "completed") return message("complete", finished.text);
+    if (finished?.status === "completed") {
+      // A client shows only the events that it knows.
+      const notice = finished.degraded ? message("thought", degradedText(finished.degraded)) : "";
+      return notice + message("complete", finished.text);
+    }
     if (!isWaiting) return message("error", this.#standing.problem(this.#runId));
     const needs = [...open.values()].map(({ request }) => needOf(request)).join(" and ") || "another run";
     const advice = `Answer in the console, or see GET /v1/runs/${this.#runId}.`;

@@ -1,8 +1,16 @@
 import type { RunEvent } from "../../core/events.js";
 import type { Json } from "../../core/json.js";
+import { type Degraded, worseOf } from "../../core/resilience.js";
 import { type Call, callIdOf, callsOf, Standing } from "../retelling.js";
 
 type Kind = "text" | "reasoning";
+
+/** The question itself is put to an approver, and not to the chat's user. */
+const HANDED_OVER = "No model is available, so a person will answer.";
+const REJECTIONS = {
+  form: "The answer did not have the required form.",
+  citations: "The answer cited sources that do not exist.",
+} as const;
 
 /** The part of the AI SDK's UI message stream, version 1, that a run needs. */
 export type Chunk =
@@ -35,6 +43,7 @@ export class Narrator {
   #partCount = 0;
   #step: "none" | "thinking" | "acting" = "none";
   #lastText = "";
+  #degraded: Degraded | undefined;
 
   constructor(runId: string) {
     this.#runId = runId;
@@ -58,6 +67,10 @@ export class Narrator {
     } else if (event.type === "model.replied") {
       for (const call of callsOf(event)) this.#calls.set(call.id, call);
       if (event.runId === this.#runId) this.#reply(event.message);
+      this.#degraded = worseOf(this.#degraded, event.degraded);
+    } else if (event.type === "run.noted" && event.rejects) {
+      if (this.#lastText) this.#chunks.push({ type: "data-retry", data: { reason: REJECTIONS[event.rejects] } });
+      this.#lastText = "";
     } else if (event.type === "tool.started") {
       const id = callIdOf(event);
       if (!this.#shown.has(id)) this.#show({ id, name: event.tool, input: event.input });
@@ -75,8 +88,8 @@ export class Narrator {
     this.#closeParts();
     if (isWaiting) this.#ask();
     if (this.#step !== "none") this.#chunks.push({ type: "finish-step" });
-    const { status = isWaiting ? "waiting" : "running", usage, files } = finished ?? {};
-    const messageMetadata = { runId: this.#runId, status, usage, files };
+    const { status = isWaiting ? "waiting" : "running", usage, files, output } = finished ?? {};
+    const messageMetadata = { runId: this.#runId, status, usage, files, output, degraded: this.#degraded };
     if (status === "completed" || status === "waiting") return [...this.#chunks, { type: "finish", messageMetadata }];
     const errorText = this.#standing.problem(this.#runId);
     return [...this.#chunks, { type: "message-metadata", messageMetadata }, { type: "error", errorText }];
@@ -152,7 +165,7 @@ export class Narrator {
         this.#chunks.push({ type: "tool-approval-request", toolCallId: callId, approvalId: request.id });
         continue;
       }
-      if (request.kind === "question") this.#say(request.question);
+      if (request.kind === "question") this.#say(request.handOver ? HANDED_OVER : request.question);
       this.#chunks.push({ type: "data-request", data: request });
     }
   }

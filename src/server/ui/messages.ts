@@ -19,6 +19,7 @@ class AssistantMessage {
       case "reasoning-delta":
         return void this.parts.push({ type: chunk.type.replace("-delta", ""), text: chunk.delta, state: "done" });
       case "data-request":
+      case "data-retry":
         return void this.parts.push(chunk);
       case "tool-input-available": {
         const { toolCallId, toolName, input, providerExecuted } = chunk;

@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Answer } from "../../core/requests.js";
 import type { RunSummary } from "../../core/result.js";
 import { sha256 } from "../../core/text.js";
+import { isForUser } from "../../runtime/access.js";
 import type { RunHandle } from "../../runtime/api.js";
 import { respond, resume, start } from "../actions.js";
 import { HttpError } from "../errors.js";
@@ -60,7 +61,7 @@ async function say(exchange: ChatExchange, latest: RunSummary | undefined, { id,
       ? [...(text ? [{ type: "text", text } as const] : []), ...images]
       : validate(Text, text, "messages");
   const isAgain = trigger === "regenerate-message";
-  const question = isAgain ? undefined : latest?.requests.find(({ kind }) => kind === "question");
+  const question = isAgain ? undefined : latest?.requests.find(isForUser);
   if (question && images.length > 0)
     throw new HttpError("invalid_input", "messages: an answer can only be text.", "messages");
   if (question) return goOn(exchange, question.runId, new Map([[question.id, { text }]]), []);
