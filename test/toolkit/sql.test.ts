@@ -204,6 +204,8 @@ test.each([
     { database: "mysql://me:secret@db/shop" },
     /^sqlTool needs a database: the path of a SQLite file, or a postgres:\/\/ URL.$/,
   ],
+  [{ database: "postgres://me:se#cr/et@db/shop" }, /^The database of sqlTool is not a valid URL. In a password/],
+  [{ database: "sqlite:shop.db" }, /needs a database/],
   [{ database: ":memory:" }, /needs a database/],
   [{ database: "a.db", maxRows: 0 }, /maxRows/],
   [{ database: "a.db", readOnly: false }, /not a setting/],

@@ -80,6 +80,13 @@ describe("a page", () => {
     expect(await (await served(sending({ "content-type": type }, body))).get()).toContain("北京😀");
   });
 
+  test("that declares no charset says what could not be read, and takes an encoding", async () => {
+    const { get, url } = await served(sending({ "content-type": "text/csv" }, GBK));
+    expect(await get()).toContain("[Some characters could not be decoded. Try an encoding");
+    expect(await get("/", { encoding: "GBK" })).toBe(`URL: ${url}/\n\n北京😀`);
+    expect(await refusal(get("/", { encoding: "chinese-ish" }))).toContain("no known encoding");
+  });
+
   test.each([
     ["gzip", gzipSync],
     ["br", brotliCompressSync],

@@ -1,8 +1,9 @@
 import { lstat } from "node:fs/promises";
 import { basename, relative, sep } from "node:path";
-import { legacyHookDecode, normalizeEncoding } from "@exodus/bytes/encoding.js";
+import { legacyHookDecode } from "@exodus/bytes/encoding.js";
 import { hasCode, TSManusError } from "../../core/errors.js";
 import { MAX_FILE_BYTES, MAX_FILE_SIZE } from "../editor/text-file.js";
+import { knownEncoding, TRY_AN_ENCODING } from "../encoding.js";
 import { inThread } from "../process/thread.js";
 import { errnoOf, readStart } from "../workspace/disk.js";
 import { walk } from "../workspace/walk.js";
@@ -20,11 +21,7 @@ type Ask = (question: Question) => Promise<Match[]>;
 export async function search(workspace: Workspace, input: SearchInput, signal: AbortSignal): Promise<string> {
   const names = input.glob ? namePattern(input.glob) : undefined;
   const pattern = input.pattern ? contentPattern(input.pattern, input.ignore_case) : undefined;
-  const encoding = normalizeEncoding(input.encoding || "utf-8");
-  if (!encoding) {
-    const advice = 'Give one such as "utf-8", "gb18030" or "windows-1252".';
-    throw new TSManusError("invalid_input", `${input.encoding} is no known encoding. ${advice}`);
-  }
+  const encoding = knownEncoding(input.encoding || "utf-8");
   const start = await locate(workspace, input.path || ".", "read");
   const findings = new Findings();
   return inThread(findMatches, signal, async (ask) => {
@@ -88,10 +85,7 @@ async function readText(file: Location, encoding: string, findings: Findings): P
   }
   if (read.stats.size > MAX_FILE_BYTES) findings.addGap(`Only the first ${MAX_FILE_SIZE} were searched`, file.name);
   if (text.slice(0, -1).includes("\ufffd")) {
-    findings.addGap(
-      `Not ${encoding}, so matches may be missed. Try an encoding such as gb18030 or windows-1252`,
-      file.name,
-    );
+    findings.addGap(`Not ${encoding}, so matches may be missed. ${TRY_AN_ENCODING}`, file.name);
   }
   return text;
 }

@@ -34,9 +34,21 @@ function loadPg(): Pg {
   }
 }
 
+/** The driver's error is left out, since it may hold the password. */
+function checkUrl(pg: Pg, url: string): void {
+  try {
+    new pg.Client(url);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "ERR_INVALID_URL") throw error;
+    const advice = "In a password, write # as %23, / as %2F and ? as %3F.";
+    throw new TSManusError("invalid_config", `The database of sqlTool is not a valid URL. ${advice}`);
+  }
+}
+
 /** No connection is used twice, so nothing that a query leaves in its session, such as a lock or a setting, lasts. */
 export function postgresDriver(url: string, allowPrivilegedRole: boolean): Driver {
   const pg = loadPg();
+  checkUrl(pg, url);
   async function connected<Result>(use: (client: Client) => Promise<Result>): Promise<Result> {
     const client = new pg.Client({
       connectionString: url,

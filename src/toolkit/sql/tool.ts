@@ -84,7 +84,7 @@ export function sqlTool(options: SqlToolOptions): Tool {
 function dialectOf(database: unknown): keyof typeof HOW_TO_LOOK_AROUND {
   if (typeof database === "string") {
     if (/^postgres(ql)?:\/\//i.test(database)) return "PostgreSQL";
-    if (!/^(\w+:\/\/|:memory:$|$)/.test(database)) return "SQLite";
+    if (!/^(\w+:\/\/|sqlite:|file:|:memory:$|$)/i.test(database)) return "SQLite";
   }
   throw new TSManusError(
     "invalid_config",

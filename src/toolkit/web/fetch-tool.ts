@@ -29,13 +29,14 @@ export function webFetchTool(options: WebFetchOptions = {}): Tool {
     input: z.object({
       url: z.string().max(MAX_URL_LENGTH).describe("Starts with https:// or http://."),
       whole_page: z.boolean().optional().describe("Keep menus and lists of links, not only the main text."),
+      encoding: z.string().max(40).optional().describe("In place of the one that the page declares."),
     }),
     effect: "read",
     // One site's failures say nothing about the next.
     breaker: false,
     timeoutMs: timeoutMs + MARGIN_MS,
     maxConcurrency: 16,
-    execute: ({ url, whole_page: isWhole = false }, ctx) =>
+    execute: ({ url, whole_page: isWhole = false, encoding }, ctx) =>
       refusingBadInput(ctx, async () => {
         const { readPage } = await import("./page.js");
         const deadline = {
@@ -43,7 +44,7 @@ export function webFetchTool(options: WebFetchOptions = {}): Tool {
           message: `${url} was not read within ${timeoutMs / 1000} s.`,
           signal: ctx.signal,
         };
-        return withDeadline(deadline, (signal) => readPage({ url, isWhole, allows, maxBytes }, signal));
+        return withDeadline(deadline, (signal) => readPage({ url, isWhole, encoding, allows, maxBytes }, signal));
       }),
   });
 }

@@ -2,6 +2,7 @@ import type { IncomingMessage } from "node:http";
 import { MIMEType } from "node:util";
 import { messageOf, TSManusError } from "../../core/errors.js";
 import { head } from "../../core/text.js";
+import { knownEncoding, TRY_AN_ENCODING } from "../encoding.js";
 import { inThread } from "../process/thread.js";
 import type { Allows } from "./allow-list.js";
 import { decodePage } from "./charset.js";
@@ -15,12 +16,14 @@ const BINARY_TYPES = /^(image\/(?!svg)|audio\/|video\/|font\/|application\/(pdf|
 export interface PageRequest {
   readonly url: string;
   readonly isWhole: boolean;
+  readonly encoding?: string;
   readonly allows: Allows;
   readonly maxBytes: number;
 }
 
 /** What another attempt would not change is `invalid_input`. */
 export async function readPage(request: PageRequest, signal: AbortSignal): Promise<string> {
+  const encoding = request.encoding ? knownEncoding(request.encoding) : undefined;
   const { url, response } = await open(request.url, request.allows, signal);
   const type = typeOf(response);
   const notText = (): TSManusError =>
@@ -34,11 +37,12 @@ export async function readPage(request: PageRequest, signal: AbortSignal): Promi
   }
   const { bytes, isCut } = await readBody(response, request.maxBytes);
   const isHtml = type ? type.subtype.includes("html") : /^\s*<(!doctype )?html/i.test(bytes.toString("utf8", 0, 200));
-  const source = decodePage(bytes, isHtml, type?.params.get("charset") ?? undefined);
+  const source = decodePage(bytes, isHtml, encoding ?? type?.params.get("charset") ?? undefined);
   if ((!isHtml && source.includes("\0")) || source.startsWith("%PDF-")) throw notText();
   const text = isHtml ? await convert({ html: source, url: url.href, isWhole: request.isWhole }, signal) : source;
   return [
     `URL: ${url}`,
+    text.slice(0, -1).includes("\ufffd") && `[Some characters could not be decoded. ${TRY_AN_ENCODING}.]`,
     head(text, MAX_TEXT_CHARS).trim() || "[The page has no text. It may need JavaScript.]",
     text.length > MAX_TEXT_CHARS && `[Cut: these are the first ${MAX_TEXT_CHARS} of ${text.length} characters.]`,
     isCut && `[Cut: only the first ${request.maxBytes} bytes of the page were read.]`,
