@@ -18,7 +18,11 @@ import { projectRoot, scratchDir } from "./support/environment.js";
 
 const READMES = ["README.md", "README.zh-CN.md"];
 const manual = readdirSync(join(projectRoot, "docs")).filter((name) => name.endsWith(".md"));
-const pages = [...READMES, ...manual.map((name) => `docs/${name}`), "examples/order-support/README.md"];
+const pages = [
+  ...READMES,
+  ...manual.map((name) => `docs/${name}`),
+  ...["order-support", "guards", "weather"].map((name) => `examples/${name}/README.md`),
+];
 const read = (page) => readFileSync(join(projectRoot, page), "utf8");
 const examples = pages.flatMap((page) =>
   [...read(page).matchAll(/^```ts\n(.*?)^```/gms)].map(([, code], index) => ({
