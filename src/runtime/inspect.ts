@@ -30,10 +30,17 @@ export async function promptAt(engine: Engine, { summary, firstSeq }: StoredRun,
   throw new TSManusError("not_found", `Run ${summary.runId} has no step ${JSON.stringify(step)}.`);
 }
 
-export function describeAgent({ definition, calls }: ReadyAgent): AgentDescription {
-  const tools = calls.toolbox.specs.map((spec) => {
-    const effect = calls.toolbox.get(spec.name)?.tool.effect;
-    return { ...structuredClone(spec), effect: typeof effect === "string" ? effect : ("varies" as const) };
-  });
-  return { name: definition.name, description: definition.description, model: definition.model.id, tools };
+/** A team's tools are its members', each name once, without those through which they hand their work in. */
+export function describeAgent({ agents }: Engine, agent: ReadyAgent): AgentDescription {
+  const { name, description, model, conductor } = agent.definition;
+  const holders = conductor?.members.flatMap((member) => agents.get(member.name) ?? []) ?? [agent];
+  const tools = new Map<string, AgentDescription["tools"][number]>();
+  for (const { toolbox } of holders.map(({ calls }) => calls)) {
+    for (const spec of toolbox.specs) {
+      const { effect, protocol } = toolbox.get(spec.name)?.tool ?? {};
+      if (conductor && protocol) continue;
+      tools.set(spec.name, { ...structuredClone(spec), effect: typeof effect === "string" ? effect : "varies" });
+    }
+  }
+  return { name, description, model: model.id, tools: [...tools.values()] };
 }

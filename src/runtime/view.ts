@@ -114,7 +114,9 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
     },
 
     agents(): AgentDescription[] {
-      return [...engine.agents.values()].filter(({ isListed }) => isListed).map(describeAgent);
+      return [...engine.agents.values()]
+        .filter(({ isListed }) => isListed)
+        .map((agent) => describeAgent(engine, agent));
     },
 
     async requests(): Promise<Request[]> {

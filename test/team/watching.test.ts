@@ -1,7 +1,7 @@
 import { agentTool, defineAgent } from "tsmanus";
 import { scriptedModel } from "tsmanus/testing";
 import { expect, test } from "vitest";
-import { call, collect } from "../support/runtime.js";
+import { call, collect, tool } from "../support/runtime.js";
 import { pass, seen, setUpTeam, submit } from "./support.js";
 
 function twoLevels(options = {}) {
@@ -88,4 +88,10 @@ test("a session is exported and erased with its children", async () => {
   expect(sessions).toHaveLength(9);
   expect(await runtime.erase({ sessionId })).toMatchObject({ sessions: 1 });
   expect([await store.listRuns({ limit: 99 }), await store.heads(sessions)]).toEqual([[], Array(9).fill(0)]);
+});
+
+test("a team is listed with its members' tools", () => {
+  const [look, pay] = [tool("look", () => ""), tool("pay", () => "", { effect: "external" })];
+  const { runtime } = setUpTeam({ tools: [look], roles: { cashier: { tools: [look, pay] } } });
+  expect(runtime.agents()).toMatchObject([{ name: "team", tools: [{ name: "look" }, { name: "pay" }] }]);
 });
