@@ -1,8 +1,9 @@
 import { TSManusError } from "../core/errors.js";
 import type { Model } from "../core/model.js";
+import { type AnthropicOptions, messagesModel } from "./anthropic/model.js";
 import { parseUrl } from "./http/endpoint.js";
 import type { Dialect } from "./openai/dialect.js";
-import { chatModel } from "./openai/model.js";
+import { type ChatSettings, chatModel } from "./openai/model.js";
 import { checkOptions, type ModelOptions, type OpenAICompatibleOptions } from "./openai/options.js";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
@@ -12,13 +13,19 @@ type Limits = Pick<ModelOptions, "contextWindow" | "maxOutputTokens">;
 export interface Preset {
   readonly name: string;
   readonly baseURL: string;
+  /** Where another base URL is looked for. */
+  readonly urlVariable?: string;
   /** Matches the provider's hosts, in all regions. */
   readonly hosts: RegExp;
   /** Where its key is looked for, in order. Empty where it needs none. */
   readonly keyVariables: readonly string[];
   readonly defaultModel: string;
   readonly create: (model: string, options?: ModelOptions) => Model;
+  /** For a protocol other than Chat Completions, with the options that only it has. */
+  readonly protocol?: { readonly create: (settings: ChatSettings) => Model; readonly options: readonly string[] };
   readonly dialect?: Dialect;
+  /** Matches the models that are known to take no images. */
+  readonly textOnly?: RegExp;
   /** Defaults for the families whose limits are known. */
   readonly limits?: (model: string, env: Environment) => Limits | false;
 }
@@ -30,6 +37,7 @@ const ARK: Preset = {
   keyVariables: ["ARK_API_KEY"],
   defaultModel: "doubao-seed-2-1-pro-260628",
   create: ark,
+  textOnly: /^doubao-(1[.-]5-)?(pro|lite)-\d+k|^deepseek-(r1|v3)/,
   // Ark's own cap of 4,096 tokens cuts off a call that writes a file of modest size. Older models refuse a higher one.
   limits: (model) => model.startsWith("doubao-seed") && { contextWindow: 256_000, maxOutputTokens: 16_384 },
 };
@@ -41,6 +49,7 @@ const OPENAI: Preset = {
   keyVariables: ["OPENAI_API_KEY"],
   defaultModel: "gpt-5.4",
   create: openai,
+  textOnly: /^(gpt-3\.5|gpt-4(-0613)?$|o[13]-mini)/,
   dialect: { capField: "max_completion_tokens" },
   // The input's share of a 400,000-token window, which is the smallest in the family.
   limits: (model) => /^gpt-5(?!.*chat)/.test(model) && { contextWindow: 272_000 },
@@ -53,6 +62,7 @@ const DEEPSEEK: Preset = {
   keyVariables: ["DEEPSEEK_API_KEY"],
   defaultModel: "deepseek-flash",
   create: deepseek,
+  textOnly: /^deepseek-(chat|reasoner|v4-pro)/,
   dialect: { needsReasoning: true },
   limits: () => ({ contextWindow: 1_000_000 }),
 };
@@ -64,6 +74,7 @@ const QWEN: Preset = {
   keyVariables: ["DASHSCOPE_API_KEY"],
   defaultModel: "qwen3.5-plus",
   create: qwen,
+  textOnly: /^qwen(-(max|plus|flash|turbo|long)|3-(max|coder))/,
   limits: (model) =>
     /^qwen(3\.\d+-plus|-flash)/.test(model)
       ? { contextWindow: 990_000 }
@@ -90,6 +101,19 @@ const OPENROUTER: Preset = {
   create: openrouter,
 };
 
+const ANTHROPIC: Preset = {
+  name: "anthropic",
+  baseURL: "https://api.anthropic.com",
+  // A key in ANTHROPIC_API_KEY is often that of the gateway named here, and must go nowhere else.
+  urlVariable: "ANTHROPIC_BASE_URL",
+  hosts: /^api\.anthropic\.com$/,
+  keyVariables: ["ANTHROPIC_API_KEY"],
+  defaultModel: "claude-sonnet-5-6",
+  create: anthropic,
+  protocol: { create: messagesModel, options: ["cache"] },
+  limits: (model) => /^claude-[a-z]+-5/.test(model) && { contextWindow: 1_000_000 },
+};
+
 const OLLAMA: Preset = {
   name: "ollama",
   baseURL: "http://localhost:11434/v1",
@@ -97,6 +121,7 @@ const OLLAMA: Preset = {
   keyVariables: [],
   defaultModel: "qwen3",
   create: ollama,
+  textOnly: /^(qwen(2\.5|3)(-coder)?|deepseek-r1|gpt-oss|llama3(\.[123])?)(:|$)/,
   // It loads the model and reads the prompt before the first chunk, often on a CPU.
   dialect: { idleMs: 300_000 },
   // Ollama cuts a long prompt without a word, so a window that is too large would never be corrected.
@@ -106,7 +131,7 @@ const OLLAMA: Preset = {
 };
 
 /** In the order in which their keys are looked for. */
-export const PRESETS: readonly Preset[] = [ARK, OPENAI, DEEPSEEK, QWEN, GEMINI, OPENROUTER, OLLAMA];
+export const PRESETS: readonly Preset[] = [ARK, OPENAI, DEEPSEEK, QWEN, GEMINI, OPENROUTER, ANTHROPIC, OLLAMA];
 
 /** Volcengine Ark (Doubao). `model` is a model id or an endpoint id. The key defaults to `ARK_API_KEY`. */
 export function ark(model: string, options?: ModelOptions): Model {
@@ -138,6 +163,11 @@ export function openrouter(model: string, options?: ModelOptions): Model {
   return presetModel(OPENROUTER, model, options);
 }
 
+/** Anthropic's Messages API. The key defaults to `ANTHROPIC_API_KEY`, and `baseURL` to `ANTHROPIC_BASE_URL`. */
+export function anthropic(model: string, options?: AnthropicOptions): Model {
+  return presetModel(ANTHROPIC, model, options);
+}
+
 /** A local Ollama server. Set `contextWindow` to the context length that the server runs with. */
 export function ollama(model: string, options?: ModelOptions): Model {
   return presetModel(OLLAMA, model, options);
@@ -160,12 +190,20 @@ export function keyVariableIn(env: Environment, preset: Preset): string | undefi
   return preset.keyVariables.find((name) => env[name]?.trim());
 }
 
+/** Where the preset's requests go unless `baseURL` is given. */
+export function usualUrl(env: Environment, { baseURL, urlVariable = "" }: Preset): URL {
+  return parseUrl(env[urlVariable]?.trim() || baseURL, urlVariable);
+}
+
 function presetModel(preset: Preset, model: string, options: ModelOptions = {}): Model {
-  checkOptions(preset.name, model, options);
-  const url = parseUrl(options.baseURL ?? preset.baseURL, `baseURL of ${preset.name}`);
+  checkOptions(preset.name, model, options, preset.protocol?.options);
+  const url =
+    options.baseURL === undefined
+      ? usualUrl(process.env, preset)
+      : parseUrl(options.baseURL, `baseURL of ${preset.name}`);
   const variable = options.apiKey?.trim() ? undefined : keyVariableIn(process.env, preset);
   const apiKey = variable ? process.env[variable] : options.apiKey;
-  const signsItself = Object.keys(options.headers ?? {}).some((name) => /^(authorization|api-key)$/i.test(name));
+  const signsItself = Object.keys(options.headers ?? {}).some((name) => /^(authorization|(x-)?api-key)$/i.test(name));
   if (preset.keyVariables.length > 0 && !apiKey?.trim() && !signsItself) {
     const message = `No API key for ${preset.name}. Set ${preset.keyVariables[0]}, or pass apiKey.`;
     throw new TSManusError("invalid_config", message);
@@ -187,7 +225,7 @@ export function modelAt(
   // A default cap must not crowd the prompt out of a window that the user made small.
   const defaultCap = limits.maxOutputTokens && Math.min(limits.maxOutputTokens, Math.ceil(Number(contextWindow) / 4));
   const dialect = preset?.dialect ?? (url.hostname.endsWith(".azure.com") ? OPENAI.dialect : undefined);
-  return chatModel({
+  return (preset?.protocol?.create ?? chatModel)({
     ...options,
     id: `${preset?.name ?? "openai-compatible"}:${model}`,
     speaker: { ...dialect, provider: preset?.name ?? url.host, model },
@@ -195,5 +233,6 @@ export function modelAt(
     keySetting,
     contextWindow,
     maxOutputTokens: options.maxOutputTokens ?? defaultCap,
+    vision: options.vision ?? (preset?.textOnly?.test(model) ? false : undefined),
   });
 }

@@ -1,7 +1,7 @@
 import { TSManusError } from "../core/errors.js";
 import type { Model } from "../core/model.js";
 import { parseUrl } from "./http/endpoint.js";
-import { type Environment, keyVariableIn, modelAt, PRESETS, type Preset, presetAt } from "./presets.js";
+import { type Environment, keyVariableIn, modelAt, PRESETS, type Preset, presetAt, usualUrl } from "./presets.js";
 
 const PROVIDERS = PRESETS.map((preset) => preset.name).join(", ");
 
@@ -22,7 +22,7 @@ export function resolveModel(spec: string | undefined, env: Record<string, strin
     const { preset, model } = named;
     // A key goes only where it was meant for: LLM_API_KEY belongs to LLM_API_URL, if that is set.
     if (url && presetAt(url) === preset) return build(url, preset, model, env, true);
-    return build(new URL(preset.baseURL), preset, model, env, !url);
+    return build(usualUrl(env, preset), preset, model, env, !url);
   }
   if (url) {
     const preset = presetAt(url);
@@ -40,7 +40,7 @@ export function resolveModel(spec: string | undefined, env: Record<string, strin
   }
   const preset = PRESETS.find((candidate) => keyVariableIn(env, candidate));
   if (name && (!preset || /^[^/]*:/.test(name))) throw invalid(unknown);
-  return preset && build(new URL(preset.baseURL), preset, name || preset.defaultModel, env, false);
+  return preset && build(usualUrl(env, preset), preset, name || preset.defaultModel, env, false);
 }
 
 /** A provider alone stands for its default model. */

@@ -4,6 +4,7 @@ import { describe, expect, test } from "vitest";
 import { RequestEncoder } from "../../src/models/openai/request.js";
 import { ToolNames } from "../../src/models/tool-names.js";
 import { modelServer } from "../support/model-server.js";
+import { IMAGE, PIXEL } from "./claude-server.js";
 import { call, historyAfter, KEY, request, result, said, served, stream, tool, user } from "./support.js";
 
 const encoder = () => new RequestEncoder({ provider: "here", model: "sample" }, {});
@@ -94,6 +95,15 @@ describe("the history", () => {
     expect(sent([said(""), user("🌦🌦".slice(0, 3))]).map(({ content }) => content)).toEqual(["(no reply)", "🌦\uFFFD"]);
   });
 
+  test("has the images of a turn's results in one user message after the last of them", () => {
+    const shot = (id) => ({ ...result(id), images: [IMAGE] });
+    const image = { type: "image_url", image_url: { url: `data:image/png;base64,${PIXEL}` } };
+    const heading = (n) => ({ type: "text", text: `Images in the result of call ${n} (add):` });
+    const turn = said("", [call("a"), call("b"), call("c")]);
+    const messages = sent([user([IMAGE]), turn, shot("a"), shot("b"), result("c"), said("", [call("d")]), result("d")]);
+    expect(messages.map(({ content }) => content)).toEqual([[image], null, "ok", "ok", "ok", [heading(1), image, heading(2), image], null, "ok"]);
+  });
+
   test("is serialised once, however many steps follow", () => {
     const shared = encoder();
     const tools = [tool("add")];
@@ -129,7 +139,7 @@ describe("the history", () => {
           const messages = histories[from % histories.length].slice(0, keep ?? undefined);
           if (replace !== null && messages[replace]) messages[replace] = { ...messages[replace], content: "cut" };
           messages.push(
-            ...turns.flatMap(([id, name, text]) => [said(text, [call(id, name)]), result(id, text.repeat(30))]),
+            ...turns.flatMap(([id, name, text]) => [said(text, [call(id, name), call("e")]), { ...result(id, text.repeat(30)), images: id === "c" ? [IMAGE] : undefined }, result("e")]),
           );
           histories.push(messages);
           return [shared, encoder()].map((each) => each.encode(request({ messages, tools, system })));

@@ -57,7 +57,7 @@ test.each([
 });
 
 describe("presets", () => {
-  test.each(PRESETS)(
+  test.each(PRESETS.filter(({ protocol }) => !protocol))(
     "$name sends its key and its cap",
     async ({ name, create, keyVariables: [variable], hosts, baseURL }) => {
       expect(models).toHaveProperty(name, create);
@@ -88,6 +88,18 @@ describe("presets", () => {
     expect([body.max_tokens, body.max_completion_tokens]).toEqual(caps);
   });
 
+  test.each([
+    ["deepseek", "deepseek-v4-pro", "deepseek-flash"],
+    ["qwen", "qwen3-max", "qwen3.5-plus"],
+    ["qwen", "qwen-plus", "qwen-vl-plus"],
+    ["openai", "o3-mini", "gpt-4o"],
+    ["ark", "doubao-1-5-pro-32k-250115", "doubao-1-5-vision-pro-32k-250115"],
+    ["ollama", "qwen3:8b", "qwen3-vl:8b"],
+  ])("%s knows that %s cannot see, and leaves %s open", (preset, blind, other) => {
+    const visionOf = (model, vision = undefined) => models[preset](model, { apiKey: "k", vision }).vision;
+    expect([visionOf(blind), visionOf(blind, true), visionOf(other)]).toEqual([false, true, undefined]);
+  });
+
   test("the model carries its settings", () => {
     const settings = { systemPrompt: "Be kind.", prices: { input: 1, output: 2 }, contextWindow: 9000 };
     expect(ollama("qwen3:8b", settings)).toMatchObject({ id: "ollama:qwen3:8b", ...settings });
@@ -112,6 +124,8 @@ describe("resolveModel", () => {
     [undefined, { LLM_API_URL: "https://api.deepseek.com.example/v1", LLM_MODEL: "a" }, "openai-compatible:a"],
     ["Ollama:qwen3:8b", { ARK_API_KEY: "k", LLM_API_URL, LLM_MODEL: "a" }, "ollama:qwen3:8b"],
     ["qwen3:8b", { LLM_API_URL, LLM_MODEL: "a" }, "openai-compatible:qwen3:8b"],
+    [undefined, { ANTHROPIC_API_KEY: "k" }, "anthropic:claude-sonnet-5-6"],
+    [undefined, { LLM_API_URL: "https://api.anthropic.com/v1", LLM_API_KEY: "k", LLM_MODEL: "a" }, "anthropic:a"],
     ["gemini", { GEMINI_API_KEY: "k" }, "gemini:gemini-flash-latest"],
   ])("%s with %j is %s", (spec, env, id) => {
     expect(resolveModel(spec, env)?.id).toBe(id);

@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders } from "node:http";
-import { TSManusError } from "../../core/errors.js";
+import { hasCode, TSManusError } from "../../core/errors.js";
 import { isRecord } from "../../core/json.js";
 import { parseJson } from "../parse-json.js";
 import type { Endpoint } from "./endpoint.js";
@@ -27,6 +27,8 @@ interface Rule {
   readonly remedy: string;
 }
 
+const TAKES_NO_IMAGES = "takes no images for this model";
+
 /** The first rule that applies decides, so the specific come first. Prose is matched only where no code tells. */
 const RULES: readonly Rule[] = [
   {
@@ -51,7 +53,7 @@ const RULES: readonly Rule[] = [
   },
   {
     codes: /insufficient_quota|QuotaExceeded|SetLimitExceeded|Overdue|Arrearage|billing|exceeded_current_quota/i,
-    message: /insufficient (account )?(balance|credits)|credit balance is too low|余额不足|欠费/i,
+    message: /insufficient (account )?(balance|credits)|credit balance is too low|API usage limits|余额不足|欠费/i,
     // DashScope's per-minute limit and Ark's full queue reuse the codes for an empty account.
     unless: /#token-limit|queue|排队/i,
     statuses: [402],
@@ -90,6 +92,22 @@ const RULES: readonly Rule[] = [
     remedy: "Try again later, or run fewer at once.",
   },
   {
+    message: new RegExp(
+      [
+        "(not|no endpoints found that) support (image input|multimodal|vision)",
+        "image input is not supported",
+        "image_url is only supported by certain models",
+        "unknown variant `image_url`",
+        "is not a multimodal model",
+        "missing data required for image input",
+      ].join("|"),
+      "i",
+    ),
+    verdict: "fatal",
+    cause: TAKES_NO_IMAGES,
+    remedy: "Set vision to false, or choose a model that sees.",
+  },
+  {
     codes: /ModelNotOpen/,
     verdict: "fatal",
     cause: "has not opened this model to the account",
@@ -103,7 +121,8 @@ const RULES: readonly Rule[] = [
   },
   {
     codes: /model_?not_?found|InvalidEndpointOrModel|DeploymentNotFound/i,
-    message: /\bmodel\b.{0,100}(not found|not exist)|(unknown|invalid|no such|not a valid) model|supported API model/i,
+    message:
+      /^model: \S+ $|\bmodel\b.{0,100}(not found|not exist)|(unknown|invalid|no such|not a valid) model|supported API model/i,
     verdict: "fatal",
     cause: "does not know the model",
     remedy: "Check the model's name, and that this account or server has it.",
@@ -159,6 +178,10 @@ export function providerError(
   const retryable = override === "true" || (override !== "false" && rule.verdict === "retry");
   const retryAfterMs = retryable ? (requestedWaitMs(headers) ?? complaint.waitMs) : undefined;
   return new TSManusError("model_error", message, { retryable, retryAfterMs, status: complaint.status });
+}
+
+export function refusesImages(error: unknown): error is TSManusError {
+  return hasCode(error, "model_error") && error.message.includes(TAKES_NO_IMAGES);
 }
 
 function applies(rule: Rule, { status, codes, message }: Complaint): boolean {

@@ -43,6 +43,8 @@ export function localModel(options: LocalModelOptions = {}): LocalModel {
   return {
     id: `local:${source.name}`,
     systemPrompt: options.systemPrompt,
+    vision: false,
+    rateLimit: options.rateLimit,
     idleMs: IDLE_MS,
     get contextWindow(): number {
       return window;
@@ -79,6 +81,7 @@ function checkOptions(options: LocalModelOptions): void {
     "reasoning",
     "threads",
     "systemPrompt",
+    "rateLimit",
     "onProgress",
   ]);
   checkCounts("localModel", { contextWindow }, 256);

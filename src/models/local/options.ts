@@ -1,3 +1,5 @@
+import type { Model } from "../../core/model.js";
+
 export interface DownloadProgress {
   /** In bytes, with what an earlier attempt left. */
   readonly downloaded: number;
@@ -22,6 +24,7 @@ export interface LocalModelOptions {
   threads?: number;
   /** Placed before the instructions of every agent that uses this model. */
   systemPrompt?: string;
+  rateLimit?: Model["rateLimit"];
   /** Called only while a file is being downloaded. */
   onProgress?: (progress: DownloadProgress) => void;
 }

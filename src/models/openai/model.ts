@@ -3,6 +3,7 @@ import type { Model, ModelReply, ModelRequest } from "../../core/model.js";
 import { createEndpoint, withPath } from "../http/endpoint.js";
 import { EventReader } from "../http/event-reader.js";
 import { Transport } from "../http/transport.js";
+import { learningVision } from "../vision.js";
 import { Completion } from "./completion.js";
 import type { Speaker } from "./dialect.js";
 import { Draft } from "./draft.js";
@@ -22,18 +23,13 @@ export interface ChatSettings extends ModelOptions {
 
 /** A model behind a Chat Completions endpoint. The key stays in a closure, so printing the model never shows it. */
 export function chatModel(settings: ChatSettings): Model {
-  const { id, speaker, url, keySetting, contextWindow, maxOutputTokens, systemPrompt, prices } = settings;
+  const { speaker, url, keySetting } = settings;
   const headers = { ...keyHeader(settings), ...settings.headers };
   const endpoint = createEndpoint(withPath(url, "/chat/completions"), headers, keySetting);
   const transport = new Transport(endpoint);
   const encoder = new RequestEncoder(speaker, settings);
-  return {
-    id,
-    contextWindow,
-    maxOutputTokens,
-    systemPrompt,
-    prices,
-    idleMs: settings.stream === false ? UNSTREAMED_WAIT_MS : speaker.idleMs,
+  return learningVision({
+    ...traitsOf(settings),
     async generate(request: ModelRequest): Promise<ModelReply> {
       const { body, nameOf } = encoder.encode(request);
       const completion = new Completion(endpoint, new Draft(endpoint, speaker, request, nameOf));
@@ -45,17 +41,29 @@ export function chatModel(settings: ChatSettings): Model {
       });
     },
     close: () => transport.closeIdle(),
-  };
+  });
 }
 
-function keyHeader({ apiKey, url, keySetting }: ChatSettings): Record<string, string> {
+/** What the runtime reads from a model. */
+export function traitsOf(settings: ChatSettings): Omit<Model, "generate"> {
+  const { id, speaker, stream, contextWindow, maxOutputTokens, systemPrompt, prices, vision, rateLimit } = settings;
+  const idleMs = stream === false ? UNSTREAMED_WAIT_MS : speaker.idleMs;
+  return { id, contextWindow, maxOutputTokens, systemPrompt, prices, vision, rateLimit, idleMs };
+}
+
+export function checkedKey({ apiKey, keySetting }: ChatSettings): string | undefined {
   const key = apiKey?.trim();
-  if (!key) return {};
-  if (!/^[ -~]+$/.test(key)) {
+  if (key && !/^[ -~]+$/.test(key)) {
     const message = `The key in ${keySetting} has a line break or a character that is not ASCII. Copy it again.`;
     throw new TSManusError("invalid_config", message);
   }
+  return key;
+}
+
+function keyHeader(settings: ChatSettings): Record<string, string> {
+  const key = checkedKey(settings);
+  if (!key) return {};
   // Azure's deployment URLs take a bearer token to be an Entra login, and want a key in a header of its own.
-  const isAzure = url.pathname.startsWith("/openai/deployments/");
+  const isAzure = settings.url.pathname.startsWith("/openai/deployments/");
   return isAzure ? { "api-key": key } : { authorization: `Bearer ${key}` };
 }

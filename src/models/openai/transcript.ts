@@ -1,6 +1,15 @@
 import { isRecord } from "../../core/json.js";
-import { type AssistantMessage, type Message, type ToolCall, textOf } from "../../core/messages.js";
+import {
+  type AssistantMessage,
+  type Input,
+  type Message,
+  type Part,
+  type ToolCall,
+  type ToolMessage,
+  textOf,
+} from "../../core/messages.js";
 import { parseJson } from "../parse-json.js";
+import { resultImages } from "../result-images.js";
 import type { ToolNames } from "../tool-names.js";
 import { freshId, PORTABLE_ID } from "./call-ids.js";
 import type { Speaker } from "./dialect.js";
@@ -33,6 +42,8 @@ export class Transcript {
   #ids = new Map<string, number>();
   /** The latest turn's ids, from ours to the wire's. */
   readonly #turnIds = new Map<string, string>();
+  /** How far the latest turn is answered, and the images that wait for its last result. */
+  #turn: { readonly calls: number; results: number; readonly images: Part[] } = { calls: 0, results: 0, images: [] };
   /** The tool names in the bytes, from ours to the wire's. */
   #names = new Map<string, string>();
 
@@ -70,7 +81,7 @@ export class Transcript {
   }
 
   append(message: Message, mark: Mark, names: ToolNames): void {
-    const json = wireJson(this.#toWire(message, names));
+    const json = this.#toWire(message, names).map(wireJson).join(",");
     const start = this.#ends.at(-1) ?? 0;
     const end = start + 1 + Buffer.byteLength(json);
     if (end > this.#bytes.length) {
@@ -94,11 +105,20 @@ export class Transcript {
     return undefined;
   }
 
-  #toWire(message: Message, names: ToolNames): object {
-    if (message.role === "user") return { role: "user", content: textOf(message.content) };
-    if (message.role === "assistant") return this.#assistantToWire(message, names);
+  #toWire(message: Message, names: ToolNames): object[] {
+    if (message.role === "user") return [userToWire(message.content)];
+    return message.role === "assistant" ? [this.#assistantToWire(message, names)] : this.#resultToWire(message, names);
+  }
+
+  #resultToWire(message: ToolMessage, names: ToolNames): object[] {
     const id = this.#turnIds.get(message.callId) ?? message.callId;
-    return { role: "tool", tool_call_id: id, content: message.content };
+    const result = { role: "tool", tool_call_id: id, content: message.content };
+    const turn = this.#turn;
+    if (message.images) turn.images.push(...resultImages(message, turn.results, names.toWire(message.name)));
+    turn.results++;
+    return turn.results >= turn.calls && turn.images.length > 0
+      ? [result, userToWire(turn.images.splice(0))]
+      : [result];
   }
 
   #assistantToWire(message: AssistantMessage, names: ToolNames): object {
@@ -106,6 +126,7 @@ export class Transcript {
     // Several providers refuse an assistant message with nothing in it.
     if (message.calls.length === 0) return { role: "assistant", content: message.text || "(no reply)", ...fields };
     this.#turnIds.clear();
+    this.#turn = { calls: message.calls.length, results: 0, images: [] };
     const calls = message.calls.map((call, position) => {
       const name = names.toWire(call.name);
       this.#names.set(call.name, name);
@@ -128,6 +149,18 @@ export class Transcript {
   }
 }
 
+/** Text alone goes as a string, since some servers take no list. */
+function userToWire(content: Input): object {
+  if (typeof content === "string" || content.every(({ type }) => type === "text")) {
+    return { role: "user", content: textOf(content) };
+  }
+  const parts = content.flatMap((part): object[] => {
+    if (part.type === "text") return part.text.trim() ? [{ type: "text", text: part.text }] : [];
+    return [{ type: "image_url", image_url: { url: `data:${part.mediaType};base64,${part.data}` } }];
+  });
+  return { role: "user", content: parts };
+}
+
 /** JSON without half a surrogate pair, which text cut at a fixed length may end in and strict servers refuse. */
 export function wireJson(value: unknown): string {
   const json = JSON.stringify(value);
@@ -138,7 +171,7 @@ export function wireJson(value: unknown): string {
 }
 
 /** Servers parse the arguments in the history, and refuse the request unless each is an object. */
-function objectText(text: string): string {
+export function objectText(text: string): string {
   if (isRecord(parseJson(text))) return text;
   return text.trim() ? wireJson({ invalid_json: text.slice(0, LONGEST_UNPARSED) }) : "{}";
 }

@@ -1,0 +1,76 @@
+import { TSManusError } from "../../core/errors.js";
+import { isRecord } from "../../core/json.js";
+import type { Model, ModelReply, ModelRequest } from "../../core/model.js";
+import { checkNames } from "../../core/settings.js";
+import { createEndpoint, type Endpoint } from "../http/endpoint.js";
+import { checkOptions, type ModelOptions } from "../openai/options.js";
+import { learningVision } from "../vision.js";
+
+const VERSIONS: readonly unknown[] = ["v2", "v3", "v4"];
+const SHARED = [
+  "contextWindow",
+  "temperature",
+  "maxOutputTokens",
+  "headers",
+  "systemPrompt",
+  "prices",
+  "vision",
+  "rateLimit",
+] as const;
+
+/** What a provider package of AI SDK 5, 6 or 7 makes, as in `mistral("mistral-large-latest")`. */
+export interface AiSdkModel {
+  readonly specificationVersion: string;
+  readonly provider: string;
+  readonly modelId: string;
+  doStream(options: never): PromiseLike<{ readonly stream: ReadableStream<unknown> }>;
+}
+
+export interface AiSdkOptions extends Pick<ModelOptions, (typeof SHARED)[number]> {
+  /** Passed on as they are, as in `{ anthropic: { thinking: { type: "adaptive" } } }`. */
+  readonly providerOptions?: Readonly<Record<string, Readonly<Record<string, unknown>>>>;
+}
+
+/** A model of the AI SDK as one of ours. It needs the provider's package only, and not `ai`. */
+export function fromAiSdk(model: AiSdkModel, options: AiSdkOptions = {}): Model {
+  if (typeof model?.doStream !== "function") {
+    const problem = "fromAiSdk needs a provider's language model, not the provider or a name";
+    throw new TSManusError("invalid_config", `${problem}: write fromAiSdk(provider("model-name")).`);
+  }
+  if (!VERSIONS.includes(model.specificationVersion)) {
+    const problem = `This model follows ${model.specificationVersion} of the AI SDK's specification`;
+    throw new TSManusError("invalid_config", `${problem}, and fromAiSdk knows ${VERSIONS.join(", ")}.`);
+  }
+  const { providerOptions = {}, ...shared } = { ...options };
+  checkNames("fromAiSdk", shared, [...SHARED, "providerOptions"]);
+  checkOptions("fromAiSdk", model.modelId, shared);
+  if (!isRecord(providerOptions) || !Object.values(providerOptions).every(isRecord)) {
+    throw new TSManusError(
+      "invalid_config",
+      "providerOptions of fromAiSdk must map each provider's name to its options.",
+    );
+  }
+  const { temperature, headers, ...traits } = shared;
+  const id = `${model.provider}:${model.modelId}`;
+  const endpoint = endpointFor(id, headers);
+  const settings = { ...shared, providerOptions };
+  return learningVision({
+    id,
+    ...traits,
+    async generate(request: ModelRequest): Promise<ModelReply> {
+      return (await import("./generate.js")).generate(model, settings, endpoint, request);
+    },
+  });
+}
+
+/**
+ * Stands for the provider in messages. Only the provider's package knows the key, so those of the environment, where
+ * such packages look, are the ones that are masked.
+ */
+function endpointFor(id: string, headers: Readonly<Record<string, string>> = {}): Endpoint {
+  const keys = Object.entries(process.env).filter(
+    ([name, key = ""]) => /^\w+_API_KEY$/.test(name) && /^[ -~]{8,}$/.test(key),
+  );
+  const secrets = { ...(Object.fromEntries(keys) as Record<string, string>), ...headers };
+  return { ...createEndpoint(new URL("about:blank"), secrets, "the provider's key"), label: id };
+}

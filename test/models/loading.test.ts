@@ -1,0 +1,61 @@
+import { execFile } from "node:child_process";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { promisify } from "node:util";
+import { expect, test } from "vitest";
+import { projectRoot, scratchDir } from "../support/environment.js";
+import { ADAPTERS } from "./adapters.js";
+
+const HOOKS = `
+import { appendFileSync } from "node:fs";
+export function load(url, context, next) {
+  appendFileSync(new URL("loaded", import.meta.url), url + "\\n");
+  return next(url, context);
+}`;
+
+const PROGRAM = `
+import { createRequire, register } from "node:module";
+register(process.env.HOOKS);
+const { createRuntime, defineAgent, defineTool } = await import("tsmanus");
+const models = await import("tsmanus/models");
+const add = defineTool({ name: "add", description: "Adds.", input: { type: "object" }, effect: "read", execute: () => 2 });
+const baseURL = process.env.BASE_URL;
+const agent = defineAgent({ name: "a", model: MODEL, tools: [add] });
+const runtime = createRuntime({ agents: [agent] });
+const { text } = await runtime.run(agent, "Go.");
+await runtime.close();
+console.log(JSON.stringify({ text, required: Object.keys(createRequire(import.meta.url).cache) }));`;
+
+/** The packages and the files of ours that a real process has loaded by the end of a run with a call. */
+async function loadedBy(adapter, model) {
+  const { server } = await ADAPTERS[adapter](({ index }) => (index ? { text: "Two." } : { calls: [{ name: "add" }] }));
+  const dir = scratchDir();
+  writeFileSync(join(dir, "hooks.mjs"), HOOKS);
+  const env = { HOOKS: pathToFileURL(join(dir, "hooks.mjs")).href, BASE_URL: server.baseURL };
+  const args = ["--input-type=module", "--eval", PROGRAM.replace("MODEL", model)];
+  const { text, required } = JSON.parse((await promisify(execFile)(process.execPath, args, { cwd: projectRoot, env })).stdout);
+  expect(text).toBe("Two.");
+  const paths = [...readFileSync(join(dir, "loaded"), "utf8").split("\n"), ...required];
+  const packages = paths.flatMap((path) => /.*node_modules\/((@[^/]+\/)?[^/]+)/.exec(path)?.[1] ?? []);
+  const root = pathToFileURL(join(projectRoot, "dist/")).href;
+  const ours = paths.flatMap((path) => (path.startsWith(root) ? path.slice(root.length) : []));
+  return { packages: [...new Set(packages)].sort(), ours };
+}
+
+const PACKAGES = ["@cfworker/json-schema", "eventsource-parser", "proxy-from-env", "undici"];
+const OPTIONAL = /^(models\/(anthropic|ai-sdk|blocks|embeddings|local\/(engine|llama))|toolkit|mcp|server|cli|manus|telemetry|testing|stores\/(sql|postgres|mysql|redis))/;
+/** They check the options and make the model. */
+const FACTORIES = ["models/ai-sdk/model.js", "models/anthropic/model.js"];
+
+test("a run on the OpenAI-compatible adapter loads no other protocol, driver or toolkit", async () => {
+  const { packages, ours } = await loadedBy("openaiCompatible", 'models.openaiCompatible({ baseURL, model: "a" })');
+  expect(packages).toEqual(PACKAGES);
+  expect(ours.filter((path) => OPTIONAL.test(path)).sort()).toEqual(FACTORIES);
+});
+
+test("a run on Anthropic's loads that protocol, and no SDK", async () => {
+  const { packages, ours } = await loadedBy("anthropic", 'models.anthropic("a", { baseURL, apiKey: "k" })');
+  expect(packages).toEqual(PACKAGES);
+  expect(ours.filter((path) => path.endsWith("/generate.js"))).toEqual(["models/anthropic/generate.js"]);
+});
