@@ -8,15 +8,19 @@ import { event, failure, KEY, play, request, tool, user, verdict } from "./suppo
 
 const { "@ai-sdk/openai-compatible": compatible, "@ai-sdk/anthropic": claude } = ADAPTERS;
 const HELLO = eventsOf(messageOf([text("Hello")]));
-const playing = (body, end = "close") => (_asked, response) =>
-  void play(response, { headers: { "content-type": "text/event-stream" }, chunks: [body], end });
+const playing =
+  (body, end = "close") =>
+  (_asked, response) =>
+    void play(response, { headers: { "content-type": "text/event-stream" }, chunks: [body], end });
 
 afterEach(() => void vi.unstubAllEnvs());
 
 test("the settings reach the provider's request", async () => {
   const providerOptions = { acme: { reasoningEffort: "low" } };
   const { server, model } = await compatible(() => "Hi", { temperature: 0, maxOutputTokens: 99, providerOptions });
-  await model.generate(request({ system: "Be brief.", tools: [tool("add")], messages: [user([text("This?"), IMAGE])] }));
+  await model.generate(
+    request({ system: "Be brief.", tools: [tool("add")], messages: [user([text("This?"), IMAGE])] }),
+  );
   expect(model.id).toBe("acme.chat:sample");
   expect(server.requests[0].body).toMatchObject({
     temperature: 0,
@@ -41,7 +45,10 @@ test("usage has the cached and the reasoning tokens", async () => {
 
 test("a call that the cap cuts off is truncated, with its arguments as written", async () => {
   const { model } = await compatible(() => ({ calls: [{ name: "add", arguments: '{"a": 10' }], finish: "length" }));
-  expect(await model.generate(request())).toMatchObject({ truncated: true, message: { calls: [{ arguments: '{"a": 10' }] } });
+  expect(await model.generate(request())).toMatchObject({
+    truncated: true,
+    message: { calls: [{ arguments: '{"a": 10' }] },
+  });
 });
 
 test.each([
@@ -50,7 +57,12 @@ test.each([
   ["a content filter", compatible, () => ({ text: "He", finish: "content_filter" }), "fatal"],
   ["an empty account", compatible, (_, response) => refuse(response, 429, "insufficient_quota", "Pay"), "fatal"],
   ["a message that ends early", claude, playing(sse(...HELLO.slice(0, -2))), "retryable"],
-  ["overload in mid-stream", claude, playing(sse(...HELLO.slice(0, 4), complaint("overloaded_error", "No"))), "retryable"],
+  [
+    "overload in mid-stream",
+    claude,
+    playing(sse(...HELLO.slice(0, 4), complaint("overloaded_error", "No"))),
+    "retryable",
+  ],
   ["overload as the first event", claude, playing(sse(complaint("overloaded_error", "No"))), "retryable"],
 ])("%s", async (_name, create, script, expected) => {
   const { server, model } = await create(script);
@@ -65,7 +77,9 @@ test("a server that is down is worth another attempt", async () => {
 
 test("an error passes on the wait, and holds neither the key nor the prompt", async () => {
   vi.stubEnv("ACME_API_KEY", KEY);
-  const { model } = await compatible((_, response) => refuse(response, 429, "rate_limit", `Slow, ${KEY}`, { "retry-after": "7" }));
+  const { model } = await compatible((_, response) =>
+    refuse(response, 429, "rate_limit", `Slow, ${KEY}`, { "retry-after": "7" }),
+  );
   const error = await failure(model.generate(request()));
   expect(error).toMatchObject({ retryAfterMs: 7000, status: 429, message: expect.stringContaining("Slow, [key]") });
   expect(error.cause).toBeUndefined();
@@ -76,7 +90,7 @@ const provider = createOpenAICompatible({ name: "acme", baseURL: "http://127.0.0
 test.each([
   ["a name", "openai/gpt-5", {}, /provider's language model/],
   ["a provider", provider, {}, /provider's language model/],
-  ["an embedding model", provider.embeddingModel("a"), {}, /provider's language model/],
+  ["an embedding model", provider.textEmbeddingModel("a"), {}, /provider's language model/],
   ["a model of AI SDK 4", { specificationVersion: "v1", doStream() {} }, {}, /follows v1/],
   ["a key", provider("a"), { apiKey: "k" }, /"apiKey" is not a setting/],
   ["options without their provider", provider("a"), { providerOptions: { seed: 1 } }, /each provider's name/],

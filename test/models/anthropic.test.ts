@@ -8,11 +8,32 @@ import { anthropic } from "tsmanus/models";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { NO_MODEL, project } from "../cli/support.js";
 import { projectRoot, scratchDir } from "../support/environment.js";
-import { claudeServer, complaint, eventsOf, IMAGE, messageOf, PIXEL, REDACTED, refuse, sse, text, thought, use } from "./claude-server.js";
+import {
+  claudeServer,
+  complaint,
+  eventsOf,
+  IMAGE,
+  messageOf,
+  PIXEL,
+  REDACTED,
+  refuse,
+  sse,
+  text,
+  thought,
+  use,
+} from "./claude-server.js";
 import { call, failure, historyAfter, KEY, play, request, result, said, tool, user, verdict } from "./support.js";
 
 const MARK = { cache_control: { type: "ephemeral" } };
-const INTERLEAVED = [thought("先想想。"), REDACTED, text("One. "), thought(""), text("Two."), use("add", { a: 1 }), use("add")];
+const INTERLEAVED = [
+  thought("先想想。"),
+  REDACTED,
+  text("One. "),
+  thought(""),
+  text("Two."),
+  use("add", { a: 1 }),
+  use("add"),
+];
 
 afterEach(() => void vi.unstubAllEnvs());
 
@@ -22,7 +43,10 @@ async function served(script, options = {}) {
   return { server, model, ask: (overrides = {}) => model.generate(request(overrides)) };
 }
 
-const playing = (body, rest = {}) => (_asked, response) => play(response, { chunks: [body], ...rest });
+const playing =
+  (body, rest = {}) =>
+  (_asked, response) =>
+    play(response, { chunks: [body], ...rest });
 
 describe("a request", () => {
   test("holds the settings, tools, images and cache marks", async () => {
@@ -45,7 +69,13 @@ describe("a request", () => {
       tools: [{ name: "a_b", description: "Does a.b.", input_schema: { type: "object" } }],
       messages: [
         { role: "user", content: [text("你好"), { ...image, ...MARK }] },
-        { role: "assistant", content: [{ ...use("a_b"), id: "c1" }, { ...use("add"), id: "c2" }] },
+        {
+          role: "assistant",
+          content: [
+            { ...use("a_b"), id: "c1" },
+            { ...use("add"), id: "c2" },
+          ],
+        },
         {
           role: "user",
           content: [
@@ -64,13 +94,24 @@ describe("a request", () => {
     [false, null],
   ])("of a long session with cache %s has the marks %j", async (cache, marks) => {
     const { server, ask } = await served(() => [text("Hi")], { cache });
-    await ask({ tools: [tool("add")], messages: [...Array(9).fill([user("Go."), said("")]).flat(), user(" ")] });
+    await ask({
+      tools: [tool("add")],
+      messages: [
+        ...Array(9)
+          .fill([user("Go."), said("")])
+          .flat(),
+        user(" "),
+      ],
+    });
     expect(JSON.stringify(server.requests[0].body).match(/(?<="cache_control":)\{.*?\}/g)).toEqual(marks);
   });
 
   test("offers a schema with alternatives at the top, or an old tuple, in the form that the API takes", async () => {
     const { server, ask } = await served(() => [text("Hi")]);
-    const parameters = { properties: { at: { type: "array", items: [{ type: "number" }] } }, anyOf: [{ required: ["at"] }] };
+    const parameters = {
+      properties: { at: { type: "array", items: [{ type: "number" }] } },
+      anyOf: [{ required: ["at"] }],
+    };
     await ask({ tools: [{ ...tool("add"), parameters }] });
     expect(server.requests[0].body.tools[0]).toMatchObject({
       description: expect.stringContaining('{"anyOf":[{"required":["at"]}]}'),
@@ -102,12 +143,25 @@ describe("a request", () => {
 
 describe("a reply", () => {
   test.each([true, false])("with stream %s goes back block for block as the official SDK reads it", async (stream) => {
-    const { server, ask } = await served(() => INTERLEAVED.map((block, n) => (block.name ? { ...block, id: `t${n}` } : block)), { stream });
+    const { server, ask } = await served(
+      () => INTERLEAVED.map((block, n) => (block.name ? { ...block, id: `t${n}` } : block)),
+      { stream },
+    );
     const { message } = await ask();
-    expect(message).toMatchObject({ text: "One. Two.", reasoning: "先想想。", calls: [{ arguments: '{"a":1}' }, { arguments: "{}" }] });
+    expect(message).toMatchObject({
+      text: "One. Two.",
+      reasoning: "先想想。",
+      calls: [{ arguments: '{"a":1}' }, { arguments: "{}" }],
+    });
     await ask({ messages: historyAfter(message) });
-    const client = new Anthropic({ baseURL: `http://127.0.0.1:${server.port}`, apiKey: KEY, defaultHeaders: { "x-api-key": KEY } });
-    const official = await client.messages.stream({ model: "claude-sonnet-5-6", max_tokens: 9, messages: [user("Go.")] }).finalMessage();
+    const client = new Anthropic({
+      baseURL: `http://127.0.0.1:${server.port}`,
+      apiKey: KEY,
+      defaultHeaders: { "x-api-key": KEY },
+    });
+    const official = await client.messages
+      .stream({ model: "claude-sonnet-5-6", max_tokens: 9, messages: [user("Go.")] })
+      .finalMessage();
     expect(server.requests[1].body.messages[1].content).toEqual(JSON.parse(JSON.stringify(official.content)));
     expect(server.refusals).toEqual([]);
   });
@@ -116,8 +170,14 @@ describe("a reply", () => {
     const { server, ask } = await served(() => [thought("Hm."), use("add")]);
     await ask({ messages: historyAfter((await ask()).message) });
     const sent = server.requests[1].body.messages[1];
-    const blocks = [{ kind: "reasoning", length: 3, seal: { signature: sent.content[0].signature } }, { kind: "call", length: 0 }];
-    const stored = said("", [call("toolu_0_1")], { reasoning: "Hm.", echo: { anthropic: { model: "claude-sonnet-5-6", blocks } } });
+    const blocks = [
+      { kind: "reasoning", length: 3, seal: { signature: sent.content[0].signature } },
+      { kind: "call", length: 0 },
+    ];
+    const stored = said("", [call("toolu_0_1")], {
+      reasoning: "Hm.",
+      echo: { anthropic: { model: "claude-sonnet-5-6", blocks } },
+    });
     await ask({ messages: historyAfter(stored) });
     expect(server.requests[2].body.messages[1]).toEqual(sent);
   });
@@ -126,7 +186,9 @@ describe("a reply", () => {
     const { server, ask } = await served(() => [thought("Hm."), text("Secret."), use("add")]);
     const { message } = await ask();
     await ask({ messages: historyAfter({ ...message, text: "***" }) });
-    await anthropic("claude-haiku-4-5", { baseURL: server.baseURL, apiKey: KEY }).generate(request({ messages: historyAfter(message) }));
+    await anthropic("claude-haiku-4-5", { baseURL: server.baseURL, apiKey: KEY }).generate(
+      request({ messages: historyAfter(message) }),
+    );
     expect(server.requests.slice(1).map(({ body }) => body.messages[1].content)).toMatchObject([
       [thought("Hm."), text("***"), use("add")],
       [text("Secret."), use("add")],
@@ -134,7 +196,13 @@ describe("a reply", () => {
   });
 
   test("counts cached tokens as part of the input", async () => {
-    const usage = { input_tokens: 4, cache_creation_input_tokens: 30, cache_read_input_tokens: 200, output_tokens: 9, output_tokens_details: { thinking_tokens: 6 } };
+    const usage = {
+      input_tokens: 4,
+      cache_creation_input_tokens: 30,
+      cache_read_input_tokens: 200,
+      output_tokens: 9,
+      output_tokens_details: { thinking_tokens: 6 },
+    };
     const { ask } = await served(() => ({ content: [text("Hi")], usage }));
     expect((await ask()).usage).toEqual({ input: 234, output: 9, cached: 200, reasoning: 6 });
   });
@@ -150,15 +218,30 @@ describe("a reply", () => {
   });
 
   test("is the same however its bytes are cut, and is an error if it ends before its stop reason", async () => {
-    const events = eventsOf(messageOf([{ ...thought("想"), signature: "s" }, { type: "newer_block" }, text("天气 🌦"), use("add", { a: "é" })]));
+    const events = eventsOf(
+      messageOf([
+        { ...thought("想"), signature: "s" },
+        { type: "newer_block" },
+        text("天气 🌦"),
+        use("add", { a: "é" }),
+      ]),
+    );
     let scene = { chunks: [sse(...events)] } as any;
     const { ask } = await served((_asked, response) => play(response, scene));
     const whole = await ask();
     expect(whole.message).toMatchObject({ text: "天气 🌦", calls: [{ arguments: '{"a":"é"}' }] });
-    const property = fc.asyncProperty(fc.nat(events.length * 2), fc.integer({ min: 7, max: 200 }), async (count, splitEvery) => {
-      scene = { chunks: [sse(...events.slice(0, count)).replaceAll("\n", "\r\n")], splitEvery, headers: { "content-type": "text/event-stream" } };
-      expect(await ask().catch(verdict)).toEqual(count < events.length - 1 ? "retryable" : whole);
-    });
+    const property = fc.asyncProperty(
+      fc.nat(events.length * 2),
+      fc.integer({ min: 7, max: 200 }),
+      async (count, splitEvery) => {
+        scene = {
+          chunks: [sse(...events.slice(0, count)).replaceAll("\n", "\r\n")],
+          splitEvery,
+          headers: { "content-type": "text/event-stream" },
+        };
+        expect(await ask().catch(verdict)).toEqual(count < events.length - 1 ? "retryable" : whole);
+      },
+    );
     await fc.assert(property, { seed: 3, numRuns: 30 });
   });
 });
@@ -167,22 +250,46 @@ describe("errors", () => {
   test.each([
     [529, "overloaded_error", "Overloaded", "retryable", /limiting requests/],
     [500, "api_error", "Internal server error", "retryable", /failed/],
-    [400, "invalid_request_error", "prompt is too long: 200251 tokens > 200000 maximum", "context_overflow", /too long/],
-    [400, "invalid_request_error", "input length and `max_tokens` exceed context limit: 9 + 9 > 10", "context_overflow", /too long/],
+    [
+      400,
+      "invalid_request_error",
+      "prompt is too long: 200251 tokens > 200000 maximum",
+      "context_overflow",
+      /too long/,
+    ],
+    [
+      400,
+      "invalid_request_error",
+      "input length and `max_tokens` exceed context limit: 9 + 9 > 10",
+      "context_overflow",
+      /too long/,
+    ],
     [400, "invalid_request_error", "Your credit balance is too low to access the Anthropic API.", "fatal", /billing/],
     [400, "invalid_request_error", "You have reached your specified API usage limits.", "fatal", /billing/],
-    [400, "invalid_request_error", "messages.1.content.0: Invalid `signature` in `thinking` block", "fatal", /signature/],
+    [
+      400,
+      "invalid_request_error",
+      "messages.1.content.0: Invalid `signature` in `thinking` block",
+      "fatal",
+      /signature/,
+    ],
     [401, "authentication_error", `invalid x-api-key ${KEY}`, "fatal", /x-api-key \[key\].*Check apiKey/],
     [404, "not_found_error", "model: claude-nope", "fatal", /does not know the model/],
     [413, "request_too_large", "Request exceeds the maximum size", "fatal", /this size/],
   ])("%i %s: %s", async (status, type, message, expected, advice) => {
     const { server, ask } = await served((_asked, response) => refuse(response, status, type, message));
     const error = await failure(ask());
-    expect([verdict(error), error.message, server.requests.length]).toEqual([expected, expect.stringMatching(advice), 1]);
+    expect([verdict(error), error.message, server.requests.length]).toEqual([
+      expected,
+      expect.stringMatching(advice),
+      1,
+    ]);
   });
 
   test("a rate limit passes on its wait", async () => {
-    const { ask } = await served((_asked, response) => refuse(response, 429, "rate_limit_error", "Slow down", { "retry-after": "7" }));
+    const { ask } = await served((_asked, response) =>
+      refuse(response, 429, "rate_limit_error", "Slow down", { "retry-after": "7" }),
+    );
     expect(await failure(ask())).toMatchObject({ retryable: true, retryAfterMs: 7000, status: 429 });
   });
 
@@ -191,7 +298,9 @@ describe("errors", () => {
     ["api_error", "retryable"],
     ["invalid_request_error", "fatal"],
   ])("%s in the middle of a stream is %s", async (type, expected) => {
-    const { ask } = await served(playing(sse(...eventsOf(messageOf([text("Hello")])).slice(0, 4), complaint(type, "No"))));
+    const { ask } = await served(
+      playing(sse(...eventsOf(messageOf([text("Hello")])).slice(0, 4), complaint(type, "No"))),
+    );
     const error = await failure(ask());
     expect([verdict(error), error.message]).toEqual([expected, expect.stringContaining(type)]);
   });
@@ -228,7 +337,9 @@ describe("settings", () => {
 
   test("the command runs on --model anthropic:NAME, and doctor checks the key in .env", async () => {
     const server = await claudeServer(({ headers }, response) =>
-      headers["x-api-key"] === KEY ? [thought("Easy."), text("Hello.")] : refuse(response, 401, "authentication_error", "invalid x-api-key"),
+      headers["x-api-key"] === KEY
+        ? [thought("Easy."), text("Hello.")]
+        : refuse(response, 401, "authentication_error", "invalid x-api-key"),
     );
     const p = await project();
     p.write(".env", `ANTHROPIC_API_KEY=${KEY}\n`);

@@ -4,14 +4,18 @@ import { modelServer } from "../support/model-server.js";
 export const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 export const IMAGE = { type: "image", mediaType: "image/png", data: PIXEL } as const;
 /** Its header says that it is 9,000 pixels high. */
-export const TALL_IMAGE = { ...IMAGE, data: Buffer.from(PIXEL, "base64").fill(0x23, 22, 23).fill(0x28, 23, 24).toString("base64") };
+export const TALL_IMAGE = {
+  ...IMAGE,
+  data: Buffer.from(PIXEL, "base64").fill(0x23, 22, 23).fill(0x28, 23, 24).toString("base64"),
+};
 
 export const text = (words) => ({ type: "text", text: words });
 export const thought = (thinking) => ({ type: "thinking", thinking });
 export const REDACTED = { type: "redacted_thinking" };
 export const use = (name, input = {}) => ({ type: "tool_use", name, input });
 
-export const sse = (...events) => events.map((each) => `event: ${each.type}\ndata: ${JSON.stringify(each)}\n\n`).join("");
+export const sse = (...events) =>
+  events.map((each) => `event: ${each.type}\ndata: ${JSON.stringify(each)}\n\n`).join("");
 export const complaint = (type, message) => ({ type: "error", error: { type, message } });
 
 export function refuse(response, status, type, message, headers = {}) {
@@ -106,8 +110,10 @@ const FIELDS = {
 
 function* faultsOf(body) {
   const { max_tokens, thinking, system, tools = [], messages } = body;
-  if (!(max_tokens > (thinking?.budget_tokens ?? 0))) yield "`max_tokens` must be greater than `thinking.budget_tokens`";
-  if ((JSON.stringify(body).match(/"cache_control"/g)?.length ?? 0) > 4) yield "A maximum of 4 blocks with cache_control";
+  if (!(max_tokens > (thinking?.budget_tokens ?? 0)))
+    yield "`max_tokens` must be greater than `thinking.budget_tokens`";
+  if ((JSON.stringify(body).match(/"cache_control"/g)?.length ?? 0) > 4)
+    yield "A maximum of 4 blocks with cache_control";
   if (body.tool_choice && tools.length === 0) yield "tool_choice may only be specified while providing tools";
   for (const { name, input_schema: schema } of tools) {
     if (!/^[\w-]{1,128}$/.test(name)) yield "tools.name: String should match pattern";
@@ -115,7 +121,8 @@ function* faultsOf(body) {
     if (JSON.stringify(schema).includes('"items":[')) yield "input_schema: It must match JSON Schema draft 2020-12";
   }
   for (const block of blocksOf(system)) yield* faultsOfBlock(body, block, "system");
-  if (messages[0]?.role !== "user" || messages.at(-1).role !== "user") yield "messages: must begin and end with the user";
+  if (messages[0]?.role !== "user" || messages.at(-1).role !== "user")
+    yield "messages: must begin and end with the user";
   yield* faultsOfPairs(messages);
   for (const [index, { role, content, ...extra }] of messages.entries()) {
     const isOdd = Object.keys(extra).length > 0 || !["user", "assistant"].includes(role);
@@ -124,7 +131,9 @@ function* faultsOf(body) {
       yield* faultsOfBlock(body, block, `messages.${index}.content.${position}`);
     }
   }
-  const asked = messages.findLastIndex(({ role, content }) => role === "user" && blocksOf(content).some(({ type }) => type !== "tool_result"));
+  const asked = messages.findLastIndex(
+    ({ role, content }) => role === "user" && blocksOf(content).some(({ type }) => type !== "tool_result"),
+  );
   const opening = messages[asked + 1]?.content[0];
   if (thinking?.type === "enabled" && opening && !isThought(opening)) {
     yield "When `thinking` is enabled, a final `assistant` message must start with a thinking block";
@@ -152,7 +161,8 @@ function* faultsOfPairs(messages) {
 function* faultsOfBlock(body, block, path) {
   const known = ["type", ...(FIELDS[block.type] ?? []), ...(isThought(block) ? [] : ["cache_control"])];
   if (Object.keys(block).some((field) => !known.includes(field))) yield `${path}: Extra inputs are not permitted`;
-  if (block.type === "text" && !block.text.trim()) yield `${path}: text content blocks must contain non-whitespace text`;
+  if (block.type === "text" && !block.text.trim())
+    yield `${path}: text content blocks must contain non-whitespace text`;
   if (isThought(block) && (block.signature ?? block.data) !== sealOf(body, block)) {
     yield `${path}: Invalid \`signature\` in \`thinking\` block`;
   }

@@ -65,7 +65,9 @@ describe.each(ADAPTER_NAMES)("%s", (adapter) => {
 
     test("the run goes on, and the model is told of them", async () => {
       const { server, model } = await create(textOnly);
-      expect(await setUp([], [], { agent: { model } }).runtime.run("a", [IMAGE])).toMatchObject({ status: "completed" });
+      expect(await setUp([], [], { agent: { model } }).runtime.run("a", [IMAGE])).toMatchObject({
+        status: "completed",
+      });
       expect([model.vision, server.requests.length]).toEqual([false, 2]);
       expect(JSON.stringify(server.requests[1].body)).toContain("1 image(s) left out");
     });
@@ -73,7 +75,10 @@ describe.each(ADAPTER_NAMES)("%s", (adapter) => {
     test("vision: true makes the refusal final", async () => {
       const { model } = await create(textOnly, { vision: true });
       const reply = model.generate(request({ messages: [user([IMAGE])] }));
-      await expect(reply).rejects.toMatchObject({ retryable: false, message: expect.stringContaining("vision to false") });
+      await expect(reply).rejects.toMatchObject({
+        retryable: false,
+        message: expect.stringContaining("vision to false"),
+      });
     });
   });
 });

@@ -21,6 +21,7 @@ const { createRuntime, defineAgent, defineTool } = await import("tsmanus");
 const models = await import("tsmanus/models");
 const add = defineTool({ name: "add", description: "Adds.", input: { type: "object" }, effect: "read", execute: () => 2 });
 const baseURL = process.env.BASE_URL;
+process.chdir(process.env.SCRATCH);
 const agent = defineAgent({ name: "a", model: MODEL, tools: [add] });
 const runtime = createRuntime({ agents: [agent] });
 const { text } = await runtime.run(agent, "Go.");
@@ -32,19 +33,24 @@ async function loadedBy(adapter, model) {
   const { server } = await ADAPTERS[adapter](({ index }) => (index ? { text: "Two." } : { calls: [{ name: "add" }] }));
   const dir = scratchDir();
   writeFileSync(join(dir, "hooks.mjs"), HOOKS);
-  const env = { HOOKS: pathToFileURL(join(dir, "hooks.mjs")).href, BASE_URL: server.baseURL };
+  const env = { HOOKS: pathToFileURL(join(dir, "hooks.mjs")).href, BASE_URL: server.baseURL, SCRATCH: dir };
   const args = ["--input-type=module", "--eval", PROGRAM.replace("MODEL", model)];
-  const { text, required } = JSON.parse((await promisify(execFile)(process.execPath, args, { cwd: projectRoot, env })).stdout);
+  const { text, required } = JSON.parse(
+    (await promisify(execFile)(process.execPath, args, { cwd: projectRoot, env })).stdout,
+  );
   expect(text).toBe("Two.");
   const paths = [...readFileSync(join(dir, "loaded"), "utf8").split("\n"), ...required];
   const packages = paths.flatMap((path) => /.*node_modules\/((@[^/]+\/)?[^/]+)/.exec(path)?.[1] ?? []);
   const root = pathToFileURL(join(projectRoot, "dist/")).href;
   const ours = paths.flatMap((path) => (path.startsWith(root) ? path.slice(root.length) : []));
-  return { packages: [...new Set(packages)].sort(), ours };
+  return { packages: [...new Set(packages)].filter((name) => !OF_SQLITE.includes(name)).sort(), ours };
 }
 
-const PACKAGES = ["@cfworker/json-schema", "eventsource-parser", "proxy-from-env", "undici"];
-const OPTIONAL = /^(models\/(anthropic|ai-sdk|blocks|embeddings|local\/(engine|llama))|toolkit|mcp|server|cli|manus|telemetry|testing|stores\/(sql|postgres|mysql|redis))/;
+/** Those that better-sqlite3, the default store, loads for itself differ between its versions. */
+const OF_SQLITE = ["bindings", "file-uri-to-path"];
+const PACKAGES = ["@cfworker/json-schema", "better-sqlite3", "eventsource-parser", "proxy-from-env", "undici"];
+const OPTIONAL =
+  /^(models\/(anthropic|ai-sdk|blocks|embeddings|local\/(engine|llama))|toolkit|mcp|server|cli|manus|telemetry|testing|stores\/(postgres|mysql|redis))/;
 /** They check the options and make the model. */
 const FACTORIES = ["models/ai-sdk/model.js", "models/anthropic/model.js"];
 

@@ -9,7 +9,11 @@ const PAIRS = ADAPTER_NAMES.flatMap((from) => ADAPTER_NAMES.filter((to) => to !=
 
 /** Thinks, and calls twice with ids that recur and that Anthropic refuses; its third reply is an answer. */
 const working = (name) => (asked) => {
-  const calls = [0, 1].map((n) => ({ name: firstTool(asked), id: `functions.look:${n}`, arguments: { name, n, at: asked.index } }));
+  const calls = [0, 1].map((n) => ({
+    name: firstTool(asked),
+    id: `functions.look:${n}`,
+    arguments: { name, n, at: asked.index },
+  }));
   return { reasoning: `Private to ${name}.`, ...(asked.index < 2 ? { calls } : { text: `From ${name}.` }) };
 };
 
@@ -23,8 +27,14 @@ test.each(PAIRS)("a session goes from %s to %s in the middle of its calls, and b
   expect(begun).toMatchObject({ reason: "max_steps" });
   const resumed = await on(second).resume(begun.runId, { limits: { maxSteps: 20 } });
   expect(await resumed.result()).toMatchObject({ status: "completed", text: "From second." });
-  for (const [side, text] of [[first, "From first."], [second, "From second."]]) {
-    expect(await on(side).run("a", "Again.", { sessionId: begun.sessionId })).toMatchObject({ status: "completed", text });
+  for (const [side, text] of [
+    [first, "From first."],
+    [second, "From second."],
+  ]) {
+    expect(await on(side).run("a", "Again.", { sessionId: begun.sessionId })).toMatchObject({
+      status: "completed",
+      text,
+    });
   }
 
   expect([...first.server.refusals, ...second.server.refusals]).toEqual([]);
@@ -32,7 +42,8 @@ test.each(PAIRS)("a session goes from %s to %s in the middle of its calls, and b
   expect(toFirst).toContain("Private to first.");
   expect(toFirst).not.toContain("Private to second.");
   expect(toSecond).not.toContain("Private to first.");
-  for (const body of [toFirst, toSecond]) expect([body.match(/Page 1/g).length, body.includes(PIXEL)]).toEqual([4, true]);
+  for (const body of [toFirst, toSecond])
+    expect([body.match(/Page 1/g).length, body.includes(PIXEL)]).toEqual([4, true]);
 });
 
 describe.each(["anthropic", "@ai-sdk/anthropic"])("%s", (adapter) => {
@@ -57,7 +68,10 @@ describe.each(["anthropic", "@ai-sdk/anthropic"])("%s", (adapter) => {
   });
 
   test("goes on after a screenshot that is too tall, and keeps the other images", async () => {
-    const script = ({ body }) => (body.messages.length < 5 ? { calls: [{ name: "shot", arguments: { tall: body.messages.length === 1 } }] } : { text: "Done." });
+    const script = ({ body }) =>
+      body.messages.length < 5
+        ? { calls: [{ name: "shot", arguments: { tall: body.messages.length === 1 } }] }
+        : { text: "Done." };
     const { server, model } = await ADAPTERS[adapter](script);
     const shot = tool("shot", ({ tall }) => (tall ? TALL_IMAGE : IMAGE));
     const { runtime } = setUp([], [shot], { agent: { model } });

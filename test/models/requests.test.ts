@@ -101,7 +101,16 @@ describe("the history", () => {
     const heading = (n) => ({ type: "text", text: `Images in the result of call ${n} (add):` });
     const turn = said("", [call("a"), call("b"), call("c")]);
     const messages = sent([user([IMAGE]), turn, shot("a"), shot("b"), result("c"), said("", [call("d")]), result("d")]);
-    expect(messages.map(({ content }) => content)).toEqual([[image], null, "ok", "ok", "ok", [heading(1), image, heading(2), image], null, "ok"]);
+    expect(messages.map(({ content }) => content)).toEqual([
+      [image],
+      null,
+      "ok",
+      "ok",
+      "ok",
+      [heading(1), image, heading(2), image],
+      null,
+      "ok",
+    ]);
   });
 
   test("is serialised once, however many steps follow", () => {
@@ -139,7 +148,11 @@ describe("the history", () => {
           const messages = histories[from % histories.length].slice(0, keep ?? undefined);
           if (replace !== null && messages[replace]) messages[replace] = { ...messages[replace], content: "cut" };
           messages.push(
-            ...turns.flatMap(([id, name, text]) => [said(text, [call(id, name), call("e")]), { ...result(id, text.repeat(30)), images: id === "c" ? [IMAGE] : undefined }, result("e")]),
+            ...turns.flatMap(([id, name, text]) => [
+              said(text, [call(id, name), call("e")]),
+              { ...result(id, text.repeat(30)), images: id === "c" ? [IMAGE] : undefined },
+              result("e"),
+            ]),
           );
           histories.push(messages);
           return [shared, encoder()].map((each) => each.encode(request({ messages, tools, system })));

@@ -96,7 +96,8 @@ describe("presets", () => {
     ["ark", "doubao-1-5-pro-32k-250115", "doubao-1-5-vision-pro-32k-250115"],
     ["ollama", "qwen3:8b", "qwen3-vl:8b"],
   ])("%s knows that %s cannot see, and leaves %s open", (preset, blind, other) => {
-    const visionOf = (model, vision = undefined) => models[preset](model, { apiKey: "k", vision }).vision;
+    const { create } = PRESETS.find(({ name }) => name === preset);
+    const visionOf = (model, vision = undefined) => create(model, { apiKey: "k", vision }).vision;
     expect([visionOf(blind), visionOf(blind, true), visionOf(other)]).toEqual([false, true, undefined]);
   });
 

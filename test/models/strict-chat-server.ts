@@ -36,7 +36,8 @@ function* faultsOf({ messages, tools }, needsReasoning) {
   }
   let awaited = new Set();
   for (const { role, content, ...rest } of messages) {
-    if (Object.keys(rest).some((field) => !FIELDS[role].includes(field))) yield `${role}: Extra inputs are not permitted`;
+    if (Object.keys(rest).some((field) => !FIELDS[role].includes(field)))
+      yield `${role}: Extra inputs are not permitted`;
     if (role !== "user" && Array.isArray(content)) yield "Image URLs are only allowed for messages with role 'user'";
     if (role === "assistant" && !content && !rest.tool_calls) yield "An assistant message must not be empty";
     if (needsReasoning && rest.tool_calls && rest.reasoning_content === undefined) {

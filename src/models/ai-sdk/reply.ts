@@ -54,7 +54,7 @@ export class PartReader {
     if (["error", "interrupted", "unknown"].includes(String(reason)) || (reason === "other" && !raw)) {
       throw brokenReply(this.#endpoint, "broke off before it was finished");
     }
-    const usage = readUsage(this.#finish?.usage);
+    const usage = readUsage(this.#finish ?? {});
     return { message: this.#draft.finish(), ...(usage && { usage }), ...(reason === "length" && { truncated: true }) };
   }
 
@@ -73,7 +73,7 @@ export class PartReader {
 }
 
 /** Version 2 of the specification has plain counts, and later ones have a table for each direction. */
-function readUsage(raw: unknown): Usage | undefined {
+function readUsage({ usage: raw, providerMetadata }: Fields): Usage | undefined {
   if (!isRecord(raw)) return undefined;
   const { inputTokens: taken, outputTokens: made } = raw;
   const [input = 0, cached = 0, output = 0, reasoning = 0] = [
@@ -81,9 +81,15 @@ function readUsage(raw: unknown): Usage | undefined {
     ...(isRecord(made) ? [made.total, made.reasoning] : [made, raw.reasoningTokens]),
   ].map((count) => (typeof count === "number" && count > 0 ? count : 0));
   if (input + output === 0) return undefined;
-  // Some providers of version 2 count the part beside the whole.
+  // Some providers of version 2 count the part beside the whole. Anthropic's always does, and has a third count.
+  const claude = !isRecord(taken) && isRecord(providerMetadata) ? providerMetadata.anthropic : undefined;
+  const beside = isRecord(claude)
+    ? cached + (Number(claude.cacheCreationInputTokens) || 0)
+    : cached > input
+      ? cached
+      : 0;
   return {
-    input: cached > input ? input + cached : input,
+    input: input + beside,
     output: reasoning > output ? output + reasoning : output,
     ...(cached > 0 && { cached }),
     ...(reasoning > 0 && { reasoning }),

@@ -30,7 +30,11 @@ export function acceptableParts(input: Input): Part[] {
  * it and so is void after a summary or a change of tools, and an image of too many pixels. The request is made again
  * without what was refused, and later ones leave it out too.
  */
-export async function leavingOutRefused(author: Author, { messages }: ModelRequest, send: () => Promise<ModelReply>): Promise<ModelReply> {
+export async function leavingOutRefused(
+  author: Author,
+  { messages }: ModelRequest,
+  send: () => Promise<ModelReply>,
+): Promise<ModelReply> {
   for (;;) {
     try {
       return await send();

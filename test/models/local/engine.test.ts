@@ -1,6 +1,7 @@
 // Real node-llama-cpp, on model files whose weights are a script.
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { modelContract } from "tsmanus/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { localModel } from "../../../src/models/local/index.js";
 import { scratchDir } from "../../support/environment.js";
@@ -55,6 +56,17 @@ async function ask(model, request = {}) {
   });
   return { ...reply, deltas };
 }
+
+describe("the model contract", () => {
+  const scripts = { text: GREETING, call: calling("weather.now", '{"city": "Paris"}') };
+  // It has no service that could be overloaded or refuse a key.
+  for (const { name, run } of modelContract((scene) => open(scripts[scene]), { faults: false })) test(name, run);
+
+  test("it takes a rate limit, and says that it cannot see", () => {
+    const rateLimit = { requestsPerMinute: 5 };
+    expect(open(GREETING, { rateLimit })).toMatchObject({ rateLimit, vision: false });
+  });
+});
 
 describe("replies", () => {
   test("text is streamed, and tokens are counted", async () => {
