@@ -80,9 +80,10 @@ async function openHost(
   config: Config,
   servers: ToolServers,
 ): Promise<Host> {
-  const storeChoice = await chooseStore(flags.store, config);
+  const create = purpose === "start" || purpose === "serve";
+  const storeChoice = await chooseStore(flags.store, config, create);
   // Beside a named store, so that `undo_edit` works from whichever folder the run is continued.
-  const undoDir = flags.store && `${storeChoice.path}.undo`;
+  const undoDir = storeChoice.isNamed && storeChoice.path ? `${storeChoice.path}.undo` : undefined;
   const protect = [storeChoice.path, undoDir, flags.config, ...(flags.mcp ?? [])].filter((path) => path !== undefined);
   let cast: Cast = { agents: [], policy: config.options.policy, isGeneral: false };
   if (purpose !== "read") {
@@ -94,7 +95,7 @@ async function openHost(
       tools: servers.tools,
     });
   }
-  const open = (): Store => storeChoice.open({ create: purpose === "start" || purpose === "serve" });
+  const open = (): Store => storeChoice.open({ create });
   // A server goes on with a made team's runs, but lets its callers start only what the config file lists.
   const teams = [...(cast.teams?.values() ?? [])];
   const crew = purpose === "start" ? { ...cast, agents: [...cast.agents, ...teams] } : { ...cast, unlisted: teams };
@@ -104,7 +105,7 @@ async function openHost(
     tenant === DEFAULT_TENANT ? runtime : runtime.as({ tenant, user: userName(), roles: ["admin", "approver"] });
   const next = new NextCommands({
     ...flags,
-    store: flags.store && storeChoice.path,
+    store: flags.store && storeChoice.name,
     config: flags.config && config.path,
     mcp: flags.mcp?.map((file) => resolve(file)),
     model: cast.local?.setting ?? flags.model,

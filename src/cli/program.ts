@@ -44,7 +44,10 @@ function repeatable(syntax: string, description: string): Option {
 }
 
 const CONFIG = option("--config <file>", "the config file (default: tsmanus.config.ts or .mjs)");
-const STORE = option("--store <path>", "a SQLite file, as a path or URL (default: .tsmanus/tsmanus.db)");
+const STORE = option(
+  "--store <path or URL>",
+  "a SQLite file, or a PostgreSQL, MySQL or Redis URL (default: .tsmanus/tsmanus.db)",
+);
 const TENANT = option("--tenant <name>", "act in this tenant (default: default)");
 const MODEL = option("--model <provider:name>", "the model; or local, or local:PATH of a GGUF file");
 const YES = option("-y, --yes", "grant every approval (never settles an unknown outcome)");

@@ -86,6 +86,30 @@ export interface RunQuery {
   readonly limit: number;
 }
 
+export interface StoredSession extends SessionKey {
+  /** The `seq` of its last entry. */
+  readonly head: number;
+  /** As `lastCheckpoint` gives it. */
+  readonly checkpoint: number;
+}
+
+/** What copying a store needs beside `read` and `append`. The lists are read in pages, and name nothing twice. */
+export interface StoreContents {
+  sessions(): AsyncIterable<StoredSession>;
+  /** Oldest first. */
+  runs(): AsyncIterable<StoredRun>;
+  claims(): AsyncIterable<{ readonly key: string; readonly claim: Claim }>;
+  /** Writes with no entry, condition or lease, and flushes. New runs join the index in this order. */
+  restore(runs: readonly RunRecord[], claims: readonly ClaimChange[]): Promise<void>;
+}
+
+export interface StoreHealth {
+  /** False until the first use has made the store's tables or keys. */
+  readonly exists: boolean;
+  /** The server's settings under which a confirmed write can be lost or refused, each with its remedy. */
+  readonly risks: readonly string[];
+}
+
 /** The port for storage. A store knows nothing of what entries mean, and returns copies of what it was given. */
 export interface Store {
   /** If it throws, the append may or may not have happened. */
@@ -106,5 +130,9 @@ export interface Store {
   erase(erasure: Erasure): Promise<boolean>;
   /** Called after a series of erasures, to remove what is left of them in logs or free space. */
   scrub?(): Promise<void>;
+  /** Asks the server how it stands, and creates nothing. */
+  health?(): Promise<StoreHealth>;
+  /** Needed only to copy from or to this store. */
+  readonly contents?: StoreContents;
   close(): Promise<void>;
 }

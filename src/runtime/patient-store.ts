@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf, TSManusError } from "../core/errors.js";
+import { hasCode, messageOf, TSManusError } from "../core/errors.js";
 import { canonicalJson, toJson } from "../core/json.js";
 import type { Append, AppendOutcome, Store } from "../core/store.js";
 
@@ -17,6 +17,7 @@ export function patientStore(store: Store, patienceMs: number): Store {
         if (cause instanceof TSManusError && !cause.retryable) throw cause;
         deadline ??= Date.now() + patienceMs;
         if (Date.now() >= deadline) {
+          if (hasCode(cause, "store_error")) throw cause;
           throw new TSManusError("store_error", `The store is failing: ${messageOf(cause)}.`, {
             cause,
             retryable: true,

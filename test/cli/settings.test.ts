@@ -85,7 +85,7 @@ test.each<[string, string[], object?, object?]>([
   ["no known provider", ["run", "go", "--model", "nobody:m"], NO_MODEL],
   ["LLM_API_URL", ["run", "go"], { LLM_API_URL: "not a url" }],
   ["No model is set", ["resume", "run_1"], NO_MODEL],
-  ["cannot use postgres:// URLs", ["run", "go", "--store", "postgres://user:hunter2@127.0.0.1/db"]],
+  ["cannot use mongodb:// URLs", ["run", "go", "--store", "mongodb://user:hunter2@127.0.0.1/db"]],
   ["Cannot open the store", ["runs", "--store", "a.csv"], {}, { "a.csv": "a,b\n".repeat(99) }],
   ["no such file", ["run", "go", "--file", "missing.csv"]],
   ["one of: manus", ["run", "go", "--agent", "nobody"]],

@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseEnvFile } from "../../src/cli/settings/env-file.js";
-import { storePath } from "../../src/cli/settings/store.js";
 import { cutTo, table, widthOf } from "../../src/cli/terminal/columns.js";
 import { KeyMask } from "../../src/cli/terminal/keys.js";
 import { PlainText, plainText, visibleText } from "../../src/cli/terminal/plain-text.js";
+import { locateStore } from "../../src/stores/locate.js";
 
 const SEEDED = { seed: 20, numRuns: 500 };
 const ACTIVE = /[^\P{Cc}\n\t]|\p{Bidi_Control}/u;
@@ -100,6 +100,9 @@ test("a quoted value in .env may hold # and line breaks", () => {
   expect([Object.fromEntries(variables), ignoredLines]).toEqual([{ A: "x#y\nz", B: "2" }, [3]]);
 });
 
-test.each(["/a b/c.db", "sqlite:/a b/c.db", "SQLite:///a b/c.db", "file:///a%20b/c.db"])("--store %s", (setting) => {
-  expect(storePath(setting)).toBe("/a b/c.db");
-});
+test.each(["/a b/c.db", "sqlite:/a b/c.db", "SQLite:///a b/c.db", "file:///a%20b/c.db"])(
+  "--store %s",
+  async (setting) => {
+    expect((await locateStore(setting, "--store")).path).toBe("/a b/c.db");
+  },
+);

@@ -1,0 +1,2 @@
+export type { PostgresOptions, PostgresPool } from "./stores/postgres/database.js";
+export { postgresStore } from "./stores/postgres/store.js";

@@ -1,0 +1,84 @@
+import { addressOf, type ServerKind, type ServerOptions } from "../remote/address.js";
+import { checkFormat, failure } from "../remote/failures.js";
+import { type Schema, SqlDatabase } from "../sql/database.js";
+import { postgresPool } from "./pool.js";
+
+/** A `Pool` of the package pg. */
+export interface PostgresPool {
+  readonly totalCount: number;
+  connect(): Promise<unknown>;
+}
+
+export interface PostgresOptions extends ServerOptions {
+  /** It is created if it does not exist. Defaults to the URL's `?schema=`, else `tsmanus`. */
+  readonly schema?: string;
+}
+
+export const POSTGRES: ServerKind = {
+  product: "PostgreSQL",
+  schemes: ["postgres", "postgresql"],
+  space: "schema",
+  defaultSpace: "tsmanus",
+  spacePattern: /^[\w-]{1,63}$/,
+  spaceRule: 'up to 63 letters, digits, "_" and "-"',
+};
+
+/** Statements of PL/pgSQL, each ending in a semicolon. */
+export type PostgresMigration = (table: (name: string) => string) => string;
+
+/** A migration may have to rewrite a large table. */
+const MIGRATION_TIMEOUTS = 12;
+const UNDEFINED_TABLE = "42P01";
+
+export class PostgresDatabase extends SqlDatabase {
+  /** `factory` is the public function that was called, for messages. */
+  constructor(factory: string, server: string | PostgresPool, options: PostgresOptions) {
+    const address = addressOf(POSTGRES, factory, server, options);
+    super(address, postgresPool(address, server));
+  }
+
+  /** With a prefix too, since the schema may be one that the host uses. */
+  table(name: string): string {
+    return `"${this.address.space}".tsmanus_${name}`;
+  }
+
+  /** 0 where the tables do not exist. Throws on a later format than `schema` knows. */
+  async formatOf({ formatTable, migrations }: Schema<PostgresMigration>): Promise<number> {
+    const format = await this.versionIn(formatTable, UNDEFINED_TABLE);
+    checkFormat(this.address.name, format, migrations.length);
+    return format;
+  }
+
+  /** In one transaction and one message, under a lock, so any number of processes may do it at once. */
+  async migrate(schema: Schema<PostgresMigration>): Promise<void> {
+    if ((await this.formatOf(schema)) === schema.migrations.length) return;
+    await this.#checkEncoding();
+    const { space, timeoutMs } = this.address;
+    const format = this.table(schema.formatTable);
+    const steps = schema.migrations.map(
+      (migration, index) => `
+        IF (SELECT coalesce(max(version), 0) FROM ${format}) = ${index} THEN
+          ${migration((name) => this.table(name))}
+          INSERT INTO ${format} VALUES (${index + 1});
+        END IF;`,
+    );
+    const sql = `
+      SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+      SELECT pg_advisory_xact_lock(hashtextextended('tsmanus migrates ${space}', 0));
+      DO $migration$ BEGIN
+        -- CREATE SCHEMA IF NOT EXISTS would need the right to create one even where it exists.
+        IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = '${space}') THEN CREATE SCHEMA "${space}"; END IF;
+        CREATE TABLE IF NOT EXISTS ${format} (version integer PRIMARY KEY);
+        ${steps.join("")}
+      END $migration$`;
+    await this.query(sql, [], timeoutMs * MIGRATION_TIMEOUTS);
+    await this.formatOf(schema);
+  }
+
+  async #checkEncoding(): Promise<void> {
+    const encoding = (await this.query("SHOW server_encoding"))[0]?.[0];
+    if (encoding === "UTF8" || encoding === "SQL_ASCII") return;
+    const reason = `its encoding, ${encoding}, cannot hold all text. Use a database with ENCODING 'UTF8'`;
+    throw failure(this.address.name, "refusal", reason);
+  }
+}

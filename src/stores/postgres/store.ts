@@ -1,0 +1,56 @@
+import type { AppendOutcome, Store } from "../../core/store.js";
+import { remoteStore } from "../remote/store.js";
+import { sqlReads } from "../sql/reads.js";
+import { PostgresDatabase, type PostgresOptions, type PostgresPool } from "./database.js";
+import { JOURNAL, NOW } from "./schema.js";
+
+const RISKS: Readonly<Record<string, string>> = {
+  fsync: "fsync is off, so a loss of power can corrupt the database. Set fsync = on.",
+  synchronous_commit:
+    "synchronous_commit is off, so a crash of the server can lose the latest steps, though no intent of an external call. Set synchronous_commit = on.",
+};
+
+/** Connects at its first use, and creates or migrates its tables then. `close` leaves a pool of yours open. */
+export function postgresStore(server: string | PostgresPool, options: PostgresOptions = {}): Store {
+  const db = new PostgresDatabase("postgresStore", server, options);
+  return remoteStore({
+    ...sqlReads({
+      table: (name) => db.table(name),
+      select: (sql, values) => db.query(numbered(sql), values),
+      json: String,
+      now: NOW,
+      useIndex: () => "",
+    }),
+    open: () => db.migrate(JOURNAL),
+    async write(writes) {
+      const [row] = await db.query(`SELECT ${db.table("write")}($1)`, [JSON.stringify(writes)]);
+      return String(row?.[0]).split(",") as AppendOutcome[];
+    },
+    async heads(sessions) {
+      const sql = `
+        SELECT (SELECT head FROM ${db.table("sessions")} WHERE tenant = wanted.tenant AND id = wanted.id)
+        FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS wanted (tenant, id, place) ORDER BY place`;
+      const columns = [sessions.map(({ tenant }) => tenant), sessions.map(({ sessionId }) => sessionId)];
+      return (await db.query(sql, columns)).map(([head]) => Number(head));
+    },
+    async renew(owner, runIds, leaseMs) {
+      // It locks the rows in the order in which a batch does.
+      const sql = `
+        UPDATE ${db.table("runs")} SET lease_until = ${NOW} + $3 WHERE number = ANY (ARRAY(
+          SELECT number FROM ${db.table("runs")} WHERE id = ANY ($2) AND owner = $1 ORDER BY id FOR UPDATE
+        ))`;
+      await db.query(sql, [owner, runIds, leaseMs]);
+    },
+    async health() {
+      const sql = "SELECT name FROM pg_settings WHERE name = ANY ($1) AND setting = 'off' ORDER BY name";
+      const off = await db.query(sql, [Object.keys(RISKS)]);
+      return { exists: (await db.formatOf(JOURNAL)) > 0, risks: off.flatMap(([name]) => RISKS[String(name)] ?? []) };
+    },
+    close: () => db.close(),
+  });
+}
+
+function numbered(sql: string): string {
+  let count = 0;
+  return sql.replaceAll("?", () => `$${++count}`);
+}

@@ -1,0 +1,117 @@
+import type { Entry } from "../../core/entries.js";
+import { TSManusError } from "../../core/errors.js";
+import type { Claim, RunQuery, RunRecord, Store, StoreContents, StoredRun, StoredSession } from "../../core/store.js";
+import { paged } from "../pages.js";
+import type { Backend, FoundRun } from "./backend.js";
+import { Batches } from "./batches.js";
+import {
+  escapeId,
+  escapeSession,
+  unescapeId,
+  wholeMs,
+  writeOfAppend,
+  writeOfErasure,
+  writesOfRestoring,
+} from "./writes.js";
+
+/** More entries than a session can have. It fits a column of 32 bits. */
+const MAX_SEQ = 2 ** 31 - 1;
+
+type Use = <Result>(work: () => Promise<Result>) => Promise<Result>;
+
+/** A store on a database server. It connects at its first use, and `close` waits for the calls under way. */
+export function remoteStore(backend: Backend): Store {
+  const batches = new Batches(backend);
+  const calls = new Set<Promise<unknown>>();
+  let opened: Promise<void> | undefined;
+  let closed: Promise<void> | undefined;
+
+  const tracked: Use = async (work) => {
+    if (closed) throw new TSManusError("runtime_closed", "This store is closed. Give each runtime its own store.");
+    const call = work();
+    calls.add(call);
+    try {
+      return await call;
+    } finally {
+      calls.delete(call);
+    }
+  };
+  const use: Use = (work) =>
+    tracked(() => {
+      opened ??= backend.open().catch((error: unknown) => {
+        opened = undefined;
+        throw error;
+      });
+      return opened.then(work);
+    });
+
+  return {
+    async append(append) {
+      const write = writeOfAppend(append);
+      return use(() => batches.add(write));
+    },
+    async read(session, after, limit) {
+      const from = Math.min(after, MAX_SEQ);
+      const texts = await use(() => backend.read(escapeSession(session), from, Math.min(limit, MAX_SEQ - from)));
+      return texts.map((text) => JSON.parse(text) as Entry);
+    },
+    heads: (sessions) => use(async () => (sessions.length > 0 ? backend.heads(sessions.map(escapeSession)) : [])),
+    lastCheckpoint: (session) => use(() => backend.lastCheckpoint(escapeSession(session))),
+    async getRun(runId) {
+      const found = await use(() => backend.getRun(escapeId(runId)));
+      return found && present(found);
+    },
+    listRuns: async (query) => (await use(() => backend.listRuns(escapeQuery(query)))).map(present),
+    renew: (owner, runIds, leaseMs) =>
+      use(async () => {
+        if (runIds.length > 0) await backend.renew(escapeId(owner), runIds.map(escapeId), wholeMs(leaseMs));
+      }),
+    async getClaim(key) {
+      const text = await use(() => backend.getClaim(escapeId(key)));
+      return text === undefined ? undefined : (JSON.parse(text) as Claim);
+    },
+    erase: async (erasure) => (await use(() => batches.add(writeOfErasure(erasure)))) === "stored",
+    health: () => tracked(() => backend.health()),
+    contents: contentsOf(backend, batches, use),
+    close() {
+      closed ??= Promise.allSettled(calls).then(() => backend.close());
+      return closed;
+    },
+  };
+}
+
+function contentsOf(backend: Backend, batches: Batches, use: Use): StoreContents {
+  return {
+    async *sessions() {
+      for await (const session of paged<StoredSession>((last) => use(() => backend.sessionsAfter(last)))) {
+        yield { ...session, tenant: unescapeId(session.tenant), sessionId: unescapeId(session.sessionId) };
+      }
+    },
+    async *runs() {
+      type Numbered = FoundRun & { readonly number: number };
+      for await (const run of paged<Numbered>((last) => use(() => backend.runsAfter(last?.number ?? 0)))) {
+        yield present(run);
+      }
+    },
+    async *claims() {
+      type Row = { readonly key: string; readonly claim: string };
+      for await (const { key, claim } of paged<Row>((last) => use(() => backend.claimsAfter(last?.key)))) {
+        yield { key: unescapeId(key), claim: JSON.parse(claim) as Claim };
+      }
+    },
+    restore: (runs, claims) => use(() => batches.inOrder(writesOfRestoring(runs, claims))),
+  };
+}
+
+function present({ record: text, isLeased }: FoundRun): StoredRun {
+  const record = JSON.parse(text) as RunRecord;
+  return { ...record, leased: record.owner !== undefined && isLeased };
+}
+
+function escapeQuery(query: RunQuery): RunQuery {
+  const escaped = Object.entries(query).map(([name, value]) => {
+    if (typeof value === "number") return [name, wholeMs(Math.floor(value))];
+    return [name, typeof value === "string" ? escapeId(value) : value];
+  });
+  return Object.fromEntries(escaped) as RunQuery;
+}

@@ -1,0 +1,103 @@
+import type { RunQuery } from "../../core/store.js";
+import { PAGE_CHARS, PAGE_ROWS } from "../pages.js";
+import type { Backend, FoundRun } from "../remote/backend.js";
+import { indexFor, type RunIndex } from "../run-index.js";
+import type { Row } from "./database.js";
+
+/** Where the SQL of one server differs from another's. The tables and their columns are the same. */
+export interface Dialect {
+  table(name: string): string;
+  /** `sql` has a question mark for each value. */
+  select(sql: string, values: readonly (string | number)[]): Promise<Row[]>;
+  /** The text in a column of JSON. */
+  json(value: unknown): string;
+  /** SQL for the server's clock, in milliseconds. */
+  readonly now: string;
+  /** SQL that follows the table of runs, to choose this index. */
+  useIndex(index: RunIndex | undefined): string;
+}
+
+export type Reads = Omit<Backend, "open" | "write" | "heads" | "renew" | "health" | "close">;
+
+/** The reads that all SQL stores share. */
+export function sqlReads({ table, select, json, now, useIndex }: Dialect): Reads {
+  const [sessions, entries, runs, claims] = ["sessions", "entries", "runs", "claims"].map(table);
+  const selectRuns = `SELECT record, CASE WHEN lease_until > ${now} THEN 1 ELSE 0 END, number FROM ${runs}`;
+  const runOf = ([record, isLeased]: Row): FoundRun => ({ record: json(record), isLeased: Number(isLeased) === 1 });
+  const ofSession = `session = (SELECT number FROM ${sessions} WHERE tenant = ? AND id = ?) AND seq > ?`;
+  // The page's end is found by sizes alone, so that the server does not fetch the texts beyond it.
+  const readPage = `
+    SELECT entry FROM ${entries} WHERE ${ofSession} AND seq <= ? AND seq <= (
+      SELECT max(seq) FROM (
+        SELECT seq, sum(size) OVER (ORDER BY seq) - size AS size_before FROM ${entries} WHERE ${ofSession} AND seq <= ?
+      ) AS sizes WHERE size_before <= ${PAGE_CHARS}
+    ) ORDER BY seq`;
+
+  return {
+    async read({ tenant, sessionId }, after, limit) {
+      const range = [tenant, sessionId, after, after + limit];
+      return (await select(readPage, [...range, ...range])).map(([entry]) => json(entry));
+    },
+    async lastCheckpoint({ tenant, sessionId }) {
+      const [row] = await select(`SELECT checkpoint FROM ${sessions} WHERE tenant = ? AND id = ?`, [tenant, sessionId]);
+      return Number(row?.[0] ?? 0);
+    },
+    async getRun(runId) {
+      const [row] = await select(`${selectRuns} WHERE id = ?`, [runId]);
+      return row && runOf(row);
+    },
+    async listRuns(query) {
+      const { where, values } = conditionsOf(query, runs as string);
+      const sql = `${selectRuns} ${useIndex(indexFor(query))} WHERE ${where} ORDER BY number DESC LIMIT ?`;
+      return (await select(sql, [...values, query.limit])).map(runOf);
+    },
+    async getClaim(key) {
+      const [row] = await select(`SELECT claim FROM ${claims} WHERE id = ?`, [key]);
+      return row && json(row[0]);
+    },
+    async sessionsAfter(last) {
+      const page = (where: string, values: string[]): Promise<Row[]> =>
+        select(`SELECT tenant, id, head, checkpoint FROM ${sessions} ${where} ORDER BY tenant, id LIMIT ?`, [
+          ...values,
+          PAGE_ROWS,
+        ]);
+      // Two queries, since no one form of comparing a pair uses the index on every server.
+      let rows = last ? await page("WHERE tenant = ? AND id > ?", [last.tenant, last.sessionId]) : await page("", []);
+      if (last && rows.length === 0) rows = await page("WHERE tenant > ?", [last.tenant]);
+      return rows.map(([tenant, id, head, checkpoint]) => ({
+        tenant: String(tenant),
+        sessionId: String(id),
+        head: Number(head),
+        checkpoint: Number(checkpoint),
+      }));
+    },
+    async runsAfter(number) {
+      const rows = await select(`${selectRuns} WHERE number > ? ORDER BY number LIMIT ?`, [number, PAGE_ROWS]);
+      return rows.map((row) => ({ ...runOf(row), number: Number(row[2]) }));
+    },
+    async claimsAfter(key) {
+      const sql = `SELECT id, claim FROM ${claims} WHERE id ${key === undefined ? ">=" : ">"} ? ORDER BY id LIMIT ?`;
+      return (await select(sql, [key ?? "", PAGE_ROWS])).map(([id, claim]) => ({
+        key: String(id),
+        claim: json(claim),
+      }));
+    },
+  };
+}
+
+function conditionsOf(query: RunQuery, runs: string): { where: string; values: (string | number)[] } {
+  const given = Object.entries({
+    "tenant = ?": query.tenant,
+    "user_id = ?": query.user,
+    "session = ?": query.sessionId,
+    "status = ?": query.status,
+    "wake_at <= ?": query.dueBy,
+    "blocked_on = ?": query.blockedOn === true ? undefined : query.blockedOn,
+    [`number < (SELECT number FROM ${runs} WHERE id = ?)`]: query.before,
+  }).filter((pair): pair is [string, string | number] => pair[1] !== undefined);
+  const where = ["true", ...given.map(([condition]) => condition)];
+  if (query.rootsOnly) where.push("is_child = 0");
+  if (query.hasRequests) where.push("has_requests = 1");
+  if (query.blockedOn) where.push("blocked_on IS NOT NULL");
+  return { where: where.join(" AND "), values: given.map(([, value]) => value) };
+}
