@@ -3,7 +3,7 @@ import type { ChildStarted } from "../core/family/entries.js";
 import { filesOf, type PlanState } from "../core/family/plan.js";
 import { conclusionBrief, partialResults } from "./briefs.js";
 import { hire, type Member } from "./crew.js";
-import { reviewIn } from "./hand-ins.js";
+import { asReview } from "./hand-ins.js";
 
 const MAX_CONCLUDING_RUNS = 2;
 const REMINDER = "You have not called submit_review. Call it now, and then reply with the whole answer again.";
@@ -20,14 +20,17 @@ export function conclude(coordinator: Member, scene: Scene, plan: PlanState): Mo
   };
   const { started, finished } = runs.at(-1) ?? {};
   if (!finished) return ask(conclusionBrief(scene, plan, coordinator.room));
-  const { text, error } = finished;
+  const { error } = finished;
   const files = filesOf(plan);
-  if (finished.status !== "completed") {
+  const review = asReview(finished.value);
+  const hasStopped = finished.status !== "completed";
+  const text = finished.text || (hasStopped ? partialResults(plan) : "");
+  // A failed check stands, whatever became of the coordinator after it.
+  if (hasStopped && review?.pass !== false) {
     const reason = finished.reason ?? "goal_not_met";
     const failure = { reason, code: error?.code ?? reason, message: `The coordinator stopped. ${error?.message}` };
-    return { entries: [], finale: { text: text || partialResults(plan), files, failure } };
+    return { entries: [], finale: { text, files, failure } };
   }
-  const review = reviewIn(finished, false);
   if (!review && runs.length < MAX_CONCLUDING_RUNS) return ask(REMINDER, started);
   const entries = review ? [{ type: "review.result", ...review } as const] : [];
   if (review?.pass) return { entries, finale: { text, output: finished.output, files } };

@@ -5,7 +5,7 @@ import { newChild } from "../core/family/children.js";
 import type { Scene } from "../core/family/conductor.js";
 import type { ChildStarted, Terms } from "../core/family/entries.js";
 import { isRecord } from "../core/json.js";
-import type { Tool } from "../core/tool.js";
+import type { Tool, ToolContext } from "../core/tool.js";
 import { askHumanTool } from "../tools/ask-human.js";
 import type { Role, TeamOptions } from "./api.js";
 import { type Review, submitPlanTool, submitReviewTool } from "./hand-ins.js";
@@ -39,11 +39,14 @@ export function assembleCrew(team: TeamOptions): Crew {
   const planning =
     kinds.length > 1 ? `${ORCHESTRATOR}\nGive each task one of these roles:\n${menu.join("\n")}` : ORCHESTRATOR;
   const ask = { ...askHumanTool(), protocol: true };
+  const hasForm = (coordinator?.output ?? team.output) !== undefined;
   return {
     workers,
     orchestrator: member(team, "orchestrator", orchestrator, planning, [submitPlanTool([...workers.keys()]), ask]),
     critic: critic === false ? undefined : member(team, "critic", critic, CRITIC, [submitReviewTool()]),
-    coordinator: member(team, "coordinator", coordinator, COORDINATOR, [submitReviewTool(askForAnswer)]),
+    coordinator: member(team, "coordinator", coordinator, COORDINATOR, [
+      submitReviewTool(hasForm ? askForFormedAnswer : askForAnswer),
+    ]),
   };
 }
 
@@ -51,6 +54,11 @@ function askForAnswer({ pass }: Review): string {
   return pass
     ? "Recorded. Now reply with the answer for the user."
     : "Recorded. Now tell the user what was and was not achieved.";
+}
+
+/** What was not achieved does not fit an output schema, and a model that had to fill one in would make values up. */
+function askForFormedAnswer(review: Review, ctx: ToolContext): unknown {
+  return review.pass ? askForAnswer(review) : ctx.endRun({ text: review.feedback, gaveUp: true });
 }
 
 /** A role with tools of the protocol is not a worker, and may only read. */

@@ -47,6 +47,8 @@ export function defineTeam<Output = unknown>(options: TeamOptions<Output>): Agen
   checkCounts(owner, { concurrency, taskTimeoutMs });
   checkCounts(owner, { maxReplans }, 0);
   checkNames(`the fallback of ${owner}`, options.fallback ?? {}, ["breaker", "models"]);
+  if (!Array.isArray(options.tools ?? []))
+    throw new TSManusError("invalid_config", `tools of ${owner} must be a list of tools.`);
   const crew = assembleCrew(options);
   const isFixed = given !== undefined && typeof given !== "function";
   const planner = isFixed ? fixedPlanner(owner, crew, given) : given;

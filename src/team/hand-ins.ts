@@ -2,7 +2,7 @@ import { defineTool } from "../core/define-tool.js";
 import { HAND_IN, SEED } from "../core/family/children.js";
 import type { ChildFinished } from "../core/family/entries.js";
 import { isRecord } from "../core/json.js";
-import type { Tool } from "../core/tool.js";
+import type { Tool, ToolContext } from "../core/tool.js";
 import { parseArguments } from "../tools/input/arguments.js";
 import { handMadeSchema } from "../tools/input/hand-made.js";
 import { type PlanFrame, readPlan } from "./read-plan.js";
@@ -55,8 +55,10 @@ function withTasksParsed(input: unknown): unknown {
   return parsed.problem === undefined ? { ...input, tasks: parsed.value.tasks } : input;
 }
 
-/** With `then`, the run goes on and the model is told this. Without it, the review ends the run. */
-export function submitReviewTool(then?: (review: Review) => string): Tool {
+/** `then` gives the call's result. By default the review ends the run. */
+export function submitReviewTool(
+  then: (review: Review, ctx: ToolContext) => unknown = ({ feedback }, ctx) => ctx.endRun({ text: feedback }),
+): Tool {
   const feedback = { type: "string", description: "If it does not pass: exactly what is wrong or missing." };
   return defineTool({
     name: "submit_review",
@@ -67,19 +69,19 @@ export function submitReviewTool(then?: (review: Review) => string): Tool {
     execute(input, ctx): unknown {
       const review = asReview(input) as Review;
       ctx.state.set(HAND_IN, review);
-      return then ? then(review) : ctx.endRun({ text: review.feedback });
+      return then(review, ctx);
     },
   });
 }
 
-function asReview(value: unknown): Review | undefined {
+export function asReview(value: unknown): Review | undefined {
   if (!isRecord(value) || typeof value.pass !== "boolean") return undefined;
   return { pass: value.pass, feedback: typeof value.feedback === "string" ? value.feedback : "" };
 }
 
-/** `mayBeInText`: small models often write the call's arguments as their reply. */
-export function reviewIn({ status, value, text }: ChildFinished, mayBeInText: boolean): Review | undefined {
-  return status === "completed" ? asReview(value ?? (mayBeInText ? jsonIn(text, "pass") : undefined)) : undefined;
+/** Small models often write the call's arguments as their reply. */
+export function reviewIn({ status, value, text }: ChildFinished): Review | undefined {
+  return status === "completed" ? asReview(value ?? jsonIn(text, "pass")) : undefined;
 }
 
 /** The first object with this field in a text, whatever prose or fences stand around it and whatever wraps it. */

@@ -69,7 +69,7 @@ export class Scheduler {
     if (result.status !== "completed") return [move(task, "failed", whyFailed(result))];
     const { critic } = this.#crew;
     const reviews = children.length - 1 - workAt;
-    const review = reviews > 0 ? reviewIn(finished, true) : undefined;
+    const review = reviews > 0 ? reviewIn(finished) : undefined;
     if (!review) {
       if (!critic) return complete(task, result);
       if (reviews < MAX_REVIEWS_OF_RESULT) return this.#requestReview(task, critic, result, last);

@@ -85,6 +85,13 @@ describe("a new plan", () => {
     expect((models.orchestrator.requests[1].messages[0] as any).content).toMatch(/a done.*do b.*broken.*do c/s);
   });
 
+  test("cannot make the final check easier", async () => {
+    const easier = call("submit_plan", { ...planOf({ d: [] }), finalGoalCheck: "Anything goes." });
+    const { runtime, models } = setUpTeam({ orchestrator: [submit({ b: [] }), easier], worker });
+    await runtime.run("team", "Go");
+    expect(models.coordinator.requests[0].messages[0].content).toMatch(/# Final check\nAll is done\.$/);
+  });
+
   test("is made at most maxReplans times", async () => {
     const { runtime, models } = setUpTeam({ orchestrator: () => submit({ a: [], b: [], c: ["b"] }), worker });
     expect(await runtime.run("team", "Go")).toMatchObject({

@@ -238,3 +238,15 @@ test("on any graph, with any failures, tasks make only legal moves, in order, wi
   );
   await fc.assert(property, { seed: 11, numRuns: 60 });
 });
+
+test.each([
+  ["an output schema", { output: { type: "object" }, coordinator: [reject("No chart.")] }, "No chart."],
+  ["a model that then fails", { coordinator: [reject("No chart."), new Error("down")] }, "a done"],
+])("a failed final check is the run's reason, with %s too", async (_name, settings, text) => {
+  const { runtime } = setUpTeam({ planner: planOf({ a: [] }), ...settings });
+  expect(await runtime.run("team", "Go")).toMatchObject({
+    reason: "goal_not_met",
+    text: expect.stringContaining(text),
+    error: { message: "The goal was not met: No chart." },
+  });
+});
