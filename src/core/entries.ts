@@ -1,6 +1,7 @@
 import type { Limits } from "./agent.js";
 import type { Checkpoint } from "./checkpoint.js";
 import type { ChildEntry, Parent, TeamEntry } from "./family/entries.js";
+import type { Fingerprint } from "./fingerprint.js";
 import type { Identity } from "./identity.js";
 import type { Json, JsonObject } from "./json.js";
 import type { InitialMemory } from "./memory.js";
@@ -126,6 +127,8 @@ export interface ModelReplied {
   readonly estimate?: number;
   /** The tools that this request was the first to offer. */
   readonly offered?: readonly string[];
+  /** On the first reply since the run was taken up, and where the tools offered change. In the journal only: events leave it out. */
+  readonly fingerprint?: Fingerprint;
   readonly truncated?: boolean;
   /** Present where a call's name was no tool's: the tool that each call goes to, or null. */
   readonly resolved?: readonly (string | null)[];

@@ -72,3 +72,16 @@ test("a listener that edits an event does not edit the run", async () => {
   await runtime.run("a", "Go");
   expect(model.requests[1].messages[1]).toMatchObject({ text: "Looking" });
 });
+
+test("the journal has a fingerprint of the prompt once in a run, and again when the tools change; events have none", async () => {
+  const script = [call("look"), call("long"), call("look"), "Done"];
+  const { runtime } = setUp(script, [tool("look", () => ""), tool("long", () => "x".repeat(20_000))]);
+  const run = await runtime.start("a", "Go");
+  expect(JSON.stringify(await collect(run.events()))).not.toContain("fingerprint");
+  const lines = (await collect(runtime.export({ sessionId: run.sessionId }))).filter((line) =>
+    line.includes('"model.replied"'),
+  );
+  expect(lines.map((line) => line.includes('"fingerprint"'))).toEqual([true, false, true, false]);
+  expect(lines[2]).toContain('["read_output",');
+  expect(lines.join("")).not.toContain("Be brief.");
+});

@@ -1,6 +1,7 @@
 import { Gauge } from "../../context/gauge.js";
 import { estimateTools } from "../../context/tokens.js";
 import { FIND_TOOLS } from "../../context/tool-offer.js";
+import { type Fingerprint, fingerprintOf } from "../../core/fingerprint.js";
 import type { ModelRequest, ToolSpec } from "../../core/model.js";
 import { READ_OUTPUT } from "../../core/sources.js";
 import type { SessionState } from "../../core/state.js";
@@ -15,6 +16,7 @@ export class Prompter {
   readonly #gauge = new Gauge();
   #tools: readonly ToolSpec[];
   #toolsKey = "0 false";
+  #fingerprinted: readonly ToolSpec[] | undefined;
   /** Tools that the next request is the first to offer. */
   newlyOffered: readonly string[] = [];
 
@@ -48,6 +50,14 @@ export class Prompter {
 
   get estimate(): number {
     return this.fixedTokens + this.#gauge.measure(this.#state.messages).tokens;
+  }
+
+  /** Gives nothing while the last one that it gave still holds. */
+  takeFingerprint(): Fingerprint | undefined {
+    const { tools } = this;
+    if (tools === this.#fingerprinted) return undefined;
+    this.#fingerprinted = tools;
+    return fingerprintOf(this.#agent.system, tools, this.#agent.definition.model);
   }
 
   build(): Prompt {

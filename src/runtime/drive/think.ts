@@ -13,6 +13,7 @@ export async function think(drive: Drive): Promise<void> {
   const { message, usage, truncated, model, why, degraded } = await nextReply(drive);
   const wasted = drive.takeWasted();
   const resolved = message.calls.map(({ name }) => calls.toolbox.resolve(name));
+  const fingerprint = prompter.takeFingerprint();
   const replied: ModelReplied = {
     type: "model.replied",
     step: run.steps + 1,
@@ -25,6 +26,7 @@ export async function think(drive: Drive): Promise<void> {
     ...(degraded && { degraded }),
     ...(!usage.estimated && !degraded && { estimate: Math.ceil(prompter.estimate) }),
     ...(prompter.newlyOffered.length > 0 && { offered: prompter.newlyOffered }),
+    ...(fingerprint && { fingerprint }),
     ...(truncated && { truncated }),
     ...(resolved.some((name, index) => name !== message.calls[index]?.name) && { resolved }),
   };

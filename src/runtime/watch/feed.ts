@@ -31,6 +31,7 @@ export class Outlet {
     if (entry.type !== "context.compacted") Object.values(entry).forEach(deepFreeze);
     const source = sourceOf(entry);
     const event = { ...entry, cursor, traceId, ...(source && { source }) };
+    if (event.type === "model.replied" && event.fingerprint) event.fingerprint = undefined;
     if (event.type === "child.started") return this.redactor.fields({ ...event, terms: undefined });
     return this.redactor.fields(event.type === "context.compacted" ? { ...event, checkpoint: undefined } : event);
   }

@@ -1,0 +1,38 @@
+import type { Model, ToolSpec } from "./model.js";
+import { sha256 } from "./text.js";
+
+/** The parts of a prompt that no entry holds, in a form that shows where they have changed but not what they said. */
+export interface Fingerprint extends Pick<Model, "contextWindow" | "maxOutputTokens"> {
+  /** A mark for each line of the system prompt, in order. */
+  readonly system: string;
+  /** For each tool that was offered: its name, a mark for its description, and one for its schema. */
+  readonly tools: readonly (readonly [name: string, description: string, schema: string])[];
+}
+
+export const MARK_CHARS = 6;
+
+/** By the list of tools, which an agent shares among its runs unless it has too many to offer them all. */
+const made = new WeakMap<readonly ToolSpec[], Fingerprint>();
+
+export function markOf(text: string): string {
+  return sha256(text).slice(0, MARK_CHARS);
+}
+
+/** One list of tools must always come with the same system prompt and model. */
+export function fingerprintOf(system: string, tools: readonly ToolSpec[], model: Model): Fingerprint {
+  let fingerprint = made.get(tools);
+  if (!fingerprint) {
+    fingerprint = {
+      system: system.split("\n").map(markOf).join(""),
+      tools: tools.map(({ name, description, parameters }) => [
+        name,
+        markOf(description),
+        markOf(JSON.stringify(parameters)),
+      ]),
+      contextWindow: model.contextWindow,
+      maxOutputTokens: model.maxOutputTokens,
+    };
+    made.set(tools, fingerprint);
+  }
+  return fingerprint;
+}
