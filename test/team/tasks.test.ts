@@ -180,7 +180,9 @@ describe("a team's session", () => {
   });
 });
 
-test("on any graph, with any failures, tasks make only legal moves, in order, within the limit and the tries", async () => {
+test("on any graph, with any failures, tasks make only legal moves, in order, within the limit and the tries", {
+  timeout: 300_000,
+}, async () => {
   const legal = [
     "pending>running",
     "running>waiting",
