@@ -3,10 +3,11 @@
 # HARNESS names another copy of the benchmark to run in place of this one.
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
-mkdir -p "${1:?usage: run.sh FOLDER [workload] [contender...] [--repeat=N]}"
+mkdir -p "${1:?usage: run.sh FOLDER [workload] [contender...] [--repeat=N] [--write]}"
 folder=$(cd "$1" && pwd)
 shift
-package=$(cd "$here/../.." && npx tsc -p tsconfig.json >&2 && npm pack -s --ignore-scripts --pack-destination "$folder" | tail -n 1)
+project=$(cd "$here/../.." && pwd)
+package=$(cd "$project" && npx tsc -p tsconfig.json >&2 && npm pack -s --ignore-scripts --pack-destination "$folder" | tail -n 1)
 cd "$folder"
 cp -R "${HARNESS:-$here}/." .
 chmod -R u+w ./*.mjs drivers
@@ -18,4 +19,5 @@ for peer in "$here"/drivers/*/; do
 done
 rm -rf drivers/tsmanus/node_modules/tsmanus drivers/tsmanus/node_modules/.package-lock.json
 npm install -s --ignore-scripts --no-save --prefix drivers/tsmanus "$folder/$package"
+export PROJECT="$project"
 exec node run.mjs "$@"

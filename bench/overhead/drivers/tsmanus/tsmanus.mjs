@@ -4,13 +4,13 @@ import { openaiCompatible } from "tsmanus/models";
 import { sqliteStore } from "tsmanus/sqlite";
 import { z } from "zod";
 
-export function create({ baseURL, tools, instructions, maxTurns, file }) {
+export function create({ baseURL, tools, instructions, maxTurns, file }, effect = "read") {
   const agent = defineAgent({
     name: "bench",
     instructions,
     model: openaiCompatible({ baseURL, model: "mock", apiKey: "mock", contextWindow: 10_000_000 }),
     tools: tools.map((t) =>
-      defineTool({ name: t.name, description: t.description, input: t.schema(z), effect: "read", execute: t.execute }),
+      defineTool({ name: t.name, description: t.description, input: t.schema(z), effect, execute: t.execute }),
     ),
     limits: { maxSteps: maxTurns },
   });
