@@ -213,6 +213,14 @@ test("chunks that look alike are read as if each were parsed in full", () => {
   );
 });
 
+test("text that arrives together is joined, and none waits for a later read or is lost to an error", () => {
+  const words = (...texts) => texts.map((content) => event({ choices: [{ delta: { content } }] })).join("");
+  const pieces = [];
+  const reads = [words("a", "b", "c"), words("d"), `${words("e", "f")}event: error\ndata: Overloaded\n\n`];
+  expect(readPieces(reads, [], (text) => pieces.push(text))).toMatchObject({ error: expect.anything() });
+  expect(pieces).toEqual(["a", "bc", "d", "ef"]);
+});
+
 describe("think tags", () => {
   function split(pieces) {
     const parts = { text: "", reasoning: "" };

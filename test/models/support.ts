@@ -67,10 +67,15 @@ export async function play(response, { status = 200, headers = {}, chunks, split
 }
 
 /** Reads a body with no socket, so that the pieces arrive exactly as given. */
-export function readPieces(pieces: string[], tools: string[] = []) {
+export function readPieces(pieces: string[], tools: string[] = [], onPiece = (_text) => {}) {
   const endpoint = createEndpoint(new URL("http://127.0.0.1/v1"), {}, "apiKey");
   const deltas = { text: "", reasoning: "", other: "" };
-  const asked = request({ onDelta: (kind, text) => (deltas[kind] += text) });
+  const asked = request({
+    onDelta(kind, text) {
+      deltas[kind] += text;
+      onPiece(text);
+    },
+  });
   const nameOf = (name) => tools.find((offered) => offered === name);
   const draft = new Draft(endpoint, { provider: "here", model: "sample" }, asked, nameOf);
   const reader = new EventReader(endpoint, { "content-type": "text/event-stream" }, new Completion(endpoint, draft));

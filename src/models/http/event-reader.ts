@@ -9,6 +9,8 @@ import { describeText, providerError } from "./provider-errors.js";
 /** Builds a value from a stream's events, or from the one JSON document that came in their place. */
 export interface EventSink<T> {
   event(data: string): void;
+  /** No more events are at hand, so whatever was held back to be joined must go out. */
+  flush?(): void;
   document(value: unknown): void;
   /** See {@link BodyReader.feed}. */
   readonly lingerMs: number | undefined;
@@ -33,7 +35,7 @@ export class EventReader<T> implements BodyReader<T> {
   feed(text: string): number | undefined {
     if (this.#parser) {
       const before = this.#events;
-      this.#parser.feed(text);
+      this.#parse(text);
       // Comments do not renew the wait, or a heartbeat could hold a finished reply for ever.
       return this.#events > before ? this.#sink.lingerMs : undefined;
     }
@@ -60,11 +62,19 @@ export class EventReader<T> implements BodyReader<T> {
   end(): T {
     if (this.#document) this.#readDocument();
     // The last event may lack its blank line.
-    this.#parser?.feed("\n\n");
+    this.#parse("\n\n");
     if (this.#parser && this.#events === 0 && !this.#declaredStream) {
       throw unusableReply(this.#endpoint, "text that is neither JSON nor an event stream");
     }
     return this.#sink.result();
+  }
+
+  #parse(text: string): void {
+    try {
+      this.#parser?.feed(text);
+    } finally {
+      this.#sink.flush?.();
+    }
   }
 
   #readDocument(): void {

@@ -25,6 +25,8 @@ export class Completion implements EventSink<ModelReply> {
   readonly #endpoint: Endpoint;
   readonly #draft: Draft;
   readonly #textChunks = new TextChunks();
+  /** Text that arrived in one network read goes on as one delta, since each costs the same whatever its length. */
+  #joined = "";
   #usage: Usage | undefined;
   #finished = false;
   #truncated = false;
@@ -43,7 +45,14 @@ export class Completion implements EventSink<ModelReply> {
     if (this.#done) return;
     const text = this.#textChunks.read(data);
     if (text === undefined) this.#parseEvent(data);
-    else if (this.#textChunks.field === "content") this.#draft.addText(text);
+    else this.#joined += text;
+  }
+
+  flush(): void {
+    const text = this.#joined;
+    if (!text) return;
+    this.#joined = "";
+    if (this.#textChunks.field === "content") this.#draft.addText(text);
     else this.#draft.add({ [this.#textChunks.field]: text }, false);
   }
 
@@ -64,6 +73,7 @@ export class Completion implements EventSink<ModelReply> {
   }
 
   #parseEvent(data: string): void {
+    this.flush();
     // A failed parse is slow, and every stream ends with this.
     const chunk = data === "[DONE]" ? undefined : parseJson(data);
     if (isRecord(chunk)) {

@@ -3,6 +3,8 @@ import { parseJson } from "../parse-json.js";
 const FIELDS = ["content", "reasoning_content", "reasoning"] as const;
 /** After this many shapes in a row that never came again, the server evidently varies its chunks. */
 const MOST_MISSES = 4;
+/** A JSON string that stands for itself. */
+const UNESCAPED = /^"[ !#-[\]-\uffff]*"$/;
 
 /**
  * Most chunks of a stream differ from the one before only in their text. Once such a chunk is parsed, the next ones
@@ -22,7 +24,8 @@ export class TextChunks {
     if (start === 0 || end <= start || data.slice(end) !== this.#after || data.slice(0, start) !== this.#before) {
       return undefined;
     }
-    const text = parseJson(data.slice(start, end));
+    const literal = data.slice(start, end);
+    const text = UNESCAPED.test(literal) ? literal.slice(1, -1) : parseJson(literal);
     if (typeof text !== "string") return undefined;
     this.#misses = 0;
     return text;
