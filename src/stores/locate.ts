@@ -8,11 +8,17 @@ import { withoutPassword } from "./remote/address.js";
 type Factory = (url: string) => Store;
 
 const postgres = async (): Promise<Factory> => (await import("./postgres/store.js")).postgresStore;
+const mysql = async (): Promise<Factory> => (await import("./mysql/store.js")).mysqlStore;
+const redis = async (): Promise<Factory> => (await import("./redis/store.js")).redisStore;
 
 /** By a URL's scheme. The code of each is loaded only where it is used. */
 const SERVERS: ReadonlyMap<string, () => Promise<Factory>> = new Map([
   ["postgres", postgres],
   ["postgresql", postgres],
+  ["mysql", mysql],
+  ["mariadb", mysql],
+  ["redis", redis],
+  ["rediss", redis],
 ]);
 
 export interface StorePlace {

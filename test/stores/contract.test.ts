@@ -2,7 +2,7 @@ import { storeContract } from "tsmanus/testing";
 import { describe, it } from "vitest";
 import { freshStoreUrl, SERVERS, storeAt } from "../support/databases.js";
 
-describe.each(SERVERS.slice(0, 1))("the %s store", (kind) => {
+describe.each(SERVERS)("the %s store", (kind) => {
   let url;
   for (const { name, run } of storeContract(() => storeAt(url))) {
     it(name, (context) => {

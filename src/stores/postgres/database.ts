@@ -1,5 +1,5 @@
 import { addressOf, type ServerKind, type ServerOptions } from "../remote/address.js";
-import { checkFormat, failure } from "../remote/failures.js";
+import { failure } from "../remote/failures.js";
 import { type Schema, SqlDatabase } from "../sql/database.js";
 import { postgresPool } from "./pool.js";
 
@@ -26,11 +26,9 @@ export const POSTGRES: ServerKind = {
 /** Statements of PL/pgSQL, each ending in a semicolon. */
 export type PostgresMigration = (table: (name: string) => string) => string;
 
-/** A migration may have to rewrite a large table. */
-const MIGRATION_TIMEOUTS = 12;
-const UNDEFINED_TABLE = "42P01";
+export class PostgresDatabase extends SqlDatabase<PostgresMigration> {
+  protected readonly missingTableCode = "42P01";
 
-export class PostgresDatabase extends SqlDatabase {
   /** `factory` is the public function that was called, for messages. */
   constructor(factory: string, server: string | PostgresPool, options: PostgresOptions) {
     const address = addressOf(POSTGRES, factory, server, options);
@@ -42,18 +40,10 @@ export class PostgresDatabase extends SqlDatabase {
     return `"${this.address.space}".tsmanus_${name}`;
   }
 
-  /** 0 where the tables do not exist. Throws on a later format than `schema` knows. */
-  async formatOf({ formatTable, migrations }: Schema<PostgresMigration>): Promise<number> {
-    const format = await this.versionIn(formatTable, UNDEFINED_TABLE);
-    checkFormat(this.address.name, format, migrations.length);
-    return format;
-  }
-
   /** In one transaction and one message, under a lock, so any number of processes may do it at once. */
-  async migrate(schema: Schema<PostgresMigration>): Promise<void> {
-    if ((await this.formatOf(schema)) === schema.migrations.length) return;
+  protected async migrateFrom(_found: number, schema: Schema<PostgresMigration>): Promise<void> {
     await this.#checkEncoding();
-    const { space, timeoutMs } = this.address;
+    const { space } = this.address;
     const format = this.table(schema.formatTable);
     const steps = schema.migrations.map(
       (migration, index) => `
@@ -71,8 +61,7 @@ export class PostgresDatabase extends SqlDatabase {
         CREATE TABLE IF NOT EXISTS ${format} (version integer PRIMARY KEY);
         ${steps.join("")}
       END $migration$`;
-    await this.query(sql, [], timeoutMs * MIGRATION_TIMEOUTS);
-    await this.formatOf(schema);
+    await this.change(sql);
   }
 
   async #checkEncoding(): Promise<void> {

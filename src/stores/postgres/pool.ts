@@ -6,9 +6,7 @@ import type { Address } from "../remote/address.js";
 import { CONNECT_TIMEOUTS } from "../remote/deadline.js";
 import { loadDriver } from "../remote/driver.js";
 import type { FailureKind } from "../remote/failures.js";
-import type { Pool } from "../sql/database.js";
-
-const MAX_CONNECTIONS = 8;
+import { MAX_CONNECTIONS, type Pool } from "../sql/database.js";
 
 /** Classes of errors that lie in the moment: connection, read-only after a failover, resources, locks, shutdown, system. */
 const OUTAGES = /^(08|25|53|55P03|57|58|XX)/;

@@ -9,7 +9,6 @@ const MAX_UNDER_WAY = 2;
 const MAX_WRITES = 64;
 /** A larger write goes alone. */
 const MAX_CHARS = 1_000_000;
-const TRIES_UNDER_CONTENTION = 5;
 
 type Result = AppendOutcome | Error;
 
@@ -63,12 +62,11 @@ export class Batches {
   }
 
   /** A batch that the server rolled back is halved until the write at fault stands alone. */
-  async #send(writes: readonly Write[], tries: number = 1): Promise<Result[]> {
+  async #send(writes: readonly Write[]): Promise<Result[]> {
     try {
       return await this.#backend.write(writes);
     } catch (error) {
       const kind = kindOf(error);
-      if (kind === "contention" && tries < TRIES_UNDER_CONTENTION) return this.#send(writes, tries + 1);
       if (writes.length === 1 || (kind !== "contention" && kind !== "refusal")) return writes.map(() => error as Error);
       const half = writes.length >> 1;
       return [...(await this.#send(writes.slice(0, half))), ...(await this.#send(writes.slice(half)))];

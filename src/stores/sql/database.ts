@@ -1,6 +1,11 @@
 import type { Address } from "../remote/address.js";
 import { CONNECT_TIMEOUTS, unlessSilent } from "../remote/deadline.js";
-import { type FailureKind, failure } from "../remote/failures.js";
+import { checkFormat, type FailureKind, failure, kindOf } from "../remote/failures.js";
+
+export const MAX_CONNECTIONS = 8;
+const TRIES_UNDER_CONTENTION = 5;
+/** A migration may have to rewrite a large table. */
+const MIGRATION_TIMEOUTS = 12;
 
 export type Row = readonly unknown[];
 
@@ -32,8 +37,9 @@ export interface Schema<Migration> {
  * A SQL server. Each query stands alone, on any connection: there is no transaction across round trips, so a
  * process that is frozen or cut off holds no lock. What must be atomic is one statement, or a routine's call.
  */
-export abstract class SqlDatabase {
+export abstract class SqlDatabase<Migration> {
   readonly address: Address;
+  protected abstract readonly missingTableCode: string;
   readonly #pool: Pool;
   /** How many outages there had been when each connection was last taken. */
   readonly #lastTaken = new WeakMap<object, number>();
@@ -47,8 +53,55 @@ export abstract class SqlDatabase {
   /** The name of one of the store's tables or routines, ready to stand in SQL. */
   abstract table(name: string): string;
 
-  /** Rejects with a `store_error`, whose `cause.code` is the driver's. */
-  async query(sql: string, values: readonly unknown[] = [], timeoutMs = this.address.timeoutMs): Promise<Row[]> {
+  /** It must be safe when several processes do it at once. */
+  protected abstract migrateFrom(found: number, schema: Schema<Migration>): Promise<void>;
+
+  /** Rejects with a `store_error`, whose `cause.code` is the driver's. After a deadlock it tries again. */
+  query(sql: string, values: readonly unknown[] = []): Promise<Row[]> {
+    return this.#persist(sql, values, this.address.timeoutMs);
+  }
+
+  /** For statements that change tables. */
+  async change(sql: string): Promise<void> {
+    await this.#persist(sql, [], this.address.timeoutMs * MIGRATION_TIMEOUTS);
+  }
+
+  /** 0 where the tables do not exist. Throws on a later format than `schema` knows. */
+  async formatOf({ formatTable, migrations }: Schema<Migration>): Promise<number> {
+    const rows = await this.query(`SELECT max(version) FROM ${this.table(formatTable)}`).catch((error: unknown) => {
+      if (codeOf(error) === this.missingTableCode) return [];
+      throw error;
+    });
+    const format = Number(rows[0]?.[0] ?? 0);
+    checkFormat(this.address.name, format, migrations.length);
+    return format;
+  }
+
+  /** Creates the tables, or brings them to the latest format. */
+  async migrate(schema: Schema<Migration>): Promise<void> {
+    const found = await this.formatOf(schema);
+    if (found === schema.migrations.length) return;
+    await this.migrateFrom(found, schema);
+    // A later release may have been at work meanwhile.
+    await this.formatOf(schema);
+  }
+
+  /** It does not wait long for a server that is gone. */
+  close(): Promise<void> {
+    return unlessSilent(this.#pool.close(), this.address.timeoutMs).catch(() => {});
+  }
+
+  async #persist(sql: string, values: readonly unknown[], timeoutMs: number): Promise<Row[]> {
+    for (let tries = 1; ; tries++) {
+      try {
+        return await this.#send(sql, values, timeoutMs);
+      } catch (error) {
+        if (kindOf(error) !== "contention" || tries === TRIES_UNDER_CONTENTION) throw error;
+      }
+    }
+  }
+
+  async #send(sql: string, values: readonly unknown[], timeoutMs: number): Promise<Row[]> {
     let connection: Connection | undefined;
     try {
       connection = await this.#take();
@@ -63,21 +116,6 @@ export abstract class SqlDatabase {
         connection.destroy();
       } else connection?.release();
       throw failure(this.address.name, kind, error);
-    }
-  }
-
-  /** It does not wait long for a server that is gone. */
-  close(): Promise<void> {
-    return unlessSilent(this.#pool.close(), this.address.timeoutMs).catch(() => {});
-  }
-
-  /** The version in a format table, or 0 if the query fails with `missingCode`. */
-  protected async versionIn(formatTable: string, missingCode: string): Promise<number> {
-    try {
-      return Number((await this.query(`SELECT max(version) FROM ${this.table(formatTable)}`))[0]?.[0]);
-    } catch (error) {
-      if (codeOf(error) === missingCode) return 0;
-      throw error;
     }
   }
 

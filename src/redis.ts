@@ -1,0 +1,2 @@
+export type { RedisClient, RedisOptions } from "./stores/redis/options.js";
+export { redisStore } from "./stores/redis/store.js";

@@ -1,0 +1,60 @@
+import { promisify } from "node:util";
+import { gunzipSync, gzip } from "node:zlib";
+import type { Write } from "../remote/writes.js";
+
+/** Compression lets a large output, whose JSON can be six times its size, fit `max_allowed_packet`. */
+const COMPRESSED_FROM_CHARS = 65_536;
+const GZIP_FIRST_BYTE = 0x1f;
+
+const compress = promisify(gzip);
+
+export function jsonIn(value: unknown): string {
+  const bytes = value as Buffer;
+  return (bytes[0] === GZIP_FIRST_BYTE ? gunzipSync(bytes) : bytes).toString();
+}
+
+/** Ids pass through the server's JSON functions as hexadecimal, so that no character set has a say. */
+export function hex(id: string | undefined): string | undefined {
+  return id === undefined ? undefined : Buffer.from(id).toString("hex");
+}
+
+/** The procedure's arguments: the list of writes, and the bytes of their texts, in which the list names places. */
+export async function argumentsOf(writes: readonly Write[]): Promise<[string, Buffer]> {
+  const parts: Buffer[] = [];
+  let length = 0;
+  async function placed(text: string): Promise<object> {
+    const bytes = text.length < COMPRESSED_FROM_CHARS ? Buffer.from(text) : await compress(text, { level: 1 });
+    parts.push(bytes);
+    length += bytes.length;
+    return { at: length - bytes.length + 1, length: bytes.length, size: text.length };
+  }
+  const items = writes.map(async ({ tenant, session, entries = [], run, claims = [], head, checkpoint, erases }) => ({
+    tenant: hex(tenant),
+    session: hex(session),
+    head,
+    checkpoint,
+    erases,
+    entries: await Promise.all(entries.map(placed)),
+    run: run && {
+      ...run,
+      id: hex(run.id),
+      tenant: hex(run.tenant),
+      user: hex(run.user),
+      session: hex(run.session),
+      status: hex(run.status),
+      blockedOn: hex(run.blockedOn),
+      owner: hex(run.owner),
+      record: await placed(run.record),
+    },
+    claims: await Promise.all(
+      claims.map(async ({ key, mustBeFree, mustBeHeldBy, holder, claim }) => ({
+        key: hex(key),
+        mustBeFree,
+        mustBeHeldBy: hex(mustBeHeldBy),
+        holder: hex(holder),
+        claim: claim && (await placed(claim)),
+      })),
+    ),
+  }));
+  return [JSON.stringify(await Promise.all(items)), Buffer.concat(parts)];
+}

@@ -1,0 +1,116 @@
+import { ID, NOW } from "./schema.js";
+
+/** A changed procedure gets a new name, since processes of an earlier release may still be calling this one. */
+export const WRITE = "write_1";
+
+const has = (json: string, path: string): string => `JSON_CONTAINS_PATH(${json}, 'one', '$.${path}')`;
+const numberAt = (json: string, path: string): string => `CAST(JSON_EXTRACT(${json}, '$.${path}') AS SIGNED)`;
+const idAt = (json: string, path: string): string => `UNHEX(JSON_UNQUOTE(JSON_EXTRACT(${json}, '$.${path}')))`;
+const textAt = (json: string, path: string): string =>
+  `SUBSTRING(texts, ${numberAt(json, `${path}at`)}, ${numberAt(json, `${path}length`)})`;
+
+/** Runs `body` with each element of one of the write's lists in `part`, and its index in `place`. */
+const forEach = (list: string, body: string): string => `
+  SET place = 0;
+  WHILE place < JSON_LENGTH(item, '$.${list}') DO
+    SET part = JSON_EXTRACT(item, CONCAT('$.${list}[', place, ']'));
+    ${body}
+    SET place = place + 1;
+  END WHILE;`;
+
+/**
+ * Takes what `argumentsOf` gives, and selects the outcomes. The transaction begins and ends within the call. A row
+ * that does not exist cannot be locked: a race for one ends in a duplicate key, which like a deadlock undoes the whole
+ * call, and the next try sees the winner's row.
+ */
+export function writeProcedure(table: (name: string) => string): string {
+  const [sessions, entries, runs, claims] = ["sessions", "entries", "runs", "claims"].map(table);
+  const checkClaim = `
+    SET the_key = ${idAt("part", "key")}, is_taken = 0, the_holder = NULL;
+    SELECT 1, holder INTO is_taken, the_holder FROM ${claims} WHERE id = the_key FOR UPDATE;
+    IF is_taken AND ${has("part", "mustBeFree")}
+      OR ${has("part", "mustBeHeldBy")} AND NOT (the_holder <=> ${idAt("part", "mustBeHeldBy")}) THEN
+      SET outcome = 'claim_conflict';
+      LEAVE one_write;
+    END IF;`;
+  const changeClaim = `
+    SET the_key = ${idAt("part", "key")};
+    IF NOT ${has("part", "mustBeFree")} THEN DELETE FROM ${claims} WHERE id = the_key; END IF;
+    IF ${has("part", "claim")} THEN
+      INSERT INTO ${claims} VALUES (the_key, ${idAt("part", "holder")}, ${textAt("part", "claim.")});
+    END IF;`;
+  const addEntry = `
+    INSERT INTO ${entries} VALUES (the_number, the_head + place + 1, ${numberAt("part", "size")}, ${textAt("part", "")});`;
+  const putRun = `
+    SET the_key = ${idAt("part", "id")}, the_number = NULL;
+    SELECT number INTO the_number FROM ${runs} WHERE id = the_key FOR UPDATE;
+    IF the_number IS NULL THEN
+      INSERT INTO ${runs}
+        (id, tenant, user_id, session, is_child, status, has_requests, wake_at, blocked_on, owner, lease_until, record)
+      VALUES (
+        the_key, ${idAt("part", "tenant")}, ${idAt("part", "user")}, ${idAt("part", "session")},
+        ${numberAt("part", "isChild")}, ${idAt("part", "status")}, ${numberAt("part", "hasRequests")},
+        ${numberAt("part", "wakeAt")}, ${idAt("part", "blockedOn")}, ${idAt("part", "owner")},
+        ${NOW} + ${numberAt("part", "leaseMs")}, ${textAt("part", "record.")}
+      );
+    ELSE
+      UPDATE ${runs} SET status = ${idAt("part", "status")}, has_requests = ${numberAt("part", "hasRequests")},
+        wake_at = ${numberAt("part", "wakeAt")}, blocked_on = ${idAt("part", "blockedOn")}, owner = ${idAt("part", "owner")},
+        lease_until = COALESCE(${NOW} + ${numberAt("part", "leaseMs")}, lease_until), record = ${textAt("part", "record.")}
+      WHERE number = the_number;
+    END IF;`;
+  return `CREATE PROCEDURE ${table(WRITE)} (batch JSON, texts LONGBLOB) MODIFIES SQL DATA SQL SECURITY INVOKER
+  BEGIN
+    DECLARE item, part JSON;
+    DECLARE the_tenant, the_session, the_key, the_holder ${ID};
+    DECLARE the_number, the_head BIGINT;
+    DECLARE done, place, is_taken INT DEFAULT 0;
+    DECLARE total INT DEFAULT JSON_LENGTH(batch);
+    DECLARE outcome, outcomes VARCHAR(2000) CHARACTER SET ascii DEFAULT '';
+    DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
+    DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK; RESIGNAL; END;
+    SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+    START TRANSACTION;
+    WHILE done < total DO
+      SET item = JSON_EXTRACT(batch, CONCAT('$[', done, ']')), outcome = 'stored';
+      SET the_tenant = ${idAt("item", "tenant")}, the_session = ${idAt("item", "session")};
+      one_write: BEGIN
+        IF the_session IS NOT NULL THEN
+          SET the_number = NULL, the_head = 0;
+          SELECT number, head INTO the_number, the_head FROM ${sessions}
+          WHERE tenant = the_tenant AND id = the_session FOR UPDATE;
+          IF the_number IS NULL AND ${has("item", "erases")} THEN LEAVE one_write; END IF;
+          IF the_head <> ${numberAt("item", "head")} THEN
+            SET outcome = 'seq_conflict';
+            LEAVE one_write;
+          END IF;
+        END IF;
+        IF JSON_LENGTH(item, '$.claims') > 0 THEN
+          ${forEach("claims", checkClaim)}
+          ${forEach("claims", changeClaim)}
+        END IF;
+        IF ${has("item", "erases")} THEN
+          DELETE FROM ${entries} WHERE session = the_number;
+          DELETE ${runs} FROM ${runs} FORCE INDEX (by_session) WHERE tenant = the_tenant AND session = the_session;
+          DELETE FROM ${sessions} WHERE number = the_number;
+        ELSEIF the_session IS NOT NULL THEN
+          IF the_number IS NULL THEN
+            INSERT INTO ${sessions} (tenant, id, head, checkpoint)
+            VALUES (the_tenant, the_session, JSON_LENGTH(item, '$.entries'), COALESCE(${numberAt("item", "checkpoint")}, 0));
+            SET the_number = LAST_INSERT_ID();
+          ELSE
+            UPDATE ${sessions} SET head = head + JSON_LENGTH(item, '$.entries'),
+              checkpoint = COALESCE(${numberAt("item", "checkpoint")}, checkpoint)
+            WHERE number = the_number;
+          END IF;
+          ${forEach("entries", addEntry)}
+        END IF;
+        SET part = JSON_EXTRACT(item, '$.run');
+        IF part IS NOT NULL THEN ${putRun} END IF;
+      END one_write;
+      SET outcomes = CONCAT(outcomes, outcome, ','), done = done + 1;
+    END WHILE;
+    COMMIT AND NO CHAIN NO RELEASE;
+    SELECT outcomes;
+  END`;
+}

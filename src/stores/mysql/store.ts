@@ -1,0 +1,99 @@
+import type { AppendOutcome, Store } from "../../core/store.js";
+import { failure } from "../remote/failures.js";
+import { remoteStore } from "../remote/store.js";
+import { MAX_ID_BYTES } from "../remote/writes.js";
+import { codeOf } from "../sql/database.js";
+import { sqlReads } from "../sql/reads.js";
+import { MysqlDatabase, type MysqlOptions, type MysqlPool } from "./database.js";
+import { argumentsOf, hex, jsonIn } from "./encoding.js";
+import { WRITE, writeProcedure } from "./procedure.js";
+import { JOURNAL, NOW } from "./schema.js";
+
+/** Room in a packet for all but the procedure's arguments. */
+const PACKET_SLACK_BYTES = 1_024;
+/** MariaDB's default, which takes an output of 10 MB. */
+const LEAST_PACKET_BYTES = 16 * 1024 * 1024;
+
+/** Longer than any stored id, so that a cut one matches none. */
+const HEX_ID = `VARCHAR(${2 * MAX_ID_BYTES + 2}) CHARACTER SET ascii`;
+
+/** For MySQL 8 and MariaDB 10.6 or later. It connects at its first use. `close` leaves a pool of yours open. */
+export function mysqlStore(server: string | MysqlPool, options: MysqlOptions = {}): Store {
+  const db = new MysqlDatabase("mysqlStore", server, options);
+  let packetBytes = 0;
+  return remoteStore({
+    ...sqlReads({
+      table: (name) => db.table(name),
+      select: (sql, values) => db.query(sql, values.map(parameterOf)),
+      json: jsonIn,
+      now: NOW,
+      useIndex: (index) => `FORCE INDEX (${index ?? "PRIMARY"})`,
+    }),
+    async open() {
+      packetBytes = await prepare(db);
+    },
+    async write(writes) {
+      const [batch, texts] = await argumentsOf(writes);
+      const bytes = batch.length + texts.length + PACKET_SLACK_BYTES;
+      if (bytes > packetBytes) {
+        const reason = `a write has ${bytes} bytes, and max_allowed_packet is ${packetBytes}`;
+        throw failure(db.address.name, "refusal", `${reason}. Raise it, and restart this program`);
+      }
+      const [row] = await db.query(`CALL ${db.table(WRITE)}(?, ?)`, [batch, texts]);
+      return String(row?.[0]).split(",", writes.length) as AppendOutcome[];
+    },
+    async heads(sessions) {
+      const sql = `
+        SELECT (SELECT head FROM ${db.table("sessions")} WHERE tenant = UNHEX(wanted.t) AND id = UNHEX(wanted.s))
+        FROM JSON_TABLE(?, '$[*]' COLUMNS (place FOR ORDINALITY, t ${HEX_ID} PATH '$[0]', s ${HEX_ID} PATH '$[1]')) AS wanted
+        ORDER BY place`;
+      const names = sessions.map(({ tenant, sessionId }) => [hex(tenant), hex(sessionId)]);
+      return (await db.query(sql, [JSON.stringify(names)])).map(([head]) => Number(head));
+    },
+    async renew(owner, runIds, leaseMs) {
+      const sql = `
+        UPDATE JSON_TABLE(?, '$[*]' COLUMNS (id ${HEX_ID} PATH '$')) AS wanted
+        STRAIGHT_JOIN ${db.table("runs")} AS run FORCE INDEX (by_id) ON run.id = UNHEX(wanted.id)
+        SET lease_until = ${NOW} + CAST(? AS SIGNED) WHERE owner = ?`;
+      await db.query(sql, [JSON.stringify(runIds.map(hex)), parameterOf(leaseMs), parameterOf(owner)]);
+    },
+    health: async () => ({ exists: (await db.formatOf(JOURNAL)) > 0, risks: await risksOf(db) }),
+    close: () => db.close(),
+  });
+}
+
+/** The driver would send a number as a double, which LIMIT refuses, and text in the connection's character set. */
+function parameterOf(value: string | number): string | Buffer {
+  return typeof value === "number" ? String(value) : Buffer.from(value);
+}
+
+/** Gives `max_allowed_packet`. The procedure is no part of the format, since a dump leaves it out by default. */
+async function prepare(db: MysqlDatabase): Promise<number> {
+  const [[packetBytes, autocommit, procedures] = []] = await db.query(`
+    SELECT @@max_allowed_packet, @@autocommit, (
+      SELECT count(*) FROM information_schema.routines
+      WHERE routine_schema = database() AND routine_name = '${db.address.space}_${WRITE}'
+    )`);
+  if (Number(autocommit) === 0) {
+    throw failure(db.address.name, "refusal", "autocommit is off, so reads would be stale. Set autocommit = 1");
+  }
+  await db.migrate(JOURNAL);
+  if (Number(procedures) === 0) {
+    await db.change(writeProcedure((name) => db.table(name))).catch((error: unknown) => {
+      if (codeOf(error) !== "ER_SP_ALREADY_EXISTS") throw error;
+    });
+  }
+  return Number(packetBytes);
+}
+
+async function risksOf(db: MysqlDatabase): Promise<string[]> {
+  const sql = "SELECT @@innodb_flush_log_at_trx_commit, @@log_bin, @@sync_binlog, @@max_allowed_packet";
+  const [flushes, hasBinlog, syncsBinlog, packetBytes = 0] = ((await db.query(sql))[0] ?? []).map(Number);
+  const loss = "so a loss of power can lose the latest steps, and an external call can then be repeated. Set it to 1.";
+  return [
+    (flushes === 0 || flushes === 2) && `innodb_flush_log_at_trx_commit is ${flushes}, ${loss}`,
+    hasBinlog === 1 && syncsBinlog !== 1 && `sync_binlog is ${syncsBinlog}, ${loss}`,
+    packetBytes < LEAST_PACKET_BYTES &&
+      `max_allowed_packet is ${packetBytes}, too little for large outputs. Set it to 64M.`,
+  ].filter((risk) => risk !== false);
+}

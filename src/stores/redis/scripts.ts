@@ -1,0 +1,234 @@
+import { PAGE_CHARS, PAGE_ROWS } from "../pages.js";
+import type { Script } from "./server.js";
+
+/**
+ * The keys of format 1, after the prefix:
+ *
+ *   format             its version
+ *   journal:SESSION    a stream, in which the entry with seq N has the id N-0
+ *   sessions           a sorted set of the sessions' names
+ *   checkpoints        a hash from a session's name to its last checkpoint
+ *   run:ID             a hash: the record, the lease, the run's number, what lists select by, and the lists that hold it
+ *   runs:LIST          a sorted set of ids; see lists.ts
+ *   last-run           the last number given to a run
+ *   claim:KEY          a hash: the claim, and its holder while it has no result
+ *   claims             a sorted set of the claims' keys
+ */
+export const FORMAT = 1;
+
+/** A script blocks the server, so a list that finds few of the runs it looks at goes on in another call. */
+const MAX_RUNS_SEEN = 2_000;
+
+function script(name: string, body: string): Script {
+  const prelude = `
+    local prefix, call = KEYS[1], redis.call
+    local function now()
+      local time = call('TIME')
+      return time[1] * 1000 + math.floor(time[2] / 1000)
+    end
+    local function found(id, time)
+      local run = call('HMGET', prefix .. 'run:' .. id, 'record', 'leaseUntil', 'number')
+      return run[1] and { run[1], (tonumber(run[2]) or 0) > time and 1 or 0, run[3] }
+    end`;
+  return { name, lua: `${prelude}\n${body}` };
+}
+
+export const GET_FORMAT = script("format", "return call('GET', prefix .. 'format') or 0");
+
+export const MARK_FORMAT = script("mark", `call('SETNX', prefix .. 'format', ${FORMAT})`);
+
+/**
+ * Takes a list of `Write` whose texts are places in ARGV, and gives each one's outcome or error. Redis undoes nothing,
+ * so all of a write's conditions are checked before its first change. A script that has written is not refused memory.
+ */
+export const WRITE = script(
+  "write",
+  `local function holds(change)
+    local held = call('HMGET', prefix .. 'claim:' .. change.key, 'holder', 'claim')
+    if change.mustBeFree then return not held[2] end
+    return not change.mustBeHeldBy or held[1] == change.mustBeHeldBy
+  end
+
+  local function changeClaim(change)
+    local key = prefix .. 'claim:' .. change.key
+    if change.claim then
+      call('ZADD', prefix .. 'claims', 0, change.key)
+      call('HSET', key, 'claim', ARGV[change.claim])
+      if change.holder then call('HSET', key, 'holder', change.holder) else call('HDEL', key, 'holder') end
+    else
+      call('ZREM', prefix .. 'claims', change.key)
+      call('DEL', key)
+    end
+  end
+
+  local function setOf(lists)
+    local set = {}
+    for name in string.gmatch(lists or '', '[^\\n]+') do set[name] = true end
+    return set
+  end
+
+  local function putRun(run)
+    local key = prefix .. 'run:' .. run.id
+    local earlier = call('HMGET', key, 'number', 'lists', 'wakeAt')
+    local number = earlier[1] or call('INCR', prefix .. 'last-run')
+    call('HSET', key, 'number', number, 'record', ARGV[run.record], 'lists', run.lists, 'tenant', run.tenant,
+      'user', run.user, 'session', run.session, 'isChild', run.isChild, 'status', run.status,
+      'hasRequests', run.hasRequests, 'wakeAt', run.wakeAt or '', 'owner', run.owner or '')
+    if run.leaseMs then call('HSET', key, 'leaseUntil', now() + run.leaseMs) end
+    local left = setOf(earlier[2])
+    for name in pairs(setOf(run.lists)) do
+      if left[name] then left[name] = nil else call('ZADD', prefix .. 'runs:' .. name, number, run.id) end
+    end
+    for name in pairs(left) do call('ZREM', prefix .. 'runs:' .. name, run.id) end
+    if run.wakeAt then call('ZADD', prefix .. 'runs:due', run.wakeAt, run.id)
+    elseif tonumber(earlier[3]) then call('ZREM', prefix .. 'runs:due', run.id) end
+  end
+
+  local function erase(name)
+    for _, id in ipairs(call('ZRANGE', prefix .. 'runs:by_session:' .. name, 0, -1)) do
+      local key = prefix .. 'run:' .. id
+      for list in pairs(setOf(call('HGET', key, 'lists'))) do call('ZREM', prefix .. 'runs:' .. list, id) end
+      call('ZREM', prefix .. 'runs:due', id)
+      call('UNLINK', key)
+    end
+    call('UNLINK', prefix .. 'journal:' .. name)
+    call('ZREM', prefix .. 'sessions', name)
+    call('HDEL', prefix .. 'checkpoints', name)
+  end
+
+  local function write(item)
+    local journal = item.name and prefix .. 'journal:' .. item.name
+    if journal then
+      local head = call('XLEN', journal)
+      if item.erases and head == 0 then return 'stored' end
+      if head ~= item.head then return 'seq_conflict' end
+    end
+    for _, change in ipairs(item.claims or {}) do
+      if not holds(change) then return 'claim_conflict' end
+    end
+    if item.erases then erase(item.name) end
+    for place, entry in ipairs(item.entries or {}) do
+      call('XADD', journal, (item.head + place) .. '-0', 'entry', ARGV[entry])
+    end
+    if item.entries and item.head == 0 then
+      call('ZADD', prefix .. 'sessions', 0, item.name)
+      -- The server may have been emptied since the store was opened.
+      call('SETNX', prefix .. 'format', ${FORMAT})
+    end
+    if item.checkpoint then call('HSET', prefix .. 'checkpoints', item.name, item.checkpoint) end
+    if item.run then putRun(item.run) end
+    for _, change in ipairs(item.claims or {}) do changeClaim(change) end
+    return 'stored'
+  end
+
+  local outcomes = {}
+  for place, item in ipairs(cjson.decode(ARGV[1])) do
+    local isDone, outcome = pcall(write, item)
+    outcomes[place] = isDone and outcome or '!' .. (type(outcome) == 'table' and outcome.err or outcome)
+  end
+  return outcomes`,
+);
+
+/** A few entries at a time, so that it stops soon after the page is full. */
+export const READ = script(
+  "read",
+  `local after, last, texts, size = tonumber(ARGV[2]), ARGV[2] + ARGV[3], {}, 0
+  while after + #texts < last do
+    local some = call('XRANGE', prefix .. 'journal:' .. ARGV[1], after + #texts + 1, last, 'COUNT', 8)
+    for _, entry in ipairs(some) do
+      texts[#texts + 1] = entry[2][2]
+      size = size + #entry[2][2]
+      if size > ${PAGE_CHARS} then return texts end
+    end
+    if #some < 8 then break end
+  end
+  return texts`,
+);
+
+export const HEADS = script(
+  "heads",
+  `local heads = {}
+  for place, name in ipairs(ARGV) do heads[place] = call('XLEN', prefix .. 'journal:' .. name) end
+  return heads`,
+);
+
+export const CHECKPOINT = script("checkpoint", "return call('HGET', prefix .. 'checkpoints', ARGV[1]) or 0");
+
+export const GET_RUN = script("run", "return found(ARGV[1], now())");
+
+/** Takes a list's name, a `RunQuery`, and a number to go on below. Gives the runs, and the next such number if any. */
+export const LIST_RUNS = script(
+  "list",
+  `local list, query, below = prefix .. 'runs:' .. ARGV[1], cjson.decode(ARGV[2]), tonumber(ARGV[3])
+  if query.before and not below then
+    below = tonumber(call('HGET', prefix .. 'run:' .. query.before, 'number'))
+    if not below then return { {} } end
+  end
+  local function matches(id)
+    local run = call('HMGET', prefix .. 'run:' .. id,
+      'tenant', 'user', 'session', 'status', 'isChild', 'hasRequests', 'wakeAt')
+    for place, name in ipairs({ 'tenant', 'user', 'sessionId', 'status' }) do
+      if query[name] and query[name] ~= run[place] then return false end
+    end
+    if query.rootsOnly and run[5] == '1' or query.hasRequests and run[6] ~= '1' then return false end
+    return not query.dueBy or (tonumber(run[7]) or math.huge) <= query.dueBy
+  end
+  local runs, time = {}, now()
+  local function isFullWith(id)
+    if #runs < query.limit and matches(id) then runs[#runs + 1] = found(id, time) end
+    return #runs >= query.limit
+  end
+
+  if ARGV[1] == 'due' then
+    local ids, numbers = call('ZRANGEBYSCORE', list, '-inf', query.dueBy), {}
+    for _, id in ipairs(ids) do numbers[id] = tonumber(call('HGET', prefix .. 'run:' .. id, 'number')) end
+    table.sort(ids, function(a, b) return numbers[a] > numbers[b] end)
+    for _, id in ipairs(ids) do
+      if numbers[id] < (below or math.huge) and isFullWith(id) then break end
+    end
+    return { runs }
+  end
+  for _ = 1, ${MAX_RUNS_SEEN}, 50 do
+    local ids = call('ZREVRANGEBYSCORE', list, below and below - 1 or '+inf', '-inf', 'LIMIT', 0, 50)
+    for _, id in ipairs(ids) do
+      if isFullWith(id) then return { runs } end
+    end
+    if #ids < 50 then return { runs } end
+    below = tonumber(call('HGET', prefix .. 'run:' .. ids[#ids], 'number'))
+  end
+  return { runs, below }`,
+);
+
+export const RENEW = script(
+  "renew",
+  `local leaseUntil = now() + ARGV[2]
+  for place = 3, #ARGV do
+    local key = prefix .. 'run:' .. ARGV[place]
+    if call('HGET', key, 'owner') == ARGV[1] then call('HSET', key, 'leaseUntil', leaseUntil) end
+  end`,
+);
+
+export const GET_CLAIM = script("claim", "return call('HGET', prefix .. 'claim:' .. ARGV[1], 'claim')");
+
+export const SESSIONS_AFTER = script(
+  "sessions",
+  `local rows = call('ZRANGEBYLEX', prefix .. 'sessions', ARGV[1], '+', 'LIMIT', 0, ${PAGE_ROWS})
+  for place, name in ipairs(rows) do
+    rows[place] = { name, call('XLEN', prefix .. 'journal:' .. name), call('HGET', prefix .. 'checkpoints', name) or 0 }
+  end
+  return rows`,
+);
+
+export const RUNS_AFTER = script(
+  "runs",
+  `local rows, time = call('ZRANGEBYSCORE', prefix .. 'runs:all', ARGV[1] + 1, '+inf', 'LIMIT', 0, ${PAGE_ROWS}), now()
+  for place, id in ipairs(rows) do rows[place] = found(id, time) end
+  return rows`,
+);
+
+export const CLAIMS_AFTER = script(
+  "claims",
+  `local rows = call('ZRANGEBYLEX', prefix .. 'claims', ARGV[1], '+', 'LIMIT', 0, ${PAGE_ROWS})
+  for place, key in ipairs(rows) do rows[place] = { key, call('HGET', prefix .. 'claim:' .. key, 'claim') } end
+  return rows`,
+);
