@@ -1,6 +1,6 @@
 import { defineAgent } from "tsmanus";
 import { describe, expect, test } from "vitest";
-import { setUp, tool } from "../support/runtime.js";
+import { collect, setUp, tool } from "../support/runtime.js";
 import { ADAPTER_NAMES, ADAPTERS, firstTool } from "./adapters.js";
 import { IMAGE, PIXEL, TALL_IMAGE } from "./claude-server.js";
 import { historyAfter, request, said, user } from "./support.js";
@@ -44,6 +44,19 @@ test.each(PAIRS)("a session goes from %s to %s in the middle of its calls, and b
   expect(toSecond).not.toContain("Private to first.");
   for (const body of [toFirst, toSecond])
     expect([body.match(/Page 1/g).length, body.includes(PIXEL)]).toEqual([4, true]);
+});
+
+test.each(ADAPTER_NAMES)("a run on %s that outgrows its window keeps the provider's rules", async (adapter) => {
+  let steps = 0;
+  const script = ({ body }) =>
+    body.tools && ++steps < 14
+      ? { reasoning: "Hm.", text: "On it. ".repeat(300), calls: [{ name: "read", arguments: { steps } }] }
+      : { text: "Done." };
+  const { server, model } = await ADAPTERS[adapter](script, { contextWindow: 8000, maxOutputTokens: 2100 });
+  const { runtime } = setUp([], [tool("read", () => `page ${steps} `.repeat(300))], { agent: { model } });
+  const run = await runtime.start("a", "Read it all.");
+  expect((await collect(run.events())).map(({ type }) => type)).toContain("context.compacted");
+  expect([(await run.result()).status, server.refusals]).toEqual(["completed", []]);
 });
 
 describe.each(["anthropic", "@ai-sdk/anthropic"])("%s", (adapter) => {
