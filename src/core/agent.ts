@@ -60,6 +60,8 @@ export interface Agent<Output = unknown> {
   readonly citations?: boolean;
   /** Removes the files that a run left outside the store. Called for each run of a session that is erased. */
   readonly eraseFiles?: (run: RunInfo) => Promise<void>;
+  /** @internal The absolute path of the folder in which the agent's tools work. */
+  readonly folderOf?: (run: RunInfo) => string;
   /** @internal Set on a team. */
   readonly conductor?: Conductor;
 }
@@ -90,6 +92,7 @@ const SETTINGS: readonly (keyof Agent)[] = [
   "toolSearch",
   "citations",
   "eraseFiles",
+  "folderOf",
   "conductor",
 ];
 

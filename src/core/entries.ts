@@ -36,18 +36,21 @@ export interface RunStarted {
   readonly traceparent?: string;
   /** Present on a child run. */
   readonly parent?: Parent;
-  /** The runtime that drives the run. */
-  readonly owner: string;
+  /** The runtime that drives the run. Absent where the run is left for a worker. */
+  readonly owner?: string;
+  /** Its workspaces were made before it began, so a worker that finds none must not take it. */
+  readonly hasFolders?: true;
 }
 
 /** A runtime takes the run over. Every earlier owner is fenced off by this entry. */
 export interface RunResumed {
   readonly type: "run.resumed";
-  readonly owner: string;
+  /** Absent where the run is left for a worker. */
+  readonly owner?: string;
   readonly limits?: Limits;
 }
 
-/** The owner lets go of a run that could advance, because its runtime is closing. */
+/** The owner lets go of a run that could advance, because its runtime is closing or others need its slot. */
 export interface RunReleased {
   readonly type: "run.released";
 }
@@ -56,6 +59,8 @@ export interface RunWaiting {
   readonly type: "run.waiting";
   /** The hash of a business key that another run's unsettled call holds. */
   readonly blockedOn?: string;
+  /** A child on another worker has found that its ancestors have stopped. */
+  readonly paused?: true;
 }
 
 export interface RunFinished extends Citations {

@@ -39,6 +39,7 @@ export function apply(state: SessionState, entry: Entry): void {
       run.status = "waiting";
       run.owner = undefined;
       run.blockedOn = entry.blockedOn;
+      run.paused = entry.paused;
       break;
     case "run.finished":
       run.status = entry.status;
@@ -160,6 +161,7 @@ function startRun(state: SessionState, entry: Entry & RunStarted): void {
     crashes: 0,
     conflicts: [],
     parent: entry.parent,
+    hasFolders: entry.hasFolders,
     follows: state.run?.status === "completed" ? undefined : state.run?.id,
     children: [],
   };

@@ -4,3 +4,6 @@ export class Halt extends Error {
     super("This process has stopped driving the run.");
   }
 }
+
+/** Parks a child whose ancestors have stopped. Its parent wakes it when they go on. */
+export class Pause extends Halt {}

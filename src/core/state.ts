@@ -81,6 +81,9 @@ export interface RunState {
   status: RunStatus;
   owner?: string;
   blockedOn?: string;
+  /** Of its last wait. */
+  paused?: true;
+  readonly hasFolders?: true;
   steps: number;
   usage: Usage;
   /** The last text that the model wrote. */

@@ -79,7 +79,9 @@ const CHECKS: Readonly<Record<keyof GeneralAgentOptions, Check>> = {
 export function generalAgent(options: GeneralAgentOptions): Agent {
   checkOptions(options);
   const undoDir = resolve(options.undoDir ?? `${STATE_FOLDER}/undo`);
-  const workspaceOf = workspaces(options, undoDir);
+  const folderOf = folders(options);
+  const hidden = [...(options.protect ?? []).map((path) => resolve(path)), undoDir];
+  const workspaceOf: WorkspaceOf = async (run) => openWorkspace(folderOf(run), hidden);
   const python =
     options.python && basename(options.python) !== options.python ? resolve(options.python) : options.python;
   const machine = new Machine({ python, sandbox: options.sandbox });
@@ -100,11 +102,11 @@ export function generalAgent(options: GeneralAgentOptions): Agent {
     tools: [...own, ...(options.tools ?? [])],
     toolSearch: { always: own.map(({ name }) => name) },
     limits: { ...options.limits, maxSteps: options.limits?.maxSteps ?? MAX_STEPS },
+    folderOf,
     async eraseFiles(run: RunInfo): Promise<void> {
-      const { workspace = defaultWorkspace } = options;
-      const root = inRootSession(run);
-      const folder = typeof workspace === "function" ? workspace(root) : workspace;
-      if (options.ownsWorkspace || folder === defaultWorkspace(root)) await eraseWorkspace(folder, undoDir);
+      const folder = folderOf(run);
+      if (options.ownsWorkspace || folder === defaultWorkspace(inRootSession(run)))
+        await eraseWorkspace(folder, undoDir);
     },
   });
 }
@@ -129,12 +131,11 @@ function inRootSession(run: RunInfo): RunInfo {
   return run.root ? { ...run, ...run.root } : run;
 }
 
-function workspaces({ workspace = defaultWorkspace, protect = [] }: GeneralAgentOptions, undoDir: string): WorkspaceOf {
+function folders({ workspace = defaultWorkspace }: GeneralAgentOptions): (run: RunInfo) => string {
   const fixed = typeof workspace === "string" ? resolve(workspace) : undefined;
-  const hidden = [...protect.map((path) => resolve(path)), undoDir];
-  return async (run) => {
+  return (run) => {
     const folder = typeof workspace === "function" ? workspace(inRootSession(run)) : fixed;
-    if (typeof folder === "string" && folder !== "") return openWorkspace(folder, hidden);
+    if (typeof folder === "string" && folder !== "") return resolve(folder);
     throw new TSManusError("invalid_config", "The workspace function of generalAgent must return a path.");
   };
 }

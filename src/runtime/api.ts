@@ -7,6 +7,7 @@ import type { InitialMemory } from "../core/memory.js";
 import type { Input, Message } from "../core/messages.js";
 import type { ToolSpec } from "../core/model.js";
 import type { Policy } from "../core/policy.js";
+import type { Queue } from "../core/queue.js";
 import type { RedactionRule } from "../core/redaction.js";
 import type { Answer, Request } from "../core/requests.js";
 import type { RunResult, RunStatus, RunSummary } from "../core/result.js";
@@ -17,6 +18,8 @@ export interface RuntimeOptions {
   readonly agents: readonly Agent[];
   /** Defaults to SQLite in `.tsmanus/tsmanus.db`. The runtime closes it. */
   readonly store?: Store;
+  /** With a queue, runs are carried out by the runtimes on it that `work`. The runtime closes it. */
+  readonly queue?: Queue;
   readonly policy?: Policy;
   /** The first is the outermost. */
   readonly extensions?: readonly Extension[];
@@ -140,8 +143,13 @@ export interface Recovery {
 /** Unbound, its methods are trusted host code, free to do anything in the tenant `default`. */
 export interface Runtime extends RuntimeView {
   as(identity: Identity): RuntimeView;
-  /** Takes over every run, in any tenant, that could advance but has no live owner. Denies expired approvals. */
+  /**
+   * Takes over every run, in any tenant, that could advance but has no live owner. Denies expired approvals.
+   * With a queue it leaves them to the workers, which do this by themselves.
+   */
   recover(): Promise<Recovery>;
+  /** Carries out the queue's runs, `concurrency` (50) at once, until `close`. Resolves once it has begun. */
+  work(options?: { concurrency?: number }): Promise<void>;
   /** In all tenants, erases finished sessions that have been idle this long. Memories go only if they are given an age too. */
   prune(ages: { olderThanMs: number; memoriesOlderThanMs?: number }): Promise<Erased>;
   /** Starts nothing new, gives running tool calls `timeoutMs` (10 seconds) to finish, and frees the runs for others. */

@@ -13,9 +13,11 @@ import type { Append, SessionKey, Store, StoredRun } from "../core/store.js";
 import type { LateResult } from "../tools/host.js";
 import { prepareAgents, type ReadyAgent } from "./agents.js";
 import type { RuntimeOptions } from "./api.js";
+import { checkAncestors } from "./children/check-in.js";
 import { Brood } from "./children/brood.js";
 import { detached } from "./detach.js";
 import { Drive, type DriveHost, type Uplink } from "./drive/drive.js";
+import { Fleet } from "./fleet/fleet.js";
 import { Journal, type JournalSettings } from "./journal.js";
 import { Keeper } from "./keeper.js";
 import { recordLate } from "./late.js";
@@ -36,6 +38,7 @@ export class Engine implements DriveHost, JournalSettings {
   readonly leaseMs: number;
   readonly keeper: Keeper;
   readonly outlet: Outlet;
+  readonly fleet: Fleet | undefined;
   readonly #extensions: readonly Extension[];
   readonly #locks = new Map<string, Promise<unknown>>();
   readonly #chores = new Set<Promise<unknown>>();
@@ -49,6 +52,12 @@ export class Engine implements DriveHost, JournalSettings {
     this.outlet = new Outlet(new Redactor(options.redact), this.#extensions);
     this.store = patientStore(options.store ?? openStore(), this.leaseMs);
     this.keeper = new Keeper(this.store, this.owner, this.leaseMs);
+    this.fleet = options.queue && new Fleet(this, options.queue);
+  }
+
+  /** The owner of a run that a caller starts or continues here: nobody, if a worker is to take it. */
+  get firstOwner(): string | undefined {
+    return this.fleet ? undefined : this.owner;
   }
 
   get isClosing(): boolean {
@@ -91,11 +100,16 @@ export class Engine implements DriveHost, JournalSettings {
     if (run?.id !== runId || run.owner !== this.owner || this.keeper.get(runId)) return undefined;
     const drive = new Drive(this, this.agents.get(run.agent) as ReadyAgent, journal, uplink);
     this.keeper.add(drive);
+    this.fleet?.broadcastFrom(drive);
     return drive;
   }
 
   broodFor(parent: Drive): Brood {
     return new Brood(this, parent);
+  }
+
+  checkAncestors(child: Drive): Promise<void> {
+    return checkAncestors(this, child);
   }
 
   onDriveEnded(drive: Drive): void {
@@ -109,6 +123,7 @@ export class Engine implements DriveHost, JournalSettings {
         if (entry.runId === info.runId && isShown(entry))
           this.outlet.tell(this.outlet.eventOf(entry, info.traceId), info);
     }
+    this.fleet?.onWritten(append);
     for (const key of keysToWake(append, state)) this.inBackground(() => wakeBlocked(this, key));
   }
 
@@ -129,6 +144,7 @@ export class Engine implements DriveHost, JournalSettings {
   }
 
   async #shutDown(timeoutMs: number): Promise<void> {
+    this.fleet?.leave();
     await Promise.allSettled(this.#locks.values());
     const drives = this.keeper.all();
     // A model call has no effect, so nothing is lost by making it again elsewhere.
@@ -142,7 +158,7 @@ export class Engine implements DriveHost, JournalSettings {
     const parts = new Set(
       [...this.agents.values()].flatMap(({ definition }) => [...modelsOf(definition), definition.memory]),
     );
-    const closed = await Promise.allSettled([...this.#extensions, ...parts].map(async (part) => part?.close?.()));
+    const closed = await Promise.allSettled([...this.#extensions, ...parts, this.fleet].map(async (part) => part?.close?.()));
     await this.store.close();
     for (const outcome of closed) if (outcome.status === "rejected") throw outcome.reason;
   }

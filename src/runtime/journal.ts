@@ -43,6 +43,16 @@ export class Journal {
     return this.#inOrder(() => this.#catchUp());
   }
 
+  /** Folds in entries that were read elsewhere, as far as they follow on. They must end where an append does. */
+  follow(entries: readonly Entry[]): Promise<void> {
+    return this.#inOrder(async () => {
+      const unseen = entries.filter(({ seq }) => seq > this.seq);
+      if (unseen.length > 0 && unseen[0]?.seq !== this.seq + 1) return this.#catchUp();
+      for (const entry of unseen) apply(this.state, entry);
+      this.#advance(unseen);
+    });
+  }
+
   /** Stores what `decide` returns. After a conflict it folds in what others wrote, and asks `decide` again. */
   commit(runId: string, decide: Decide): Promise<void> {
     return this.#inOrder(async () => {
@@ -121,7 +131,7 @@ export class Journal {
     const lastSeq = this.seq + entries.length;
     const run = previewRun(this.state, unfolded);
     const record = run?.id === runId ? recordOf(run, sessionId, lastSeq) : write.record && { ...write.record, lastSeq };
-    const takesLease = unfolded.some(({ type }) => type === "run.started" || type === "run.resumed");
+    const takesLease = unfolded.some((entry) => "owner" in entry && entry.owner !== undefined);
     return { ...append, run: record, leaseMs: takesLease ? this.#settings.leaseMs : undefined };
   }
 

@@ -45,7 +45,7 @@ export async function respond(
             answer,
             by: caller.identity.user,
           });
-      isTaken = run.owner === undefined && engine.agents.has(run.agent);
+      isTaken = !engine.fleet && run.owner === undefined && engine.agents.has(run.agent);
       const resumed: EntryBody[] = isTaken ? [{ type: "run.resumed", owner: engine.owner }] : [];
       return { ...write, entries: [...write.entries, ...resumed], flush: true };
     });

@@ -11,6 +11,7 @@ import { recoverAll } from "./takeover.js";
 import { createView, handleOf } from "./view.js";
 
 const DEFAULT_CLOSE_MS = 10_000;
+const DEFAULT_CONCURRENCY = 50;
 
 /** `openDefaultStore` is called only if the options name no store and are valid. Runs of `unlisted` go on, but cannot be started. */
 export function assembleRuntime(
@@ -30,8 +31,18 @@ export function assembleRuntime(
     async recover(): Promise<Recovery> {
       engine.checkOpen();
       const resumed: RunHandle[] = [];
-      const skipped = await recoverAll(engine, (record) => resumed.push(handleOf(engine, HOST, record, true)));
+      const skipped = engine.fleet
+        ? []
+        : await recoverAll(engine, (record) => resumed.push(handleOf(engine, HOST, record, true)));
       return { resumed, skipped };
+    },
+
+    async work(options: { concurrency?: number } = {}): Promise<void> {
+      engine.checkOpen();
+      checkNames("work", options, ["concurrency"]);
+      checkCounts("work", options);
+      if (!engine.fleet) throw new TSManusError("invalid_config", "work needs createRuntime({ queue }).");
+      await engine.fleet.work(Math.floor(options.concurrency ?? DEFAULT_CONCURRENCY));
     },
 
     prune(ages: Parameters<Runtime["prune"]>[0]): Promise<Erased> {
@@ -48,11 +59,12 @@ export function assembleRuntime(
 function checkOptions(options: RuntimeOptions): void {
   if (!Array.isArray(options?.agents))
     throw new TSManusError("invalid_config", "createRuntime needs { agents: [...] }.");
-  const { store, policy = {}, extensions = [], redact = [], leaseMs } = options;
+  const { store, queue, policy = {}, extensions = [], redact = [], leaseMs } = options;
   // `server` belongs to the command, whose config file a host may pass in whole.
   checkNames("createRuntime", options, [
     "agents",
     "store",
+    "queue",
     "policy",
     "extensions",
     "services",
@@ -72,6 +84,9 @@ function checkOptions(options: RuntimeOptions): void {
   if (extensions.some((each) => typeof each !== "object" || Array.isArray(each))) {
     const advice = 'For names of modules, use loadExtensions from "tsmanus/toolkit".';
     throw new TSManusError("invalid_config", `Each extension must be an object. ${advice}`);
+  }
+  if (queue !== undefined && typeof queue?.wake !== "function") {
+    throw new TSManusError("invalid_config", 'queue must be a queue, such as bullQueue(url) from "tsmanus/worker".');
   }
   if (store !== undefined && typeof store?.append !== "function") {
     throw new TSManusError("invalid_config", 'store must be a store, such as sqliteStore(path) from "tsmanus/sqlite".');

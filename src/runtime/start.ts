@@ -18,6 +18,7 @@ import type { StartOptions } from "./api.js";
 import { cancelChildren } from "./cancel.js";
 import { refuseChild } from "./children/ancestors.js";
 import type { Engine } from "./engine.js";
+import { withFolders } from "./fleet/folders.js";
 import { checkContext, checkFits, checkId, checkInput, checkRunLimits } from "./inputs.js";
 import { Journal } from "./journal.js";
 import { wake } from "./takeover.js";
@@ -51,9 +52,9 @@ export async function startRun(
         checkSession(state, caller, sessionId);
         checkFits(ready, started.input, state);
         previous = state.run;
-        return state.run?.turn
-          ? undefined
-          : { entries: [claim ? { ...started, key: claim.key } : started], claims: claim && [claim] };
+        if (state.run?.turn) return undefined;
+        const first = engine.fleet ? await withFolders(ready.definition, started, runId, sessionId) : started;
+        return { entries: [claim ? { ...first, key: claim.key } : first], claims: claim && [claim] };
       });
       const { run } = journal.state;
       if (earlier || run?.id === runId) return void engine.driveIfOwned(journal, runId);
@@ -65,7 +66,7 @@ export async function startRun(
   const ended = previous;
   if (ended?.children.length) engine.inBackground(() => cancelChildren(engine, journal.session.tenant, ended));
   const { firstSeq, traceparent } = journal.state.run as RunState;
-  return { runId, session: journal.session, firstSeq, traceId: traceIdOf(traceparent), continues: true };
+  return { runId, session: journal.session, firstSeq, traceId: traceIdOf(traceparent), continues: true, isNew: true };
 }
 
 function agentOf(engine: Engine, agent: Agent | string): ReadyAgent {
@@ -99,7 +100,7 @@ function startedEntry(
     agent: agent.name,
     input: checkInput(input),
     identity: caller.identity,
-    owner: engine.owner,
+    owner: engine.firstOwner,
     ...(trace && { traceparent: trace }),
     ...(context !== undefined && { context: checkContext(context) }),
     ...(limits && { limits: checkRunLimits(limits) }),

@@ -6,12 +6,15 @@ import { isAbandoned } from "../tools/business-keys.js";
 import { unknownAgent } from "./agents.js";
 import { wakeAncestors } from "./children/ancestors.js";
 import type { Engine } from "./engine.js";
+import { checkFolders } from "./fleet/folders.js";
 import { isDead } from "./owner.js";
 
 export interface TakeOverOptions {
   /** A failed run goes on only when someone asks for that run. */
   readonly alsoFailed: boolean;
   readonly limits?: Limits;
+  /** On a queue, anyone else only makes the run ready for a worker. */
+  readonly asWorker?: boolean;
 }
 
 /** The run could advance, and no live runtime is advancing it. */
@@ -32,18 +35,24 @@ async function canGoOn(engine: Engine, record: StoredRun, alsoFailed: boolean): 
 }
 
 /** Makes this runtime the run's owner if it can go on and has none. Of any number who try at once, one succeeds. */
-export function takeOver(engine: Engine, seen: StoredRun, { alsoFailed, limits }: TakeOverOptions): Promise<boolean> {
+export function takeOver(engine: Engine, seen: StoredRun, { alsoFailed, limits, asWorker }: TakeOverOptions): Promise<boolean> {
   const { runId, agent } = seen.summary;
   return engine.exclusively(runId, async () => {
     if (!(await canGoOn(engine, seen, alsoFailed))) return false;
     engine.checkOpen();
-    if (!engine.agents.has(agent)) {
+    const ready = engine.agents.get(agent);
+    if (!ready) {
       throw unknownAgent(
         agent,
         engine.agents,
         ` Run ${runId} is stored as it stands, and goes on when a runtime with that agent resumes it.`,
       );
     }
+    if (engine.fleet && !asWorker && !limits && seen.summary.status === "running") {
+      engine.fleet.wake(seen);
+      return false;
+    }
+    const owner = asWorker ? engine.owner : engine.firstOwner;
     const journal = await engine.openJournal(seen.summary, runId);
     let isTaken = false;
     await journal.commit(runId, async ({ run }) => {
@@ -58,7 +67,8 @@ export function takeOver(engine: Engine, seen: StoredRun, { alsoFailed, limits }
           `Run ${runId} is not its session's latest run. Start a new run instead.`,
         );
       }
-      return { entries: [{ type: "run.resumed", owner: engine.owner, ...(limits && { limits }) }] };
+      if (asWorker) await checkFolders(ready.definition, run, seen.summary.sessionId);
+      return { entries: [{ type: "run.resumed", owner, ...(limits && { limits }) }] };
     });
     if (isTaken) engine.driveIfOwned(journal, runId);
     return isTaken;
@@ -75,7 +85,7 @@ export async function wake(engine: Engine, root: StoredRun | undefined): Promise
   if (root && engine.agents.has(root.summary.agent)) await takeOver(engine, root, { alsoFailed: false });
 }
 
-/** A child is never taken over by itself. If its wait is over, its root is, and drives it. */
+/** A child never ends its wait by itself. Its root is taken over, and wakes it. */
 async function rootToWake(engine: Engine, record: StoredRun): Promise<StoredRun | undefined> {
   if (!record.summary.root) return record;
   return (await canGoOn(engine, record, false)) ? wakeAncestors(engine, record) : undefined;
@@ -88,7 +98,8 @@ export async function recoverAll(
 ): Promise<{ runId: string; reason: string }[]> {
   const skipped: { runId: string; reason: string }[] = [];
   for (const query of [
-    { status: "running", rootsOnly: true },
+    // A worker's sweep has its own way with these.
+    ...(engine.fleet ? [] : [{ status: "running", rootsOnly: true } as const]),
     { dueBy: Date.now(), rootsOnly: true },
     { blockedOn: true },
   ] as const) {

@@ -49,3 +49,8 @@ export function mustSettle({ effect, key }: ToolStarted): boolean {
 export function idempotencyKeyOf(runId: string, call: CallState): string {
   return call.started?.adopts ?? `${runId}.${call.id}`;
 }
+
+/** The call is under way, and if it were interrupted its outcome would have to be settled. */
+export function isUnsettled({ started, result, open }: CallState): boolean {
+  return !!started && mustSettle(started) && !result && !open;
+}

@@ -1,13 +1,11 @@
 import { type Child, canAdvance } from "../../core/family/children.js";
-import { Halt } from "../../core/halt.js";
 import type { Drive } from "../drive/drive.js";
 import type { Engine } from "../engine.js";
-import { Stretch } from "./stretch.js";
+import { LocalStretch } from "./local-stretch.js";
+import { RemoteStretch } from "./remote-stretch.js";
+import type { Stretch } from "./stretch.js";
 
-/**
- * Keeps a run's children going. A child is driven only by the process that drives its parent, so the root's
- * lease decides who owns the whole tree. Whatever happens in the parent's journal makes it look again.
- */
+/** Keeps a run's children going. Whatever happens in the parent's journal makes it look again. */
 export class Brood {
   /** Counts the parent's entries and the ends of stretches, so that a reader can tell if anything has happened. */
   changes = 0;
@@ -22,7 +20,7 @@ export class Brood {
     this.#engine = engine;
     this.#parent = parent;
     parent.signal.addEventListener("abort", () => {
-      for (const stretch of this.#stretches.values()) stretch.drive?.stop(new Halt());
+      for (const stretch of this.#stretches.values()) stretch.stop();
       this.#changed();
     });
   }
@@ -32,7 +30,7 @@ export class Brood {
   }
 
   get hasUnsettledCall(): boolean {
-    return [...this.#stretches.values()].some(({ drive }) => drive?.hasUnsettledCall);
+    return [...this.#stretches.values()].some((stretch) => stretch.hasUnsettledCall);
   }
 
   /** Resolves when the condition holds, or when no child is under way. Throws `Halt` if the parent must stop. */
@@ -65,7 +63,7 @@ export class Brood {
 
   #begin(child: Child): void {
     const { childRunId } = child.started;
-    const stretch = new Stretch(this.#engine, this.#parent, child);
+    const stretch = new (this.#engine.fleet ? RemoteStretch : LocalStretch)(this.#engine, this.#parent, child);
     this.#stretches.set(childRunId, stretch);
     this.#engine.inBackground(async () => {
       await stretch.run().catch((cause) => {

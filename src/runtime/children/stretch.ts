@@ -1,7 +1,6 @@
 import type { EntryBody, RunStarted } from "../../core/entries.js";
 import { type Child, failsTree, findChild, HAND_IN } from "../../core/family/children.js";
 import type { ChildAdvanced, ChildFinished, ChildStarted } from "../../core/family/entries.js";
-import { Halt } from "../../core/halt.js";
 import { imagesOf } from "../../core/images.js";
 import type { Input, Message } from "../../core/messages.js";
 import { isUnfinished, openRequests, type RunState } from "../../core/state.js";
@@ -9,107 +8,90 @@ import type { Write } from "../../core/write.js";
 import { relayWrite } from "../../tools/requests.js";
 import { type ReadyAgent, unknownAgent } from "../agents.js";
 import { cancelChildren, cancelRun } from "../cancel.js";
-import type { Drive, Uplink } from "../drive/drive.js";
+import type { Drive } from "../drive/drive.js";
 import { RunFailure } from "../drive/failure.js";
 import type { Engine } from "../engine.js";
 import { Journal } from "../journal.js";
 
 /** Takes one child as far as it can go: to its end or to a wait. All that it does is reported in the parent's journal. */
-export class Stretch implements Uplink {
+export abstract class Stretch {
   readonly parent: Drive;
-  drive: Drive | undefined;
-  readonly #engine: Engine;
-  readonly #started: ChildStarted;
-  readonly #journal: Journal;
+  protected readonly engine: Engine;
+  protected readonly started: ChildStarted;
+  protected readonly journal: Journal;
   /** A wake-up that comes during this stretch may come too late for it, and gets another. */
   readonly #wakes: number;
 
   constructor(engine: Engine, parent: Drive, { started, wakes }: Child) {
-    this.#engine = engine;
+    this.engine = engine;
     this.parent = parent;
-    this.#started = started;
+    this.started = started;
     this.#wakes = wakes;
-    this.#journal = new Journal(engine, { tenant: parent.info.tenant, sessionId: started.childSessionId });
+    this.journal = new Journal(engine, { tenant: parent.info.tenant, sessionId: started.childSessionId });
   }
+
+  /** A call whose outcome would have to be settled is under way, in the child or below it. */
+  abstract get hasUnsettledCall(): boolean;
+
+  /** For answers that come while the child is under way. If it parks first, the next stretch brings them. */
+  abstract passAnswers(): void;
+
+  /** The parent has stopped. */
+  abstract stop(): void;
+
+  /** Resolves when the child has stopped, or the parent. */
+  protected abstract advance(): Promise<void>;
 
   /** Rejects with whatever must fail the parent too. */
   async run(): Promise<void> {
-    const engine = this.#engine;
-    const journal = this.#journal;
-    const { childRunId, agent } = this.#started;
+    const { engine, journal, parent } = this;
+    const { childRunId, agent } = this.started;
     if (!engine.agents.has(agent)) {
       throw new RunFailure(
         "tool_missing",
         unknownAgent(agent, engine.agents, " Restore it and resume the run.").message,
       );
     }
-    // The parent's last drive in this process may still be letting go of the child.
-    await engine.keeper.get(childRunId)?.ended;
-    await journal.sync();
-    await journal.commit(childRunId, () => this.#opening());
-    this.drive = engine.driveIfOwned(journal, childRunId, this);
-    if (!this.parent.isDriving) this.drive?.stop(new Halt());
-    await this.drive?.ended;
-    // Whoever cancelled may have looked for this child before it was there.
-    if (this.parent.result?.status === "cancelled") return cancelRun(engine, journal.session, childRunId);
-    if (this.drive?.storeError) throw this.drive.storeError;
-    const result = this.drive?.result;
-    const failure = result?.status === "failed" && failsTree(result.reason) ? result : undefined;
-    if (this.#hasEnded()) await cancelChildren(engine, journal.session.tenant, this.#run as RunState);
-    await this.parent.commit(() => this.#report(true));
-    if (failure) throw new RunFailure(failure.reason, failure.error.message, failure.error.code);
+    try {
+      await this.advance();
+    } finally {
+      // Whoever cancelled may have looked for this child before it was there.
+      if (parent.result?.status === "cancelled") await cancelRun(engine, journal.session, childRunId);
+    }
+    if (parent.result?.status === "cancelled") return;
+    const { reason, error } = this.childRun?.finished ?? {};
+    if (this.hasEnded) await cancelChildren(engine, journal.session.tenant, this.childRun as RunState);
+    await parent.commit(() => this.reportWrite(true));
+    if (reason && error && failsTree(reason)) throw new RunFailure(reason, error.message, error.code);
   }
 
-  async report(): Promise<void> {
-    await this.parent.commit(() => this.#report(false));
-    await this.parent.uplink?.report();
-  }
-
-  /** For answers that come while the child is under way. If it parks first, the next stretch brings them. */
-  passAnswers(): void {
-    const { drive } = this;
-    if (drive && this.#child.answers.length > 0) drive.commit(() => this.#answers(drive.run)).catch(() => {});
-  }
-
-  get #child(): Child {
-    return findChild(this.parent.run, this.#started.childRunId) as Child;
+  /** As the parent knows it. */
+  protected get child(): Child {
+    return findChild(this.parent.run, this.started.childRunId) as Child;
   }
 
   /** Absent until the child's first entry is stored. */
-  get #run(): RunState | undefined {
-    const { run } = this.#journal.state;
-    return run?.id === this.#started.childRunId ? run : undefined;
+  protected get childRun(): RunState | undefined {
+    const { run } = this.journal.state;
+    return run?.id === this.started.childRunId ? run : undefined;
   }
 
-  #hasEnded(): boolean {
-    const run = this.#run;
+  protected get hasEnded(): boolean {
+    const run = this.childRun;
     return !!run && !isUnfinished(run.status) && !failsTree(run.finished?.reason);
   }
 
-  /** The parent's lease covers the child, so the child is taken from whoever has it. */
-  async #opening(): Promise<Write | undefined> {
-    if (this.#hasEnded()) return undefined;
-    // After the child's journal was read: if a new owner of the parent takes the child first, this write conflicts.
-    await this.parent.journal.sync();
-    this.parent.checkMayStart();
-    const run = this.#run;
-    if (!run) return { entries: [this.#firstEntry()] };
-    const { entries, claims } = await this.#answers(run);
-    const limits = this.#started.duty && this.parent.run.limits;
-    return { entries: [...entries, { type: "run.resumed", owner: this.#engine.owner, limits }], claims };
+  protected answersFor(run: RunState): Promise<Write> {
+    return relayWrite(this.engine.store, run, this.child.answers);
   }
 
-  #answers(run: RunState): Promise<Write> {
-    return relayWrite(this.#engine.store, run, this.#child.answers);
-  }
-
-  #firstEntry(): RunStarted {
-    const { agent, input: text, duty, terms: { limits, ...terms } = {} } = this.#started;
+  protected firstEntry(): RunStarted {
+    const { agent, input: text, duty, terms: { limits, ...terms } = {} } = this.started;
     const { info, run, state } = this.parent;
     // A goal's images belong to it, so each member that is told the goal gets them.
-    const images = duty && this.#journal.seq === 0 ? imagesOf(state.messages[run.inputAt] as Message) : [];
+    const images = duty && this.journal.seq === 0 ? imagesOf(state.messages[run.inputAt] as Message) : [];
     const input: Input = images.length > 0 ? [...images, { type: "text", text }] : text;
-    const { citations, memory } = (this.#engine.agents.get(agent) as ReadyAgent).definition;
+    const { citations, memory } = (this.engine.agents.get(agent) as ReadyAgent).definition;
     return {
       type: "run.started",
       agent,
@@ -117,7 +99,7 @@ export class Stretch implements Uplink {
       identity: run.identity,
       context: run.context,
       traceparent: run.traceparent,
-      owner: this.#engine.owner,
+      owner: this.engine.firstOwner,
       limits,
       parent: {
         ...terms,
@@ -133,17 +115,17 @@ export class Stretch implements Uplink {
   }
 
   /** The parent hears of the child's end only in the last report, when nothing of the child is under way any more. */
-  #report(isLast: boolean): Write | undefined {
-    const { childRunId, childSessionId } = this.#started;
-    const run = this.#run;
+  protected reportWrite(isLast: boolean): Write | undefined {
+    const { childRunId, childSessionId } = this.started;
+    const run = this.childRun;
     const child = findChild(this.parent.run, childRunId);
-    if (!run || !child || (!isLast && child.upTo >= this.#journal.seq)) return undefined;
+    if (!run || !child || (!isLast && child.upTo >= this.journal.seq)) return undefined;
     const advanced: ChildAdvanced = {
       type: "child.advanced",
       childRunId,
       childSessionId,
       after: Math.max(child.upTo, run.firstSeq - 1),
-      upTo: this.#journal.seq,
+      upTo: this.journal.seq,
       isWaiting: run.status === "waiting",
       usage: run.usage,
       requests: openRequests(run),
@@ -152,9 +134,9 @@ export class Stretch implements Uplink {
       wakes: this.#wakes,
     };
     const entries: EntryBody[] = [advanced];
-    if (isLast && run.finished && this.#hasEnded()) {
+    if (isLast && run.finished && this.hasEnded) {
       const { status, text, output, files, reason, error } = run.finished;
-      const value = this.#journal.state.memory.get(HAND_IN)?.value;
+      const value = this.journal.state.memory.get(HAND_IN)?.value;
       entries.push({
         type: "child.finished",
         childRunId,

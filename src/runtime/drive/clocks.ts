@@ -25,7 +25,7 @@ export class Clocks {
   /** Nobody resumes a child that has timed out, so it first sees its `external` calls through, or their outcome would stay unknown. */
   stopIfOverdue(): void {
     const drive = this.#drive;
-    if (this.#overdue && !(drive.uplink && drive.hasUnsettledCall)) drive.stop(this.#overdue);
+    if (this.#overdue && !(drive.run.parent && drive.hasUnsettledCall)) drive.stop(this.#overdue);
   }
 
   clear(): void {

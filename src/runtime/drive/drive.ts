@@ -1,15 +1,15 @@
 import { setMaxListeners } from "node:events";
-import type { Entry, ModelReplied, ToolStarted } from "../../core/entries.js";
+import type { Entry, EntryBody, ModelReplied, ToolStarted } from "../../core/entries.js";
 import { hasCode, messageOf } from "../../core/errors.js";
-import { Halt } from "../../core/halt.js";
+import { Halt, Pause } from "../../core/halt.js";
 import type { RunInfo } from "../../core/identity.js";
 import { resultOf, runInfoOf } from "../../core/projection.js";
 import type { RunResult } from "../../core/result.js";
-import type { CallState, RunState, SessionState } from "../../core/state.js";
+import type { RunState, SessionState } from "../../core/state.js";
 import type { Store } from "../../core/store.js";
 import type { Usage } from "../../core/usage.js";
 import type { Decide } from "../../core/write.js";
-import { mustSettle } from "../../tools/execution.js";
+import { isUnsettled } from "../../tools/execution.js";
 import type { CallHost, CallSettings, LateResult } from "../../tools/host.js";
 import type { ReadyAgent } from "../agents.js";
 import type { Brood } from "../children/brood.js";
@@ -33,6 +33,8 @@ export interface DriveHost {
   readonly isClosing: boolean;
   reportLate(run: RunInfo, started: ToolStarted, late: LateResult): void;
   broodFor(parent: Drive): Brood;
+  /** For a child whose parent is driven elsewhere. Throws `Halt` unless its ancestors still run. */
+  checkAncestors(child: Drive): Promise<void>;
   onDriveEnded(drive: Drive): void;
 }
 
@@ -65,6 +67,10 @@ export class Drive implements CallHost {
   result: RunResult | undefined;
   /** Why that result could not be stored. */
   storeError: unknown;
+  /** Others need its worker, so it goes back into the queue before its next step. */
+  mustYield = false;
+  /** Told when it has handed a child to the workers. */
+  onDelegated: (() => void) | undefined;
   readonly #host: DriveHost;
   readonly #controller = new AbortController();
   #flush: NodeJS.Immediate | undefined;
@@ -82,7 +88,7 @@ export class Drive implements CallHost {
     this.info = runInfoOf(this.run, journal.session.sessionId);
     this.uplink = uplink;
     const limits = limitsOf(this.run.limits, agent.definition.limits);
-    this.limits = uplink ? { ...limits, tokenBudget: Number.POSITIVE_INFINITY } : limits;
+    this.limits = this.run.parent ? { ...limits, tokenBudget: Number.POSITIVE_INFINITY } : limits;
     this.budget = uplink?.parent.budget ?? new Budget(this.run, limits.tokenBudget);
     this.calls = agent.calls;
     this.store = host.store;
@@ -124,8 +130,6 @@ export class Drive implements CallHost {
 
   /** A call whose outcome would have to be settled is under way, in this run or below it. */
   get hasUnsettledCall(): boolean {
-    const isUnsettled = ({ started, result, open }: CallState): boolean =>
-      !!started && mustSettle(started) && !result && !open;
     return this.run.turn?.calls.some(isUnsettled) || (this.#brood?.hasUnsettledCall ?? false);
   }
 
@@ -150,6 +154,11 @@ export class Drive implements CallHost {
     if (!this.isDriving || this.#host.isClosing) throw new Halt();
   }
 
+  /** Before each step a child makes sure that its ancestors still run, and learns what they have spent. */
+  checkIn(): Promise<void> {
+    return this.uplink ? this.uplink.report() : this.#host.checkAncestors(this);
+  }
+
   untilChildren(condition: () => boolean): Promise<void> {
     return this.brood.until(condition);
   }
@@ -169,8 +178,9 @@ export class Drive implements CallHost {
     const { unfinished } = this;
     const failure = cause instanceof Halt ? undefined : asFailure(cause);
     this.#abort();
+    const halted: EntryBody = cause instanceof Pause ? { type: "run.waiting", paused: true } : { type: "run.released" };
     const decide: Decide = () =>
-      this.#markEnded && { entries: [failure ? failedEntry(this.run, failure, unfinished) : { type: "run.released" }] };
+      this.#markEnded && { entries: [failure ? failedEntry(this.run, failure, unfinished) : halted] };
     // After a failure of the store, even in a child, the run stays an orphan, so that `recover` picks it up.
     const written = hasCode(cause, "store_error") ? Promise.reject(cause) : this.journal.commit(this.run.id, decide);
     written.catch((error) => {

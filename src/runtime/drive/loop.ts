@@ -1,9 +1,10 @@
+import { Halt } from "../../core/halt.js";
 import type { Turn } from "../../core/state.js";
 import type { Write } from "../../core/write.js";
 import { runTurn } from "../../tools/turn.js";
 import { compact } from "./compact.js";
 import { conduct } from "./conduct.js";
-import type { Drive, Uplink } from "./drive.js";
+import type { Drive } from "./drive.js";
 import { overBudget, RunFailure } from "./failure.js";
 import { betweenSteps } from "./gates.js";
 import { recall } from "./recall.js";
@@ -23,6 +24,7 @@ export async function loop(drive: Drive): Promise<void> {
       `${MAX_CRASHES} processes in a row died on this step. Find the cause, then resume the run.`,
     );
   }
+  if (drive.run.parent && !drive.uplink) await drive.checkIn();
   if (drive.run.children.length > 0) drive.brood.tend();
   const { conductor } = drive.agent.definition;
   if (conductor) return conduct(drive, conductor);
@@ -38,17 +40,17 @@ export async function loop(drive: Drive): Promise<void> {
     } else if (betweenSteps(state, run, limits)) {
       await drive.commit(() => conclude(drive));
     } else {
-      if (drive.uplink) await checkIn(drive, drive.uplink);
+      if (drive.mustYield) throw new Halt();
+      if (run.parent) await checkIn(drive);
       drive.restartStepClock();
       await think(drive);
     }
   }
 }
 
-/** Before each step a child makes sure that its ancestors still run here, know all that it did, and have tokens left. */
-async function checkIn({ budget }: Drive, uplink: Uplink): Promise<void> {
-  await uplink.report();
-  if (budget.left <= 0) throw overBudget(budget.limit);
+async function checkIn(child: Drive): Promise<void> {
+  await child.checkIn();
+  if (child.budget.left <= 0) throw overBudget(child.budget.limit);
 }
 
 function wantsClosingSummary({ agent, state, run }: Drive): boolean {

@@ -16,7 +16,7 @@ function pathOf(cursor: string | undefined): number[] {
 }
 
 /**
- * A run's stored events, gapless and in order, with live ones between them while this process drives it.
+ * A run's stored events, gapless and in order, with live ones between them while this process can see it driven.
  * It is not a generator, because a generator's `yield` would be the largest cost of a streamed delta.
  */
 export class EventStream implements AsyncIterableIterator<RunEvent> {
@@ -68,8 +68,8 @@ export class EventStream implements AsyncIterableIterator<RunEvent> {
     return this.#isDone || this.#signal?.aborted === true;
   }
 
-  #subscribe(): boolean {
-    this.#subscription = this.#watch.drive()?.feed.subscribe();
+  #subscribe(runningAt?: number): boolean {
+    this.#subscription = this.#watch.subscribe(runningAt);
     return this.#subscription !== undefined;
   }
 
@@ -126,7 +126,7 @@ export class EventStream implements AsyncIterableIterator<RunEvent> {
   async #poll(): Promise<readonly Entry[]> {
     if (this.#subscribe()) return [];
     const { result, storedUpTo } = await this.#watch.look();
-    if (this.#isOver || this.#subscribe()) return [];
+    if (this.#isOver || this.#subscribe(result ? undefined : storedUpTo)) return [];
     if (this.#seq < storedUpTo) return this.#read(storedUpTo);
     if (result) this.#isDone = true;
     else await this.#watch.pause();

@@ -5,6 +5,7 @@ import type { RunInfo } from "../../core/identity.js";
 import { deepFreeze } from "../../core/projection.js";
 import { sourceOf } from "../../core/sources.js";
 import { detached } from "../detach.js";
+import type { LiveNotice } from "../fleet/notices.js";
 import type { Redactor, TextStream } from "./redactor.js";
 import { Subscription } from "./subscription.js";
 
@@ -52,6 +53,8 @@ export class Feed {
   /** The reply so far, for a watcher who joins in the middle of it. */
   #partial: Record<Kind, string> = { reasoning: "", text: "" };
 
+  /** Set where other processes may be watching. */
+  tap: ((notice: LiveNotice) => void) | undefined;
   #parent: Feed | undefined;
   #speaksForParent = false;
 
@@ -69,11 +72,25 @@ export class Feed {
 
   subscribe(): Subscription {
     const subscription = new Subscription(this.#seq, () => this.#subscriptions.delete(subscription));
-    for (const kind of ["reasoning", "text"] as const) {
-      if (this.#partial[kind]) subscription.push(this.#deltaEvent(kind, this.#partial[kind]));
-    }
+    for (const event of this.#soFar()) subscription.push(event);
     this.#subscriptions.add(subscription);
     return subscription;
+  }
+
+  /** For another process that has missed the start of the reply. */
+  repeat(): void {
+    for (const event of this.#soFar()) this.tap?.({ event, after: this.#seq, offset: 0, isRepeat: true });
+  }
+
+  /** Takes a live event of a child, or of that child's descendants. */
+  hear(event: LiveEvent, asOwn: boolean): void {
+    if (asOwn) {
+      if (event.type === "model.retrying") this.#forgetPartial();
+      else this.#partial[event.type === "reasoning.delta" ? "reasoning" : "text"] += event.text;
+      this.#spread({ ...event, runId: this.#info.runId });
+    } else if (event.type !== "reasoning.delta") {
+      this.#spread(event.type === "text.delta" ? { ...event, type: "child.delta" } : event);
+    }
   }
 
   delta(kind: Kind, text: string): void {
@@ -101,7 +118,7 @@ export class Feed {
 
   entry(entry: Entry): void {
     this.#seq = entry.seq;
-    if (entry.type === "model.replied") this.#forgetPartial();
+    if (entry.type === "model.replied" || entry.type === "child.advanced") this.#forgetPartial();
     for (const subscription of this.#subscriptions) subscription.push(entry);
   }
 
@@ -111,7 +128,11 @@ export class Feed {
 
   #forgetPartial(): void {
     this.#partial = { reasoning: "", text: "" };
-    if (this.#parent && this.#speaksForParent) this.#parent.#forgetPartial();
+  }
+
+  #soFar(): LiveEvent[] {
+    const kinds = (["reasoning", "text"] as const).filter((kind) => this.#partial[kind]);
+    return kinds.map((kind) => this.#deltaEvent(kind, this.#partial[kind]));
   }
 
   #deltaEvent(kind: Kind, text: string): LiveEvent {
@@ -132,13 +153,12 @@ export class Feed {
 
   #spread(event: LiveEvent): void {
     for (const subscription of this.#subscriptions) subscription.push(event);
-    const parent = this.#parent;
-    if (!parent) return;
-    if (this.#speaksForParent && event.runId === this.#info.runId) {
-      if (event.type === "text.delta") parent.#partial.text += event.text;
-      parent.#spread({ ...event, runId: parent.#info.runId });
-    } else if (event.type !== "reasoning.delta") {
-      parent.#spread(event.type === "text.delta" ? { ...event, type: "child.delta" } : event);
-    }
+    this.tap?.({ event, after: this.#seq, offset: this.#offsetOf(event) });
+    this.#parent?.hear(event, this.#speaksForParent && event.runId === this.#info.runId);
+  }
+
+  #offsetOf(event: LiveEvent): number | undefined {
+    if (event.type !== "text.delta" && event.type !== "reasoning.delta") return undefined;
+    return this.#partial[event.type === "text.delta" ? "text" : "reasoning"].length - event.text.length;
   }
 }

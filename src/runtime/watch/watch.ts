@@ -5,6 +5,7 @@ import type { SessionKey, StoredRun } from "../../core/store.js";
 import type { Drive } from "../drive/drive.js";
 import type { Engine } from "../engine.js";
 import { isOrphan, takeOver } from "../takeover.js";
+import type { Subscription } from "./subscription.js";
 
 const POLL_MS = 100;
 
@@ -22,9 +23,11 @@ export interface Watched {
   readonly root?: RunSummary["root"];
   /** The caller asked for the run to go on, so the watch takes it over if its owner dies. */
   readonly continues: boolean;
+  /** It has only just been started, so all that it streams is still to come. */
+  readonly isNew?: boolean;
 }
 
-/** Follows a run wherever it is driven: through the drive in this process, or else by polling the store. */
+/** Follows a run wherever it is driven: through the drive in this process, through the queue, or else by polling the store. */
 export class Watch {
   readonly engine: Engine;
   readonly runId: string;
@@ -32,15 +35,17 @@ export class Watch {
   readonly firstSeq: number;
   readonly traceId: string;
   readonly #continues: boolean;
+  #isNew: boolean;
   #lastDrive: Drive | undefined;
 
-  constructor(engine: Engine, { runId, session, firstSeq, traceId, continues }: Watched) {
+  constructor(engine: Engine, { runId, session, firstSeq, traceId, continues, isNew = false }: Watched) {
     this.engine = engine;
     this.runId = runId;
     this.session = session;
     this.firstSeq = firstSeq;
     this.traceId = traceId;
-    this.#continues = continues;
+    this.#continues = continues && !engine.fleet;
+    this.#isNew = isNew;
     this.drive();
   }
 
@@ -48,6 +53,14 @@ export class Watch {
     const drive = this.engine.keeper.get(this.runId);
     this.#lastDrive = drive ?? this.#lastDrive;
     return drive;
+  }
+
+  /** `runningAt`: the run was found running, with this as its last entry. */
+  subscribe(runningAt?: number): Subscription | undefined {
+    const seq = runningAt ?? (this.#isNew ? this.firstSeq : undefined);
+    this.#isNew = false;
+    const { fleet, isClosing } = this.engine;
+    return this.drive()?.feed.subscribe() ?? (seq === undefined || isClosing ? undefined : fleet?.follow(this, seq));
   }
 
   pause(): Promise<void> {
@@ -73,16 +86,21 @@ export class Watch {
 
   /** Rejects with the signal's reason if it aborts first. */
   async result(signal: AbortSignal | undefined): Promise<RunResult> {
-    for (;;) {
-      signal?.throwIfAborted();
-      const drive = this.drive();
-      if (drive) {
-        await untilAborted(drive.ended, signal);
-        continue;
+    const stops = this.engine.fleet?.stopsOf(this.runId, signal);
+    try {
+      for (;;) {
+        signal?.throwIfAborted();
+        const drive = this.drive();
+        if (drive) {
+          await untilAborted(drive.ended, signal);
+          continue;
+        }
+        const { result } = await this.look();
+        if (result) return result;
+        await (stops?.next() ?? this.pause());
       }
-      const { result } = await this.look();
-      if (result) return result;
-      await this.pause();
+    } finally {
+      stops?.end();
     }
   }
 

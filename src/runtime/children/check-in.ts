@@ -1,0 +1,17 @@
+import { Halt, Pause } from "../../core/halt.js";
+import { cancelRun } from "../cancel.js";
+import type { Drive } from "../drive/drive.js";
+import type { Engine } from "../engine.js";
+
+/** A child whose parent is driven elsewhere goes on only while its parent and its root are running. */
+export async function checkAncestors(engine: Engine, { run, journal, budget }: Drive): Promise<void> {
+  if (!run.parent) return;
+  const ids = [...new Set([run.parent.root.runId, run.parent.runId])];
+  const ancestors = (await Promise.all(ids.map((id) => engine.store.getRun(id)))).map((record) => record?.summary);
+  if (ancestors.some((each) => !each || each.status === "cancelled" || each.status === "completed")) {
+    await cancelRun(engine, journal.session, run.id);
+    throw new Halt();
+  }
+  if (ancestors.some((each) => each?.status !== "running")) throw new Pause();
+  if (ancestors[0]) budget.learn(ancestors[0].usage);
+}

@@ -1,0 +1,111 @@
+import type { Entry } from "../../core/entries.js";
+import type { LiveEvent } from "../../core/events.js";
+import type { Write } from "../../core/write.js";
+import { isUnsettled } from "../../tools/execution.js";
+import type { ReadyAgent } from "../agents.js";
+import type { Fleet } from "../fleet/fleet.js";
+import { withFolders } from "../fleet/folders.js";
+import type { Subscription } from "../watch/subscription.js";
+import { Stretch } from "./stretch.js";
+
+/** Leaves the child to whichever worker takes it, and follows it. It has a lease of its own, and outlives its parent's. */
+export class RemoteStretch extends Stretch {
+  #subscription: Subscription | undefined;
+
+  get hasUnsettledCall(): boolean {
+    return this.childRun?.turn?.calls.some(isUnsettled) ?? false;
+  }
+
+  passAnswers(): void {
+    if (this.child.answers.length > 0) this.#subscription?.wake();
+  }
+
+  stop(): void {
+    this.#subscription?.wake();
+  }
+
+  protected async advance(): Promise<void> {
+    this.parent.onDelegated?.();
+    await this.journal.sync();
+    do {
+      await this.journal.commit(this.started.childRunId, () => this.#opening());
+      while (this.childRun?.status === "running") await this.#follow();
+    } while (this.#stoppedForNothing());
+  }
+
+  /** The child acted on what was true of its ancestors before they were resumed. */
+  #stoppedForNothing(): boolean {
+    const { status, paused, finished, limits } = this.childRun ?? {};
+    if (status === "waiting") return paused === true;
+    return finished?.reason === "token_budget" && (limits?.tokenBudget ?? 0) < this.parent.budget.limit;
+  }
+
+  async #opening(): Promise<Write | undefined> {
+    const { engine, parent, started, childRun: run } = this;
+    if (this.hasEnded || run?.status === "running") return undefined;
+    await parent.journal.sync();
+    await parent.checkIn();
+    parent.checkMayStart();
+    const tokenBudget = parent.budget.limit;
+    if (!run) {
+      const { definition } = engine.agents.get(started.agent) as ReadyAgent;
+      const first = this.firstEntry();
+      const entry = { ...first, limits: { ...first.limits, tokenBudget } };
+      return { entries: [await withFolders(definition, entry, started.childRunId, started.childSessionId)] };
+    }
+    const { entries, claims } = await this.answersFor(run);
+    const limits = { ...(started.duty && parent.run.limits), tokenBudget };
+    return { entries: [...entries, { type: "run.resumed", limits }], claims };
+  }
+
+  /** Until the child stops, or the way to hear of it does. */
+  async #follow(): Promise<void> {
+    const { engine, parent, journal } = this;
+    const { childRunId: runId } = this.started;
+    parent.checkMayStart();
+    const mirrored = { runId, session: journal.session, traceId: parent.info.traceId };
+    const subscription = (engine.fleet as Fleet).follow(mirrored, journal.seq);
+    this.#subscription = subscription;
+    try {
+      await this.#report();
+      while (this.childRun?.status === "running" && !(subscription.isEnded && subscription.isEmpty)) {
+        await this.#passAnswers();
+        if (subscription.isEmpty && !subscription.isEnded && journal.seq >= subscription.storedUpTo && parent.isDriving)
+          await subscription.changed();
+        parent.checkMayStart();
+        if (journal.seq < subscription.storedUpTo) await this.#takeIn(() => journal.sync());
+        await this.#relay(subscription.take());
+      }
+      if (this.childRun?.status === "running") await this.#takeIn(() => journal.sync());
+    } finally {
+      subscription.end();
+    }
+  }
+
+  async #passAnswers(): Promise<void> {
+    const { journal, started } = this;
+    const answers = (): Promise<Write> | undefined =>
+      this.childRun?.status === "running" ? this.answersFor(this.childRun) : undefined;
+    if (this.child.answers.length > 0) await this.#takeIn(() => journal.commit(started.childRunId, answers));
+  }
+
+  /** Entries are reported before the deltas that follow them are passed on, so the parent's watchers get one order. */
+  async #relay(items: readonly (Entry | LiveEvent)[]): Promise<void> {
+    const { childRunId, terms } = this.started;
+    const entries: Entry[] = [];
+    for (const [index, item] of items.entries()) {
+      if (!("seq" in item)) this.parent.feed.hear(item, terms?.speaks === true && item.runId === childRunId);
+      else if (entries.push(item) && !("seq" in (items[index + 1] ?? {})))
+        await this.#takeIn(() => this.journal.follow(entries.splice(0)));
+    }
+  }
+
+  async #takeIn(read: () => Promise<void>): Promise<void> {
+    await read();
+    if (this.childRun?.status === "running") await this.#report();
+  }
+
+  #report(): Promise<void> {
+    return this.parent.commit(() => this.reportWrite(false));
+  }
+}

@@ -1,0 +1,102 @@
+import { TSManusError } from "../../core/errors.js";
+import type { Queue } from "../../core/queue.js";
+import type { Append, RunRecord } from "../../core/store.js";
+import { detached } from "../detach.js";
+import type { Drive } from "../drive/drive.js";
+import type { Engine } from "../engine.js";
+import type { Subscription } from "../watch/subscription.js";
+import { Broadcast } from "./broadcast.js";
+import { Mirror, type Mirrored, SILENCE_MS } from "./mirror.js";
+import { topics } from "./notices.js";
+import { Worker } from "./worker.js";
+
+/** A runtime's line to the other processes on its queue. With one, a runtime drives only what its worker takes. */
+export class Fleet {
+  readonly queue: Queue;
+  #worker: Worker | undefined;
+  readonly #engine: Engine;
+  readonly #broadcast: Broadcast;
+  readonly #mirrors = new Map<string, Mirror>();
+  readonly #waits = new Set<() => void>();
+
+  constructor(engine: Engine, queue: Queue) {
+    this.#engine = engine;
+    this.queue = queue;
+    this.#broadcast = new Broadcast(queue.bus, engine.owner);
+  }
+
+  async work(concurrency: number): Promise<void> {
+    if (this.#worker) throw new TSManusError("invalid_config", "This runtime is already working.");
+    this.#worker = new Worker(this.#engine, this, concurrency);
+    await this.#worker.start().catch((error) => {
+      this.#worker = undefined;
+      throw error;
+    });
+  }
+
+  /** Every write that leaves a run able to advance and without an owner wakes a worker. */
+  onWritten({ entries, run }: Append): void {
+    const last = entries.at(-1);
+    if (last) this.#broadcast.add(last.runId, last.seq);
+    if (!run || run.owner !== undefined) return;
+    if (run.summary.status === "running") this.wake(run);
+    else this.queue.bus.publish(topics.stop(run.summary.runId), "");
+  }
+
+  wake({ summary, firstSeq, lastSeq }: RunRecord): void {
+    const { runId, tenant, root } = summary;
+    this.queue.wake({ runId, tenant, seq: lastSeq, isNew: lastSeq === firstSeq && !root });
+  }
+
+  broadcastFrom({ feed, info }: Drive): void {
+    feed.tap = (notice) => this.#broadcast.add(info.runId, notice);
+  }
+
+  /** What happens in the run from the entry after `seq`, or from wherever this process has already followed it to. */
+  follow(run: Mirrored, seq: number): Subscription {
+    const { runId } = run;
+    const mirror =
+      this.#mirrors.get(runId) ??
+      detached(() => new Mirror(this.#engine, this.queue.bus, run, seq, () => this.#mirrors.delete(runId)));
+    this.#mirrors.set(runId, mirror);
+    return mirror.subscribe();
+  }
+
+  /** `next` resolves when the run may have stopped since its last call, or when the signal aborts. */
+  stopsOf(runId: string, signal: AbortSignal | undefined): { next(): Promise<void>; end(): void } {
+    let isDue = false;
+    let resolve: (() => void) | undefined;
+    const ring = (): void => {
+      isDue = true;
+      resolve?.();
+    };
+    const timer = setInterval(ring, SILENCE_MS);
+    const unsubscribe = this.queue.bus.subscribe(topics.stop(runId), ring);
+    signal?.addEventListener("abort", ring);
+    this.#waits.add(ring);
+    return {
+      next: async (): Promise<void> => {
+        if (!isDue) await new Promise<void>((done) => (resolve = done));
+        isDue = false;
+      },
+      end: (): void => {
+        clearInterval(timer);
+        unsubscribe();
+        signal?.removeEventListener("abort", ring);
+        this.#waits.delete(ring);
+      },
+    };
+  }
+
+  /** Takes no more runs, and lets those who wait for other processes find that the runtime is closing. */
+  leave(): void {
+    this.#worker?.stop();
+    for (const mirror of this.#mirrors.values()) mirror.end();
+    for (const ring of this.#waits) ring();
+  }
+
+  close(): Promise<void> {
+    this.#broadcast.flush();
+    return this.queue.close();
+  }
+}

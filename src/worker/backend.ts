@@ -1,0 +1,31 @@
+import type { Processor, Queue, Worker, WorkerOptions } from "bullmq";
+
+export interface WakeData {
+  readonly runId: string;
+  readonly tenant: string;
+}
+
+export type Message = readonly [channel: string, text: string];
+
+/** One connection for publishing and listening. After any failure it is dropped, and another is dialled. */
+export interface Line {
+  readonly ready: Promise<unknown>;
+  /** With no messages, it only shows that the server still answers. */
+  send(messages: readonly Message[]): Promise<unknown>;
+  listen(add: readonly string[], remove: readonly string[]): Promise<unknown>;
+  drop(): void;
+}
+
+export interface LineEvents {
+  onMessage(channel: string, text: string): void;
+  onLost(): void;
+}
+
+/** What differs between a queue on PostgreSQL and one on Redis. */
+export interface Backend {
+  openQueue(): Queue<WakeData>;
+  openWorker(processor: Processor<WakeData>, options: Omit<WorkerOptions, "connection">): Worker<WakeData>;
+  dial(events: LineEvents): Line;
+}
+
+export const QUEUE_NAME = "runs";

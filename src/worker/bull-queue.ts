@@ -1,0 +1,153 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Queue as JobQueue, Worker } from "bullmq";
+import { TSManusError } from "../core/errors.js";
+import type { Queue, WakeUp } from "../core/queue.js";
+import { checkNames } from "../core/settings.js";
+import { detached } from "../runtime/detach.js";
+import { type Address, addressOf } from "../stores/remote/address.js";
+import { CONNECT_TIMEOUTS, unlessSilent } from "../stores/remote/deadline.js";
+import { failure } from "../stores/remote/failures.js";
+import type { Backend, WakeData } from "./backend.js";
+import { SharedBus } from "./bus.js";
+import { ON_POSTGRES, postgresBackend } from "./postgres.js";
+import { ON_REDIS, redisBackend } from "./redis.js";
+import { jobIdOf, Turns } from "./turns.js";
+
+/** Past this many unsent wake-ups the others are lost, and workers find their runs in the store. */
+const MAX_UNSENT = 50_000;
+const WAKE_UPS_PER_ADD = 500;
+const RETRY_MS = 500;
+const CLOSE_MS = 3_000;
+/** An outage is reported this often, not at every try. */
+const REPORT_EVERY_MS = 10_000;
+
+const WORKER_OPTIONS = {
+  // A job whose worker died before it took the run blocks that wake-up until the job is found stalled.
+  lockDuration: 8_000,
+  stalledInterval: 2_000,
+  maxStalledCount: 1_000_000,
+  runRetryDelay: RETRY_MS,
+  // In seconds. A frozen worker can swallow the signal that a job is there.
+  drainDelay: 1,
+};
+
+export interface QueueOptions {
+  /** Told of faults that no caller waits for: an outage of the queue, or a run that this worker cannot take. */
+  readonly onError?: (error: Error) => void;
+}
+
+/** A queue on BullMQ, for `createRuntime({ queue })`. It takes a `postgres://` or `redis://` URL, and connects on first use. */
+export function bullQueue(url: string, options: QueueOptions = {}): Queue {
+  checkNames("bullQueue", options, ["onError"]);
+  const kind = [ON_POSTGRES, ON_REDIS].find(({ schemes }) => schemes.includes(String(url).split("://")[0] ?? ""));
+  if (!kind) throw new TSManusError("invalid_config", "A queue needs a URL that begins with postgres:// or redis://.");
+  const address = addressOf(kind, "bullQueue", url, {});
+  return new BullQueue(address, (kind === ON_REDIS ? redisBackend : postgresBackend)(address), options);
+}
+
+class BullQueue implements Queue {
+  readonly bus: SharedBus;
+  readonly #address: Address;
+  readonly #backend: Backend;
+  readonly #options: QueueOptions;
+  readonly #turns = new Turns();
+  readonly #unsent = new Map<string, WakeUp>();
+  #jobs: JobQueue<WakeData> | undefined;
+  #worker: Worker<WakeData> | undefined;
+  #sending: Promise<void> | undefined;
+  #reportedAt = 0;
+  #isClosed = false;
+
+  constructor(address: Address, backend: Backend, options: QueueOptions) {
+    this.#address = address;
+    this.#backend = backend;
+    this.#options = options;
+    this.bus = new SharedBus(backend, address.timeoutMs, (error) => this.#reportOutage(error));
+  }
+
+  wake(wakeUp: WakeUp): void {
+    if (this.#isClosed || this.#unsent.size >= MAX_UNSENT) return;
+    this.#unsent.set(jobIdOf(wakeUp), wakeUp);
+    this.#sending ??= detached(() => this.#sendAll());
+  }
+
+  async waiting(limit: number): Promise<string[]> {
+    const jobs = await this.#use((queue) => queue.getJobs(["waiting", "prioritized"], 0, limit - 1, true));
+    return jobs.flatMap((job) => job?.data.tenant ?? []);
+  }
+
+  async consume(slots: number, take: (runId: string) => Promise<void>): Promise<() => void> {
+    await this.check();
+    const worker = this.#backend.openWorker(({ data }) => take(data.runId), { ...WORKER_OPTIONS, concurrency: slots });
+    this.#worker = worker.on("error", (error) => this.#reportOutage(error));
+    await unlessSilent(worker.waitUntilReady(), this.#patienceMs).catch((error) => {
+      worker.close(true).catch(() => {});
+      throw this.#failure(error);
+    });
+    return () => void worker.close().catch(() => {});
+  }
+
+  report(error: unknown): void {
+    detached(async () => this.#options.onError?.(error as Error)).catch(() => {});
+  }
+
+  async check(): Promise<void> {
+    await this.#use((queue) => queue.getWaitingCount());
+  }
+
+  async close(): Promise<void> {
+    const atMost = (work: unknown[]): Promise<unknown> =>
+      unlessSilent(Promise.allSettled(work), CLOSE_MS).catch(() => {});
+    await atMost([this.#sending, this.bus.drain(), this.#worker?.close()]);
+    this.#isClosed = true;
+    this.bus.close();
+    await atMost([this.#worker?.disconnect(), this.#jobs?.close()]);
+  }
+
+  get #patienceMs(): number {
+    return this.#address.timeoutMs * CONNECT_TIMEOUTS;
+  }
+
+  async #sendAll(): Promise<void> {
+    // What else comes in this turn of the event loop goes along.
+    await new Promise(setImmediate);
+    while (this.#unsent.size > 0 && !this.#isClosed) {
+      const batch = [...this.#unsent.values()].slice(0, WAKE_UPS_PER_ADD);
+      try {
+        await this.#use(async (queue) => queue.addBulk(await this.#turns.jobsFor(queue, batch)));
+        for (const wakeUp of batch) this.#unsent.delete(jobIdOf(wakeUp));
+      } catch (error) {
+        this.#reportOutage(error);
+        await sleep(RETRY_MS);
+      }
+    }
+    this.#sending = undefined;
+  }
+
+  /** BullMQ remembers a failure to connect for good, so after any failure the next use begins afresh. */
+  async #use<Result>(work: (queue: JobQueue<WakeData>) => Promise<Result>): Promise<Result> {
+    if (this.#isClosed) throw new TSManusError("runtime_closed", "This queue is closed.");
+    let cause: unknown;
+    this.#jobs ??= detached(() => this.#backend.openQueue()).on("error", (error) => {
+      cause ??= error;
+    });
+    const queue = this.#jobs;
+    try {
+      return await unlessSilent(work(queue), this.#patienceMs);
+    } catch (error) {
+      if (this.#jobs === queue) this.#jobs = undefined;
+      queue.close().catch(() => {});
+      throw this.#failure(cause ?? error);
+    }
+  }
+
+  #failure(error: unknown): TSManusError {
+    return failure(`The queue on ${this.#address.name}`, "outage", error);
+  }
+
+  #reportOutage(error: unknown): void {
+    if (this.#isClosed || Date.now() - this.#reportedAt < REPORT_EVERY_MS) return;
+    this.#reportedAt = Date.now();
+    this.report(this.#failure(error));
+  }
+}

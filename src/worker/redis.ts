@@ -1,0 +1,55 @@
+import type { Redis } from "ioredis";
+import type { Address, ServerKind } from "../stores/remote/address.js";
+import { loadDriver } from "../stores/remote/driver.js";
+import { type Backend, type Line, type LineEvents, QUEUE_NAME } from "./backend.js";
+
+const RECONNECT_MS = 500;
+
+export const ON_REDIS: ServerKind = {
+  product: "Redis",
+  schemes: ["redis", "rediss"],
+  space: "prefix",
+  defaultSpace: "tsmanus",
+  spacePattern: /^[\w.:-]{1,100}$/,
+  spaceRule: 'up to 100 letters, digits, "_", ".", ":" and "-"',
+};
+
+/** BullMQ's keys get a prefix of their own beside the store's, so one URL serves for both. */
+export function redisBackend({ url = "", space }: Address): Backend {
+  const bull = loadDriver<typeof import("bullmq")>("bullmq", "A queue");
+  const ioredis = loadDriver<typeof import("ioredis")>("ioredis", "Redis");
+  const prefix = `${space}_queue`;
+  const noRetries = { retryStrategy: (): null => null, maxRetriesPerRequest: 0 };
+  return {
+    openQueue: () => new bull.Queue(QUEUE_NAME, { prefix, connection: { url, ...noRetries } }),
+    openWorker: (processor, options) =>
+      new bull.Worker(QUEUE_NAME, processor, {
+        ...options,
+        prefix,
+        connection: { url, retryStrategy: () => RECONNECT_MS, maxRetriesPerRequest: null },
+      }),
+    dial({ onMessage, onLost }: LineEvents): Line {
+      const open = (): Redis => new ioredis.Redis(url, { ...noRetries, lazyConnect: true });
+      const [speaker, listener] = [open(), open()] as const;
+      const clients = [speaker, listener];
+      // `connect` itself only says that the connection closed.
+      const ready = new Promise((resolve, reject) => {
+        for (const client of clients) client.on("error", reject).on("end", onLost);
+        Promise.all(clients.map((client) => client.connect())).then(resolve, reject);
+      });
+      listener.on("message", onMessage);
+      return {
+        ready,
+        send: (messages) =>
+          messages.length > 0
+            ? speaker.pipeline(messages.map((message) => ["publish", ...message])).exec()
+            : Promise.all(clients.map((client) => client.ping())),
+        listen: (add, remove) =>
+          Promise.all([add.length && listener.subscribe(...add), remove.length && listener.unsubscribe(...remove)]),
+        drop(): void {
+          for (const client of clients) client.disconnect();
+        },
+      };
+    },
+  };
+}
