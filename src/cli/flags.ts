@@ -32,4 +32,6 @@ export interface Flags {
   readonly port?: number;
   readonly host?: string;
   readonly logLevel?: string;
+  readonly queue?: string;
+  readonly concurrency?: number;
 }

@@ -53,14 +53,19 @@ export async function withHost(
   flags: Flags,
   purpose: Purpose,
   work: (host: Host) => Promise<number>,
-  adjust: (config: Config) => Config = (config) => config,
+  adjust: (config: Config) => Config | Promise<Config> = (config) => config,
 ): Promise<number> {
   const config = await (purpose === "read" ? loadConfigWithoutKeys : loadConfig)(findConfig(flags.config));
   const servers = purpose === "read" ? NO_SERVERS : await openServers(screen, flags, config);
-  const host = await openHost(screen, flags, purpose, adjust(config), servers).catch(async (error: unknown) => {
-    await servers.close();
+  let adjusted = config;
+  let host: Host;
+  try {
+    adjusted = await adjust(config);
+    host = await openHost(screen, flags, purpose, adjusted, servers);
+  } catch (error) {
+    await Promise.allSettled([servers.close(), adjusted.options.queue?.close?.()]);
     throw error;
-  });
+  }
   try {
     return await work(host);
   } catch (error) {

@@ -62,6 +62,11 @@ const TOOLS = [
   option("--show-browser", "the same, in a window"),
 ];
 const DRIVING = [MODEL, ...TOOLS, YES, ...READING];
+const SERVICE = [
+  option("--queue <url>", "a postgres:// or redis:// URL, through which workers get the runs"),
+  option("--log-level <level>", "the least that is logged (default: info)").choices(LOG_LEVELS),
+  ...[MODEL, ...TOOLS, STORE, CONFIG],
+];
 const LIMITS = [
   option("--max-steps <n>", "the most model replies in the run", count),
   option("--token-budget <n>", "the most tokens in the run", count),
@@ -102,10 +107,15 @@ const COMMANDS: readonly Entry[] = [
     options: [
       option("--port <n>", "the port, or 0 for any free one (default: 18080)", port),
       option("--host <address>", "the address; only loopback without authentication (default: 127.0.0.1)"),
-      option("--log-level <level>", "the least that is logged (default: info)").choices(LOG_LEVELS),
-      ...[MODEL, ...TOOLS, STORE, CONFIG],
+      ...SERVICE,
     ],
     load: async () => (await import("./commands/serve.js")).serve,
+  },
+  {
+    usage: "worker",
+    summary: "carry out the runs that servers put on a queue",
+    options: [option("--concurrency <n>", "how many runs at once (default: 50)", count), ...SERVICE],
+    load: async () => (await import("./commands/worker.js")).worker,
   },
   {
     usage: "resume <run>",

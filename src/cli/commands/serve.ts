@@ -11,6 +11,7 @@ import type { Flags } from "../flags.js";
 import { type Host, withHost } from "../host.js";
 import { errorStreamLogger, withRunLogs, withTraceIds } from "../server-log.js";
 import type { Config } from "../settings/config.js";
+import { withQueue } from "../settings/queue.js";
 import { onAbort, Signals } from "../signals.js";
 import type { Screen } from "../terminal/screen.js";
 
@@ -24,9 +25,9 @@ const LAST_WRITES_MS = 1_000;
 
 export function serve(screen: Screen, flags: Flags): Promise<number> {
   let settings: Settings;
-  const prepare = (config: Config): Config => {
+  const prepare = (config: Config): Promise<Config> => {
     settings = serverSettings(screen, flags, config);
-    return withRunLogs(config, settings.logger);
+    return withQueue(withRunLogs(config, settings.logger), flags.queue, settings.logger);
   };
   return withHost(screen, flags, "serve", (host) => serveUntilStopped(host, settings), prepare);
 }

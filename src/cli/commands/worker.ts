@@ -1,0 +1,33 @@
+import { EXIT, wrongCall } from "../exit.js";
+import type { Flags } from "../flags.js";
+import { type Host, withHost } from "../host.js";
+import { errorStreamLogger, withRunLogs } from "../server-log.js";
+import type { Config } from "../settings/config.js";
+import { withQueue } from "../settings/queue.js";
+import { onAbort, Signals } from "../signals.js";
+import type { Screen } from "../terminal/screen.js";
+
+const LAST_WRITES_MS = 1_000;
+
+export function worker(screen: Screen, flags: Flags): Promise<number> {
+  const logger = errorStreamLogger(screen, flags.logLevel);
+  async function prepare(config: Config): Promise<Config> {
+    const prepared = await withQueue(withRunLogs(config, logger), flags.queue, logger);
+    if (!prepared.options.queue) throw wrongCall("worker needs --queue URL, or a queue in the config file.");
+    return prepared;
+  }
+  return withHost(screen, flags, "serve", workUntilStopped, prepare);
+}
+
+async function workUntilStopped({ screen, flags, runtime, cast }: Host): Promise<number> {
+  const stop = new Signals().either;
+  await cast.local?.prepare(stop).finally(() => stop.throwIfAborted());
+  await runtime.work({ concurrency: flags.concurrency });
+  screen.note("Waiting for runs.");
+  await new Promise<void>((resolve) => onAbort(stop, resolve));
+  screen.note("Shutting down. Other workers go on with the runs.");
+  await runtime.close();
+  // Neither a tool that ignores its signal nor a stalled connection may keep the process.
+  setTimeout(() => process.exit(EXIT.completed), LAST_WRITES_MS).unref();
+  return EXIT.completed;
+}
