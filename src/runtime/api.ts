@@ -145,7 +145,7 @@ export interface Runtime extends RuntimeView {
   as(identity: Identity): RuntimeView;
   /**
    * Takes over every run, in any tenant, that could advance but has no live owner. Denies expired approvals.
-   * With a queue it leaves them to the workers, which do this by themselves.
+   * With a queue there is no need, since workers do this by themselves.
    */
   recover(): Promise<Recovery>;
   /** Carries out the queue's runs, `concurrency` (50) at once, until `close`. Resolves once it has begun. */

@@ -31,9 +31,7 @@ export function assembleRuntime(
     async recover(): Promise<Recovery> {
       engine.checkOpen();
       const resumed: RunHandle[] = [];
-      const skipped = engine.fleet
-        ? []
-        : await recoverAll(engine, (record) => resumed.push(handleOf(engine, HOST, record, true)));
+      const skipped = await recoverAll(engine, (record) => resumed.push(handleOf(engine, HOST, record, true)));
       return { resumed, skipped };
     },
 

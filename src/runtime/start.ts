@@ -5,6 +5,7 @@ import { newId } from "../core/ids.js";
 import { canonicalJson, toJson } from "../core/json.js";
 import { checkInitialMemories } from "../core/memory.js";
 import type { Input } from "../core/messages.js";
+import { resultOf } from "../core/projection.js";
 import { checkNames } from "../core/settings.js";
 import { isUnfinished, openRequests, type RunState, type SessionState } from "../core/state.js";
 import type { Claim, ClaimChange } from "../core/store.js";
@@ -65,8 +66,9 @@ export async function startRun(
   // A failed run keeps its children so that it can be resumed, which it now never will be.
   const ended = previous;
   if (ended?.children.length) engine.inBackground(() => cancelChildren(engine, journal.session.tenant, ended));
-  const { firstSeq, traceparent } = journal.state.run as RunState;
-  return { runId, session: journal.session, firstSeq, traceId: traceIdOf(traceparent), continues: true, isNew: true };
+  const run = journal.state.run as RunState;
+  const begun = engine.fleet && resultOf(run, sessionId);
+  return { runId, session: journal.session, firstSeq: run.firstSeq, traceId: traceIdOf(run.traceparent), continues: true, begun };
 }
 
 function agentOf(engine: Engine, agent: Agent | string): ReadyAgent {

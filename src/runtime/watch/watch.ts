@@ -23,8 +23,8 @@ export interface Watched {
   readonly root?: RunSummary["root"];
   /** The caller asked for the run to go on, so the watch takes it over if its owner dies. */
   readonly continues: boolean;
-  /** It has only just been started, so all that it streams is still to come. */
-  readonly isNew?: boolean;
+  /** How it stands, if it has only just been started: all that it streams is still to come. */
+  readonly begun?: RunResult;
 }
 
 /** Follows a run wherever it is driven: through the drive in this process, through the queue, or else by polling the store. */
@@ -36,16 +36,18 @@ export class Watch {
   readonly traceId: string;
   readonly #continues: boolean;
   #isNew: boolean;
+  #lastSeen: RunResult | undefined;
   #lastDrive: Drive | undefined;
 
-  constructor(engine: Engine, { runId, session, firstSeq, traceId, continues, isNew = false }: Watched) {
+  constructor(engine: Engine, { runId, session, firstSeq, traceId, continues, begun }: Watched) {
     this.engine = engine;
     this.runId = runId;
     this.session = session;
     this.firstSeq = firstSeq;
     this.traceId = traceId;
     this.#continues = continues && !engine.fleet;
-    this.#isNew = isNew;
+    this.#isNew = begun !== undefined;
+    this.#lastSeen = begun;
     this.drive();
   }
 
@@ -70,15 +72,19 @@ export class Watch {
   async look(): Promise<Sighting> {
     const { engine } = this;
     const last = this.#lastDrive?.result;
-    // Once the store is closed or failing, the last drive's word is all that there is.
-    if (last && engine.isClosing) return { result: last, storedUpTo: 0 };
+    // Once the store is closed or failing, what was last known is all that there is.
+    if (engine.isClosing && (last ?? this.#lastSeen)) return { result: last ?? this.#lastSeen, storedUpTo: 0 };
     const failedToStore = last?.reason === "store_error";
     const record = await engine
       .findRun(this.runId)
       .catch((error) => (failedToStore ? undefined : Promise.reject(error)));
     if (!record || (failedToStore && record.owner === engine.owner && !this.drive()))
       return { result: last, storedUpTo: 0 };
-    if (record.summary.status !== "running") return { result: resultIn(record.summary), storedUpTo: record.lastSeq };
+    this.#lastSeen = resultIn(record.summary);
+    if (record.summary.status !== "running") {
+      this.#lastDrive = this.engine.keeper.get(this.runId);
+      return { result: this.#lastSeen, storedUpTo: record.lastSeq };
+    }
     await this.#continueIfOrphan(record);
     const [head = 0] = await engine.store.heads([this.session]);
     return { storedUpTo: head };
