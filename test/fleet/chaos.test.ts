@@ -117,7 +117,8 @@ it.for(QUEUES)("on %s, two servers and three workers lose and repeat nothing", {
     if (agent === "clerk") expect(cursors).toEqual(cursors.map((_, index) => String(index + 1)));
     settled += stored.filter(({ via }) => via === "reconcile" || via === "person").length;
   }
-  expect([...servers, ...workers].map(({ child }) => child.exitCode)).toEqual(Array(5).fill(null));
+  const fallen = [...servers, ...workers].filter(({ child }) => child.exitCode !== null);
+  expect(fallen.map(({ seen }) => seen.stderr.slice(-2_000))).toEqual([]);
   await context.annotate(`${jobs.length} runs, ${bank.executed.length} effects, ${settled} interrupted calls settled`);
 
   for (const { child } of [...servers, ...workers]) child.kill("SIGTERM");

@@ -33,6 +33,8 @@ export async function faultyProxy(target: string) {
     /** Drops every open connection. New ones pass. */
     cut,
     /** Holds back each answer of the server this long. */
-    delay: (ms: number) => void (delayMs = ms),
+    delay(ms: number) {
+      delayMs = ms;
+    },
   };
 }

@@ -69,11 +69,17 @@ export class Watch {
     return this.drive() ? Promise.resolve() : sleep(POLL_MS);
   }
 
-  async look(): Promise<Sighting> {
+  /** Once the store is closed or failing, what was last known is all that there is. */
+  look(): Promise<Sighting> {
+    return this.#askStore().catch((error) => {
+      const result = this.#lastDrive?.result ?? this.#lastSeen;
+      return result && this.engine.isClosing ? { result, storedUpTo: 0 } : Promise.reject(error);
+    });
+  }
+
+  async #askStore(): Promise<Sighting> {
     const { engine } = this;
     const last = this.#lastDrive?.result;
-    // Once the store is closed or failing, what was last known is all that there is.
-    if (engine.isClosing && (last ?? this.#lastSeen)) return { result: last ?? this.#lastSeen, storedUpTo: 0 };
     const failedToStore = last?.reason === "store_error";
     const record = await engine
       .findRun(this.runId)
