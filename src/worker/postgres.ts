@@ -1,4 +1,5 @@
 import type { Queue, Worker } from "bullmq";
+import type { ClientConfig } from "pg";
 import type { Address, ServerKind } from "../stores/remote/address.js";
 import { CONNECT_TIMEOUTS } from "../stores/remote/deadline.js";
 import { loadDriver } from "../stores/remote/driver.js";
@@ -20,8 +21,16 @@ export function postgresBackend({ url, space, timeoutMs }: Address): Backend {
   const bull = loadDriver<typeof import("bullmq")>("bullmq", "A queue");
   const pg = loadDriver<typeof import("pg")>("pg", "PostgreSQL");
   const settings = { connectionString: url, connectionTimeoutMillis: timeoutMs * CONNECT_TIMEOUTS, keepAlive: true };
+  /** BullMQ migrates on a client whose errors nobody hears, so a cut connection would end the process. */
+  class HeardClient extends pg.Client {
+    constructor(config?: ClientConfig) {
+      super(config);
+      this.on("error", () => {});
+    }
+  }
   const connection = {
     ...settings,
+    Client: HeardClient,
     query_timeout: timeoutMs * CONNECT_TIMEOUTS,
     // A process that is frozen while it migrates must not keep the lock.
     idle_in_transaction_session_timeout: timeoutMs * CONNECT_TIMEOUTS,
@@ -51,10 +60,10 @@ export function postgresBackend({ url, space, timeoutMs }: Address): Backend {
       return {
         ready: client.connect(),
         send: (messages) =>
-          client.query("SELECT count(pg_notify(channel, text)) FROM unnest($1::text[], $2::text[]) AS m(channel, text)", [
-            messages.map(([channel]) => channel),
-            messages.map(([, text]) => text),
-          ]),
+          client.query(
+            "SELECT count(pg_notify(channel, text)) FROM unnest($1::text[], $2::text[]) AS m(channel, text)",
+            [messages.map(([channel]) => channel), messages.map(([, text]) => text)],
+          ),
         listen: (add, remove) => client.query(each("LISTEN", add) + each("UNLISTEN", remove)),
         drop: () => void client.connection.stream.destroy(),
       };

@@ -7,8 +7,9 @@ import { generalAgent } from "tsmanus/manus";
 import { memoryStore, scriptedModel } from "tsmanus/testing";
 import { bullQueue } from "tsmanus/worker";
 import { describe, expect, it } from "vitest";
-import { ask } from "../support/databases.js";
+import { ask, freshStoreUrl } from "../support/databases.js";
 import { scratchDir } from "../support/environment.js";
+import { faultyProxy } from "../support/proxy.js";
 import { call, deferred, never, tool } from "../support/runtime.js";
 import { fleetOn, QUEUES, until, watch } from "./support.js";
 
@@ -59,7 +60,8 @@ describe.each(QUEUES)("on %s", (kind) => {
     const paid: string[] = [];
     const signals: AbortSignal[] = [];
     const pay = tool("pay", (_, { runId }) => paid.push(runId), { effect: "external", approval: true });
-    const script = (request) => (inputOf(request) === "hang" && signals.push(request.signal) ? never() : callThenDone("pay")(request));
+    const script = (request) =>
+      inputOf(request) === "hang" && signals.push(request.signal) ? never() : callThenDone("pay")(request);
     const fleet = fleetOn(context, kind, [agentOf(script, [pay])]);
     const [first, second] = [await fleet.server(), await fleet.server(), await fleet.worker({ concurrency: 1 })];
     const { runId, requests } = await first.run("a", "pay");
@@ -89,6 +91,22 @@ describe.each(QUEUES)("on %s", (kind) => {
     await Promise.all([fleet.worker(), fleet.worker()]);
     expect(await Promise.all(runs.map(async (run) => (await run.result()).status))).toEqual(Array(6).fill("completed"));
     expect(paid.sort()).toEqual(runs.map(({ id }) => id).sort());
+  });
+
+  it("a queue whose connections are cut again and again carries on, and never ends the process", async (context) => {
+    const proxy = await faultyProxy(freshStoreUrl(context, kind));
+    const queue = bullQueue(proxy.url);
+    const runtime = createRuntime({ agents: [agentOf(() => "done")], store: memoryStore(), queue });
+    await runtime.work();
+    const runs: any[] = [];
+    for (let round = 0; round < 40; round++) {
+      runs.push(runtime.run("a", "go"));
+      queue.check().catch(() => {});
+      await sleep((round % 10) * 8);
+      proxy.cut();
+    }
+    expect(new Set((await Promise.all(runs)).map(({ status }) => status))).toEqual(new Set(["completed"]));
+    await runtime.close();
   });
 
   it("a tenant with a backlog does not hold up another", async (context) => {
@@ -135,7 +153,9 @@ it("when a worker closes another goes on, and viewers start the reply again", as
 });
 
 it("with every notice lost, a stream is still whole", async (context) => {
-  const fleet = fleetOn(context, "redis", [agentOf([{ text: "One. ", ...call("look") }, "Two."], [tool("look", () => "x")])]);
+  const fleet = fleetOn(context, "redis", [
+    agentOf([{ text: "One. ", ...call("look") }, "Two."], [tool("look", () => "x")]),
+  ]);
   const mute = (queue) => Object.assign(queue.bus, { publish() {} }) && queue;
   const [server] = [await fleet.server(), await fleet.worker({ tamper: mute })];
   const run = await server.start("a", "go");
@@ -159,7 +179,9 @@ it("a worker that lacks the agent, or cannot see the workspace, says so and leav
   const [shared, own] = [scratchDir(), scratchDir()];
   const create = call("str_replace_editor", { command: "create", path: "a.txt", file_text: "x" });
   const model = scriptedModel([create, "done"]);
-  const on = (volume) => [generalAgent({ model, workspace: (run) => join(volume, run.sessionId), undoDir: join(volume, "u") })];
+  const on = (volume) => [
+    generalAgent({ model, workspace: (run) => join(volume, run.sessionId), undoDir: join(volume, "u") }),
+  ];
   const fleet = fleetOn(context, "redis", on(shared));
   const run = await (await fleet.server()).start("manus", "go", { sessionId: "s" });
   const older = await fleet.worker({ agents: [agentOf([])] });
@@ -185,7 +207,9 @@ it("wrong settings are named, without the password", async () => {
   const agents = [agentOf([])];
   expect(() => bullQueue("mysql://u:hunter2@127.0.0.1/db")).toThrow("postgres:// or redis://");
   expect(() => createRuntime({ agents, store: memoryStore(), queue: "redis://" as any })).toThrow("bullQueue(url)");
-  await expect(createRuntime({ agents, store: memoryStore() }).work()).rejects.toThrow("needs createRuntime({ queue })");
+  await expect(createRuntime({ agents, store: memoryStore() }).work()).rejects.toThrow(
+    "needs createRuntime({ queue })",
+  );
   const rude = createServer((socket) => socket.destroy()).listen(0, "127.0.0.1");
   await new Promise((resolve) => rude.on("listening", resolve));
   for (const scheme of QUEUES) {
