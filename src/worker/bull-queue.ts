@@ -4,13 +4,14 @@ import { TSManusError } from "../core/errors.js";
 import type { Queue, WakeUp } from "../core/queue.js";
 import { checkNames } from "../core/settings.js";
 import { detached } from "../runtime/detach.js";
+import { REDIS } from "../stores/redis/server.js";
 import { type Address, addressOf } from "../stores/remote/address.js";
 import { CONNECT_TIMEOUTS, unlessSilent } from "../stores/remote/deadline.js";
 import { failure } from "../stores/remote/failures.js";
 import type { Backend, WakeData } from "./backend.js";
 import { SharedBus } from "./bus.js";
 import { ON_POSTGRES, postgresBackend } from "./postgres.js";
-import { ON_REDIS, redisBackend } from "./redis.js";
+import { redisBackend } from "./redis.js";
 import { jobIdOf, Turns } from "./turns.js";
 
 /** Past this many unsent wake-ups the others are lost, and workers find their runs in the store. */
@@ -39,10 +40,10 @@ export interface QueueOptions {
 /** A queue on BullMQ, for `createRuntime({ queue })`. It takes a `postgres://` or `redis://` URL, and connects on first use. */
 export function bullQueue(url: string, options: QueueOptions = {}): Queue {
   checkNames("bullQueue", options, ["onError"]);
-  const kind = [ON_POSTGRES, ON_REDIS].find(({ schemes }) => schemes.includes(String(url).split("://")[0] ?? ""));
+  const kind = [ON_POSTGRES, REDIS].find(({ schemes }) => schemes.includes(String(url).split("://")[0] ?? ""));
   if (!kind) throw new TSManusError("invalid_config", "A queue needs a URL that begins with postgres:// or redis://.");
   const address = addressOf(kind, "bullQueue", url, {});
-  return new BullQueue(address, (kind === ON_REDIS ? redisBackend : postgresBackend)(address), options);
+  return new BullQueue(address, (kind === REDIS ? redisBackend : postgresBackend)(address), options);
 }
 
 class BullQueue implements Queue {

@@ -1,5 +1,6 @@
 import type { Queue, Worker } from "bullmq";
 import type { ClientConfig } from "pg";
+import { POSTGRES } from "../stores/postgres/database.js";
 import type { Address, ServerKind } from "../stores/remote/address.js";
 import { CONNECT_TIMEOUTS } from "../stores/remote/deadline.js";
 import { loadDriver } from "../stores/remote/driver.js";
@@ -7,11 +8,9 @@ import { type Backend, type Line, type LineEvents, QUEUE_NAME, type WakeData } f
 
 const MAX_CONNECTIONS = 3;
 
+/** BullMQ takes fewer names than the store does. */
 export const ON_POSTGRES: ServerKind = {
-  product: "PostgreSQL",
-  schemes: ["postgres", "postgresql"],
-  space: "schema",
-  defaultSpace: "tsmanus",
+  ...POSTGRES,
   spacePattern: /^[a-z_]\w{0,56}$/i,
   spaceRule: 'up to 57 letters, digits and "_", and not begin with a digit',
 };

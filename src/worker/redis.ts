@@ -1,18 +1,9 @@
 import type { Redis } from "ioredis";
-import type { Address, ServerKind } from "../stores/remote/address.js";
+import type { Address } from "../stores/remote/address.js";
 import { loadDriver } from "../stores/remote/driver.js";
 import { type Backend, type Line, type LineEvents, QUEUE_NAME } from "./backend.js";
 
 const RECONNECT_MS = 500;
-
-export const ON_REDIS: ServerKind = {
-  product: "Redis",
-  schemes: ["redis", "rediss"],
-  space: "prefix",
-  defaultSpace: "tsmanus",
-  spacePattern: /^[\w.:-]{1,100}$/,
-  spaceRule: 'up to 100 letters, digits, "_", ".", ":" and "-"',
-};
 
 /** BullMQ's keys get a prefix of their own beside the store's, so one URL serves for both. */
 export function redisBackend({ url = "", space }: Address): Backend {

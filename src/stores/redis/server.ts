@@ -7,7 +7,7 @@ import { type FailureKind, failure } from "../remote/failures.js";
 import type { RedisClient, RedisOptions } from "./options.js";
 import { type Persistence, persistenceOf } from "./persistence.js";
 
-const REDIS: ServerKind = {
+export const REDIS: ServerKind = {
   product: "Redis",
   schemes: ["redis", "rediss"],
   space: "prefix",
