@@ -29,6 +29,9 @@ export interface Flags {
   readonly limit?: number;
   readonly full?: boolean;
 
+  readonly from?: string;
+  readonly to?: string;
+
   readonly port?: number;
   readonly host?: string;
   readonly logLevel?: string;

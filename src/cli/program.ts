@@ -183,6 +183,16 @@ const COMMANDS: readonly Entry[] = [
     load: async () => (await import("./commands/recover.js")).recover,
   },
   {
+    usage: "migrate",
+    summary: "copy a store whole into an empty one, and verify the copy",
+    options: [
+      option("--from <path or URL>", "the store to copy, which no process may be using"),
+      option("--to <path or URL>", "an empty store, or one that an interrupted copy left (default: TSMANUS_STORE)"),
+      JSON_ONLY,
+    ],
+    load: async () => (await import("./commands/migrate.js")).migrate,
+  },
+  {
     usage: "doctor",
     summary: "check the model, the store, Python and the sandbox",
     options: [MODEL, ...TOOLS, STORE, CONFIG, JSON_ONLY],

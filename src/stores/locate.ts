@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -45,6 +46,17 @@ export async function locateStore(setting: string, label: string): Promise<Store
   // The rest of a URL may hold a password, so it is not repeated.
   const choices = "the path of a SQLite file, or a postgres://, mysql:// or redis:// URL";
   throw new TSManusError("invalid_config", `${label} cannot use ${scheme}:// URLs. Give ${choices}.`);
+}
+
+/** Creates nothing. */
+export async function existsAt({ path, open }: StorePlace): Promise<boolean> {
+  if (path !== undefined) return existsSync(path);
+  const store = open();
+  try {
+    return (await store.health?.())?.exists ?? true;
+  } finally {
+    await store.close();
+  }
 }
 
 function pathOf(setting: string, rest: string, label: string): string {

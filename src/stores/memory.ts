@@ -9,6 +9,7 @@ import type {
   RunRecord,
   SessionKey,
   Store,
+  StoreContents,
   StoredRun,
 } from "../core/store.js";
 import { checkAppend } from "./conditions.js";
@@ -46,23 +47,40 @@ function present({ record, leaseUntil }: Row): StoredRun {
   return { ...copy(record), leased: record.owner !== undefined && leaseUntil > Date.now() };
 }
 
+async function* listed<Value, Item>(
+  map: ReadonlyMap<string, Value>,
+  itemOf: (key: string, value: Value) => Item,
+): AsyncGenerator<Item> {
+  for (const [key, value] of map) yield itemOf(key, value);
+}
+
 class MemoryStore implements Store {
   readonly #sessions = new Map<string, Session>();
   readonly #runs = new Map<string, Row>();
   readonly #claims = new Map<string, Claim>();
 
+  readonly contents: StoreContents = {
+    sessions: () =>
+      listed(this.#sessions, (name, { entries, checkpoint }) => {
+        const [tenant, sessionId] = JSON.parse(name) as [string, string];
+        return { tenant, sessionId, head: entries.length, checkpoint };
+      }),
+    runs: () => listed(this.#runs, (_runId, row) => present(row)),
+    claims: () => listed(this.#claims, (key, claim) => ({ key, claim: copy(claim) })),
+    restore: async (runs, claims) => {
+      for (const run of runs) this.#putRun(run);
+      this.#changeClaims(claims);
+    },
+  };
+
   async append(append: Append): Promise<AppendOutcome> {
     const session = this.#sessions.get(nameOf(append)) ?? { entries: [], checkpoint: 0 };
     const outcome = checkAppend(append, session.entries.length, (key) => this.#claims.get(key));
     if (outcome !== "stored") return outcome;
-    this.#sessions.set(nameOf(append), session);
     session.entries.push(...append.entries.map((entry) => JSON.stringify(entry)));
+    this.#sessions.set(nameOf(append), session);
     session.checkpoint = append.checkpoint ?? session.checkpoint;
-    if (append.run) {
-      const { runId } = append.run.summary;
-      const leaseUntil = append.leaseMs ? Date.now() + append.leaseMs : (this.#runs.get(runId)?.leaseUntil ?? 0);
-      this.#runs.set(runId, { record: copy(append.run), leaseUntil });
-    }
+    if (append.run) this.#putRun(append.run, append.leaseMs);
     this.#changeClaims(append.claims ?? []);
     return outcome;
   }
@@ -114,6 +132,12 @@ class MemoryStore implements Store {
   }
 
   async close(): Promise<void> {}
+
+  #putRun(record: RunRecord, leaseMs?: number): void {
+    const { runId } = record.summary;
+    const leaseUntil = leaseMs ? Date.now() + leaseMs : (this.#runs.get(runId)?.leaseUntil ?? 0);
+    this.#runs.set(runId, { record: copy(record), leaseUntil });
+  }
 
   #changeClaims(changes: readonly ClaimChange[]): void {
     for (const { key, claim } of changes) {

@@ -1,6 +1,5 @@
-import { existsSync } from "node:fs";
 import type { Store } from "../../core/store.js";
-import { locateStore, type StorePlace } from "../../stores/locate.js";
+import { existsAt, locateStore, type StorePlace } from "../../stores/locate.js";
 import { memoryStore } from "../../stores/memory.js";
 import { DEFAULT_STORE_PATH } from "../../stores/sqlite/store.js";
 import type { Config } from "./config.js";
@@ -26,14 +25,4 @@ export async function chooseStore(flag: string | undefined, config: Config, crea
   const exists = (creates && place.url !== undefined) || (await existsAt(place));
   const open: StoreChoice["open"] = ({ create }) => (exists || create ? place.open() : memoryStore());
   return { ...place, isNamed: setting !== undefined, exists, open };
-}
-
-async function existsAt({ path, open }: StorePlace): Promise<boolean> {
-  if (path !== undefined) return existsSync(path);
-  const store = open();
-  try {
-    return (await store.health?.())?.exists ?? true;
-  } finally {
-    await store.close();
-  }
 }

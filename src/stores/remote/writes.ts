@@ -79,10 +79,12 @@ export function writeOfErasure(erasure: Erasure): Write {
 }
 
 export function writesOfRestoring(runs: readonly RunRecord[], claims: readonly ClaimChange[]): Write[] {
-  return [
-    ...runs.map((run) => ({ run: runRow(run, undefined), flush: true })),
-    ...claims.map((claim) => ({ claims: [unconditional(claim)], flush: true })),
+  const writes = [
+    ...runs.map((run) => ({ run: runRow(run, undefined) })),
+    ...claims.map((claim) => ({ claims: [unconditional(claim)] })),
   ];
+  // A server's log is flushed in order, so the last flush covers all.
+  return writes.map((write, index) => ({ ...write, flush: index === writes.length - 1 }));
 }
 
 /** The characters of its JSON texts. */

@@ -1,33 +1,34 @@
 import type { Database, Statement } from "better-sqlite3";
 import type { RunQuery, RunRecord, StoredRun } from "../../core/store.js";
+import { indexFor, type RunIndex } from "../run-index.js";
 
-interface Row {
+export interface RunRow {
   readonly record: string;
   readonly lease_until: number | null;
 }
 
 const SELECT = "SELECT record, lease_until FROM tsmanus_runs";
 
-function present(row: Row): StoredRun {
+export function presentRun(row: RunRow): StoredRun {
   const record = JSON.parse(row.record) as RunRecord;
   return { ...record, leased: record.owner !== undefined && (row.lease_until ?? 0) > Date.now() };
 }
 
-/** The narrowest index for a query. SQLite has no statistics to choose by, and would often scan a whole tenant. */
-function indexFor(query: RunQuery): string | undefined {
-  if (query.blockedOn) return "blocked";
-  if (query.dueBy !== undefined) return "due";
-  if (query.tenant === undefined) return query.status && "by_status";
-  if (query.hasRequests) return "with_requests";
-  if (query.sessionId !== undefined) return "by_session";
+/** Most runs pass only through the other two states, and so never touch the indexes that have this condition. */
+const IS_UNUSUAL = "status NOT IN ('running', 'completed')";
+
+/** SQLite has no statistics to choose by, and would often scan a whole tenant. */
+function indexToUse(query: RunQuery): RunIndex | undefined {
+  const index = indexFor(query);
+  if (!index?.endsWith("_status") || index === "by_status") return index;
   if (query.status === "running") return "by_status";
-  return query.user === undefined ? "by_tenant" : "by_user";
+  return query.status === "completed" ? indexFor({ ...query, status: undefined }) : index;
 }
 
 /** The index of runs. */
 export class RunTable {
   readonly #db: Database;
-  readonly #get: Statement<[string], Row>;
+  readonly #get: Statement<[string], RunRow>;
   readonly #put: Statement;
   readonly #renew: Statement;
 
@@ -47,7 +48,7 @@ export class RunTable {
 
   get(runId: string): StoredRun | undefined {
     const row = this.#get.get(runId);
-    return row && present(row);
+    return row && presentRun(row);
   }
 
   put(record: RunRecord, leaseMs: number | undefined): void {
@@ -76,11 +77,12 @@ export class RunTable {
     if (query.rootsOnly) where.push("is_child = 0");
     if (query.hasRequests) where.push("has_requests = 1");
     if (query.blockedOn) where.push("blocked_on IS NOT NULL");
-    const index = indexFor(query);
+    const index = indexToUse(query);
+    if (index === "by_tenant_status" || index === "by_user_status") where.push(IS_UNUSUAL);
     const source = index ? `${SELECT} INDEXED BY tsmanus_runs_${index}` : SELECT;
     return this.#db
-      .prepare<unknown[], Row>(`${source} WHERE ${where.join(" AND ")} ORDER BY number DESC LIMIT ?`)
+      .prepare<unknown[], RunRow>(`${source} WHERE ${where.join(" AND ")} ORDER BY number DESC LIMIT ?`)
       .all(...conditions.map(([, value]) => value), query.limit)
-      .map(present);
+      .map(presentRun);
   }
 }

@@ -34,6 +34,8 @@ export const MIGRATIONS: readonly string[] = [
    CREATE INDEX tsmanus_runs_by_user ON tsmanus_runs (tenant, user);
    CREATE INDEX tsmanus_runs_by_session ON tsmanus_runs (tenant, session);
    CREATE INDEX tsmanus_runs_by_status ON tsmanus_runs (status);
+   CREATE INDEX tsmanus_runs_by_tenant_status ON tsmanus_runs (tenant, status) WHERE status NOT IN ('running', 'completed');
+   CREATE INDEX tsmanus_runs_by_user_status ON tsmanus_runs (tenant, user, status) WHERE status NOT IN ('running', 'completed');
    CREATE INDEX tsmanus_runs_with_requests ON tsmanus_runs (tenant) WHERE has_requests = 1;
    CREATE INDEX tsmanus_runs_due ON tsmanus_runs (wake_at) WHERE wake_at IS NOT NULL;
    CREATE INDEX tsmanus_runs_blocked ON tsmanus_runs (blocked_on) WHERE blocked_on IS NOT NULL;

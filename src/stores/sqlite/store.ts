@@ -8,17 +8,23 @@ import type {
   ClaimChange,
   Erasure,
   RunQuery,
+  RunRecord,
   SessionKey,
   Store,
+  StoreContents,
   StoredRun,
 } from "../../core/store.js";
 import { checkAppend } from "../conditions.js";
+import { PAGE_CHARS } from "../pages.js";
+import { HEAD, listsOf } from "./contents.js";
 import { openDatabase } from "./open.js";
 import { RunTable } from "./runs.js";
 import { scrub } from "./scrub.js";
 
 interface Queued {
   readonly append: Append;
+  /** Its entries, as JSON. */
+  readonly texts: readonly string[];
   readonly resolve: (outcome: AppendOutcome) => void;
   readonly reject: (error: unknown) => void;
 }
@@ -31,10 +37,8 @@ interface SessionRow {
 
 export const DEFAULT_STORE_PATH = ".tsmanus/tsmanus.db";
 
-/** A page of entries ends once it holds this much text, so that large outputs are not all in memory at once. */
-const PAGE_CHARS = 8_000_000;
-
 class SqliteStore implements Store {
+  readonly contents: StoreContents;
   readonly #db: Database;
   readonly #runs: RunTable;
   readonly #session: Statement<[string, string], SessionRow>;
@@ -53,11 +57,10 @@ class SqliteStore implements Store {
   constructor(db: Database) {
     this.#db = db;
     this.#runs = new RunTable(db);
-    this.#session = db.prepare(`
-      SELECT number, checkpoint, (
-        SELECT max(place) FROM tsmanus_entries WHERE place > number << 32 AND place < (number + 1) << 32
-      ) & 0xffffffff AS head
-      FROM tsmanus_sessions WHERE tenant = ? AND id = ?`);
+    this.contents = { ...listsOf(db), restore: async (runs, claims) => this.#restore(runs, claims) };
+    this.#session = db.prepare(
+      `SELECT number, checkpoint, ${HEAD} AS head FROM tsmanus_sessions WHERE tenant = ? AND id = ?`,
+    );
     this.#addSession = db.prepare("INSERT INTO tsmanus_sessions (tenant, id) VALUES (?, ?)");
     this.#setCheckpoint = db.prepare("UPDATE tsmanus_sessions SET checkpoint = ? WHERE number = ?");
     this.#addEntry = db.prepare("INSERT INTO tsmanus_entries VALUES ((? << 32) | ?, ?)");
@@ -78,7 +81,9 @@ class SqliteStore implements Store {
   /** The appends of one turn of the event loop share a transaction, and so a flush. */
   append(append: Append): Promise<AppendOutcome> {
     return new Promise((resolve, reject) => {
-      if (this.#queue.push({ append, resolve, reject }) === 1) setImmediate(() => this.#commit());
+      // Here, so that an entry that is no JSON fails only its own append.
+      const texts = append.entries.map((entry) => JSON.stringify(entry));
+      if (this.#queue.push({ append, texts, resolve, reject }) === 1) setImmediate(() => this.#commit());
     });
   }
 
@@ -175,17 +180,27 @@ class SqliteStore implements Store {
     this.#queue = [];
     try {
       this.#checkOpen();
-      const outcomes = batch.some(({ append }) => append.flush) ? this.#flushed(batch) : this.#writeAll(batch);
+      const mustFlush = batch.some(({ append }) => append.flush);
+      const outcomes = mustFlush ? this.#flushed(() => this.#writeAll(batch)) : this.#writeAll(batch);
       for (const [index, { resolve }] of batch.entries()) resolve(outcomes[index] as AppendOutcome);
     } catch (error) {
       for (const { reject } of batch) reject(error);
     }
   }
 
-  #flushed(batch: readonly Queued[]): AppendOutcome[] {
+  #restore(runs: readonly RunRecord[], claims: readonly ClaimChange[]): void {
+    this.#checkOpen();
+    const restoreAll = this.#db.transaction(() => {
+      for (const run of runs) this.#runs.put(run, undefined);
+      this.#changeClaims(claims);
+    });
+    this.#flushed(restoreAll.immediate);
+  }
+
+  #flushed<Result>(write: () => Result): Result {
     this.#db.exec("PRAGMA synchronous = FULL");
     try {
-      return this.#writeAll(batch);
+      return write();
     } finally {
       this.#db.exec("PRAGMA synchronous = NORMAL");
     }
@@ -195,7 +210,7 @@ class SqliteStore implements Store {
   #writeAll(batch: readonly Queued[]): AppendOutcome[] {
     this.#begin.run();
     try {
-      const outcomes = batch.map(({ append }) => this.#write(append));
+      const outcomes = batch.map((queued) => this.#write(queued));
       this.#end.run();
       return outcomes;
     } catch (error) {
@@ -204,12 +219,12 @@ class SqliteStore implements Store {
     }
   }
 
-  #write(append: Append): AppendOutcome {
+  #write({ append, texts }: Queued): AppendOutcome {
     const session = this.#find(append);
     const outcome = checkAppend(append, session?.head ?? 0, (key) => this.#readClaim(key));
     if (outcome !== "stored") return outcome;
     const number = session?.number ?? this.#addSession.run(append.tenant, append.sessionId).lastInsertRowid;
-    for (const entry of append.entries) this.#addEntry.run(number, entry.seq, JSON.stringify(entry));
+    for (const [index, { seq }] of append.entries.entries()) this.#addEntry.run(number, seq, texts[index]);
     if (append.checkpoint) this.#setCheckpoint.run(append.checkpoint, number);
     if (append.run) this.#runs.put(append.run, append.leaseMs);
     if (append.claims) this.#changeClaims(append.claims);

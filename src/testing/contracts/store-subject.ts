@@ -19,6 +19,8 @@ export function record(
 
 export interface StoreSubject {
   readonly store: Store;
+  /** Another store on the same data, or else the same one. */
+  readonly twin: Store;
   append(seq: number, rest?: Partial<Append>): Promise<AppendOutcome>;
   /** Writes the record with one more entry of its session. */
   put(run: RunRecord, rest?: Partial<Append>): Promise<AppendOutcome>;
@@ -26,10 +28,11 @@ export interface StoreSubject {
   close(): Promise<void>;
 }
 
-export function subjectOf(store: Store): StoreSubject {
+export function subjectOf(store: Store, twin: Store = store): StoreSubject {
   const append: StoreSubject["append"] = (seq, rest) => store.append({ ...session, entries: [note(seq)], ...rest });
   return {
     store,
+    twin,
     append,
     async put(run, rest) {
       const { tenant, sessionId } = run.summary;
@@ -37,6 +40,9 @@ export function subjectOf(store: Store): StoreSubject {
       return append(head + 1, { tenant, sessionId, run, ...rest });
     },
     ids: async (query) => (await store.listRuns({ limit: 99, ...query })).map((run) => run.summary.runId),
-    close: () => store.close(),
+    async close() {
+      await store.close();
+      if (twin !== store) await twin.close();
+    },
   };
 }

@@ -1,11 +1,23 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { AppendOutcome, RunQuery, Store } from "../../core/store.js";
 import { type Checks, type ContractCheck, checksOn, same } from "./check.js";
+import { RACE_CHECKS } from "./store-races.js";
 import { claim, note, record, type StoreSubject, session, subjectOf } from "./store-subject.js";
 
-/** What every store must do. `create` gives an empty one. */
-export function storeContract(create: () => Store | Promise<Store>): ContractCheck[] {
-  return checksOn(async () => subjectOf(await create()), CHECKS);
+type Create = () => Store | Promise<Store>;
+
+/**
+ * What every store must do. `create` gives an empty one. `createTwin` gives another on the data of the one created
+ * last, as a second process would have it, so that the two can race.
+ */
+export function storeContract(create: Create, createTwin?: Create): ContractCheck[] {
+  return checksOn(async () => subjectOf(await create(), await createTwin?.()), { ...CHECKS, ...RACE_CHECKS });
+}
+
+async function all<Item>(items: AsyncIterable<Item>): Promise<Item[]> {
+  const list: Item[] = [];
+  for await (const item of items) list.push(item);
+  return list;
 }
 
 const CHECKS: Checks<StoreSubject> = {
@@ -29,6 +41,30 @@ const CHECKS: Checks<StoreSubject> = {
     );
   },
 
+  async "keeps any text in records and claims"({ store, put }) {
+    const text = `nul \u0000 😀 中文 \ud800 \\ '); -- ${"长".repeat(100_000)}`;
+    const run = record("r", { text, title: "\udc00" });
+    await put(run, { claims: [{ key: "k", claim: { ...claim, output: text } }] });
+    same(
+      [await store.getRun("r"), await store.getClaim("k")],
+      [
+        { ...run, leased: false },
+        { ...claim, output: text },
+      ],
+    );
+  },
+
+  async "finds nothing under an id that cannot exist"({ store, put, ids }) {
+    await put(record("r"));
+    for (const id of ["r\u0000", "\ud800", "R", "r ", "", "%", "r".repeat(5_000)]) {
+      same(
+        [await store.getRun(id), await store.getClaim(id), await ids({ before: id || "none" })],
+        [undefined, undefined, []],
+      );
+      same(await store.heads([{ tenant: id, sessionId: id }]), [0]);
+    }
+  },
+
   async "lets one of several writers win, and stores nothing of the others"({ store, append }) {
     same(await append(2), "seq_conflict");
     const outcomes = await Promise.all(
@@ -40,7 +76,7 @@ const CHECKS: Checks<StoreSubject> = {
     }
   },
 
-  async "keeps apart sessions whose names look alike"({ append }) {
+  async "keeps apart sessions whose names look alike"({ store, put, ids }) {
     const names: [string, string][] = [
       ["a", "b:c"],
       ["a:b", "c"],
@@ -48,8 +84,23 @@ const CHECKS: Checks<StoreSubject> = {
       ["a", "b:c "],
       ["1", "1"],
       ["1", "01"],
+      ["a ", "b:c"],
+      ["á", "b:c"],
+      ["😀", "😀"],
+      ["😁", "😁"],
+      ['a","b', "\\"],
+      ["a", 'b","\\'],
+      ["长".repeat(256), "长".repeat(256)],
+      [`${"长".repeat(255)}短`, "长".repeat(256)],
     ];
-    for (const [tenant, sessionId] of names) same(await append(1, { tenant, sessionId }), "stored");
+    const runs = names.map(([tenant, sessionId], index) => record(`r${index}`, { tenant, sessionId, user: tenant }));
+    for (const run of runs) await put(run);
+    for (const { summary } of runs) {
+      const { runId, tenant, user, sessionId } = summary;
+      same(await store.heads([{ tenant, sessionId }]), [1]);
+      same(await ids({ tenant, user, sessionId }), [runId]);
+      same((await ids({ tenant, user })).length, names.filter(([name]) => name === tenant).length);
+    }
   },
 
   async "changes a claim only on its condition, with the entries or not at all"({ store, append }) {
@@ -93,6 +144,12 @@ const CHECKS: Checks<StoreSubject> = {
       [{ tenant: "t", status: "running" }, "d"],
       [{ tenant: "t", hasRequests: true }, "b"],
       [{ status: "waiting" }, "cb"],
+      [{ tenant: "t", status: "waiting" }, "b"],
+      [{ tenant: "t", user: "u", status: "waiting" }, ""],
+      [{ tenant: "t", user: "u", status: "completed" }, "a"],
+      [{ tenant: "t", sessionId: "s", before: "d" }, "a"],
+      [{ user: "v" }, "b"],
+      [{ dueBy: 100, before: "b" }, ""],
       [{ dueBy: 99 }, ""],
       [{ dueBy: 100 }, "b"],
       [{ blockedOn: true }, "c"],
@@ -100,6 +157,11 @@ const CHECKS: Checks<StoreSubject> = {
       [{ blockedOn: "j" }, ""],
     ];
     for (const [query, expected] of cases) same([query, (await ids(query)).join("")], [query, expected]);
+    await put(record("b", { user: "v", sessionId: "s2" }));
+    await put(record("c", { tenant: "other" }));
+    const over: Partial<RunQuery>[] = [{ status: "waiting" }, { dueBy: 100 }, { blockedOn: "k" }, { blockedOn: true }];
+    for (const query of [...over, { tenant: "t", hasRequests: true } as const])
+      same([query, await ids(query)], [query, []]);
   },
 
   async "leaves out child runs where it is asked for roots"({ put, ids }) {
@@ -121,5 +183,30 @@ const CHECKS: Checks<StoreSubject> = {
       [["kept"], [], undefined, 0],
     );
     same([await append(2), await append(1)], ["seq_conflict", "stored"]);
+  },
+
+  async "lists its contents and takes another's, if it has `contents`"({ store, append, ids }) {
+    const { contents } = store;
+    if (!contents) return;
+    const names = Array.from({ length: 250 }, (_, index) => `n${(index * 7) % 250}`);
+    await Promise.all(
+      names.map((name, index) => append(1, { tenant: `"${index % 2}`, sessionId: name, checkpoint: 1 })),
+    );
+    const claims = names.map((key) => ({ key, claim: { ...claim, runId: key } }));
+    await contents.restore(
+      names.map((name) => record(name, { owner: "me" })),
+      claims,
+    );
+    await contents.restore([record("n7", { status: "failed" })], [{ key: "n0" }]);
+    const sorted = (items: readonly object[]): string[] =>
+      items.map((item) => JSON.stringify(Object.entries(item).sort())).sort();
+    const sessions = names.map((sessionId, index) => ({ tenant: `"${index % 2}`, sessionId, head: 1, checkpoint: 1 }));
+    same(sorted(await all(contents.sessions())), sorted(sessions));
+    same(sorted(await all(contents.claims())), sorted(claims.slice(1)));
+    same(
+      (await all(contents.runs())).map(({ summary, leased }) => [summary.runId, leased]),
+      names.map((name) => [name, false]),
+    );
+    same([await ids({ status: "failed" }), await ids({ limit: 1 })], [["n7"], names.slice(-1)]);
   },
 };

@@ -3,17 +3,9 @@ import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { createRuntime } from "tsmanus";
 import { sqliteStore } from "tsmanus/sqlite";
-import { memoryStore, storeContract } from "tsmanus/testing";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { MIGRATIONS, migrate } from "../../src/stores/sqlite/schema.js";
 import { scratchDir } from "../support/environment.js";
-
-describe.each([
-  ["in-memory", memoryStore],
-  ["SQLite", () => sqliteStore(join(scratchDir(), "new folder", "store.db"))],
-])("the %s store", (_name, create) => {
-  for (const { name, run } of storeContract(create)) it(name, run);
-});
 
 describe("a SQLite file", () => {
   it("is the default store, under .tsmanus", async () => {
@@ -43,11 +35,11 @@ describe("a SQLite file", () => {
   });
 
   it("keeps nothing of an append that fails halfway, and takes the next one", async () => {
-    const store = sqliteStore(join(scratchDir(), "app.db"));
+    const store = sqliteStore(join(scratchDir(), "new folder", "app.db"));
     onTestFinished(() => store.close());
     const session = { tenant: "t", sessionId: "s" };
     const note = (seq, text) => ({ type: "run.noted", runId: "r", at: 1, seq, text }) as const;
-    await expect(store.append({ ...session, entries: [note(1, "lost"), note(2, 2n)] })).rejects.toThrow(/BigInt/);
+    await expect(store.append({ ...session, entries: [note(1, "lost"), note(1, "twice")] })).rejects.toThrow(/UNIQUE/);
     expect(await store.append({ ...session, entries: [note(1, "kept")] })).toBe("stored");
     expect(await store.read(session, 0, 9)).toEqual([note(1, "kept")]);
   });

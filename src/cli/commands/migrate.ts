@@ -1,0 +1,33 @@
+import { type MigrationProgress, migrateStore } from "../../stores/migration/migrate.js";
+import type { StoreCounts } from "../../stores/migration/part.js";
+import { EXIT, wrongCall } from "../exit.js";
+import type { Flags } from "../flags.js";
+import type { Screen } from "../terminal/screen.js";
+
+/** Between lines of progress, where there is no terminal to show it on. */
+const NOTE_EVERY_MS = 5_000;
+
+const STAGES = { check: "Checking the target", copy: "Copying", verify: "Verifying" } as const;
+
+function listed(counts: StoreCounts): string {
+  return Object.entries(counts)
+    .map(([name, count]) => `${name} ${count.toLocaleString("en")}`)
+    .join(", ");
+}
+
+export async function migrate(screen: Screen, flags: Flags): Promise<number> {
+  const { from, to = process.env.TSMANUS_STORE?.trim() } = flags;
+  if (!from || !to) throw wrongCall("Name both stores: tsmanus migrate --from PATH_OR_URL --to PATH_OR_URL.");
+  let notedAt = Date.now();
+  function onProgress({ stage, ...counts }: MigrationProgress): void {
+    if (screen.isAnimated) screen.busy(`${STAGES[stage]}: ${listed(counts)}`);
+    else if (Date.now() - notedAt >= NOTE_EVERY_MS) {
+      notedAt = Date.now();
+      screen.note(`${STAGES[stage]}: ${listed(counts)}`);
+    }
+  }
+  const counts = await migrateStore({ from, to, onProgress }).finally(() => screen.busy(undefined));
+  if (flags.json) screen.json(counts);
+  else screen.print(`Copied and verified: ${listed(counts)}.`);
+  return EXIT.completed;
+}

@@ -1,0 +1,2 @@
+export { type MigrationOptions, type MigrationProgress, migrateStore } from "./stores/migration/migrate.js";
+export type { StoreCounts } from "./stores/migration/part.js";
