@@ -48,6 +48,21 @@ export interface MemoryVectors {
   search(reader: MemoryReader, space: string, vector: Vector, limit: number): Promise<MemoryMatch[]>;
 }
 
+export interface StoredMemory {
+  readonly memory: Memory;
+  /** As its last `put` of a vector gave them. The vector may have another scale, and less precision. */
+  readonly space?: string;
+  readonly vector?: Vector;
+}
+
+/** What copying a storage needs. */
+export interface MemoryContents {
+  /** Of all tenants, oldest first, read in pages. */
+  all(): AsyncIterable<StoredMemory>;
+  /** As `upsert` and `put` for each, except that it deletes nothing, and needs nothing to replace. */
+  restore(memories: readonly (StoredMemory & { readonly index: MemoryIndex })[]): Promise<void>;
+}
+
 /** The port for a place that keeps memories. Any number of processes may share one. */
 export interface MemoryStorage {
   /**
@@ -71,6 +86,8 @@ export interface MemoryStorage {
   list(page: MemoryPage): Promise<Memory[]>;
   /** Needed only with an embedder. */
   readonly vectors?: MemoryVectors;
+  /** Needed only to copy from or to this storage. */
+  readonly contents?: MemoryContents;
   /** It may be called twice, and the storage may be used again afterwards. */
   close(): Promise<void>;
 }

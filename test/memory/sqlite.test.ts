@@ -9,7 +9,7 @@ import { memoryStorageContract } from "tsmanus/testing";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { fact, put } from "../../src/testing/contracts/memory/subject.js";
 import { projectRoot, scratchDir } from "../support/environment.js";
-import { bytesOf, memoryWith, seeded, storageAt } from "./support.js";
+import { bytesOf, expectFormat1, memoryWith, seeded, storageAt } from "./support.js";
 
 const newPath = () => join(scratchDir(), "memory.db");
 
@@ -24,23 +24,19 @@ function indexedTokens(db): string[] {
   return db.prepare("SELECT term FROM vocabulary").pluck().all();
 }
 
-const contract = memoryStorageContract(() => {
-  const path = newPath();
-  return () => storageAt(path);
-});
+const contract = memoryStorageContract(
+  () => {
+    const path = newPath();
+    return () => storageAt(path);
+  },
+  { contents: true },
+);
 for (const { name, run } of contract) it(name, run);
 
 it("opens a file of format 1", async () => {
   const path = newPath();
   copyFileSync(new URL("fixtures/format-1.db", import.meta.url), path);
-  const { as, memory } = memoryWith({}, path);
-  expect(await as("ann").recall("peanut allergies")).toEqual(["The user is allergic to peanuts."]);
-  expect(await as("ann").recall("杭州")).toEqual(["用户住在杭州。"]);
-  expect(await as("bob").recall()).toEqual(["Deploys happen on Tuesdays."]);
-  expect(await as("ann").use("remember", { text: "用户住在杭州" })).toMatch(/^Already/);
-  const nearest = await storageAt(path).vectors!.search({ tenant: "t", user: "ann" }, "fixture/3", [0, 1, 0], 1);
-  expect(nearest).toMatchObject([{ memory: { text: "用户住在杭州。" }, score: expect.closeTo(1) }]);
-  expect(await memory.erase({ tenant: "t" })).toBe(3);
+  await expectFormat1(storageAt(path));
   expect(indexedTokens(connect(path))).toEqual([]);
 });
 

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { longTermMemory, sqliteMemoryStorage } from "tsmanus/memory";
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { scratchDir } from "../support/environment.js";
 
 export const { signal } = new AbortController();
@@ -54,4 +54,16 @@ export function seeded(seed) {
     state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
     return Math.floor((state / 2 ** 32) * below);
   };
+}
+
+/** Each storage's fixture holds the same three memories. This erases them. */
+export async function expectFormat1(store) {
+  const { as, memory } = memoryWith({ store });
+  expect(await as("ann").recall("peanut allergies")).toEqual(["The user is allergic to peanuts."]);
+  expect(await as("ann").recall("杭州")).toEqual(["用户住在杭州。"]);
+  expect(await as("bob").recall()).toEqual(["Deploys happen on Tuesdays."]);
+  expect(await as("ann").use("remember", { text: "用户住在杭州" })).toMatch(/^Already/);
+  const nearest = await store.vectors!.search({ tenant: "t", user: "ann" }, "fixture/3", [0, 1, 0], 1);
+  expect(nearest).toMatchObject([{ memory: { text: "用户住在杭州。" }, score: expect.closeTo(1) }]);
+  expect(await memory.erase({ tenant: "t" })).toBe(3);
 }

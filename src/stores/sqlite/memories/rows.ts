@@ -1,14 +1,17 @@
 import type { Database, Statement } from "better-sqlite3";
 import type { Memory } from "../../../core/memory.js";
 import type { MemoryAge, MemoryFilter, MemoryIndex, MemoryPage } from "../../../core/memory-storage.js";
-import { keyOf } from "./schema.js";
+import { keyOf } from "../../memories/keys.js";
+import type { Content } from "../../memories/ranking.js";
+import { PAGE_ROWS } from "../../pages.js";
 import { type Shelf, type Shelves, tokenOf } from "./shelves.js";
 import type { Slots } from "./slots.js";
 
-export interface Content {
-  readonly memory: Memory;
-  /** Kept, because the index needs the very same terms to delete them. */
-  readonly terms: readonly string[];
+export interface PlacedRow {
+  readonly number: number;
+  /** Empty before the first vector. */
+  readonly space: string;
+  readonly vector_slot: number | null;
 }
 
 interface Row {
@@ -27,6 +30,7 @@ export class MemoryRows {
   readonly #content: Statement<[number], string>;
   readonly #twin: Statement<[number, string], number>;
   readonly #oldest: Statement<[number, number], Row>;
+  readonly #after: Statement<[number], PlacedRow>;
   readonly #insert: Statement;
   readonly #delete: Statement<[number]>;
   readonly #index: Statement<[bigint, string]>;
@@ -45,6 +49,8 @@ export class MemoryRows {
       .prepare<[number, string], number>("SELECT number FROM tsmanus_memories WHERE shelf = ? AND fingerprint = ?")
       .pluck();
     this.#oldest = db.prepare("SELECT number, shelf, slot, vector_slot FROM tsmanus_memories WHERE at <= ? LIMIT ?");
+    this.#after = db.prepare(`
+      SELECT number, space, vector_slot FROM tsmanus_memories WHERE number > ? ORDER BY number LIMIT ${PAGE_ROWS}`);
     this.#insert = db.prepare(`
       INSERT INTO tsmanus_memories (tenant, id, at, owner, session, shelf, place, fingerprint, slot)
       VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`);
@@ -54,12 +60,17 @@ export class MemoryRows {
       INSERT INTO tsmanus_memory_terms (tsmanus_memory_terms, rowid, tokens) VALUES ('delete', ?, ?)`);
   }
 
+  /** The terms are kept, because the index needs the very same ones to delete them. */
   read(number: number): Content {
     return JSON.parse(this.#content.get(number) as string) as Content;
   }
 
-  upsert(memory: Memory, index: MemoryIndex): Memory | undefined {
-    const { tenant, owner, id, replaces } = memory;
+  after(number: number): PlacedRow[] {
+    return this.#after.all(number);
+  }
+
+  upsert(memory: Memory, index: MemoryIndex, replaces: string | undefined): Memory | undefined {
+    const { tenant, owner, id } = memory;
     const [stored] = this.list({ tenant, id, limit: 1 });
     if (stored) return stored;
     const isStale = replaces !== undefined && this.remove({ tenant, owner, id: replaces }, 1) === 0;

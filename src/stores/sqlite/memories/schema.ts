@@ -1,4 +1,3 @@
-import { hash } from "node:crypto";
 import type { Schema } from "../schema.js";
 
 /** A released migration never changes. */
@@ -43,8 +42,3 @@ export const MEMORIES: Schema = {
      CREATE TABLE tsmanus_memory_deletions (key BLOB PRIMARY KEY, count INTEGER NOT NULL) WITHOUT ROWID;`,
   ],
 };
-
-/** Stands for names in rows and indexes, which cannot be wiped as slots can. */
-export function keyOf(...names: readonly string[]): Buffer {
-  return hash("sha256", JSON.stringify(names), "buffer").subarray(0, 16);
-}

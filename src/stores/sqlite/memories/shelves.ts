@@ -2,7 +2,7 @@ import { hash, randomBytes } from "node:crypto";
 import type { Database, Statement } from "better-sqlite3";
 import type { Memory } from "../../../core/memory.js";
 import type { MemoryReader } from "../../../core/memory-storage.js";
-import { keyOf } from "./schema.js";
+import { shelfOf, shelvesOf } from "../../memories/keys.js";
 import type { Slots } from "./slots.js";
 
 /** Memories with the same readers. A search never touches another shelf's terms or statistics. */
@@ -48,17 +48,17 @@ export class Shelves {
     return this.#byNumber.get(number) as Shelf;
   }
 
-  visibleTo({ tenant, user }: MemoryReader): Shelf[] {
-    return [keyOf(tenant, user), keyOf(tenant)].flatMap((key) => this.#byKey.get(key) ?? []);
+  visibleTo(reader: MemoryReader): Shelf[] {
+    return shelvesOf(reader).flatMap((key) => this.#byKey.get(key) ?? []);
   }
 
   find(memory: Memory): Shelf | undefined {
-    return this.#byKey.get(keyFor(memory));
+    return this.#byKey.get(shelfOf(memory));
   }
 
   create(memory: Memory): Shelf {
     const salt = this.#slots.add(Buffer.from(randomBytes(16).toString("hex")));
-    return this.get(Number(this.#add.run(keyFor(memory), salt).lastInsertRowid));
+    return this.get(Number(this.#add.run(shelfOf(memory), salt).lastInsertRowid));
   }
 
   countIn(shelf: Shelf, terms: number): void {
@@ -71,8 +71,4 @@ export class Shelves {
     this.#remove.run(shelf.number);
     this.#slots.wipe(shelf.saltSlot);
   }
-}
-
-function keyFor({ tenant, owner, visibility }: Memory): Buffer {
-  return visibility === "tenant" ? keyOf(tenant) : keyOf(tenant, owner);
 }

@@ -1,6 +1,6 @@
 import type { Database, Statement } from "better-sqlite3";
 
-const SIZE_STEP = 32;
+export const SIZE_STEP = 32;
 /** JSON reads the same with spaces after it. */
 const PADDING = " ";
 

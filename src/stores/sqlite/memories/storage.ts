@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { setImmediate as yieldToLoop } from "node:timers/promises";
 import type { Vector } from "../../../core/embedder.js";
@@ -5,6 +6,7 @@ import { TSManusError } from "../../../core/errors.js";
 import type { Memory } from "../../../core/memory.js";
 import type {
   MemoryAge,
+  MemoryContents,
   MemoryFilter,
   MemoryIndex,
   MemoryMatch,
@@ -12,10 +14,13 @@ import type {
   MemoryReader,
   MemoryStorage,
   MemoryVectors,
+  StoredMemory,
 } from "../../../core/memory-storage.js";
+import { keyOf } from "../../memories/keys.js";
+import { unitVector } from "../../memories/vectors.js";
+import { paged } from "../../pages.js";
 import { Connection } from "./connection.js";
-import { keyOf } from "./schema.js";
-import { type Neighbour, unitVector } from "./vectors.js";
+import type { Neighbour } from "./vectors.js";
 
 /** Deleted in one transaction. Between two, the event loop and other writers have their turn. */
 const DELETE_BATCH = 200;
@@ -33,12 +38,23 @@ class SqliteMemories implements MemoryStorage {
     search: (reader, space, vector, limit) => this.#nearest(reader, space, vector, limit),
   };
 
+  readonly contents: MemoryContents = {
+    all: () => this.#all(),
+    restore: (memories) =>
+      this.#write(({ rows, vectors }) => {
+        for (const { memory, index, space, vector } of memories) {
+          const isNew = rows.upsert(memory, index, undefined) === memory;
+          if (isNew && space !== undefined) vectors.put(memory, space, vector);
+        }
+      }),
+  };
+
   constructor(path: string) {
     this.#path = path;
   }
 
   upsert(memory: Memory, index: MemoryIndex): Promise<Memory | undefined> {
-    return this.#write(({ rows }) => rows.upsert(memory, index));
+    return this.#write(({ rows }) => rows.upsert(memory, index, memory.replaces));
   }
 
   search(reader: MemoryReader, terms: readonly string[], limit: number): Promise<MemoryMatch[]> {
@@ -70,6 +86,20 @@ class SqliteMemories implements MemoryStorage {
   async close(): Promise<void> {
     this.#connection?.close();
     this.#connection = undefined;
+  }
+
+  async *#all(): AsyncGenerator<StoredMemory> {
+    if (!this.#connection && !existsSync(this.#path)) return;
+    const pageAfter = (last?: { number: number }): Promise<(StoredMemory & { number: number })[]> =>
+      this.#read(({ rows, vectors }) =>
+        rows.after(last?.number ?? 0).map(({ number, space, vector_slot: slot }) => ({
+          number,
+          memory: rows.read(number).memory,
+          space: space || undefined,
+          vector: slot === null ? undefined : vectors.read(slot),
+        })),
+      );
+    for await (const { number, ...stored } of paged(pageAfter)) yield stored;
   }
 
   async #nearest(reader: MemoryReader, space: string, vector: Vector, limit: number): Promise<MemoryMatch[]> {

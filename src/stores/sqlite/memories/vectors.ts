@@ -1,12 +1,11 @@
 import type { Database, Statement } from "better-sqlite3";
 import type { Vector } from "../../../core/embedder.js";
 import type { Memory } from "../../../core/memory.js";
-import { keyOf } from "./schema.js";
+import { keyOf } from "../../memories/keys.js";
+import { cosine, encode, HEADER, scaleOf, stepsOf } from "../../memories/vectors.js";
 import type { Shelf } from "./shelves.js";
-import type { Slots } from "./slots.js";
+import { SIZE_STEP, type Slots } from "./slots.js";
 
-/** A stored vector is a float that scales it to length 1, then a byte for each dimension. */
-const HEADER = 4;
 const PAGE = 1_000;
 
 export interface Neighbour {
@@ -56,6 +55,17 @@ export class VectorRows {
     this.#set.run(space, vector ? this.#slots.add(encode(vector)) : null, row.number);
   }
 
+  /** A slot does not know where its padding begins, but only one length gives the scale in the header. */
+  read(slot: number): Int8Array {
+    const bytes = this.#slots.read(slot);
+    const padded = stepsOf(bytes);
+    const shortest = Math.max(0, bytes.length - SIZE_STEP + 1 - HEADER);
+    for (let length = padded.length; length > shortest; length--) {
+      if (scaleOf(padded.subarray(0, length)) === bytes.readFloatLE()) return padded.subarray(0, length);
+    }
+    return padded.subarray(0, shortest);
+  }
+
   /** Takes the page after the slot `after` into `best`, which stays sorted. Returns where the next page starts. */
   scan(
     shelf: Shelf,
@@ -74,26 +84,4 @@ export class VectorRows {
     }
     return page.length < PAGE ? undefined : page.at(-1)?.[0];
   }
-}
-
-export function unitVector(vector: Vector): Float32Array {
-  const values = Float32Array.from(vector);
-  const length = Math.hypot(...values) || 1;
-  return values.map((value) => value / length);
-}
-
-function encode(vector: Vector): Buffer {
-  const values = Array.from(vector);
-  const largest = Math.max(...values.map(Math.abs)) || 1;
-  const steps = Int8Array.from(values, (value) => Math.round((127 * value) / largest));
-  const header = Buffer.alloc(HEADER);
-  header.writeFloatLE(1 / (Math.hypot(...steps) || 1));
-  return Buffer.concat([header, new Uint8Array(steps.buffer)]);
-}
-
-function cosine(unit: Float32Array, bytes: Buffer): number {
-  const steps = new Int8Array(bytes.buffer, bytes.byteOffset + HEADER, unit.length);
-  let dot = 0;
-  for (let i = 0; i < unit.length; i++) dot += (unit[i] as number) * (steps[i] as number);
-  return dot * bytes.readFloatLE();
 }

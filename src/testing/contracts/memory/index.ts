@@ -1,5 +1,6 @@
 import type { MemoryStorage } from "../../../core/memory-storage.js";
 import { type ContractCheck, checksOn } from "../check.js";
+import { CONTENTS } from "./contents.js";
 import { LISTING } from "./listing.js";
 import { SEARCH } from "./search.js";
 import { subjectOf } from "./subject.js";
@@ -11,7 +12,13 @@ type Connect = () => MemoryStorage;
 /** What every memory storage must do. `create` makes an empty place, and gives a function that connects to it. */
 export function memoryStorageContract(
   create: () => Connect | Promise<Connect>,
-  { vectors = true }: { readonly vectors?: boolean } = {},
+  { vectors = true, contents = false }: { readonly vectors?: boolean; readonly contents?: boolean } = {},
 ): ContractCheck[] {
-  return checksOn(async () => subjectOf(await create()), { ...UPSERT, ...SEARCH, ...LISTING, ...(vectors && VECTORS) });
+  return checksOn(async () => subjectOf(await create()), {
+    ...UPSERT,
+    ...SEARCH,
+    ...LISTING,
+    ...(vectors && VECTORS),
+    ...(contents && CONTENTS),
+  });
 }

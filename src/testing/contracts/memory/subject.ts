@@ -1,5 +1,5 @@
 import type { Memory } from "../../../core/memory.js";
-import type { MemoryPage, MemoryReader, MemoryStorage } from "../../../core/memory-storage.js";
+import type { MemoryIndex, MemoryPage, MemoryReader, MemoryStorage } from "../../../core/memory-storage.js";
 
 export const ANN: MemoryReader = { tenant: "t", user: "ann" };
 let clock = 1_700_000_000_000;
@@ -10,8 +10,12 @@ export function fact(id: string, text: string, rest: Partial<Memory> = {}): Memo
 }
 
 /** Its terms are its words as they are written. */
+export function indexOf({ text }: Memory): MemoryIndex {
+  return { terms: [...new Set(text.split(" "))], fingerprint: text };
+}
+
 export function put(storage: MemoryStorage, memory: Memory): Promise<Memory | undefined> {
-  return storage.upsert(memory, { terms: [...new Set(memory.text.split(" "))], fingerprint: memory.text });
+  return storage.upsert(memory, indexOf(memory));
 }
 
 /** Memories of two users and two tenants. */

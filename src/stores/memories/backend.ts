@@ -1,0 +1,103 @@
+import type { Memory } from "../../core/memory.js";
+import type { Content, Extent } from "./ranking.js";
+
+/** The sets that a memory belongs to. Each is a hash, in hexadecimal. */
+export interface Scopes {
+  /** Of the tenant and the id, so one memory's alone. */
+  readonly key: string;
+  readonly session: string;
+  readonly owner: string;
+  readonly shelf: string;
+  readonly tenant: string;
+}
+
+export interface Placement {
+  readonly space: string;
+  /** Encoded. Absent for a text that the embedder refused. */
+  readonly vector?: Buffer;
+}
+
+/** A memory as a server keeps it. */
+export interface MemoryRow extends Scopes, Partial<Placement> {
+  readonly memory: Memory;
+  /** Hexadecimal digits that sort as `at` and then `id` do. */
+  readonly position: string;
+  /** Hashed with the shelf, as each token is. */
+  readonly fingerprint: string;
+  /** One for each term. No two shelves share a token, so a search never meets another shelf's memories. */
+  readonly tokens: readonly string[];
+  /** The key of a memory to delete first, if it has the same owner. */
+  readonly replaces?: string;
+}
+
+/** The memories that are in all these scopes, which come narrowest first, and before this position. */
+export interface Selection {
+  readonly scopes: readonly (readonly [name: keyof Scopes, value: string])[];
+  readonly before?: string;
+  readonly limit: number;
+}
+
+export interface Receipt {
+  /** The hash of an idempotency key. */
+  readonly key: string;
+  /** What this call's earlier batches have deleted. While that is 0, a receipt that exists is the answer. */
+  readonly total: number;
+}
+
+export interface Removal {
+  readonly count: number;
+  readonly hasMore: boolean;
+}
+
+export interface Statistics {
+  readonly shelves: readonly Extent[];
+  /** How many memories have each token. */
+  readonly frequencies: readonly number[];
+}
+
+export interface LookUp {
+  readonly shelf: string;
+  /** One or two, the rarer first. */
+  readonly tokens: readonly string[];
+  /** So many of the shelf's memories have them, that going through the newest is the shorter way. */
+  readonly isDense: boolean;
+}
+
+export interface Neighbour {
+  readonly number: number;
+  readonly score: number;
+}
+
+export interface ListedRow extends Partial<Placement> {
+  readonly memory: Memory;
+  /** For `rowsAfter`. */
+  readonly cursor: string;
+}
+
+/** What differs between servers. Each write is atomic. A memory's `number` is never used again, and later ones are higher. */
+export interface MemoryBackend {
+  /** Creates or migrates the tables or keys. */
+  open(): Promise<void>;
+  /** Creates nothing. Like `open`, it throws on a later format. */
+  exists(): Promise<boolean>;
+  /** For each row in turn, as `MemoryStorage.upsert`. */
+  upsert(rows: readonly MemoryRow[]): Promise<(Memory | undefined)[]>;
+  /** In descending order of position. */
+  select(selection: Selection): Promise<Memory[]>;
+  remove(selection: Selection, receipt: Receipt | undefined): Promise<Removal>;
+  /** `tokens` has a list for each shelf. */
+  statistics(shelves: readonly string[], tokens: readonly (readonly string[])[]): Promise<Statistics>;
+  /** For each, the numbers of the newest memories with all its tokens. */
+  postings(lookUps: readonly LookUp[], limit: number): Promise<number[][]>;
+  /** Those that still exist on these shelves. Their terms are tokens. */
+  read(shelves: readonly string[], numbers: readonly number[]): Promise<Map<number, Content>>;
+  missing(shelf: string, space: string, limit: number): Promise<Memory[]>;
+  place(key: string, placement: Placement): Promise<void>;
+  /** A shelf's nearest vectors among those that the server can compare itself. */
+  nearest?(shelf: string, space: string, unit: Float32Array, limit: number): Promise<Neighbour[]>;
+  /** A page of all the others, in the order of their numbers. An empty page is the end. */
+  vectorsAfter(shelf: string, space: string, after: number): Promise<{ number: number; vector?: Buffer }[]>;
+  /** A page of the memories of all tenants, oldest first. An empty page is the end. */
+  rowsAfter(cursor: string | undefined): Promise<ListedRow[]>;
+  close(): Promise<void>;
+}

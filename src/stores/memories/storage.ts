@@ -1,0 +1,134 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Memory } from "../../core/memory.js";
+import type { MemoryContents, MemoryPage, MemoryStorage, MemoryVectors } from "../../core/memory-storage.js";
+import { paged } from "../pages.js";
+import { kindOf } from "../remote/failures.js";
+import type { ListedRow, MemoryBackend } from "./backend.js";
+import { hexKeyOf, hexShelvesOf, placementOf, positionOf, rowOf, selectionOf } from "./rows.js";
+import { searchByTerms, searchByVector } from "./search.js";
+import { stepsOf } from "./vectors.js";
+
+/** Deleted in one step. Between two, other writers have their turn. */
+const DELETE_BATCH = 100;
+const MAX_ATTEMPTS = 20;
+const PAUSE_MS = 10;
+
+type Use = <Result>(work: (backend: MemoryBackend) => Promise<Result>) => Promise<Result>;
+
+/** A backend from its making to its `close`, which waits for the calls under way. */
+class Connection {
+  readonly #backend: MemoryBackend;
+  readonly #calls = new Set<Promise<unknown>>();
+  #opened: Promise<void> | undefined;
+
+  constructor(backend: MemoryBackend) {
+    this.#backend = backend;
+  }
+
+  readonly unopened: Use = (work) => {
+    const call = work(this.#backend).finally(() => this.#calls.delete(call));
+    this.#calls.add(call);
+    return call;
+  };
+
+  readonly use: Use = (work) =>
+    this.unopened(async (backend) => {
+      this.#opened ??= backend.open().catch((error: unknown) => {
+        this.#opened = undefined;
+        throw error;
+      });
+      await this.#opened;
+      for (let attempt = 1; ; attempt++) {
+        try {
+          return await work(backend);
+        } catch (error) {
+          if (kindOf(error) !== "contention" || attempt === MAX_ATTEMPTS) throw error;
+          await sleep(Math.random() * attempt * PAUSE_MS);
+        }
+      }
+    });
+
+  async close(): Promise<void> {
+    await Promise.allSettled(this.#calls);
+    await this.#backend.close();
+  }
+}
+
+/** Memories on a database server. `connect` is called at once, to check the settings, and again after a `close`. */
+export function remoteMemories(connect: () => MemoryBackend): MemoryStorage {
+  let connection: Connection | undefined = new Connection(connect());
+  function current(): Connection {
+    connection ??= new Connection(connect());
+    return connection;
+  }
+  const use: Use = (work) => current().use(work);
+
+  return {
+    async upsert(memory, index) {
+      const replaces = memory.replaces === undefined ? undefined : hexKeyOf(memory.tenant, memory.replaces);
+      const [kept] = await use((backend) => backend.upsert([{ ...rowOf(memory, index), replaces }]));
+      return kept;
+    },
+    search: (reader, terms, limit) => use((backend) => searchByTerms(backend, reader, terms, limit)),
+    list: (page) => use((backend) => list(backend, page)),
+    async delete(filter, idempotencyKey) {
+      const selection = selectionOf(filter, DELETE_BATCH);
+      for (let total = 0; ; ) {
+        const receipt = idempotencyKey === undefined ? undefined : { key: hexKeyOf(idempotencyKey), total };
+        const { count, hasMore } = await use((backend) => backend.remove(selection, receipt));
+        total += count;
+        if (!hasMore) return total;
+      }
+    },
+    vectors: vectorsOf(use),
+    contents: contentsOf(use, () => current().unopened((backend) => backend.exists())),
+    async close() {
+      const closing = connection;
+      connection = undefined;
+      await closing?.close();
+    },
+  };
+}
+
+async function list(backend: MemoryBackend, page: MemoryPage): Promise<Memory[]> {
+  const { tenant, visibleTo: user, after, limit } = page;
+  const shelves = user === undefined ? [undefined] : hexShelvesOf({ tenant, user });
+  const before = after && positionOf(after);
+  const lists = await Promise.all(
+    shelves.map((shelf) => backend.select({ ...selectionOf(page, limit, shelf), before })),
+  );
+  return lists
+    .flat()
+    .sort((a, b) => b.at - a.at || Buffer.compare(Buffer.from(b.id), Buffer.from(a.id)))
+    .slice(0, limit);
+}
+
+function vectorsOf(use: Use): MemoryVectors {
+  return {
+    missing: (reader, space, limit) =>
+      use(async (backend) => {
+        const lists = await Promise.all(hexShelvesOf(reader).map((shelf) => backend.missing(shelf, space, limit)));
+        return lists.flat().slice(0, limit);
+      }),
+    put: ({ tenant, id }, space, vector) =>
+      use((backend) => backend.place(hexKeyOf(tenant, id), placementOf(space, vector))),
+    search: (reader, space, vector, limit) => use((backend) => searchByVector(backend, reader, space, vector, limit)),
+  };
+}
+
+function contentsOf(use: Use, exists: () => Promise<boolean>): MemoryContents {
+  return {
+    async *all() {
+      if (!(await exists())) return;
+      const rows = paged<ListedRow>((last) => use((backend) => backend.rowsAfter(last?.cursor)));
+      for await (const { memory, space, vector } of rows) yield { memory, space, vector: vector && stepsOf(vector) };
+    },
+    async restore(memories) {
+      const rows = memories.map(({ memory, index, space, vector }) => ({
+        ...rowOf(memory, index),
+        ...(space !== undefined && placementOf(space, vector)),
+      }));
+      if (rows.length > 0) await use((backend) => backend.upsert(rows));
+    },
+  };
+}
