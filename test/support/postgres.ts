@@ -4,8 +4,7 @@ import { onTestFinished } from "vitest";
 import { requires } from "./environment.js";
 
 /** A new database and a role that owns it, for one test, on the server whose superuser TSMANUS_TEST_POSTGRES names. */
-export async function postgres(context) {
-  const server = process.env.TSMANUS_TEST_POSTGRES!;
+export async function postgres(context, server = process.env.TSMANUS_TEST_POSTGRES!) {
   requires(context, server, "a PostgreSQL superuser's URL in TSMANUS_TEST_POSTGRES");
   const name = `tsmanus_${randomBytes(6).toString("hex")}`;
   const password = randomBytes(12).toString("hex");
