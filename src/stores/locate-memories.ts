@@ -8,5 +8,6 @@ export async function memoriesAt({ path, url }: Pick<StorePlace, "path" | "url">
   const { protocol } = new URL(url);
   if (protocol.startsWith("postgres"))
     return (await import("./postgres/memories/storage.js")).postgresMemoryStorage(url);
+  if (protocol.startsWith("redis")) return (await import("./redis/memories/storage.js")).redisMemoryStorage(url);
   return undefined;
 }

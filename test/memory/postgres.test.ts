@@ -2,9 +2,9 @@ import { readFileSync } from "node:fs";
 import pg from "pg";
 import { postgresMemoryStorage, postgresStore } from "tsmanus/postgres";
 import { expect, it, onTestFinished } from "vitest";
-import { ANN, fact, indexOf, put } from "../../src/testing/contracts/memory/subject.js";
+import { ANN, fact, put } from "../../src/testing/contracts/memory/subject.js";
 import { postgres } from "../support/postgres.js";
-import { memoriesIn, withPgvector } from "./servers.js";
+import { fill, memoriesIn, withPgvector } from "./servers.js";
 import { expectFormat1 } from "./support.js";
 
 const TABLES =
@@ -25,9 +25,6 @@ function watched(url) {
   });
   return { pool, queries };
 }
-
-const fill = (storage, memories) =>
-  storage.contents.restore(memories.map((memory) => ({ memory, index: indexOf(memory), space: "x", vector: [1, 2] })));
 
 it("uses the host's pool, whatever its parsers and isolation level, and leaves it open", async (context) => {
   const { url } = await postgres(context);

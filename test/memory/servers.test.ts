@@ -3,15 +3,16 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import { inspect } from "node:util";
 import { postgresMemoryStorage } from "tsmanus/postgres";
+import { redisMemoryStorage } from "tsmanus/redis";
 import { memoryStorageContract } from "tsmanus/testing";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { ANN, fact, indexOf, put } from "../../src/testing/contracts/memory/subject.js";
+import { ANN, fact, put } from "../../src/testing/contracts/memory/subject.js";
 import { projectRoot } from "../support/environment.js";
-import { freshPlace, memoriesIn } from "./servers.js";
+import { fill, freshPlace, memoriesIn } from "./servers.js";
 import { memoryWith, seeded, storageAt } from "./support.js";
 
-const FACTORIES = { postgres: postgresMemoryStorage, pgvector: postgresMemoryStorage };
-const SERVERS = ["postgres"];
+const FACTORIES = { postgres: postgresMemoryStorage, pgvector: postgresMemoryStorage, redis: redisMemoryStorage };
+const SERVERS = ["postgres", "redis"];
 
 describe.each([...SERVERS, "pgvector"])("the contract on %s", (kind) => {
   let place;
@@ -64,7 +65,7 @@ describe.each(SERVERS)("memories on %s", (kind) => {
   it("with a common word are found newest first", async (context) => {
     const storage = await fresh(context);
     const memories = Array.from({ length: 1200 }, (_, i) => fact(`m${i}`, `all ${i % 2 ? "odd" : "even"} x${i}`));
-    await storage.contents!.restore(memories.map((memory) => ({ memory, index: indexOf(memory) })));
+    await fill(storage, memories);
     const first = async (...terms) => (await storage.search(ANN, terms, 1))[0].memory.id;
     expect([await first("all"), await first("even"), await first("all", "x3")]).toEqual(["m1199", "m1198", "m3"]);
   });
@@ -80,7 +81,7 @@ describe.each(SERVERS)("memories on %s", (kind) => {
     const place = await freshPlace(context, kind);
     const erasers = await Promise.all([place, place, place].map(memoriesIn));
     const memories = Array.from({ length: 450 }, (_, i) => fact(`m${i}`, `tea ${i}`, { tenant: i % 3 ? "t" : "u" }));
-    await erasers[0].contents!.restore(memories.map((memory) => ({ memory, index: indexOf(memory) })));
+    await fill(erasers[0], memories);
     const filters = [{ tenant: "t" }, { until: Date.now() }, { tenant: "u", owner: "ann" }];
     const counts = await Promise.all(erasers.map((each, i) => each.delete(filters[i])));
     expect([counts[0] + counts[1] + counts[2], await erasers[0].delete({ until: Date.now() })]).toEqual([450, 0]);

@@ -1,6 +1,7 @@
 import { onTestFinished } from "vitest";
 import { locateStore } from "../../src/stores/locate.js";
 import { memoriesAt } from "../../src/stores/locate-memories.js";
+import { indexOf } from "../../src/testing/contracts/memory/subject.js";
 import { ask, freshStoreUrl } from "../support/databases.js";
 import { postgres } from "../support/postgres.js";
 
@@ -34,4 +35,11 @@ export async function memoriesIn(place) {
   const storage = (await memoriesAt(await locateStore(place, "place")))!;
   onTestFinished(() => storage.close());
   return storage;
+}
+
+/** Quicker than one `put` for each. They get a vector in the space "x". */
+export function fill(storage, memories) {
+  return storage.contents.restore(
+    memories.map((memory) => ({ memory, index: indexOf(memory), space: "x", vector: [1, 2] })),
+  );
 }

@@ -1,17 +1,13 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Memory } from "../../core/memory.js";
 import type { MemoryContents, MemoryPage, MemoryStorage, MemoryVectors } from "../../core/memory-storage.js";
 import { paged } from "../pages.js";
-import { kindOf } from "../remote/failures.js";
 import type { ListedRow, MemoryBackend } from "./backend.js";
 import { hexKeyOf, hexShelvesOf, placementOf, positionOf, rowOf, selectionOf } from "./rows.js";
 import { searchByTerms, searchByVector } from "./search.js";
 import { stepsOf } from "./vectors.js";
 
 /** Deleted in one step. Between two, other writers have their turn. */
-const DELETE_BATCH = 100;
-const MAX_ATTEMPTS = 20;
-const PAUSE_MS = 10;
+const DELETE_BATCH = 50;
 
 type Use = <Result>(work: (backend: MemoryBackend) => Promise<Result>) => Promise<Result>;
 
@@ -38,14 +34,7 @@ class Connection {
         throw error;
       });
       await this.#opened;
-      for (let attempt = 1; ; attempt++) {
-        try {
-          return await work(backend);
-        } catch (error) {
-          if (kindOf(error) !== "contention" || attempt === MAX_ATTEMPTS) throw error;
-          await sleep(Math.random() * attempt * PAUSE_MS);
-        }
-      }
+      return work(backend);
     });
 
   async close(): Promise<void> {

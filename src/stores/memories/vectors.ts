@@ -33,3 +33,8 @@ export function cosine(unit: Float32Array, bytes: Buffer): number {
   for (let i = 0; i < unit.length; i++) dot += (unit[i] as number) * (steps[i] as number);
   return dot * bytes.readFloatLE();
 }
+
+/** An encoded vector, from a server's answer in base64, or its null. */
+export function bytesIn(answer: unknown): Buffer | undefined {
+  return answer === null ? undefined : Buffer.from(answer as string, "base64");
+}

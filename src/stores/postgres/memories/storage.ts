@@ -1,12 +1,13 @@
 import type { MemoryStorage } from "../../../core/memory-storage.js";
 import type { MemoryBackend, Selection } from "../../memories/backend.js";
 import { remoteMemories } from "../../memories/storage.js";
+import { bytesIn } from "../../memories/vectors.js";
 import { PAGE_ROWS } from "../../pages.js";
 import { unescapeId } from "../../remote/writes.js";
 import { PostgresDatabase, type PostgresOptions, type PostgresPool } from "../database.js";
 import { memoryIn, toJsonb } from "./json.js";
 import { MEMORIES } from "./schema.js";
-import { bytesIn, postgresVectors } from "./vectors.js";
+import { postgresVectors } from "./vectors.js";
 
 /**
  * Memories in PostgreSQL, in a schema that may be the journal's. It connects at its first use, and creates or migrates

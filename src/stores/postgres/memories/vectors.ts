@@ -1,5 +1,5 @@
 import type { MemoryBackend, Placement } from "../../memories/backend.js";
-import { HEADER, stepsOf } from "../../memories/vectors.js";
+import { bytesIn, HEADER, stepsOf } from "../../memories/vectors.js";
 import { escapeId } from "../../remote/writes.js";
 import type { PostgresDatabase } from "../database.js";
 import { memoryIn } from "./json.js";
@@ -70,8 +70,4 @@ export function postgresVectors(db: PostgresDatabase): Vectors {
       return rows.map(([number, bytes]) => ({ number: Number(number), vector: bytesIn(bytes) }));
     },
   };
-}
-
-export function bytesIn(column: unknown): Buffer | undefined {
-  return column === null ? undefined : Buffer.from(column as string, "base64");
 }
