@@ -98,6 +98,7 @@ async function openHost(
       protect,
       undoDir,
       tools: servers.tools,
+      store: storeChoice,
     });
   }
   const open = (): Store => storeChoice.open({ create });

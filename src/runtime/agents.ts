@@ -16,7 +16,7 @@ import type { CallSettings } from "../tools/host.js";
 import { Toolbox } from "../tools/toolbox.js";
 import type { RuntimeOptions } from "./api.js";
 
-const SEARCH_TOOLS_ABOVE = 20;
+export const SEARCH_TOOLS_ABOVE = 20;
 const TOOLS_OFFERED = 12;
 
 /** An agent with everything worked out that does not depend on the run. */

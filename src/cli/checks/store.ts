@@ -1,6 +1,7 @@
 import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Store } from "../../core/store.js";
+import { memoriesAt } from "../../stores/locate-memories.js";
 import { sqliteStore } from "../../stores/sqlite/store.js";
 import type { Diagnosis } from "../../toolkit/diagnose.js";
 import type { Flags } from "../flags.js";
@@ -12,8 +13,15 @@ const NOT_YET = "will be made by the first run";
 
 /** Creates nothing. */
 export async function diagnoseStore(flags: Flags, config: Config): Promise<Diagnosis> {
-  const { path, name, exists, open } = await chooseStore(flags.store, config, true);
-  if (path === undefined) return diagnoseOpened(name, open({ create: true }), config);
+  const { path, url, name, exists, open } = await chooseStore(flags.store, config, true);
+  if (path === undefined) {
+    const found = await diagnoseOpened(name, open({ create: true }), config);
+    if (config.options.agents || (await memoriesAt({ url }))) return found;
+    return {
+      ...found,
+      detail: `${found.detail.replace(/\.$/, "")}. With it, the general agent has no long-term memory.`,
+    };
+  }
   let nearest = path;
   while (!existsSync(nearest)) nearest = dirname(nearest);
   if (!isWritable(nearest) || (!exists && !statSync(nearest).isDirectory())) {

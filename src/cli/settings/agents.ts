@@ -10,7 +10,9 @@ import { LocalChoice } from "../local-model.js";
 import type { Screen } from "../terminal/screen.js";
 import { workspaceIn } from "../workspace.js";
 import type { Config } from "./config.js";
+import { withMemory } from "./memory.js";
 import { recast } from "./recast.js";
+import type { StoreChoice } from "./store.js";
 import { webSettings } from "./web.js";
 
 export const HOW_TO_SET_A_MODEL =
@@ -70,6 +72,8 @@ export interface CastOptions {
   readonly undoDir?: string;
   /** Those of the MCP servers. */
   readonly tools: readonly Tool[];
+  /** Where the general agent keeps its memories. */
+  readonly store: StoreChoice;
 }
 
 export async function chooseCast(screen: Screen, flags: Flags, config: Config, options: CastOptions): Promise<Cast> {
@@ -90,7 +94,7 @@ export async function chooseCast(screen: Screen, flags: Flags, config: Config, o
   const { teamNameOf, teamOf } = await import("../../manus/team.js");
   const { generalAgent } = await import("../../manus/agent.js");
   const { protect, undoDir, tools } = options;
-  const agent = generalAgent({
+  const general = generalAgent({
     model: choice.model,
     workspace: workspaceIn,
     protect,
@@ -98,6 +102,7 @@ export async function chooseCast(screen: Screen, flags: Flags, config: Config, o
     tools,
     ...webSettings(process.env),
   });
+  const agent = await withMemory(general, options.store);
   return {
     agents: [agent, teamOf(agent, teamNameOf(agent))],
     policy: grantingPython(policy),

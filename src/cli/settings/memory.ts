@@ -1,0 +1,17 @@
+import type { Agent } from "../../core/agent.js";
+import { SEARCH_TOOLS_ABOVE } from "../../runtime/agents.js";
+import { memoriesAt } from "../../stores/locate-memories.js";
+import { wrongCall } from "../exit.js";
+import type { StoreChoice } from "./store.js";
+
+/** Gives the general agent a long-term memory in the store, where that can hold one. */
+export async function withMemory(agent: Agent, choice: StoreChoice): Promise<Agent> {
+  const setting = process.env.TSMANUS_MEMORY?.trim().toLowerCase() || "on";
+  if (setting !== "on" && setting !== "off") throw wrongCall("TSMANUS_MEMORY must be on or off.");
+  const store = setting === "on" ? await memoriesAt(choice) : undefined;
+  if (!store) return agent;
+  const { longTermMemory } = await import("../../memory/long-term-memory.js");
+  const memory = longTermMemory({ store });
+  // Its tools must not push the browser's behind a search.
+  return { ...agent, memory, toolSearch: { ...agent.toolSearch, above: SEARCH_TOOLS_ABOVE + memory.tools.length } };
+}
