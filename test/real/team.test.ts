@@ -89,6 +89,7 @@ describe.each(TARGETS)("$name", (target) => {
       const { result, report } = await job(context);
       expect(result.status).toBe("completed");
       expect(`${result.text} ${report}`).toMatch(TOTAL);
+      expect(report ?? "", "a copy of the table is no report").not.toContain("region,amount");
     });
   });
 });
