@@ -10,7 +10,7 @@ interface Driven {
   readonly callers: Map<string, string>;
 }
 
-/** The open spans of the runs that this runtime drives now. A child is driven with its parent, so it finds its place here. */
+/** The open spans of the runs that this runtime drives now. A child that is driven beside its parent finds its place here. */
 export class DrivenRuns {
   readonly #runs = new Map<string, Driven>();
 

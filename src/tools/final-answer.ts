@@ -15,6 +15,7 @@ export type CheckedAnswer = { readonly output: Json; readonly problem?: undefine
 /** The form that an agent's answers must have. The model may hand one in by the tool, or write it as its whole reply. */
 export interface AnswerForm {
   readonly tool: Tool;
+  readonly schema: JsonObject;
   check(text: string): Promise<CheckedAnswer>;
 }
 
@@ -69,5 +70,5 @@ export function answerForm(agent: string, output: InputSchema): AnswerForm {
       : checked;
   }
 
-  return { tool, check };
+  return { tool, schema: schema.parameters, check };
 }

@@ -56,3 +56,14 @@ test("a team's answer has a form too", async () => {
   });
   expect(await runtime.run("team", "Go")).toMatchObject({ status: "completed", output: { city: "杭州" } });
 });
+
+it("a person who takes over is shown the schema, and told when an answer does not fit", async () => {
+  const agent = { output: z.object({ days: z.int() }), fallback: { handOver: true, breaker: false } };
+  const { runtime } = setUp(() => new Error("down"), [], { agent });
+  const answer = async ({ runId, requests }, text) => (await runtime.respond(runId, requests[0].id, { text })).result();
+  const first = await runtime.run("a", "How long?");
+  expect(first.requests[0]).toMatchObject({ question: expect.stringMatching(/How long.*fits this schema.*"days"/s) });
+  const second = await answer(first, "Three days.");
+  expect(second.requests[0]).toMatchObject({ question: expect.stringContaining("did not fit") });
+  expect(await answer(second, '{"days":3}')).toMatchObject({ output: { days: 3 }, degraded: { by: "person" } });
+});

@@ -74,12 +74,15 @@ function foldLane(view: RunView, lane: Lane, event: StoredEvent): void {
     case "run.waiting":
       lane.status = "waiting";
       break;
-    case "run.resumed":
-      // Going on after an answer is no news.
-      if (lane.status !== "waiting") items.push({ kind: "note", topic: "resumed" });
+    case "run.resumed": {
+      // Going on after an answer is no news, nor is a worker's taking a run from the queue.
+      const last = items.at(-1);
+      const wasQueued = last?.kind === "user" || (last?.kind === "note" && last.topic === "resumed");
+      if (lane.status !== "waiting" && !wasQueued) items.push({ kind: "note", topic: "resumed" });
       lane.status = "running";
       lane.draft = NO_DRAFT;
       break;
+    }
     case "run.finished": {
       const reply = items.findLast((item) => item.kind === "reply" && item.text.trim());
       const repeatsReply = reply?.kind === "reply" && reply.text.trim() === event.text.trim();

@@ -98,9 +98,16 @@ async function withoutModel(drive: Drive, error: string): Promise<Decided> {
   }
   const repeated = earlierPlans && (await (await import("./earlier-plan.js")).followEarlierPlan(drive, outage));
   if (repeated) return asReply(drive, repeated, { by: "earlier_plan", reason });
-  if (handOver)
-    return asReply(drive, { calls: [{ name: HAND_OVER, input: { request: outage.input } }] }, { by: "person", reason });
-  throw new RunFailure("model_error", reason);
+  if (!handOver) throw new RunFailure("model_error", reason);
+  const request = outage.input + formAsked(drive);
+  return asReply(drive, { calls: [{ name: HAND_OVER, input: { request } }] }, { by: "person", reason });
+}
+
+/** A person's answer must fit the agent's output schema too. */
+function formAsked({ agent, run }: Drive): string {
+  if (!agent.answerForm) return "";
+  const again = run.rejections > 0 ? "The last answer did not fit. " : "";
+  return `\n\n${again}Answer with JSON that fits this schema: ${JSON.stringify(agent.answerForm.schema)}`;
 }
 
 /** It is stored as a model's reply is, so that its calls have the same promises and a model can take over at any step. */
