@@ -31,6 +31,7 @@ export interface Flags {
 
   readonly from?: string;
   readonly to?: string;
+  readonly memories?: boolean;
 
   readonly port?: number;
   readonly host?: string;

@@ -188,6 +188,7 @@ const COMMANDS: readonly Entry[] = [
     options: [
       option("--from <path or URL>", "the store to copy, which no process may be using"),
       option("--to <path or URL>", "an empty store, or one that an interrupted copy left (default: TSMANUS_STORE)"),
+      option("--no-memories", "leave the long-term memories behind, as a MySQL target must"),
       JSON_ONLY,
     ],
     load: async () => (await import("./commands/migrate.js")).migrate,

@@ -1,4 +1,5 @@
 import { stemmer } from "stemmer";
+import type { MemoryIndex } from "../core/memory-storage.js";
 import { sha256 } from "../core/text.js";
 import { STOP_WORDS } from "./stop-words.js";
 
@@ -80,4 +81,8 @@ export function fingerprintOf(text: string): string {
       .trim()
       .replace(/ ?[.。!]$/, ""),
   );
+}
+
+export function indexOf(text: string): MemoryIndex {
+  return { terms: [...analyse(text).terms], fingerprint: fingerprintOf(text) };
 }

@@ -1,7 +1,7 @@
 import type { Memory } from "../core/memory.js";
 import type { MemoryReader, MemoryStorage } from "../core/memory-storage.js";
 import { head, sha256, tail } from "../core/text.js";
-import { analyse, fingerprintOf } from "./analysis.js";
+import { analyse, indexOf } from "./analysis.js";
 import { fuse, relevantByText } from "./relevance.js";
 import { VectorSearch, type VectorSettings } from "./vector-search.js";
 
@@ -36,8 +36,7 @@ export class MemoryBank {
 
   /** Resolves to the memory that holds the fact, or to nothing if the one to replace is gone. */
   async keep(id: string, draft: Draft): Promise<Memory | undefined> {
-    const index = { terms: [...analyse(draft.text).terms], fingerprint: fingerprintOf(draft.text) };
-    const kept = await this.storage.upsert({ id, at: Date.now(), ...draft }, index);
+    const kept = await this.storage.upsert({ id, at: Date.now(), ...draft }, indexOf(draft.text));
     if (kept?.id === id) this.#byMeaning?.catchUp({ tenant: draft.tenant, user: draft.owner });
     return kept;
   }

@@ -1,4 +1,5 @@
-import { type MigrationProgress, migrateStore } from "../../stores/migration/migrate.js";
+import { indexOf } from "../../memory/analysis.js";
+import { copyStore, type MigrationProgress } from "../../stores/migration/migrate.js";
 import type { StoreCounts } from "../../stores/migration/part.js";
 import { EXIT, wrongCall } from "../exit.js";
 import type { Flags } from "../flags.js";
@@ -26,7 +27,9 @@ export async function migrate(screen: Screen, flags: Flags): Promise<number> {
       screen.note(`${STAGES[stage]}: ${listed(counts)}`);
     }
   }
-  const counts = await migrateStore({ from, to, onProgress }).finally(() => screen.busy(undefined));
+  const counts = await copyStore({ from, to, memories: flags.memories, onProgress }, indexOf).finally(() =>
+    screen.busy(undefined),
+  );
   if (flags.json) screen.json(counts);
   else screen.print(`Copied and verified: ${listed(counts)}.`);
   return EXIT.completed;

@@ -1,17 +1,19 @@
 import { TSManusError } from "../../core/errors.js";
+import type { MemoryStorage } from "../../core/memory-storage.js";
 import { readRuns } from "../../core/paging.js";
 import { checkNames } from "../../core/settings.js";
 import type { Store } from "../../core/store.js";
 import { existsAt, locateStore } from "../locate.js";
 import { CLAIMS } from "./claims.js";
 import { JOURNALS } from "./journals.js";
+import { type IndexOf, withMemories } from "./memories.js";
 import type { Part, Side, StoreCounts } from "./part.js";
 import { RUNS } from "./runs.js";
 
 /** The index of runs goes last, so that no run can be found before all that it needs is there. */
 const PARTS: readonly Part[] = [JOURNALS, CLAIMS, RUNS];
 
-const NOTHING: StoreCounts = { sessions: 0, entries: 0, runs: 0, claims: 0 };
+const NOTHING: StoreCounts = { sessions: 0, entries: 0, runs: 0, claims: 0, memories: 0 };
 
 /** The counts begin at 0 in each stage. */
 export interface MigrationProgress extends StoreCounts {
@@ -22,36 +24,49 @@ export interface MigrationOptions {
   /** A path or URL as `--store` takes it, or a store, which is left open. */
   readonly from: string | Store;
   readonly to: string | Store;
+  /** Long-term memories go from beside one path or URL to beside the other. Name other storages, or pass `false` to leave them. */
+  readonly memories?: boolean | { readonly from?: MemoryStorage; readonly to?: MemoryStorage };
   readonly onProgress?: (progress: MigrationProgress) => void;
 }
 
-/**
- * Copies a store whole, verifies the copy, and resolves to what both now hold. The source stays as it is.
- * After a failure or an interruption, the same call goes on from what was copied.
- */
-export async function migrateStore(options: MigrationOptions): Promise<StoreCounts> {
-  checkNames("migrateStore", options, ["from", "to", "onProgress"]);
+/** `migrateStore`, given what the layer above knows of language. */
+export async function copyStore(options: MigrationOptions, indexOf: IndexOf): Promise<StoreCounts> {
+  checkNames("migrateStore", options, ["from", "to", "memories", "onProgress"]);
+  const { memories = true } = options;
+  if (typeof memories !== "boolean") checkNames("memories of migrateStore", memories, ["from", "to"]);
   return withSide(options.from, "source", async (from) => {
     await checkIdle(from);
     return withSide(options.to, "target", async (to) => {
       if (from.store === to.store || from.name === to.name) {
         throw new TSManusError("invalid_config", "The source and the target are the same store.");
       }
-      let counts = NOTHING;
-      for (const stage of ["check", "copy", "verify"] as const) {
-        counts = NOTHING;
-        options.onProgress?.({ stage, ...counts });
-        for (const part of PARTS) {
-          await part[stage](from, to, (what, more) => {
-            counts = { ...counts, [what]: counts[what] + more };
-            options.onProgress?.({ stage, ...counts });
-          });
-        }
-      }
+      const counts = await withMemories({ from, to }, memories, indexOf, (first) =>
+        inStages([...first, ...PARTS], from, to, options.onProgress),
+      );
       await checkIdle(from);
       return counts;
     });
   });
+}
+
+async function inStages(
+  parts: readonly Part[],
+  from: Side,
+  to: Side,
+  onProgress: MigrationOptions["onProgress"],
+): Promise<StoreCounts> {
+  let counts = NOTHING;
+  for (const stage of ["check", "copy", "verify"] as const) {
+    counts = NOTHING;
+    onProgress?.({ stage, ...counts });
+    for (const part of parts) {
+      await part[stage](from, to, (what, more) => {
+        counts = { ...counts, [what]: counts[what] + more };
+        onProgress?.({ stage, ...counts });
+      });
+    }
+  }
+  return counts;
 }
 
 async function withSide<Result>(

@@ -9,6 +9,8 @@ export interface StoreCounts {
   readonly runs: number;
   /** Idempotency keys and business keys. */
   readonly claims: number;
+  /** Long-term memories. */
+  readonly memories: number;
 }
 
 /** The source or the target. */

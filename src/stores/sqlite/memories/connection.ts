@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import Sqlite, { type Database, type Statement, type Transaction } from "better-sqlite3";
 import { messageOf, TSManusError } from "../../../core/errors.js";
@@ -11,6 +12,17 @@ import { VectorRows } from "./vectors.js";
 
 const PATIENCE_MS = 5_000;
 const PAUSE_MS = 25;
+
+/** Whether the file has the memories' tables. It creates nothing. */
+export function hasMemories(path: string): boolean {
+  if (!existsSync(path)) return false;
+  const db = new Sqlite(path, { fileMustExist: true });
+  try {
+    return db.prepare("SELECT 1 FROM sqlite_schema WHERE name = ?").get(MEMORIES.formatTable) !== undefined;
+  } finally {
+    db.close();
+  }
+}
 
 /** An open file and its tables. */
 export class Connection {

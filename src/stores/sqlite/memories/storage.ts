@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { setImmediate as yieldToLoop } from "node:timers/promises";
 import type { Vector } from "../../../core/embedder.js";
@@ -19,7 +18,7 @@ import type {
 import { keyOf } from "../../memories/keys.js";
 import { unitVector } from "../../memories/vectors.js";
 import { paged } from "../../pages.js";
-import { Connection } from "./connection.js";
+import { Connection, hasMemories } from "./connection.js";
 import type { Neighbour } from "./vectors.js";
 
 /** Deleted in one transaction. Between two, the event loop and other writers have their turn. */
@@ -89,7 +88,7 @@ class SqliteMemories implements MemoryStorage {
   }
 
   async *#all(): AsyncGenerator<StoredMemory> {
-    if (!this.#connection && !existsSync(this.#path)) return;
+    if (!this.#connection && !hasMemories(this.#path)) return;
     const pageAfter = (last?: { number: number }): Promise<(StoredMemory & { number: number })[]> =>
       this.#read(({ rows, vectors }) =>
         rows.after(last?.number ?? 0).map(({ number, space, vector_slot: slot }) => ({
