@@ -57,7 +57,7 @@ test("a team's answer has a form too", async () => {
   expect(await runtime.run("team", "Go")).toMatchObject({ status: "completed", output: { city: "杭州" } });
 });
 
-it("a person who takes over is shown the schema, and told when an answer does not fit", async () => {
+test("a person who takes over is shown the schema, and told when an answer does not fit", async () => {
   const agent = { output: z.object({ days: z.int() }), fallback: { handOver: true, breaker: false } };
   const { runtime } = setUp(() => new Error("down"), [], { agent });
   const answer = async ({ runId, requests }, text) => (await runtime.respond(runId, requests[0].id, { text })).result();
