@@ -2,6 +2,7 @@ import { type ChildProcess, execFile, spawn, spawnSync } from "node:child_proces
 import { once } from "node:events";
 import { chownSync, existsSync, readdirSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
+import { userInfo } from "node:os";
 import { delimiter, join } from "node:path";
 import { promisify } from "node:util";
 import { onTestFinished, vi } from "vitest";
@@ -12,7 +13,9 @@ const DEBIAN = "/usr/lib/postgresql";
 
 function find(context, program) {
   const versions = existsSync(DEBIAN) ? readdirSync(DEBIAN).map((version) => join(DEBIAN, version, "bin")) : [];
-  const path = [...process.env.PATH!.split(delimiter), ...versions].map((dir) => join(dir, program)).find(existsSync);
+  const path = [...process.env.PATH!.split(delimiter), ...versions, "/usr/sbin"]
+    .map((dir) => join(dir, program))
+    .find(existsSync);
   requires(context, path, program);
   return path!;
 }
@@ -26,7 +29,7 @@ async function freePort() {
 }
 
 const RECIPES = {
-  async postgres(context, dir, port) {
+  async postgres(context, dir, port, flags) {
     // It refuses to run as root.
     const uid = process.getuid?.() === 0 ? Number(spawnSync("id", ["-u", "nobody"]).stdout) : undefined;
     if (uid) chownSync(dir, uid, 0);
@@ -35,17 +38,35 @@ const RECIPES = {
     return {
       url: `postgres://test@127.0.0.1:${port}/postgres`,
       launch: () =>
-        spawn(find(context, "postgres"), ["-D", dir, "-p", port, "-k", dir], { uid, cwd: dir, stdio: "ignore" }),
+        spawn(find(context, "postgres"), ["-D", dir, "-p", port, "-k", dir, ...flags], {
+          uid,
+          cwd: dir,
+          stdio: "ignore",
+        }),
       ping: "SELECT 1",
       // Without a checkpoint, so that it recovers from its log.
       signal: "SIGQUIT",
     };
   },
-  async redis(context, dir, port) {
+  async mysql(context, dir, port, flags) {
+    const common = ["--no-defaults", `--user=${userInfo().username}`, `--datadir=${dir}`, "--innodb-log-file-size=8M"];
+    await promisify(execFile)(find(context, "mariadb-install-db"), [
+      ...common,
+      "--auth-root-authentication-method=normal",
+    ]);
+    const settings = [...common, "--bind-address=127.0.0.1", `--port=${port}`, `--socket=${dir}/socket`, ...flags];
+    return {
+      url: `mysql://root@127.0.0.1:${port}/test`,
+      launch: () => spawn(find(context, "mariadbd"), settings, { stdio: "ignore" }),
+      ping: "SELECT 1",
+      signal: "SIGKILL",
+    };
+  },
+  async redis(context, dir, port, flags) {
     const settings = ["--bind", "127.0.0.1", "--port", port, "--appendonly", "yes", "--appendfsync", "always"];
     return {
       url: `redis://127.0.0.1:${port}`,
-      launch: () => spawn(find(context, "redis-server"), settings, { cwd: dir, stdio: "ignore" }),
+      launch: () => spawn(find(context, "redis-server"), [...settings, ...flags], { cwd: dir, stdio: "ignore" }),
       ping: ["DBSIZE"],
       signal: "SIGKILL",
     };
@@ -53,8 +74,8 @@ const RECIPES = {
 };
 
 /** A database server of the current test's own, on another port, which it may crash and start again. */
-export async function ownServer(context, kind: keyof typeof RECIPES) {
-  const { url, launch, ping, signal } = await RECIPES[kind](context, scratchDir(), String(await freePort()));
+export async function ownServer(context, kind: keyof typeof RECIPES, flags: string[] = []) {
+  const { url, launch, ping, signal } = await RECIPES[kind](context, scratchDir(), String(await freePort()), flags);
   let child: ChildProcess;
   async function start() {
     child = launch();
