@@ -1,41 +1,40 @@
-// Writes api/*.api.md from the build. With --check it fails instead where a report is out of date.
-import { mkdirSync, readFileSync } from "node:fs";
+// Writes api/tsmanus.api.md from the build. With --check it fails instead if that report is out of date.
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, resolve } from "node:path";
-import { CompilerState, Extractor, ExtractorConfig } from "@microsoft/api-extractor";
+import { Extractor, ExtractorConfig } from "@microsoft/api-extractor";
 
 const check = process.argv.includes("--check");
 const { exports: entries } = JSON.parse(readFileSync("package.json", "utf8"));
-const files = Object.values(entries).flatMap(({ types }) => (types ? resolve(types) : []));
+const names = Object.values(entries).flatMap(({ types }) => (types ? basename(types, ".d.ts") : []));
+
+// Each entry point is a namespace of one report, so that the types which they share stand in it once.
+const whole = resolve("dist/api-report.d.ts");
+writeFileSync(whole, names.map((name) => `import * as ${name} from "./${name}.js";\nexport { ${name} };\n`).join(""));
 mkdirSync("api", { recursive: true });
 
-const configs = files.map((file) =>
-  ExtractorConfig.prepare({
-    configObjectFullPath: undefined,
-    packageJsonFullPath: resolve("package.json"),
-    configObject: {
-      projectFolder: resolve("."),
-      mainEntryPointFilePath: file,
-      newlineKind: "lf",
-      compiler: { tsconfigFilePath: resolve("tsconfig.json") },
-      apiReport: {
-        enabled: true,
-        reportFileName: basename(file, ".d.ts"),
-        reportFolder: resolve("api"),
-        reportTempFolder: resolve("node_modules/.cache/api"),
-        // Types that an export mentions are part of the promise too.
-        includeForgottenExports: true,
-      },
+const config = ExtractorConfig.prepare({
+  configObjectFullPath: undefined,
+  packageJsonFullPath: resolve("package.json"),
+  configObject: {
+    projectFolder: resolve("."),
+    mainEntryPointFilePath: whole,
+    newlineKind: "lf",
+    compiler: { tsconfigFilePath: resolve("tsconfig.json") },
+    apiReport: {
+      enabled: true,
+      reportFolder: resolve("api"),
+      reportTempFolder: resolve("node_modules/.cache/api"),
+      // Types that an export mentions are part of the promise too.
+      includeForgottenExports: true,
     },
-  }),
-);
-const compilerState = CompilerState.create(configs[0], { additionalEntryPoints: files });
-for (const config of configs) {
-  const messageCallback = (message) => {
-    message.handled = message.logLevel !== "error";
-  };
-  const { apiReportChanged, errorCount } = Extractor.invoke(config, { compilerState, localBuild: !check, messageCallback });
-  if (errorCount > 0 || (check && apiReportChanged)) {
-    console.error(`The API of ${basename(config.mainEntryPointFilePath)} differs from its report. Run: npm run api`);
-    process.exitCode = 1;
-  }
+  },
+});
+const messageCallback = (message) => {
+  message.handled = message.logLevel !== "error";
+};
+const { apiReportChanged, errorCount } = Extractor.invoke(config, { localBuild: !check, messageCallback });
+rmSync(whole);
+if (errorCount > 0 || (check && apiReportChanged)) {
+  console.error("The API differs from its report. If the change breaks nothing, run: npm run api");
+  process.exitCode = 1;
 }

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Installs the last commit into empty projects, packed and from its git URL, with no optional peer, and uses it there.
+# It needs the npm registry. To check another Node, put that first on the PATH.
+set -euo pipefail
+root=$(cd "$(dirname "$0")/.." && pwd)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+git clone -q "$root" "$work/source"
+packed() { (cd "$work/source" && npm ci --ignore-scripts --silent && npm pack --silent --pack-destination "$work" >/dev/null); }
+
+for each in ${*:-packed git}; do
+  if [ "$each" = packed ]; then packed && spec=$(echo "$work"/tsmanus-*.tgz); else spec="git+file://$work/source"; fi
+  mkdir "$work/$each" && cd "$work/$each"
+  echo '{ "type": "module", "allowScripts": { "better-sqlite3": true } }' >package.json
+  npm install --no-audit --no-fund "$spec" zod typescript @types/node
+  cp "$root/scripts/installed.mjs" .
+  node installed.mjs
+  echo "Installed from $each, it works on Node $(node --version)."
+done
