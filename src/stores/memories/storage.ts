@@ -7,7 +7,7 @@ import { searchByTerms, searchByVector } from "./search.js";
 import { stepsOf } from "./vectors.js";
 
 /** Deleted in one step. Between two, other writers have their turn. */
-const DELETE_BATCH = 50;
+const DELETE_BATCH = 25;
 
 type Use = <Result>(work: (backend: MemoryBackend) => Promise<Result>) => Promise<Result>;
 
