@@ -33,6 +33,15 @@ export interface Flags {
   readonly to?: string;
   readonly memories?: boolean;
 
+  readonly all?: boolean;
+  readonly test?: string;
+  readonly middleware?: boolean;
+
+  readonly case?: readonly string[];
+  readonly repeat?: number;
+  readonly minPass?: number;
+  readonly resume?: string;
+
   readonly port?: number;
   readonly host?: string;
   readonly logLevel?: string;

@@ -98,7 +98,7 @@ async function openHost(
       protect,
       undoDir,
       tools: servers.tools,
-      store: storeChoice,
+      withMemory: async (general) => (await import("./settings/memory.js")).withMemory(general, storeChoice),
     });
   }
   const open = (): Store => storeChoice.open({ create });
@@ -119,6 +119,14 @@ async function openHost(
   return { screen, flags, config, cast, servers, runtime, view, tenant, store, storeChoice, protect, next };
 }
 
+export function runtimeOptions(config: Config, { agents, policy }: Pick<Cast, "agents" | "policy">): RuntimeOptions {
+  const { redact: own = [] } = config.options;
+  // A value of the wrong type stays, for the runtime to refuse.
+  const redact = Array.isArray(own) ? [...new KeyMask(process.env).rules, ...own] : own;
+  const { mcpServers, browser, ...forRuntime } = config.options;
+  return { ...forRuntime, agents, policy, redact };
+}
+
 /** `given` may be a function, which is called last, so that wrong settings leave no file behind. */
 export function openRuntime(
   config: Config,
@@ -126,11 +134,7 @@ export function openRuntime(
   given: Store | (() => Store),
 ): { runtime: Runtime; store: Store } {
   let store = typeof given === "function" ? undefined : given;
-  const { redact: own = [] } = config.options;
-  // A value of the wrong type stays, for the runtime to refuse.
-  const redact = Array.isArray(own) ? [...new KeyMask(process.env).rules, ...own] : own;
-  const { mcpServers, browser, ...forRuntime } = config.options;
-  const options: RuntimeOptions = { ...forRuntime, agents, policy, store, redact };
+  const options = { ...runtimeOptions(config, { agents, policy }), store };
   try {
     const openStore = (): Store => {
       store = (given as () => Store)();

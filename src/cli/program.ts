@@ -25,6 +25,12 @@ function port(text: string): number {
   throw new InvalidArgumentError("It must be a whole number from 0 to 65535.");
 }
 
+function percentage(text: string): number {
+  const percent = /^\d{1,3}%?$/.test(text) ? Number.parseInt(text, 10) : Number.NaN;
+  if (percent <= 100) return percent;
+  throw new InvalidArgumentError("It must be a whole percentage from 0 to 100.");
+}
+
 /** An empty value is most often an unset shell variable, and must not pass for the default. */
 function filled(text: string): string {
   if (text.trim()) return text;
@@ -192,6 +198,38 @@ const COMMANDS: readonly Entry[] = [
       JSON_ONLY,
     ],
     load: async () => (await import("./commands/migrate.js")).migrate,
+  },
+  {
+    usage: "replay <run>",
+    summary: "show where today's code departs from a run, or from a recording's file",
+    options: [
+      option("--all", "every difference, not just the first"),
+      option("--test <file>", "write a regression test (.mjs), with the recording beside it"),
+      option("--middleware", "pass the calls through the extensions' wrapTool too"),
+      ...TOOLS,
+      ...READING,
+    ],
+    load: async () => (await import("./commands/replay.js")).replay,
+  },
+  {
+    usage: "eval <file>",
+    summary: "run the cases of a file, and check their answers, calls and files",
+    options: [
+      repeatable("--case <name>", "only this case (repeatable)"),
+      option("--repeat <n>", "runs of each case (default: the file's repeat, else 1)", count),
+      option("--concurrency <n>", "runs at once (default: 1)", count),
+      option("--min-pass <percent>", "the share of runs that must pass (default: 100)", percentage),
+      option("--resume <id>", "go on with an earlier evaluation"),
+      option("--agent <name>", "run every case on this agent"),
+      ...[...LIMITS, MODEL, ...TOOLS, YES, STORE, CONFIG, JSON_ONLY],
+    ],
+    load: async () => (await import("./commands/eval.js")).evalCommand,
+  },
+  {
+    usage: "init",
+    summary: "write a config, a tool and a test into this folder",
+    options: [],
+    load: async () => (await import("./commands/init.js")).init,
   },
   {
     usage: "doctor",

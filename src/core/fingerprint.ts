@@ -1,8 +1,10 @@
 import type { Model, ToolSpec } from "./model.js";
 import { sha256 } from "./text.js";
 
+export type ModelSizes = Pick<Model, "contextWindow" | "maxOutputTokens">;
+
 /** The parts of a prompt that no entry holds, in a form that shows where they have changed but not what they said. */
-export interface Fingerprint extends Pick<Model, "contextWindow" | "maxOutputTokens"> {
+export interface Fingerprint extends ModelSizes {
   /** A mark for each line of the system prompt, in order. */
   readonly system: string;
   /** For each tool that was offered: its name, a mark for its description, and one for its schema. */
@@ -18,10 +20,10 @@ export function markOf(text: string): string {
   return sha256(text).slice(0, MARK_CHARS);
 }
 
-/** One list of tools must always come with the same system prompt and model. */
-export function fingerprintOf(system: string, tools: readonly ToolSpec[], model: Model): Fingerprint {
+/** One list of tools must always come with the same system prompt. A window can be learned later. */
+export function fingerprintOf(system: string, tools: readonly ToolSpec[], model: ModelSizes): Fingerprint {
   let fingerprint = made.get(tools);
-  if (!fingerprint) {
+  if (!fingerprint || fingerprint.contextWindow !== model.contextWindow) {
     fingerprint = {
       system: system.split("\n").map(markOf).join(""),
       tools: tools.map(({ name, description, parameters }) => [

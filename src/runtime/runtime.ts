@@ -54,7 +54,7 @@ export function assembleRuntime(
   };
 }
 
-function checkOptions(options: RuntimeOptions): void {
+export function checkOptions(options: RuntimeOptions): void {
   if (!Array.isArray(options?.agents))
     throw new TSManusError("invalid_config", "createRuntime needs { agents: [...] }.");
   const { store, queue, policy = {}, extensions = [], redact = [], leaseMs } = options;

@@ -48,7 +48,7 @@ export async function copyIntoWorkspace(
   return names;
 }
 
-async function checkSource(path: string): Promise<void> {
+export async function checkSource(path: string): Promise<void> {
   let problem: string;
   try {
     const stats = await stat(path);

@@ -8,6 +8,7 @@ import type { Plan } from "./plan.js";
 import { openRequest } from "./requests.js";
 
 const DEFAULT_APPROVAL_TTL_MS = 24 * 60 * 60 * 1000;
+export const DENIED_BY_POLICY = "Not run. Denied by policy";
 
 interface Judgement {
   readonly decision: Decision;
@@ -24,8 +25,7 @@ export async function authorise(host: CallHost, plan: Plan, inputText: string): 
     (error): Judgement => ({ decision: "deny", reason: `the check failed: ${messageOf(error)}` }),
   );
   if (decision === "allow") return undefined;
-  if (decision !== "ask")
-    return { status: "denied", output: `Not run. Denied by policy${reason ? `: ${reason}` : "."}` };
+  if (decision !== "ask") return { status: "denied", output: `${DENIED_BY_POLICY}${reason ? `: ${reason}` : "."}` };
   const input = JSON.parse(inputText) as Json;
   if (call.approved && canonicalJson(call.approved.input) === canonicalJson(input)) return undefined;
   // A denial would read as "not run", which is unknown for a call that has already been attempted.

@@ -10,9 +10,7 @@ import { LocalChoice } from "../local-model.js";
 import type { Screen } from "../terminal/screen.js";
 import { workspaceIn } from "../workspace.js";
 import type { Config } from "./config.js";
-import { withMemory } from "./memory.js";
 import { recast } from "./recast.js";
-import type { StoreChoice } from "./store.js";
 import { webSettings } from "./web.js";
 
 export const HOW_TO_SET_A_MODEL =
@@ -67,20 +65,23 @@ function withTools(screen: Screen, agents: readonly Agent[], added: readonly Too
 
 export interface CastOptions {
   readonly mayUseLocal: boolean;
+  /** For a command that calls no model. The general agent gets it, and a config file's agents keep their own. */
+  readonly standIn?: Model;
   /** Hidden from the general agent's tools. */
   readonly protect: readonly string[];
   readonly undoDir?: string;
   /** Those of the MCP servers. */
   readonly tools: readonly Tool[];
-  /** Where the general agent keeps its memories. */
-  readonly store: StoreChoice;
+  /** Gives the general agent its memory. */
+  readonly withMemory: (general: Agent) => Promise<Agent>;
 }
 
 export async function chooseCast(screen: Screen, flags: Flags, config: Config, options: CastOptions): Promise<Cast> {
   const { agents: own, policy } = config.options;
-  let choice = chooseModel(screen, flags.model, config);
+  const { standIn } = options;
+  let choice: ModelChoice | undefined = standIn ? { model: standIn } : chooseModel(screen, flags.model, config);
   if (own) {
-    const agents = withModel(own, choice?.model);
+    const agents = standIn ? own : withModel(own, choice?.model);
     if (flags.model === undefined && agents.some((agent, index) => agent !== own[index])) {
       screen.warn(`LLM_MODEL is set, so ${choice?.model.id} takes the place of the config file's models.`);
     }
@@ -102,7 +103,7 @@ export async function chooseCast(screen: Screen, flags: Flags, config: Config, o
     tools,
     ...webSettings(process.env),
   });
-  const agent = await withMemory(general, options.store);
+  const agent = await options.withMemory(general);
   return {
     agents: [agent, teamOf(agent, teamNameOf(agent))],
     policy: grantingPython(policy),

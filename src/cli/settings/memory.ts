@@ -1,4 +1,5 @@
 import type { Agent } from "../../core/agent.js";
+import type { MemoryStorage } from "../../core/memory-storage.js";
 import { SEARCH_TOOLS_ABOVE } from "../../runtime/agents.js";
 import { memoriesAt } from "../../stores/locate-memories.js";
 import { wrongCall } from "../exit.js";
@@ -9,7 +10,10 @@ export async function withMemory(agent: Agent, choice: StoreChoice): Promise<Age
   const setting = process.env.TSMANUS_MEMORY?.trim().toLowerCase() || "on";
   if (setting !== "on" && setting !== "off") throw wrongCall("TSMANUS_MEMORY must be on or off.");
   const store = setting === "on" ? await memoriesAt(choice) : undefined;
-  if (!store) return agent;
+  return store ? remembering(agent, store) : agent;
+}
+
+export async function remembering(agent: Agent, store?: MemoryStorage): Promise<Agent> {
   const { longTermMemory } = await import("../../memory/long-term-memory.js");
   const memory = longTermMemory({ store });
   // Its tools must not push the browser's behind a search.

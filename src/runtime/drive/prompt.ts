@@ -1,3 +1,4 @@
+import { windowOf } from "../../context/budget.js";
 import { Gauge } from "../../context/gauge.js";
 import { estimateTools } from "../../context/tokens.js";
 import { FIND_TOOLS } from "../../context/tool-offer.js";
@@ -57,7 +58,9 @@ export class Prompter {
     const { tools } = this;
     if (tools === this.#fingerprinted) return undefined;
     this.#fingerprinted = tools;
-    return fingerprintOf(this.#agent.system, tools, this.#agent.definition.model);
+    const { system, definition } = this.#agent;
+    const { model } = definition;
+    return fingerprintOf(system, tools, { contextWindow: windowOf(model), maxOutputTokens: model.maxOutputTokens });
   }
 
   build(): Prompt {

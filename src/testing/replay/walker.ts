@@ -1,0 +1,146 @@
+import type { Entry, EntryBody, ModelReplied, ToolFinished } from "../../core/entries.js";
+import type { Fingerprint } from "../../core/fingerprint.js";
+import { apply } from "../../core/fold.js";
+import { type CallState, emptySession, findCall, type RunState, type SessionState } from "../../core/state.js";
+import type { SessionKey } from "../../core/store.js";
+import type { ReadyAgent } from "../../runtime/agents.js";
+import { finishedEntry } from "../../tools/results.js";
+import { type Change, compareEntries, compareSystems, compareTools } from "./compare.js";
+import { isConducted, isDecision } from "./decisions.js";
+import { callIdOf, type Rehearsal } from "./rehearsal.js";
+
+/** What the walkers of one replay share. */
+export interface Tour {
+  readonly rehearsal: Rehearsal;
+  readonly withMiddleware: boolean;
+  /** The run that is replayed, and its descendants so far. Other runs are only history. */
+  readonly runIds: Set<string>;
+  /** Told of each entry of those runs. It may walk a child's session. */
+  visit(entry: Entry, run: RunState, changes: readonly Change[]): Promise<void>;
+}
+
+/**
+ * Goes through one session's entries. At each decision it asks what today's code would write, and then folds what
+ * was recorded. So every decision is checked from the recorded state, whatever differed before it.
+ */
+export class Walker {
+  readonly #tour: Tour;
+  readonly #session: SessionKey;
+  readonly #entries: readonly Entry[];
+  readonly #state = emptySession();
+  #at = 0;
+  /** Entries before this index were checked with an earlier one of the same write. */
+  #checkedUpTo = 0;
+  #fingerprint: Fingerprint | undefined;
+  #isCompacted = false;
+  /** Calls of the open turn that today go to another tool, or to none. */
+  #strayCalls = new Set<string>();
+  /** A team's children write while it decides, so its move may follow from any state since its last. */
+  #scenes: SessionState[] = [];
+
+  constructor(tour: Tour, session: SessionKey, entries: readonly Entry[]) {
+    this.#tour = tour;
+    this.#session = session;
+    this.#entries = entries;
+  }
+
+  async walk(upToSeq: number = this.#entries.length): Promise<void> {
+    while (this.#at < Math.min(upToSeq, this.#entries.length)) {
+      const entry = this.#entries[this.#at] as Entry;
+      const isReplayed = this.#tour.runIds.has(entry.runId);
+      const changes = isReplayed ? await this.#check(entry) : [];
+      apply(this.#state, entry);
+      this.#at++;
+      if (isReplayed) await this.#tour.visit(entry, this.#state.run as RunState, changes);
+    }
+  }
+
+  async #check(entry: Entry): Promise<Change[]> {
+    const { agents } = this.#tour.rehearsal;
+    if (entry.type === "run.started") {
+      this.#fingerprint = this.#firstFingerprint();
+      this.#isCompacted = false;
+      this.#scenes = [];
+      return agents.has(entry.agent) ? [] : [{ kind: "course", summary: `There is no agent named ${entry.agent}.` }];
+    }
+    const { run } = this.#state;
+    const agent = run?.id === entry.runId ? agents.get(run.agent) : undefined;
+    if (!run || !agent) return [];
+    if (entry.type === "model.replied") this.#fingerprint = entry.fingerprint ?? this.#fingerprint;
+    const callId = callIdOf(entry);
+    const call = callId === undefined ? undefined : findCall(run, callId);
+    const changes = entry.type === "tool.finished" && call ? checkShown(agent, call, entry) : [];
+    const isDue = this.#at >= this.#checkedUpTo && !this.#strayCalls.has(callId ?? "");
+    if (isDue && isDecision(run, this.#entries, this.#at, this.#tour.withMiddleware)) {
+      changes.push(...(await this.#checkDecision(agent, entry, call)));
+    } else if (agent.definition.conductor && isDue && (entry.type !== "child.advanced" || entry.isWaiting)) {
+      this.#scenes.push({ ...this.#state, messages: [...this.#state.messages], run: { ...run } });
+    }
+    if (entry.type === "context.compacted") this.#isCompacted = entry.trigger !== "run_end";
+    if (entry.type !== "model.replied") return changes;
+    this.#isCompacted = false;
+    return [...changes, ...this.#checkNames(agent, entry)];
+  }
+
+  #firstFingerprint(): Fingerprint | undefined {
+    for (let index = this.#at; index < this.#entries.length; index++) {
+      const entry = this.#entries[index] as Entry;
+      if (entry.type === "model.replied") return entry.fingerprint;
+    }
+    return undefined;
+  }
+
+  async #checkDecision(agent: ReadyAgent, recorded: Entry, call: CallState | undefined): Promise<Change[]> {
+    const cue = { session: this.#session, recorded, sizes: this.#fingerprint, isCompacted: this.#isCompacted };
+    let latest: Change[] | undefined;
+    for (const state of [this.#state, ...this.#scenes.splice(0).reverse()]) {
+      const written = await this.#tour.rehearsal.nextWrite(agent, { ...cue, state });
+      const changes = this.#compare(agent, written, call);
+      latest ??= changes;
+      if (changes.length > 0) continue;
+      this.#checkedUpTo = this.#at + written.length;
+      return [];
+    }
+    // The rest of a team's move would only repeat the difference.
+    const isOfMove = (entry: Entry | undefined): boolean => entry?.at === recorded.at && isConducted(entry);
+    for (this.#checkedUpTo = this.#at; isOfMove(this.#entries[this.#checkedUpTo]); ) this.#checkedUpTo++;
+    return latest ?? [];
+  }
+
+  #compare(agent: ReadyAgent, written: readonly EntryBody[], call: CallState | undefined): Change[] {
+    const [first] = written;
+    const recorded = this.#entries[this.#at];
+    if (first?.type === "model.replied" && recorded?.type === "model.replied") {
+      const [then, now] = [this.#fingerprint, first.fingerprint];
+      // The tools were chosen before the compaction, from messages that are gone now.
+      const isSameChoice = !(this.#isCompacted && agent.offer);
+      return then && now ? [...compareSystems(then, agent.system), ...compareTools(then, now, isSameChoice)] : [];
+    }
+    for (const [index, entry] of (first ? written : [undefined]).entries()) {
+      const changes = compareEntries(this.#entries[this.#at + index], entry, call?.call.name);
+      if (changes.length > 0) return changes;
+    }
+    return [];
+  }
+
+  #checkNames({ calls }: ReadyAgent, { message, resolved, step }: ModelReplied): Change[] {
+    this.#strayCalls = new Set();
+    return message.calls.flatMap(({ name }, index): Change[] => {
+      const [then, now] = [resolved ? (resolved[index] ?? null) : name, calls.toolbox.resolve(name)];
+      if (then === now) return [];
+      this.#strayCalls.add(`${step}.${index + 1}`);
+      const summary = `The call of ${name} now goes to ${now ?? "no tool"}; in the recording to ${then ?? "no tool"}.`;
+      return [{ kind: "call", summary }];
+    });
+  }
+}
+
+/** How much of a recorded output the model would be shown. */
+function checkShown({ calls }: ReadyAgent, call: CallState, recorded: ToolFinished): Change[] {
+  const tool = calls.toolbox.get(recorded.tool)?.tool;
+  if (!tool || recorded.status !== "ok" || recorded.via === "person") return [];
+  const { shown, output } = finishedEntry(call, recorded, tool);
+  if (shown === recorded.shown) return [];
+  const summary = `The model is shown another part of the output of ${tool.name}.`;
+  return [{ kind: "prompt", summary, recorded: recorded.shown ?? output, now: shown ?? output }];
+}
