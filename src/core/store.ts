@@ -26,6 +26,10 @@ export interface StoredRun extends RunRecord {
   readonly leased: boolean;
 }
 
+export function isDriven({ owner, leased }: StoredRun): boolean {
+  return owner !== undefined && leased;
+}
+
 /** Who holds a key: an idempotency key of `start`, or a call's business key. Keys are hashes that cover the tenant. */
 export interface Claim {
   readonly runId: string;

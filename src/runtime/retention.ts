@@ -119,6 +119,6 @@ async function latestRuns(store: Store, query: Omit<RunQuery, "limit">): Promise
 function stillLive({ sessionId }: SessionKey): TSManusError {
   return new TSManusError(
     "session_busy",
-    `Session "${sessionId}" has a run that is not finished. Cancel it, then erase again.`,
+    `Session "${sessionId}" has a run that is not finished. Cancel it or wait for it, then erase again.`,
   );
 }

@@ -1,6 +1,7 @@
 import type { Limits } from "../core/agent.js";
 import { messageOf, TSManusError } from "../core/errors.js";
 import { readRuns } from "../core/paging.js";
+import { isUnfinished } from "../core/state.js";
 import type { StoredRun } from "../core/store.js";
 import { isAbandoned } from "../tools/business-keys.js";
 import { unknownAgent } from "./agents.js";
@@ -35,7 +36,11 @@ async function canGoOn(engine: Engine, record: StoredRun, alsoFailed: boolean): 
 }
 
 /** Makes this runtime the run's owner if it can go on and has none. Of any number who try at once, one succeeds. */
-export function takeOver(engine: Engine, seen: StoredRun, { alsoFailed, limits, asWorker }: TakeOverOptions): Promise<boolean> {
+export function takeOver(
+  engine: Engine,
+  seen: StoredRun,
+  { alsoFailed, limits, asWorker }: TakeOverOptions,
+): Promise<boolean> {
   const { runId, agent } = seen.summary;
   return engine.exclusively(runId, async () => {
     if (!(await canGoOn(engine, seen, alsoFailed))) return false;
@@ -91,6 +96,12 @@ async function rootToWake(engine: Engine, record: StoredRun): Promise<StoredRun 
   return (await canGoOn(engine, record, false)) ? wakeAncestors(engine, record) : undefined;
 }
 
+/** Waking such a child would only add an entry to its root at every sweep. It is found again once the root is resumed. */
+async function hasEndedRoot(engine: Engine, { summary }: StoredRun): Promise<boolean> {
+  const root = summary.root && (await engine.store.getRun(summary.root.runId));
+  return !!root && !isUnfinished(root.summary.status);
+}
+
 /** One run that cannot be taken over does not keep the others from it. */
 export async function recoverAll(
   engine: Engine,
@@ -105,6 +116,7 @@ export async function recoverAll(
   ] as const) {
     for await (const record of readRuns(engine.store, query)) {
       try {
+        if (await hasEndedRoot(engine, record)) continue;
         const root = await rootToWake(engine, record);
         if (root && (await takeOver(engine, root, { alsoFailed: false }))) onTaken(root);
       } catch (error) {

@@ -3,7 +3,7 @@ import type { ToolStarted } from "../core/entries.js";
 import type { ToolOutcome } from "../core/extension.js";
 import { canonicalJson } from "../core/json.js";
 import { isUnfinished } from "../core/state.js";
-import type { Claim, ClaimChange, Store } from "../core/store.js";
+import { type Claim, type ClaimChange, isDriven, type Store, type StoredRun } from "../core/store.js";
 import { sha256 } from "../core/text.js";
 import { type Execution, idempotencyKeyOf, WAITING } from "./execution.js";
 
@@ -23,8 +23,14 @@ export function businessKeyOf({ host, tool, input, effect }: Execution): string 
 export async function isAbandoned(store: Store, claim: Pick<Claim, "runId">): Promise<boolean> {
   const holder = await store.getRun(claim.runId);
   if (!holder || !isUnfinished(holder.summary.status)) return true;
-  const { parentRunId } = holder.summary;
-  return parentRunId !== undefined && isAbandoned(store, { runId: parentRunId });
+  // A child on another worker finishes its step after an ancestor has failed.
+  return !isDriven(holder) && hasEndedAbove(store, holder);
+}
+
+async function hasEndedAbove(store: Store, { summary: { parentRunId } }: StoredRun): Promise<boolean> {
+  if (parentRunId === undefined) return false;
+  const parent = await store.getRun(parentRunId);
+  return !parent || !isUnfinished(parent.summary.status) || hasEndedAbove(store, parent);
 }
 
 /**

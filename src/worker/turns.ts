@@ -28,7 +28,7 @@ export class Turns {
     const current = first?.priority || 1;
     for (const [tenant, { round }] of this.#last) if (!first || round < current) this.#last.delete(tenant);
     const tenants = new Set(wakeUps.flatMap(({ tenant, isNew }) => (isNew ? tenant : [])));
-    await Promise.all([...tenants].map((tenant) => this.#forgetIfServed(queue, tenant)));
+    await Promise.all([...tenants].map((tenant) => this.#catchUpIfServed(queue, tenant, current)));
     return wakeUps.map((wakeUp) => {
       const { runId, tenant, isNew } = wakeUp;
       const jobId = jobIdOf(wakeUp);
@@ -39,9 +39,13 @@ export class Turns {
     });
   }
 
-  /** The rounds begin again whenever the queue has been empty, which this process may not have seen. */
-  async #forgetIfServed(queue: Queue<WakeData>, tenant: string): Promise<void> {
+  /**
+   * The rounds begin again whenever the queue has been empty, which this process may not have seen. The tenant has
+   * still had its turn: if it could join the current round again, that round might never end.
+   */
+  async #catchUpIfServed(queue: Queue<WakeData>, tenant: string, current: number): Promise<void> {
     const last = this.#last.get(tenant);
-    if (last && (await queue.getJobState(last.jobId)) !== "prioritized") this.#last.delete(tenant);
+    if (last && last.round > current && (await queue.getJobState(last.jobId)) !== "prioritized")
+      this.#last.set(tenant, { ...last, round: current });
   }
 }

@@ -17,7 +17,7 @@ it("whatever is lost or repeated, a viewer sees a start of some attempt, and at 
   const property = fc.property(fc.array(step, { maxLength: 30 }), (steps) => {
     const redactor = new Redactor([]);
     const feed = new Feed(new Outlet(redactor, []), { runId: "r", traceId: "t" } as any, 2);
-    const reply = new PartialReply("r", "t", redactor);
+    const reply = new PartialReply("r", "t", redactor, 2);
     const [events, attempts] = [[] as any[], [""]];
     let isLost = false;
     const publish = (_, message) => {

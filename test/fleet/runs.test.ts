@@ -123,6 +123,26 @@ describe.each(QUEUES)("on %s", (kind) => {
     await Promise.all(runs.map((run) => run.result()));
     expect(order.slice(0, 4)).toEqual(["big", "small", "big", "small"]);
   });
+
+  it("tenants that keep coming back do not hold up another's second run", async (context) => {
+    const order: string[] = [];
+    async function script(request) {
+      const tenant = inputOf(request);
+      if (order.push(tenant) > 8 || tenant === "twice") return "done";
+      await start(tenant);
+      await until(async () => expect(await queue.waiting(9)).toContain(tenant));
+      return "done";
+    }
+    const fleet = fleetOn(context, kind, [agentOf(script)]);
+    let queue: any;
+    const server = await fleet.server({ tamper: (given) => (queue = given) });
+    const start = (tenant) => server.as({ tenant, user: "u" }).start("a", tenant);
+    const runs = [await start("twice"), await start("twice"), await start("x"), await start("y")];
+    await until(async () => expect(await queue.waiting(9)).toHaveLength(4));
+    await fleet.worker({ concurrency: 1 });
+    await runs[1].result();
+    expect(order.slice(0, 4)).toEqual(["twice", "x", "y", "twice"]);
+  });
 });
 
 it("a tenant whose long runs fill every slot gives one up at a step's end", async (context) => {
@@ -162,6 +182,42 @@ it("with every notice lost, a stream is still whole", async (context) => {
   const watcher = watch(run);
   expect((await watcher.done).flatMap(({ seq }) => seq ?? [])).toEqual([1, 2, 3, 4, 5, 6, 7]);
   expect([watcher.text(), (await run.result()).text]).toEqual(["One. Two.", "Two."]);
+});
+
+it.for(["alone", "beside an earlier viewer"])(
+  "a viewer who joins %s gets no late deltas of a reply that it has read",
+  async (company, context) => {
+    const [begun, gate, held] = [deferred(), deferred<string>(), [] as (() => void)[]];
+    const look = tool("look", () => begun.resolve() ?? gate.promise);
+    const fleet = fleetOn(context, "redis", [agentOf([{ text: "One. ", ...call("look") }, "Two."], [look])]);
+    let isHeld = true;
+    function holdingBack(queue) {
+      const publish = queue.bus.publish.bind(queue.bus);
+      queue.bus.publish = (...message) => (isHeld ? held.push(() => publish(...message)) : publish(...message));
+      return queue;
+    }
+    const server = await fleet.server();
+    await fleet.worker({ tamper: holdingBack });
+    const run = await server.start("a", "go");
+    if (company !== "alone") watch(run);
+    await begun.promise;
+    const watcher = watch(await server.open(run.id), { after: "3" });
+    await sleep(200);
+    isHeld = false;
+    for (const send of held) send();
+    await until(() => expect(watcher.events.map(({ type }) => type)).toContain("tool.started"));
+    await sleep(200);
+    gate.resolve("seen");
+    await watcher.done;
+    expect(watcher.events.flatMap((event) => (event.cursor ? [] : event.text))).toEqual(["Two."]);
+  },
+);
+
+it("a worker on another store than the servers' says so", async (context) => {
+  const fleet = fleetOn(context, "redis", [agentOf([])]);
+  await fleet.worker({ store: memoryStore() });
+  const run = await (await fleet.server()).start("a", "go");
+  await until(() => expect(fleet.errors).toEqual([expect.stringMatching(`${run.id}: .*same store`)]));
 });
 
 it("a failed run is resumed with higher limits, and an expired approval denied, by the workers", async (context) => {

@@ -26,10 +26,10 @@ export function fleetOn(context, kind, agents) {
 }
 
 /** Reads events into a list that can be looked at while they come. */
-export function watch(run) {
+export function watch(run, options = {}) {
   const events: any[] = [];
   const done = (async () => {
-    for await (const event of run.events()) events.push(event);
+    for await (const event of run.events(options)) events.push(event);
     return events;
   })();
   return { events, done, text: (type = "text.delta") => shownText(events, type) };

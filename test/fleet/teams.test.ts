@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { agentTool, defineAgent } from "tsmanus";
 import { scriptedModel } from "tsmanus/testing";
 import { describe, expect, it } from "vitest";
@@ -26,8 +27,15 @@ describe.each(QUEUES)("on %s", (kind) => {
     const watcher = watch(run);
     const live = await watcher.done;
     expect([places.sort(), watcher.text(), fleet.errors]).toEqual([["x", "y", "z"], "The answer.", []]);
-    expect(watcher.text("child.delta").match(/\w: done/g)?.sort()).toEqual(["a: done", "b: done", "c: done"]);
-    expect(live.filter(({ cursor }) => cursor)).toEqual(await collect((await (await fleet.server()).open(run.id)).events()));
+    expect(
+      watcher
+        .text("child.delta")
+        .match(/\w: done/g)
+        ?.sort(),
+    ).toEqual(["a: done", "b: done", "c: done"]);
+    expect(live.filter(({ cursor }) => cursor)).toEqual(
+      await collect((await (await fleet.server()).open(run.id)).events()),
+    );
   });
 });
 
@@ -48,7 +56,8 @@ it("one slot is enough for an approval two levels down", async (context) => {
 it("an answer reaches its task while another is still at work", async (context) => {
   const paid = deferred();
   const pay = tool("pay", () => paid.resolve(), { effect: "external", approval: true });
-  const worker = ({ result, task }) => (task === "a" ? (result ? "a done" : call("pay")) : paid.promise.then(() => "b done"));
+  const worker = ({ result, task }) =>
+    task === "a" ? (result ? "a done" : call("pay")) : paid.promise.then(() => "b done");
   const fleet = fleetOn(context, "redis", [teamOf({ a: [], b: [] }, { tools: [pay], worker }).team]);
   const [server] = [await fleet.server(), await fleet.worker()];
   const run = await server.start("team", "Go");
@@ -116,7 +125,12 @@ it("a child pauses when its parent fails, and goes on when that is resumed", asy
   let isOver = false;
   const work = tool("work", () => new Promise((resolve) => setTimeout(resolve, 20)), { polling: true });
   const limits = { maxSteps: 5_000, tokenBudget: 1e9 };
-  const helper = defineAgent({ name: "helper", model: scriptedModel(() => (isOver ? "Helped." : call("work"))), tools: [work], limits });
+  const helper = defineAgent({
+    name: "helper",
+    model: scriptedModel(() => (isOver ? "Helped." : call("work"))),
+    tools: [work],
+    limits,
+  });
   const model = scriptedModel([call("helper", { task: "Help." }), ({ messages }) => messages.at(-1).content]);
   const fleet = fleetOn(context, "redis", [defineAgent({ name: "a", model, tools: [agentTool(helper)], limits })]);
   const [server, store] = [await fleet.server(), await storeAt(fleet.url), await fleet.worker()] as const;
@@ -126,4 +140,71 @@ it("a child pauses when its parent fails, and goes on when that is resumed", asy
   isOver = true;
   const resumed = await server.resume(runId, { limits: { stepTimeoutMs: 60_000 } });
   expect([(await resumed.result()).text, await statuses()]).toEqual(["Helped.", ["completed", "completed"]]);
+});
+
+describe("while a failed run's child still finishes its call", () => {
+  async function failedAbove(context) {
+    const [paid, gate] = [[] as string[], deferred<string>()];
+    const pay = tool("pay", (_, { runId }) => paid.push(runId) && gate.promise, {
+      effect: "external",
+      businessKey: () => "order 1",
+      reconcile: () => ({ happened: false }),
+    });
+    const payer = defineAgent({
+      name: "payer",
+      model: scriptedModel(({ messages }) => (messages.length === 1 ? call("pay") : "Paid.")),
+      tools: [pay],
+    });
+    const model = scriptedModel([call("payer", { task: "Pay." })]);
+    const fleet = fleetOn(context, "redis", [defineAgent({ name: "a", model, tools: [agentTool(payer)] }), payer]);
+    const [server] = [await fleet.server(), await fleet.worker()];
+    let root = await server.run("a", "Go", { limits: { stepTimeoutMs: 500 } });
+    while (paid.length === 0) root = await (await server.resume(root.runId)).result();
+    expect(root.reason).toBe("step_timeout");
+    return { server, root, paid, gate };
+  }
+
+  it("no other run takes its business key", async (context) => {
+    const { server, paid, gate } = await failedAbove(context);
+    const second = await server.start("payer", "Pay.");
+    await until(async () => expect((await server.get(second.id)).steps).toBe(1));
+    await sleep(300);
+    gate.resolve("receipt");
+    expect([(await second.result()).status, paid.length]).toEqual(["completed", 1]);
+  });
+
+  it("its session is not erased", async (context) => {
+    const { server, root, gate } = await failedAbove(context);
+    const erase = () => server.erase({ sessionId: root.sessionId });
+    await expect(erase()).rejects.toMatchObject({ code: "session_busy" });
+    expect((await server.prune({ olderThanMs: 0 })).sessions).toBe(0);
+    gate.resolve("receipt");
+    await until(erase);
+    await expect(server.get(root.runId)).rejects.toMatchObject({ code: "not_found" });
+  });
+});
+
+it("sweeps add nothing to a failed run whose child's business key has come free", async (context) => {
+  const unsure = () => Promise.reject(new Error("reset"));
+  const pay = tool("pay", unsure, { effect: "external", businessKey: () => "order 1" });
+  const model = scriptedModel(({ messages }) => (messages.length === 1 ? call("pay") : "Paid."));
+  const payer = defineAgent({ name: "payer", model, tools: [pay] });
+  const spend = deferred();
+  const spender = () => spend.promise.then(() => ({ ...call("nothing"), usage: { input: 1e6, output: 0 } }));
+  const worker = ({ task, result }) => (task === "a" ? (result ?? call("pay")) : result ? "b done" : spender());
+  const fleet = fleetOn(context, "redis", [payer, teamOf({ a: [], b: [] }, { tools: [pay], worker }).team]);
+  const [server, store] = [await fleet.server(), await storeAt(fleet.url), await fleet.worker()] as const;
+  const holder = await server.run("payer", "Pay.");
+  const run = await server.start("team", "Go", { limits: { tokenBudget: 1e5 } });
+  await until(async () => expect(await store.listRuns({ blockedOn: true, limit: 9 })).toHaveLength(1));
+  spend.resolve();
+  expect((await run.result()).reason).toBe("token_budget");
+  await (await server.respond(holder.runId, holder.requests[0].id, { happened: true })).result();
+  const head = async () => (await store.heads([{ tenant: "default", sessionId: run.sessionId }]))[0];
+  const before = await head();
+  for (let sweep = 0; sweep < 5; sweep++) await server.recover();
+  // The answer itself tells the failed run once.
+  expect((await head()) - before).toBeLessThan(2);
+  await server.resume(run.id, { limits: { tokenBudget: 1e7 } });
+  await until(async () => expect((await server.get(run.id)).status).toBe("completed"));
 });

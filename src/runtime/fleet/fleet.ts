@@ -59,7 +59,7 @@ export class Fleet {
       this.#mirrors.get(runId) ??
       detached(() => new Mirror(this.#engine, this.queue.bus, run, seq, () => this.#mirrors.delete(runId)));
     this.#mirrors.set(runId, mirror);
-    return mirror.subscribe();
+    return mirror.subscribe(seq);
   }
 
   /** `next` resolves when the run may have stopped since its last call, or when the signal aborts. */

@@ -26,7 +26,8 @@ export class Mirror {
   readonly #bus: Bus;
   readonly #run: Mirrored;
   readonly #reply: PartialReply;
-  readonly #subscriptions = new Set<Subscription>();
+  /** Each with the last entry that its watcher reads from the store, which the mirror may not have reached yet. */
+  readonly #subscriptions = new Map<Subscription, number>();
   readonly #onEnd: () => void;
   readonly #unsubscribe: () => void;
   readonly #silence: NodeJS.Timeout;
@@ -46,18 +47,18 @@ export class Mirror {
     this.#run = run;
     this.#seq = seq;
     this.#onEnd = onEnd;
-    this.#reply = new PartialReply(run.runId, run.traceId, engine.outlet.redactor);
+    this.#reply = new PartialReply(run.runId, run.traceId, engine.outlet.redactor, seq);
     this.#silence = setInterval(() => this.#hear(), SILENCE_MS);
     this.#unsubscribe = bus.subscribe(topics.run(run.runId), (message) => this.#hear(message));
   }
 
-  subscribe(): Subscription {
-    const subscription = new Subscription(this.#seq, () => {
+  subscribe(after: number): Subscription {
+    const subscription = new Subscription(Math.max(after, this.#seq), () => {
       this.#subscriptions.delete(subscription);
       if (this.#subscriptions.size === 0) this.end();
     });
-    for (const event of this.#reply.soFar()) subscription.push(event);
-    this.#subscriptions.add(subscription);
+    this.#subscriptions.set(subscription, after);
+    if (after <= this.#seq) this.#greet(subscription);
     return subscription;
   }
 
@@ -67,7 +68,7 @@ export class Mirror {
     clearInterval(this.#silence);
     this.#unsubscribe();
     this.#onEnd();
-    for (const subscription of this.#subscriptions) subscription.end();
+    for (const subscription of this.#subscriptions.keys()) subscription.end();
   }
 
   #hear(message?: string): void {
@@ -119,13 +120,19 @@ export class Mirror {
     for (const entry of entries) {
       this.#spread([...this.#reply.before(entry), entry]);
       this.#seq = entry.seq;
+      for (const [subscription, after] of this.#subscriptions) if (after === entry.seq) this.#greet(subscription);
     }
     const turn = entries.findLast(({ type, runId }) => runId === this.#run.runId && type.startsWith("run."));
     if (turn?.type === "run.finished" || turn?.type === "run.waiting") this.end();
   }
 
   #spread(items: readonly (Entry | LiveEvent)[]): void {
-    for (const item of items) for (const subscription of this.#subscriptions) subscription.push(item);
+    for (const [subscription, after] of this.#subscriptions)
+      if (after <= this.#seq) for (const item of items) subscription.push(item);
+  }
+
+  #greet(subscription: Subscription): void {
+    for (const event of this.#reply.soFar()) subscription.push(event);
   }
 
   #askAgain(): void {

@@ -16,10 +16,13 @@ export class PartialReply {
   readonly #redactor: Redactor;
   #given: Record<Own, string> = { "reasoning.delta": "", "text.delta": "" };
   /** Notices from before this entry belong to a reply that is over. */
-  #begunAt = 0;
+  #begunAt: number;
+  readonly #followedFrom: number;
   readonly #childrenAt = new Map<string, number>();
 
-  constructor(runId: string, traceId: string, redactor: Redactor) {
+  /** Watchers read the entries up to `seq` from the store. */
+  constructor(runId: string, traceId: string, redactor: Redactor, seq: number) {
+    this.#begunAt = this.#followedFrom = seq;
     this.#ids = { runId, traceId };
     this.#redactor = redactor;
   }
@@ -31,7 +34,8 @@ export class PartialReply {
 
   /** What watchers get for a notice. */
   take({ event, after, offset, isRepeat }: LiveNotice): LiveEvent[] {
-    if (event.runId !== this.#ids.runId) return after < (this.#childrenAt.get(event.runId) ?? 0) ? [] : [event];
+    if (event.runId !== this.#ids.runId)
+      return after < (this.#childrenAt.get(event.runId) ?? this.#followedFrom) ? [] : [event];
     if (after < this.#begunAt || event.type === "child.delta") return [];
     if (event.type === "model.retrying") {
       this.#forget();

@@ -15,6 +15,7 @@ const SWEEP_SHARE = 0.1;
 const REFILL_MS = 60_000;
 const LOOK_AHEAD = 50;
 const MAX_REMEMBERED_PROBLEMS = 10_000;
+const NOT_IN_STORE = "It is not in this worker's store. Unless it was erased, give workers and servers the same store.";
 
 /** Drives the runs that the queue names, and puts back into the queue what the store says is missing from it. */
 export class Worker {
@@ -40,7 +41,9 @@ export class Worker {
     const stopTaking = await detached(() => queue.consume(this.#slots.size, (runId) => this.#take(runId)));
     if (signal.aborted) return stopTaking();
     signal.addEventListener("abort", stopTaking);
-    queue.bus.subscribe(topics.owner(this.#engine.owner), (runId = "") => this.#engine.keeper.get(runId)?.feed.repeat());
+    queue.bus.subscribe(topics.owner(this.#engine.owner), (runId = "") =>
+      this.#engine.keeper.get(runId)?.feed.repeat(),
+    );
     void detached(() => this.#keepSweeping());
   }
 
@@ -52,7 +55,8 @@ export class Worker {
     const engine = this.#engine;
     try {
       const record = await engine.store.getRun(runId);
-      if (record && (await takeOver(engine, record, { alsoFailed: false, asWorker: true }))) {
+      if (!record) throw new TSManusError("not_found", NOT_IN_STORE);
+      if (await takeOver(engine, record, { alsoFailed: false, asWorker: true })) {
         const drive = engine.keeper.get(runId);
         if (drive) await this.#slots.hold(drive);
       }

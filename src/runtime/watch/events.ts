@@ -69,7 +69,7 @@ export class EventStream implements AsyncIterableIterator<RunEvent> {
   }
 
   #subscribe(runningAt?: number): boolean {
-    this.#subscription = this.#watch.subscribe(runningAt);
+    this.#subscription = this.#watch.subscribe(this.#seq, runningAt);
     return this.#subscription !== undefined;
   }
 

@@ -57,9 +57,9 @@ export class Watch {
     return drive;
   }
 
-  /** `runningAt`: the run was found running, with this as its last entry. */
-  subscribe(runningAt?: number): Subscription | undefined {
-    const seq = runningAt ?? (this.#isNew ? this.firstSeq : undefined);
+  /** `seen` is the watcher's last entry. `runningAt`: the run was found running, with this as its last entry. */
+  subscribe(seen: number, runningAt?: number): Subscription | undefined {
+    const seq = runningAt ?? (this.#isNew && seen <= this.firstSeq ? this.firstSeq : undefined);
     this.#isNew = false;
     const { fleet, isClosing } = this.engine;
     return this.drive()?.feed.subscribe() ?? (seq === undefined || isClosing ? undefined : fleet?.follow(this, seq));
