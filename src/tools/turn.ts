@@ -12,7 +12,7 @@ import { expiryEntries } from "./requests.js";
 import { finishedEntry } from "./results.js";
 import type { KnownTool } from "./toolbox.js";
 
-export const MAX_CALLS_IN_TURN = 256;
+const MAX_CALLS_IN_TURN = 256;
 
 /** Calls under way. Only neighbours of one lane overlap; a call with no lane runs alone. */
 class Flight {

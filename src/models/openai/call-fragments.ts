@@ -2,7 +2,7 @@ import { isRecord, type JsonObject } from "../../core/json.js";
 import { parseJson } from "../parse-json.js";
 
 /** A call that is still arriving. */
-export class DraftCall {
+class DraftCall {
   readonly index: number | undefined;
   id = "";
   name = "";

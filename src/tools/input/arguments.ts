@@ -1,8 +1,8 @@
 import { messageOf } from "../../core/errors.js";
 import { isRecord } from "../../core/json.js";
 
-export const MAX_ARGUMENT_CHARS = 4_000_000;
-export const MAX_ARGUMENT_DEPTH = 64;
+const MAX_ARGUMENT_CHARS = 4_000_000;
+const MAX_ARGUMENT_DEPTH = 64;
 
 export type ParsedArguments =
   | { readonly value: Record<string, unknown>; readonly problem?: undefined; readonly cutOff?: undefined }
