@@ -18,8 +18,8 @@ export function hex(id: string | undefined): string | undefined {
   return id === undefined ? undefined : Buffer.from(id).toString("hex");
 }
 
-/** The procedure's arguments: the list of writes, and the bytes of their texts, in which the list names places. */
-export async function argumentsOf(writes: readonly Write[]): Promise<[string, Buffer]> {
+/** The procedure's arguments: a line of JSON for each write, and the bytes of their texts, in which the lines name places. */
+export async function argumentsOf(writes: readonly Write[]): Promise<[Buffer, Buffer]> {
   const parts: Buffer[] = [];
   let length = 0;
   async function placed(text: string): Promise<object> {
@@ -56,5 +56,6 @@ export async function argumentsOf(writes: readonly Write[]): Promise<[string, Bu
       })),
     ),
   }));
-  return [JSON.stringify(await Promise.all(items)), Buffer.concat(parts)];
+  const lines = (await Promise.all(items)).map((item) => `${JSON.stringify(item)}\n`);
+  return [Buffer.from(lines.join("")), Buffer.concat(parts)];
 }

@@ -6,8 +6,9 @@ export const WRITE = "write_1";
 const has = (json: string, path: string): string => `JSON_CONTAINS_PATH(${json}, 'one', '$.${path}')`;
 const numberAt = (json: string, path: string): string => `CAST(JSON_EXTRACT(${json}, '$.${path}') AS SIGNED)`;
 const idAt = (json: string, path: string): string => `UNHEX(JSON_UNQUOTE(JSON_EXTRACT(${json}, '$.${path}')))`;
-const textAt = (json: string, path: string): string =>
-  `SUBSTRING(texts, ${numberAt(json, `${path}at`)}, ${numberAt(json, `${path}length`)})`;
+/** A step of its own, since MariaDB copies each variable that a statement names into the statement's text. */
+const takeText = (path: string): string =>
+  `SET the_text = SUBSTRING(texts, ${numberAt("part", `${path}at`)}, ${numberAt("part", `${path}length`)});`;
 
 /** Runs `body` with each element of one of the write's lists in `part`, and its index in `place`. */
 const forEach = (list: string, body: string): string => `
@@ -37,12 +38,15 @@ export function writeProcedure(table: (name: string) => string): string {
     SET the_key = ${idAt("part", "key")};
     IF NOT ${has("part", "mustBeFree")} THEN DELETE FROM ${claims} WHERE id = the_key; END IF;
     IF ${has("part", "claim")} THEN
-      INSERT INTO ${claims} VALUES (the_key, ${idAt("part", "holder")}, ${textAt("part", "claim.")});
+      ${takeText("claim.")}
+      INSERT INTO ${claims} VALUES (the_key, ${idAt("part", "holder")}, the_text);
     END IF;`;
   const addEntry = `
-    INSERT INTO ${entries} VALUES (the_number, the_head + place + 1, ${numberAt("part", "size")}, ${textAt("part", "")});`;
+    ${takeText("")}
+    INSERT INTO ${entries} VALUES (the_number, the_head + place + 1, ${numberAt("part", "size")}, the_text);`;
   const putRun = `
     SET the_key = ${idAt("part", "id")}, the_number = NULL;
+    ${takeText("record.")}
     SELECT number INTO the_number FROM ${runs} WHERE id = the_key FOR UPDATE;
     IF the_number IS NULL THEN
       INSERT INTO ${runs}
@@ -51,28 +55,29 @@ export function writeProcedure(table: (name: string) => string): string {
         the_key, ${idAt("part", "tenant")}, ${idAt("part", "user")}, ${idAt("part", "session")},
         ${numberAt("part", "isChild")}, ${idAt("part", "status")}, ${numberAt("part", "hasRequests")},
         ${numberAt("part", "wakeAt")}, ${idAt("part", "blockedOn")}, ${idAt("part", "owner")},
-        ${NOW} + ${numberAt("part", "leaseMs")}, ${textAt("part", "record.")}
+        ${NOW} + ${numberAt("part", "leaseMs")}, the_text
       );
     ELSE
       UPDATE ${runs} SET status = ${idAt("part", "status")}, has_requests = ${numberAt("part", "hasRequests")},
         wake_at = ${numberAt("part", "wakeAt")}, blocked_on = ${idAt("part", "blockedOn")}, owner = ${idAt("part", "owner")},
-        lease_until = COALESCE(${NOW} + ${numberAt("part", "leaseMs")}, lease_until), record = ${textAt("part", "record.")}
+        lease_until = COALESCE(${NOW} + ${numberAt("part", "leaseMs")}, lease_until), record = the_text
       WHERE number = the_number;
     END IF;`;
-  return `CREATE PROCEDURE ${table(WRITE)} (batch JSON, texts LONGBLOB) MODIFIES SQL DATA SQL SECURITY INVOKER
+  return `CREATE PROCEDURE ${table(WRITE)} (batch LONGBLOB, texts LONGBLOB) MODIFIES SQL DATA SQL SECURITY INVOKER
   BEGIN
     DECLARE item, part JSON;
     DECLARE the_tenant, the_session, the_key, the_holder ${ID};
+    DECLARE the_text LONGBLOB;
     DECLARE the_number, the_head BIGINT;
-    DECLARE done, place, is_taken INT DEFAULT 0;
-    DECLARE total INT DEFAULT JSON_LENGTH(batch);
+    DECLARE line_start, line_end, place, is_taken INT DEFAULT 1;
     DECLARE outcome, outcomes VARCHAR(2000) CHARACTER SET ascii DEFAULT '';
     DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
     DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK; RESIGNAL; END;
     SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
     START TRANSACTION;
-    WHILE done < total DO
-      SET item = JSON_EXTRACT(batch, CONCAT('$[', done, ']')), outcome = 'stored';
+    WHILE line_start <= LENGTH(batch) DO
+      SET line_end = LOCATE(X'0A', batch, line_start), outcome = 'stored';
+      SET item = CONVERT(SUBSTRING(batch, line_start, line_end - line_start) USING utf8mb4);
       SET the_tenant = ${idAt("item", "tenant")}, the_session = ${idAt("item", "session")};
       one_write: BEGIN
         IF the_session IS NOT NULL THEN
@@ -108,7 +113,7 @@ export function writeProcedure(table: (name: string) => string): string {
         SET part = JSON_EXTRACT(item, '$.run');
         IF part IS NOT NULL THEN ${putRun} END IF;
       END one_write;
-      SET outcomes = CONCAT(outcomes, outcome, ','), done = done + 1;
+      SET outcomes = CONCAT(outcomes, outcome, ','), line_start = line_end + 1;
     END WHILE;
     COMMIT AND NO CHAIN NO RELEASE;
     SELECT outcomes;
