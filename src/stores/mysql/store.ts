@@ -3,7 +3,7 @@ import { failure } from "../remote/failures.js";
 import { remoteStore } from "../remote/store.js";
 import { MAX_ID_BYTES } from "../remote/writes.js";
 import { codeOf } from "../sql/database.js";
-import { sqlReads } from "../sql/reads.js";
+import { type Dialect, sqlReads } from "../sql/reads.js";
 import { MysqlDatabase, type MysqlOptions, type MysqlPool } from "./database.js";
 import { argumentsOf, hex, jsonIn } from "./encoding.js";
 import { WRITE, writeProcedure } from "./procedure.js";
@@ -20,14 +20,17 @@ const HEX_ID = `VARCHAR(${2 * MAX_ID_BYTES + 2}) CHARACTER SET ascii`;
 /** For MySQL 8 and MariaDB 10.6 or later. It connects at its first use. `close` leaves a pool of yours open. */
 export function mysqlStore(server: string | MysqlPool, options: MysqlOptions = {}): Store {
   const db = new MysqlDatabase("mysqlStore", server, options);
+  const select: Dialect["select"] = (sql, values) => db.query(sql, values.map(parameterOf));
   let packetBytes = 0;
   return remoteStore({
     ...sqlReads({
       table: (name) => db.table(name),
-      select: (sql, values) => db.query(sql, values.map(parameterOf)),
+      select,
+      selectList: select,
       json: jsonIn,
       now: NOW,
       useIndex: (index) => `FORCE INDEX (${index ?? "PRIMARY"})`,
+      numberIn: () => "number",
     }),
     async open() {
       packetBytes = await prepare(db);

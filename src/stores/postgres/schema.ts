@@ -1,7 +1,35 @@
+import type { RunIndex } from "../run-index.js";
 import type { Schema } from "../sql/database.js";
 import type { PostgresMigration } from "./database.js";
 
 export const NOW = "(extract(epoch FROM clock_timestamp()) * 1000)::bigint";
+
+/** They are part of format 1. */
+const OFFSETS: Readonly<Record<RunIndex, number>> = {
+  by_tenant: 1,
+  by_tenant_status: 2,
+  by_user: 3,
+  by_user_status: 4,
+  by_session: 5,
+  by_status: 6,
+  with_requests: 7,
+  blocked: 8,
+  due: 9,
+};
+
+/**
+ * PostgreSQL has no hints, and misled by its statistics it would often scan all runs for a page of the newest. So each
+ * index holds the run's number plus an offset of its own, and ordering by that sum leaves only that index to use.
+ */
+export function numberIn(index: RunIndex | undefined): string {
+  return index ? `(number + ${OFFSETS[index]})` : "number";
+}
+
+/** Runs a query for runs, in the order of an index wherever it can. A plain query cannot carry such settings. */
+const list: PostgresMigration = (table) => `
+  CREATE FUNCTION ${table("list")}(query text, given text[]) RETURNS TABLE (record text, is_leased integer, number bigint)
+  LANGUAGE plpgsql SET enable_sort = off SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $list$
+  BEGIN RETURN QUERY EXECUTE query USING given; END $list$;`;
 
 /** JSON is kept as text: `jsonb` refuses NUL and half a surrogate pair, and reorders keys. */
 const tables: PostgresMigration = (table) => `
@@ -35,15 +63,15 @@ const tables: PostgresMigration = (table) => `
     lease_until bigint,
     record text NOT NULL
   );
-  CREATE INDEX tsmanus_runs_by_tenant ON ${table("runs")} (tenant, number);
-  CREATE INDEX tsmanus_runs_by_tenant_status ON ${table("runs")} (tenant, status, number);
-  CREATE INDEX tsmanus_runs_by_user ON ${table("runs")} (tenant, user_id, number);
-  CREATE INDEX tsmanus_runs_by_user_status ON ${table("runs")} (tenant, user_id, status, number);
-  CREATE INDEX tsmanus_runs_by_session ON ${table("runs")} (tenant, session, number);
-  CREATE INDEX tsmanus_runs_by_status ON ${table("runs")} (status, number);
-  CREATE INDEX tsmanus_runs_with_requests ON ${table("runs")} (tenant, number) WHERE has_requests = 1;
+  CREATE INDEX tsmanus_runs_by_tenant ON ${table("runs")} (tenant, ${numberIn("by_tenant")});
+  CREATE INDEX tsmanus_runs_by_tenant_status ON ${table("runs")} (tenant, status, ${numberIn("by_tenant_status")});
+  CREATE INDEX tsmanus_runs_by_user ON ${table("runs")} (tenant, user_id, ${numberIn("by_user")});
+  CREATE INDEX tsmanus_runs_by_user_status ON ${table("runs")} (tenant, user_id, status, ${numberIn("by_user_status")});
+  CREATE INDEX tsmanus_runs_by_session ON ${table("runs")} (tenant, session, ${numberIn("by_session")});
+  CREATE INDEX tsmanus_runs_by_status ON ${table("runs")} (status, ${numberIn("by_status")});
+  CREATE INDEX tsmanus_runs_with_requests ON ${table("runs")} (tenant, ${numberIn("with_requests")}) WHERE has_requests = 1;
   CREATE INDEX tsmanus_runs_due ON ${table("runs")} (wake_at) WHERE wake_at IS NOT NULL;
-  CREATE INDEX tsmanus_runs_blocked ON ${table("runs")} (blocked_on, number) WHERE blocked_on IS NOT NULL;
+  CREATE INDEX tsmanus_runs_blocked ON ${table("runs")} (blocked_on, ${numberIn("blocked")}) WHERE blocked_on IS NOT NULL;
   CREATE TABLE ${table("claims")} (id text COLLATE "C" PRIMARY KEY, holder text COLLATE "C", claim text NOT NULL);`;
 
 /**
@@ -142,5 +170,5 @@ const write: PostgresMigration = (table) => `
 
 export const JOURNAL: Schema<PostgresMigration> = {
   formatTable: "format",
-  migrations: [(table) => tables(table) + write(table)],
+  migrations: [(table) => tables(table) + list(table) + write(table)],
 };

@@ -2,7 +2,7 @@ import type { AppendOutcome, Store } from "../../core/store.js";
 import { remoteStore } from "../remote/store.js";
 import { sqlReads } from "../sql/reads.js";
 import { PostgresDatabase, type PostgresOptions, type PostgresPool } from "./database.js";
-import { JOURNAL, NOW } from "./schema.js";
+import { JOURNAL, NOW, numberIn } from "./schema.js";
 
 const RISKS: Readonly<Record<string, string>> = {
   fsync: "fsync is off, so a loss of power can corrupt the database. Set fsync = on.",
@@ -20,6 +20,12 @@ export function postgresStore(server: string | PostgresPool, options: PostgresOp
       json: String,
       now: NOW,
       useIndex: () => "",
+      numberIn,
+      selectList(sql, values) {
+        const typed = (place: number): string =>
+          `$1[${place}]${typeof values[place - 1] === "number" ? "::bigint" : ""}`;
+        return db.query(`SELECT * FROM ${db.table("list")}($1, $2)`, [numbered(sql, typed), values]);
+      },
     }),
     open: () => db.migrate(JOURNAL),
     async write(writes) {
@@ -50,7 +56,7 @@ export function postgresStore(server: string | PostgresPool, options: PostgresOp
   });
 }
 
-function numbered(sql: string): string {
+function numbered(sql: string, mark = (place: number): string => `$${place}`): string {
   let count = 0;
-  return sql.replaceAll("?", () => `$${++count}`);
+  return sql.replaceAll("?", () => mark(++count));
 }

@@ -15,12 +15,17 @@ export interface Dialect {
   readonly now: string;
   /** SQL that follows the table of runs, to choose this index. */
   useIndex(index: RunIndex | undefined): string;
+  /** SQL for a run's number as this index holds it. */
+  numberIn(index: RunIndex | undefined): string;
+  /** As `select`, for a list of runs. */
+  selectList(sql: string, values: readonly (string | number)[]): Promise<Row[]>;
 }
 
 export type Reads = Omit<Backend, "open" | "write" | "heads" | "renew" | "health" | "close">;
 
 /** The reads that all SQL stores share. */
-export function sqlReads({ table, select, json, now, useIndex }: Dialect): Reads {
+export function sqlReads(dialect: Dialect): Reads {
+  const { table, select, json, now } = dialect;
   const [sessions, entries, runs, claims] = ["sessions", "entries", "runs", "claims"].map(table);
   const selectRuns = `SELECT record, CASE WHEN lease_until > ${now} THEN 1 ELSE 0 END, number FROM ${runs}`;
   const runOf = ([record, isLeased]: Row): FoundRun => ({ record: json(record), isLeased: Number(isLeased) === 1 });
@@ -47,9 +52,11 @@ export function sqlReads({ table, select, json, now, useIndex }: Dialect): Reads
       return row && runOf(row);
     },
     async listRuns(query) {
-      const { where, values } = conditionsOf(query, runs as string);
-      const sql = `${selectRuns} ${useIndex(indexFor(query))} WHERE ${where} ORDER BY number DESC LIMIT ?`;
-      return (await select(sql, [...values, query.limit])).map(runOf);
+      const index = indexFor(query);
+      const number = dialect.numberIn(index);
+      const { where, values } = conditionsOf(query, runs as string, number);
+      const sql = `${selectRuns} ${dialect.useIndex(index)} WHERE ${where} ORDER BY ${number} DESC LIMIT ?`;
+      return (await dialect.selectList(sql, [...values, query.limit])).map(runOf);
     },
     async getClaim(key) {
       const [row] = await select(`SELECT claim FROM ${claims} WHERE id = ?`, [key]);
@@ -85,7 +92,7 @@ export function sqlReads({ table, select, json, now, useIndex }: Dialect): Reads
   };
 }
 
-function conditionsOf(query: RunQuery, runs: string): { where: string; values: (string | number)[] } {
+function conditionsOf(query: RunQuery, runs: string, number: string): { where: string; values: (string | number)[] } {
   const given = Object.entries({
     "tenant = ?": query.tenant,
     "user_id = ?": query.user,
@@ -93,7 +100,7 @@ function conditionsOf(query: RunQuery, runs: string): { where: string; values: (
     "status = ?": query.status,
     "wake_at <= ?": query.dueBy,
     "blocked_on = ?": query.blockedOn === true ? undefined : query.blockedOn,
-    [`number < (SELECT number FROM ${runs} WHERE id = ?)`]: query.before,
+    [`${number} < (SELECT ${number} FROM ${runs} WHERE id = ?)`]: query.before,
   }).filter((pair): pair is [string, string | number] => pair[1] !== undefined);
   const where = ["true", ...given.map(([condition]) => condition)];
   if (query.rootsOnly) where.push("is_child = 0");
