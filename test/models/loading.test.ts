@@ -50,7 +50,7 @@ async function loadedBy(adapter, model) {
 const OF_SQLITE = ["bindings", "file-uri-to-path"];
 const PACKAGES = ["@cfworker/json-schema", "better-sqlite3", "eventsource-parser", "proxy-from-env", "undici"];
 const OPTIONAL =
-  /^(models\/(anthropic|ai-sdk|blocks|embeddings|local\/(engine|llama))|toolkit|mcp|server|cli|manus|telemetry|testing|stores\/(postgres|mysql|redis))/;
+  /^(models\/(anthropic|ai-sdk|blocks|embeddings|local\/(engine|llama))|toolkit|mcp|server|cli|manus|telemetry|testing|stores\/(postgres|mysql|redis)|context\/(compaction|summary))/;
 /** They check the options and make the model. */
 const FACTORIES = ["models/ai-sdk/model.js", "models/anthropic/model.js"];
 

@@ -1,7 +1,6 @@
 import { corrected, learnFromOverflow, promptLimit, windowOf } from "../../context/budget.js";
-import { planCompaction } from "../../context/compaction.js";
 import { estimateMessages } from "../../context/gauge.js";
-import { type SummaryJob, summaryPrompt } from "../../context/summary.js";
+import type { SummaryJob } from "../../context/summary.js";
 import { estimateTools } from "../../context/tokens.js";
 import { checkpointOf } from "../../core/checkpoint.js";
 import type { ContextCompacted } from "../../core/entries.js";
@@ -31,6 +30,8 @@ export async function compact(
   model: Model = drive.agent.definition.model,
   refusal?: string,
 ): Promise<boolean> {
+  // Most processes never compact, and need not load these modules at their start.
+  const { planCompaction } = await import("../../context/compaction.js");
   const { agent, state, run, prompter } = drive;
   const { compaction } = agent.definition;
   const size = corrected(prompter.estimate, state.calibration);
@@ -81,6 +82,7 @@ async function summarise(
   learned: Pick<Drive["state"], "window">,
   ratio: number,
 ): Promise<Summarised> {
+  const { summaryPrompt } = await import("../../context/summary.js");
   const { model, lightModel = model } = drive.agent.definition;
   const prompt = summaryPrompt(job, promptLimit(lightModel, windowOf(lightModel, learned)) / ratio);
   const system = [lightModel.systemPrompt, prompt.system].filter(Boolean).join("\n\n");
