@@ -1,4 +1,4 @@
-// node run.mjs [workload] [contender...] [--repeat=5] [--limit=90] [--profile] [--write]
+// node run.mjs [workload] [contender...] [--repeat=N] [--limit=180] [--profile] [--write]
 // Prints a table for each workload. With --write it runs them all, and refreshes the figures in the docs under $PROJECT.
 import { parseArgs } from "node:util";
 import { publish } from "./report/publish.mjs";
@@ -6,16 +6,17 @@ import { Results } from "./report/results.mjs";
 import { workloadTable } from "./report/tables.mjs";
 import { isRival, PROFILED } from "./report/targets.mjs";
 import { DRIVERS, openSampler } from "./sampler.mjs";
-import { IN_MEMORY_PEERS, WORKLOADS } from "./workloads.mjs";
+import { WORKLOADS } from "./workloads.mjs";
 
-/** A peer that is this many times slower than the fastest is not sampled again, unless a target names it. */
+/** A peer that is this many times slower than the fastest gets one sample, or a few if a target names it. */
 const OUT_OF_THE_RACE = 1.5;
+const FEW = 3;
 
 const { values: options, positionals } = parseArgs({
   allowPositionals: true,
   options: {
-    repeat: { type: "string", default: "5" },
-    limit: { type: "string", default: "90" },
+    repeat: { type: "string" },
+    limit: { type: "string", default: "180" },
     profile: { type: "boolean" },
     write: { type: "boolean" },
   },
@@ -30,15 +31,15 @@ if (workloads.length === 0 || !named.every((name) => DRIVERS.has(name)) || (opti
 
 function needsAnotherSample(results, workload, contender) {
   if (results.errorOf(contender)) return false;
-  if (named.length > 0 || !IN_MEMORY_PEERS.includes(contender) || isRival(workload, contender)) return true;
-  return results.count(contender) === 0 || results.ratio(contender) < OUT_OF_THE_RACE;
+  if (named.length > 0 || results.count(contender) < (isRival(workload, contender) ? FEW : 1)) return true;
+  return results.ratio(contender) < OUT_OF_THE_RACE;
 }
 
 /** Contenders take turns, so that a change in the machine's load meets them all. */
 async function measure(sampler, workload) {
-  const { spec, measures, contenders } = WORKLOADS[workload];
+  const { spec, samples, measures, contenders } = WORKLOADS[workload];
   const results = new Results(named.length > 0 ? named : contenders, measures[0]);
-  for (let round = 0; round < Number(options.repeat); round++) {
+  for (let round = 0; round < Number(options.repeat ?? samples); round++) {
     for (const contender of results.contenders) {
       if (needsAnotherSample(results, workload, contender))
         results.add(contender, await sampler.sample(contender, spec));

@@ -14,6 +14,7 @@ export const MEASURES = {
   "Process ms": (sample) => sample.processMs,
   "Peak RSS MB": (sample) => sample.peakRss / 1e6,
   "RSS kB a run": (sample) => (sample.peakRss - sample.baseRss) / sample.runs / 1e3,
+  "Of that, young heap": (sample) => (sample.peakYoung - sample.baseYoung) / sample.runs / 1e3,
   "Disk kB a run": (sample) => sample.disk / sample.runs / 1e3,
 };
 
@@ -25,36 +26,42 @@ export const WORKLOADS = {
   w1: {
     title: "200 runs of 10 steps, one after another",
     spec: { steps: 10, runs: 200, warmup },
+    samples: 5,
     measures: ["CPU µs a turn", "Peak RSS MB", "Disk kB a run"],
     contenders: [...EVERYONE, "langchain-sqlite"],
   },
   w2: {
     title: "One run of 500 steps",
     spec: { steps: 500, warmup },
+    samples: 3,
     measures: ["CPU µs a turn", "Peak RSS MB", "Disk kB a run"],
     contenders: [...OURS, ...FAST_PEERS],
   },
   w3: {
     title: "1,000 runs of 5 steps at once, 200 ms before each reply",
     spec: { steps: 5, runs: 1000, concurrent: true, delayMs: 200, warmup: { steps: 5, runs: 10 } },
-    measures: ["CPU ms", "Wall ms", "RSS kB a run"],
+    samples: 3,
+    measures: ["CPU ms", "Wall ms", "RSS kB a run", "Of that, young heap"],
     contenders: [...OURS, "tsmanus-external", ...FAST_PEERS],
   },
   "w4-burst": {
     title: "One answer of 20,000 deltas, in a burst",
     spec: { steps: 0, deltas: 20_000, warmup: warmStream },
+    samples: 7,
     measures: ["CPU µs a delta", "Peak RSS MB"],
     contenders: EVERYONE,
   },
   "w4-paced": {
     title: "One answer of 2,000 deltas, 1 ms apart",
     spec: { steps: 0, deltas: 2000, gapMs: 1, warmup: warmStream },
+    samples: 3,
     measures: ["CPU µs a delta"],
     contenders: [...OURS, "pi", "pi-1"],
   },
   w5: {
     title: "Start Node, import, one run of 1 step, exit",
     spec: { steps: 1 },
+    samples: 11,
     measures: ["Process ms", "Peak RSS MB"],
     contenders: EVERYONE,
   },
