@@ -257,9 +257,11 @@ describe("unchanged code replays without a difference", () => {
 
   test("for a team whose tasks end while it decides", async () => {
     const planner = planOf(Object.fromEntries([..."abcdefghij"].map((id) => [id, []])));
-    const worker = async ({ task }) => sleep(task.charCodeAt(0) % 3, "done");
     const store = memoryStore();
-    const { runtime, team } = setUpTeam({ planner, worker }, { store });
+    const append = store.append.bind(store);
+    // The team's move waits its turn behind the children's reports.
+    store.append = (write) => sleep(1).then(() => append(write));
+    const { runtime, team } = setUpTeam({ planner }, { store });
     await expectSame({ store, agent: team }, (await runtime.run("team", "Go")).runId);
   });
 });
