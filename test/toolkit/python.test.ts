@@ -29,6 +29,15 @@ print("合计 😀", total, os.getcwd(), __name__)`;
     expect(result).toMatch(/ZeroDivisionError: division by zero\n\[Failed with exit code 1\.]$/);
   });
 
+  test("leaves the frames of libraries out of a traceback, and keeps the workspace's", async () => {
+    const code = `open("mine.py", "w").write("import json\\ndef load(): json.loads('x')")\nimport mine
+try: mine.load()
+except ValueError as error: raise KeyError("k") from error`;
+    const result = await setUp().python(code);
+    expect(result).toMatch(/line 3, in <module>.*mine\.py", line 2, in load.*JSONDecodeError.*line 4.*KeyError/s);
+    expect(result).not.toContain("decoder.py");
+  });
+
   test.for([
     ["print(", /SyntaxError/],
     ["import sys; sys.exit(3)", /^\[Failed with exit code 3/],

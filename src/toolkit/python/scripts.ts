@@ -25,6 +25,7 @@ os.write(1, ("\\ntsmanus:" + json.dumps({
  * Runs the code on standard input as the main module, so that its size is free and no file is left behind.
  * - Errors go the way of the output, which keeps the two in order.
  * - The workspace comes last in the import path, so that a `csv.py` there does not replace the real module.
+ * - A traceback keeps only the frames of the code and the workspace. Those of libraries are most of its length.
  * - `multiprocessing` forks, because its other methods need the main module as a file.
  */
 export const LAUNCHER = `
@@ -40,6 +41,7 @@ if ("multiprocessing" in source or "ProcessPool" in source) and "set_start_metho
 import linecache
 linecache.cache["<code>"] = (len(source), None, [line + "\\n" for line in source.split("\\n")], "<code>")
 sys.path.append(os.getcwd())
+workspace = os.path.join(os.getcwd(), "")
 launcher, main = sys.modules["__main__"], type(sys)("__main__")
 main.__file__ = sys.argv[0] = os.path.join(os.getcwd(), "<code>")
 sys.modules["__main__"] = main
@@ -49,6 +51,10 @@ except SystemExit:
     raise
 except BaseException as error:
     import traceback
-    traceback.print_exception(type(error), error, error.__traceback__.tb_next, file=sys.__stderr__)
+    report = link = traceback.TracebackException(type(error), error, error.__traceback__.tb_next)
+    while link is not None:
+        link.stack[:] = [frame for frame in link.stack if frame.filename.startswith(("<code>", workspace))]
+        link = link.__cause__ or link.__context__
+    sys.__stderr__.writelines(report.format())
     sys.exit(1)
 `;
