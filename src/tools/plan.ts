@@ -2,13 +2,11 @@ import { isEffect } from "../core/define-tool.js";
 import type { CallStatus } from "../core/entries.js";
 import { messageOf } from "../core/errors.js";
 import type { CallState } from "../core/state.js";
-import { head } from "../core/text.js";
 import type { Effect, Tool } from "../core/tool.js";
 import type { ParsedArguments } from "./input/arguments.js";
 import type { KnownTool } from "./toolbox.js";
 
 const MAX_PROBLEMS = 10;
-const MAX_SCHEMA_CHARS = 2_000;
 
 /** A call whose input is valid. */
 export interface Plan {
@@ -41,8 +39,8 @@ export async function planCall(call: CallState, known: KnownTool, parsed: Parsed
     const validated = await schema.validate(parsed.value);
     if (!validated.problems) return { call, tool, input: validated.value, effect: effectOf(tool, validated.value) };
     const problems = validated.problems.slice(0, MAX_PROBLEMS).map((problem) => `- ${problem}`);
-    const expected = head(JSON.stringify(schema.parameters), MAX_SCHEMA_CHARS);
-    return invalid(`Fix these arguments and call ${tool.name} again:\n${problems.join("\n")}\nSchema: ${expected}`);
+    // Without the schema: the prompt has it, and a small model copies its keywords into the next call.
+    return invalid(`Fix these arguments, and send the whole call of ${tool.name} again:\n${problems.join("\n")}`);
   } catch (error) {
     return invalid(`${tool.name} could not check these arguments: ${messageOf(error)}`);
   }
