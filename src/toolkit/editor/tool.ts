@@ -18,7 +18,8 @@ const DESCRIPTION = `View, create and edit text files in the workspace.
 - create: write file_text as the whole file.
 - str_replace: replace old_str, which must occur exactly once, with new_str.
 - insert: add new_str after line insert_line.
-- undo_edit: take back the last edit of the file.`;
+- undo_edit: take back the last edit of the file.
+Give only the arguments that the command needs, as in {"command": "create", "path": "a.txt", "file_text": "Hi"}.`;
 
 const lineNumber = z.int().min(-1).max(MAX_FILE_BYTES);
 
