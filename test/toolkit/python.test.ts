@@ -39,11 +39,19 @@ except ValueError as error: raise KeyError("k") from error`;
   });
 
   test.for([
+    ["x = 6\nx * 7", "42\n"],
+    ["print(1)", "1\n"],
+    ["print(1)\nopen('a', 'w').write('abc')", "1\n"],
+  ])("prints a last expression once, unless it only writes: %j", async ([code, output]) => {
+    expect(await setUp().python(code)).toBe(output);
+  });
+
+  test.for([
     ["print(", /SyntaxError/],
     ["import sys; sys.exit(3)", /^\[Failed with exit code 3/],
     ["import os; print('bwrap: no'); os._exit(1)", /^bwrap: no\n\[Failed with exit code 1/],
     ["import os; os.kill(os.getpid(), 9)", /exit code 137/],
-    ["1 + 1", /printed nothing/],
+    ["x = 1 + 1", /printed nothing/],
     ["input()", /EOFError/],
     ["import os; os.write(1, b'a\\xffb')", /^a\ufffdb$/],
     ["\ufeff# coding: gbk\r\nprint('汉')\r\n", /^汉\n$/],

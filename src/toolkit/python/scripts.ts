@@ -25,6 +25,7 @@ os.write(1, ("\\ntsmanus:" + json.dumps({
  * Runs the code on standard input as the main module, so that its size is free and no file is left behind.
  * - Errors go the way of the output, which keeps the two in order.
  * - The workspace comes last in the import path, so that a `csv.py` there does not replace the real module.
+ * - A last line that is an expression is printed, as in a notebook, unless it is the count that a `write` returns.
  * - A traceback keeps only the frames of the code and the workspace. Those of libraries are most of its length.
  * - `multiprocessing` forks, because its other methods need the main module as a file.
  */
@@ -38,7 +39,7 @@ os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 if ("multiprocessing" in source or "ProcessPool" in source) and "set_start_method" not in source and hasattr(os, "fork"):
     import multiprocessing
     multiprocessing.set_start_method("fork")
-import linecache
+import ast, linecache
 linecache.cache["<code>"] = (len(source), None, [line + "\\n" for line in source.split("\\n")], "<code>")
 sys.path.append(os.getcwd())
 workspace = os.path.join(os.getcwd(), "")
@@ -46,7 +47,12 @@ launcher, main = sys.modules["__main__"], type(sys)("__main__")
 main.__file__ = sys.argv[0] = os.path.join(os.getcwd(), "<code>")
 sys.modules["__main__"] = main
 try:
-    exec(compile(source, "<code>", "exec"), main.__dict__)
+    tree = ast.parse(source, "<code>")
+    last = tree.body.pop().value if tree.body and isinstance(tree.body[-1], ast.Expr) else None
+    exec(compile(tree, "<code>", "exec"), main.__dict__)
+    value = last and eval(compile(ast.Expression(last), "<code>", "eval"), main.__dict__)
+    if value is not None and not getattr(getattr(last, "func", None), "attr", "").startswith("write"):
+        print(value)
 except SystemExit:
     raise
 except BaseException as error:
