@@ -8,6 +8,9 @@ import { json } from "node:stream/consumers";
 import { getLlama } from "node-llama-cpp";
 
 const WINDOW = 4096;
+/** Without it the model never stops calling tools. Every contender gets it. */
+const AFTER_RESULT =
+  "If that is enough, answer my request now in a full sentence, without a tool. If not, call a tool.";
 const [modelPath, memoPath] = process.argv.slice(2);
 const threads = Number(process.env.THREADS ?? 1);
 
@@ -28,8 +31,7 @@ function promptOf({ messages, tools = [] }) {
   );
   const turns = messages.map(({ role, content, tool_calls: calls = [] }) => {
     if (role === "system") return "";
-    if (role === "tool")
-      return turn("user", `The tool returned:\n${content}\n\nWhat is your next call, or your answer?`);
+    if (role === "tool") return turn("user", `The tool returned:\n${content}\n\n${AFTER_RESULT}`);
     const list = calls.map((call) => `{"name": "${call.function.name}", "arguments": ${call.function.arguments}}`);
     return turn(role, (content ?? "") + (calls.length > 0 ? `<tool_call>[${list.join(", ")}]</tool_call>` : ""));
   });
