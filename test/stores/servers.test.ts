@@ -9,14 +9,13 @@ import { redisStore } from "tsmanus/redis";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { note, record, session } from "../../src/testing/contracts/store-subject.js";
 import { project } from "../cli/support.js";
-import { ask, freshStoreUrl, SERVERS, serverUrl, storeAt } from "../support/databases.js";
+import { ask, freshStoreUrl, SERVERS, serverUrl, spaceOf, storeAt } from "../support/databases.js";
 import { ownServer } from "../support/own-server.js";
 import { postgres } from "../support/postgres.js";
 import { faultyProxy } from "../support/proxy.js";
 import { call, setUp, tool } from "../support/runtime.js";
 import { AWKWARD, goOn, makeHistory, WENT_ON } from "./support/history.js";
 
-const spaceOf = (url) => [...new URL(url).searchParams.values()].at(-1)!;
 const first = { ...session, entries: [note(1)] };
 
 /** `host` is a pool or client with settings that the store must not depend on. */

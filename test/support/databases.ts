@@ -28,6 +28,9 @@ export function freshStoreUrl(context, kind): string {
   return url.href;
 }
 
+/** The schema or prefix in a URL from `freshStoreUrl`. */
+export const spaceOf = (url) => [...new URL(url).searchParams.values()].at(-1)!;
+
 /** The store at a path or URL. It is closed when the test ends. */
 export async function storeAt(url) {
   const store = (await locateStore(url, "url")).open();
