@@ -5,7 +5,7 @@ import { loadavg } from "node:os";
 import { freshUrl, KINDS, storeAt } from "./setup.mjs";
 
 const [SMALL = 10_000, LARGE = 100_000] = process.argv.slice(2).map(Number);
-const SAMPLES = 41;
+const SAMPLES = 200;
 const OLDEST = 1_000;
 const UNUSUAL = [
   { status: "running" },

@@ -106,11 +106,14 @@ describe.each(SERVERS)("on %s", (kind) => {
 });
 
 it("PostgreSQL keeps a flushed append through a crash, even with synchronous_commit off", async (context) => {
-  const server = await ownServer(context, "postgres", ["--synchronous_commit=off", "--wal_writer_delay=10s"]);
+  const server = await ownServer(context, "postgres", ["--synchronous_commit=off"]);
   const store = await storeAt(server.url);
   expect((await store.health!()).risks).toEqual([expect.stringContaining("synchronous_commit is off")]);
   await store.append({ ...session, entries: [note(1)] });
-  await store.append({ ...session, entries: [note(2)], flush: true });
+  // This process of the test's server would write the log out within moments, asked or not.
+  const [{ pid }] = await ask(server.url, "SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'");
+  process.kill(pid, "SIGSTOP");
+  await store.append({ ...session, entries: [note(2)], flush: true }).finally(() => process.kill(pid, "SIGKILL"));
   await server.crash();
   await server.start();
   expect(await eventually(() => store.heads([session]))).toEqual([2]);
