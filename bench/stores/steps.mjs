@@ -36,6 +36,7 @@ const agent = defineAgent({
 /** Keeps this many runs going for a while. */
 async function load(runtime, atOnce, seconds) {
   const start = performance.now();
+  const cpuBefore = process.cpuUsage();
   let steps = 0;
   async function lane() {
     while (performance.now() - start < seconds * 1000) {
@@ -45,7 +46,8 @@ async function load(runtime, atOnce, seconds) {
     }
   }
   await Promise.all(Array.from({ length: atOnce }, lane));
-  return { steps, perSecond: (steps * 1000) / (performance.now() - start) };
+  const { user, system } = process.cpuUsage(cpuBefore);
+  return { steps, perSecond: (steps * 1000) / (performance.now() - start), cpuUs: (user + system) / steps };
 }
 
 /** A round trip begins when a client speaks after its server has. */
@@ -104,9 +106,13 @@ for (const atOnce of [1, 100]) {
   const rates = Object.fromEntries(KINDS.map((kind) => [kind, []]));
   // In turn, so that a change in the machine's load falls on all alike.
   for (let round = 0; round < ROUNDS; round++) {
-    for (const kind of KINDS) rates[kind].push((await load(runtimes[kind], atOnce, SECONDS)).perSecond);
+    for (const kind of KINDS) rates[kind].push(await load(runtimes[kind], atOnce, SECONDS));
   }
-  for (const kind of KINDS) rows[kind][`steps/s, ${atOnce} at once`] = Math.round(median(rates[kind]));
+  for (const kind of KINDS) {
+    const middle = (figure) => Math.round(median(rates[kind].map((round) => round[figure])));
+    rows[kind][`steps/s, ${atOnce} at once`] = middle("perSecond");
+    if (atOnce > 1) rows[kind]["CPU µs a step"] = middle("cpuUs");
+  }
 }
 for (const kind of KINDS) {
   await runtimes[kind].close();

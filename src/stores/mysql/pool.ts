@@ -19,7 +19,7 @@ const OUTAGES: readonly unknown[] = [
 
 function kindOf(error: unknown): FailureKind {
   const { errno, code, sqlState } = error as QueryError;
-  if (sqlState === undefined) return /SSL|AUTH/.test(code) ? "refusal" : "outage";
+  if (sqlState === undefined) return /SSL|AUTH|PUBLIC_KEY/.test(code) ? "refusal" : "outage";
   if (CONTENTIONS.includes(errno)) return "contention";
   return sqlState.startsWith("08") || OUTAGES.includes(errno) ? "outage" : "refusal";
 }
