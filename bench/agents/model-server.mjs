@@ -10,7 +10,7 @@ import { getLlama } from "node-llama-cpp";
 const WINDOW = 4096;
 /** Without it the model never stops calling tools. Every contender gets it. */
 const AFTER_RESULT =
-  "If that is enough, answer my request now in a full sentence, without a tool. If not, call a tool.";
+  "If the task is done, tell me the result in a plain sentence, without a tool. If not, go on.";
 const [modelPath, memoPath] = process.argv.slice(2);
 const threads = Number(process.env.THREADS ?? 1);
 
