@@ -46,6 +46,18 @@ describe("tsmanus replay", () => {
     expect(p.read("out/a.txt")).toBe("edited since");
     expect(await p.run(["replay", runId])).toMatchObject({ code: 2, stderr: expect.stringContaining("no run") });
   });
+
+  test.each([undefined, SHOP])("knows the team that --team made (%#)", async (config) => {
+    const tasks = ["a", "b"].map((id) => ({ id, description: id, dependsOn: [] }));
+    const p = await project(({ body: { tools = [], messages } }) => {
+      const [first] = tools.map((tool) => tool.function.name);
+      if (messages.at(-1).role === "tool" || !first?.startsWith("submit_")) return "Done.";
+      return call(first, { tasks, finalGoalCheck: "Done.", pass: true });
+    });
+    if (config) p.write("tsmanus.config.mjs", config);
+    const { runId } = await p.json(["run", "--team", "Go"]);
+    expect(await p.json(["replay", runId])).toMatchObject({ steps: 7, differences: [] });
+  });
 });
 
 describe("tsmanus init", () => {
