@@ -6,7 +6,7 @@ import { type Agent, defineAgent } from "../core/agent.js";
 import { defineTool } from "../core/define-tool.js";
 import { TSManusError } from "../core/errors.js";
 import type { Middleware, ModelCall } from "../core/extension.js";
-import type { ModelReply } from "../core/model.js";
+import type { Model, ModelReply } from "../core/model.js";
 import type { Store } from "../core/store.js";
 import type { ToolDefinition } from "../core/tool.js";
 import { handOverTool } from "../tools/ask-human.js";
@@ -24,7 +24,10 @@ export interface ReadyAgent {
   readonly definition: Agent;
   /** The host listed it. Others are reached only through a team or a tool, and cannot be started. */
   readonly isListed: boolean;
+  /** For its own model. */
   readonly system: string;
+  /** The same without that model's `systemPrompt`. */
+  readonly brief: string;
   readonly systemTokens: number;
   /** Present where there are too many tools to offer them all. */
   readonly offer?: ToolOffer;
@@ -78,14 +81,8 @@ export function prepareAgents(
         `Agent "${name}" has the tool "${outsider.name}", which policy.allowTools does not list.`,
       );
     }
-    const system = [
-      model.systemPrompt,
-      instructions,
-      citations && CITATION_INSTRUCTIONS,
-      form && FINAL_ANSWER_INSTRUCTIONS,
-    ]
-      .filter(Boolean)
-      .join("\n\n");
+    const brief = paragraphs(instructions, citations && CITATION_INSTRUCTIONS, form && FINAL_ANSWER_INSTRUCTIONS);
+    const system = paragraphs(model.systemPrompt, brief);
     const toolbox = new Toolbox(name, tools);
     const hasTooMany = toolSearch && tools.length > (toolSearch.above ?? SEARCH_TOOLS_ABOVE);
     const { always = [] } = toolSearch || {};
@@ -101,6 +98,7 @@ export function prepareAgents(
       definition,
       isListed: agents.includes(definition),
       system,
+      brief,
       systemTokens: estimateText(system),
       offer,
       answerForm: form,
@@ -110,6 +108,14 @@ export function prepareAgents(
     });
   }
   return ready;
+}
+
+export function systemFor({ definition, system, brief }: ReadyAgent, model: Model = definition.model): string {
+  return model === definition.model ? system : paragraphs(model.systemPrompt, brief);
+}
+
+function paragraphs(...texts: readonly (string | false | undefined)[]): string {
+  return texts.filter(Boolean).join("\n\n");
 }
 
 export function unknownAgent(

@@ -1,9 +1,10 @@
+import { modelsOf } from "../core/agent.js";
 import { TSManusError } from "../core/errors.js";
 import { apply } from "../core/fold.js";
 import { readEntries } from "../core/paging.js";
 import { emptySession } from "../core/state.js";
 import type { StoredRun } from "../core/store.js";
-import type { ReadyAgent } from "./agents.js";
+import { type ReadyAgent, systemFor } from "./agents.js";
 import type { AgentDescription, SeenPrompt } from "./api.js";
 import { Prompter } from "./drive/prompt.js";
 import type { Engine } from "./engine.js";
@@ -25,7 +26,12 @@ export async function promptAt(engine: Engine, { summary, firstSeq }: StoredRun,
     state.offered = [...state.offered, ...(entry.offered ?? [])];
     const tools = agent ? new Prompter(agent, state).tools.map(({ name }) => name) : [];
     const { redactor } = engine.outlet;
-    return { system: redactor.text(agent?.system ?? ""), messages: redactor.fields(state.messages), tools };
+    const model = agent && modelsOf(agent.definition).find(({ id }) => id === entry.model);
+    return {
+      system: redactor.text(agent ? systemFor(agent, model) : ""),
+      messages: redactor.fields(state.messages),
+      tools,
+    };
   }
   throw new TSManusError("not_found", `Run ${summary.runId} has no step ${JSON.stringify(step)}.`);
 }

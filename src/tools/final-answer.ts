@@ -23,7 +23,11 @@ export function answerForm(agent: string, output: InputSchema): AnswerForm {
   const schema = compileValueSchema(output, `The output of agent "${agent}"`);
   // A tool's input must be an object, so any other answer goes in one.
   const isWrapped = schema.parameters.type !== "object";
-  const { definitions, $defs, ...own } = schema.parameters;
+  const { definitions, $defs, ...own } = JSON.parse(
+    JSON.stringify(schema.parameters, (key, value) =>
+      key === "$ref" && value === "#" ? "#/properties/answer" : value,
+    ),
+  ) as JsonObject;
   const wrapper = {
     type: "object",
     properties: { answer: own },

@@ -149,6 +149,11 @@ describe("when the model is down", () => {
     },
   );
 
+  test("rules that return a bare string are told what to return", async () => {
+    const { runtime } = setUp(() => down(401), [], { agent: { fallback: { rules: () => "Closed." } } });
+    expect((await runtime.run("a", "Go")).error?.message).toContain("must return { text } or { calls }");
+  });
+
   test("calls that rules make keep the promises", async () => {
     await crashTest(() => {
       let paid = 0;

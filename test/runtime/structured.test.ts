@@ -1,3 +1,4 @@
+import { Validator } from "@cfworker/json-schema";
 import { createRuntime, defineAgent } from "tsmanus";
 import { memoryStore, scriptedModel } from "tsmanus/testing";
 import { expect, test } from "vitest";
@@ -46,6 +47,14 @@ test.each([
   const agent = defineAgent({ name: "a", model: scriptedModel([reply]), output: schema });
   const runtime = createRuntime({ agents: [agent], store: memoryStore() });
   expect((await runtime.run(agent, "Go")).output).toEqual(expected);
+});
+
+test("a schema that refers to itself still does so inside the tool's input", async () => {
+  const nested = z.array(z.lazy(() => nested));
+  const { runtime, model } = setUp([call("final_answer", { answer: [[[]]] })], [], { agent: { output: nested } });
+  expect((await runtime.run("a", "Go")).output).toEqual([[[]]]);
+  const shown = new Validator(structuredClone(model.requests[0].tools[0].parameters) as any);
+  expect([[[[]]], [{ answer: [] }]].map((answer) => shown.validate({ answer }).valid)).toEqual([true, false]);
 });
 
 test("a team's answer has a form too", async () => {

@@ -3,10 +3,10 @@ import { Gauge } from "../../context/gauge.js";
 import { estimateTools } from "../../context/tokens.js";
 import { FIND_TOOLS } from "../../context/tool-offer.js";
 import { type Fingerprint, fingerprintOf } from "../../core/fingerprint.js";
-import type { ModelRequest, ToolSpec } from "../../core/model.js";
+import type { Model, ModelRequest, ToolSpec } from "../../core/model.js";
 import { READ_OUTPUT } from "../../core/sources.js";
 import type { SessionState } from "../../core/state.js";
-import type { ReadyAgent } from "../agents.js";
+import { type ReadyAgent, systemFor } from "../agents.js";
 
 export type Prompt = Pick<ModelRequest, "system" | "messages" | "tools">;
 
@@ -63,7 +63,7 @@ export class Prompter {
     return fingerprintOf(system, tools, { contextWindow: windowOf(model), maxOutputTokens: model.maxOutputTokens });
   }
 
-  build(): Prompt {
-    return { system: this.#agent.system, messages: [...this.#state.messages], tools: this.tools };
+  build(model: Model): Prompt {
+    return { system: systemFor(this.#agent, model), messages: [...this.#state.messages], tools: this.tools };
   }
 }

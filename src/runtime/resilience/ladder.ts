@@ -64,7 +64,7 @@ async function askWithinWindow(drive: Drive, model: Model): Promise<Answered> {
   for (let overflows = 0; ; overflows++) {
     drive.checkMayStart();
     try {
-      return await callModel(drive, model, prompter.build(), "step");
+      return await callModel(drive, model, prompter.build(model), "step");
     } catch (error) {
       const isOverflow = error instanceof RunFailure && error.code === "context_overflow";
       // History is not given up for the light model's sake: the strong one takes the step.
@@ -113,8 +113,8 @@ function formAsked({ agent, run }: Drive): string {
 /** It is stored as a model's reply is, so that its calls have the same promises and a model can take over at any step. */
 function asReply({ run, feed, signal }: Drive, reply: RuleReply, degraded: Degraded): Decided {
   signal.throwIfAborted();
-  const text = "text" in reply ? reply.text : "";
-  const calls = ("calls" in reply ? reply.calls : []).map(({ name, input = {} }, index) => ({
+  const { text = "", calls: wanted = [] } = reply as { text?: string; calls?: { name: string; input?: unknown }[] };
+  const calls = wanted.map(({ name, input = {} }, index) => ({
     id: `call_${run.steps + 1}_${index + 1}`,
     name: String(name),
     arguments: stringifyAnything(input),
