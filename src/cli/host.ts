@@ -11,6 +11,7 @@ import { NO_SERVERS, openServers, type ToolServers } from "./mcp/servers.js";
 import { NextCommands } from "./next-commands.js";
 import type { Cast } from "./settings/agents.js";
 import { type Config, findConfig, loadConfig, loadConfigWithoutKeys } from "./settings/config.js";
+import { withQueue } from "./settings/queue.js";
 import { chooseStore, type StoreChoice } from "./settings/store.js";
 import { KeyMask } from "./terminal/keys.js";
 import type { Screen } from "./terminal/screen.js";
@@ -61,6 +62,8 @@ export async function withHost(
   let host: Host;
   try {
     adjusted = await adjust(config);
+    // A fleet's runs go on where their workspaces are.
+    if (purpose === "continue") adjusted = await withQueue(adjusted, undefined, (problem) => screen.warn(problem));
     host = await openHost(screen, flags, purpose, adjusted, servers);
   } catch (error) {
     await Promise.allSettled([servers.close(), adjusted.options.queue?.close?.()]);

@@ -25,8 +25,8 @@ export interface Queue {
   readonly bus: Bus;
   /** @internal Never waits, and never fails. */
   wake(wakeUp: WakeUp): void;
-  /** @internal The tenants of the next wake-ups, in their order. */
-  waiting(limit: number): Promise<string[]>;
+  /** @internal The tenants of the next wake-ups, in their order. Nothing during an outage. */
+  waiting(limit: number): Promise<string[] | undefined>;
   /** @internal A wake-up holds one of the slots until `take` settles. Resolves to how to stop taking more. */
   consume(slots: number, take: (runId: string) => Promise<void>): Promise<() => void>;
   /** @internal For faults that no caller waits for. */

@@ -26,6 +26,8 @@ export interface Backend {
   openQueue(): Queue<WakeData>;
   openWorker(processor: Processor<WakeData>, options: Omit<WorkerOptions, "connection">): Worker<WakeData>;
   dial(events: LineEvents): Line;
+  /** After closing: gives up the connections on which the server has not said goodbye. */
+  hangUp(): void;
 }
 
 export const QUEUE_NAME = "runs";

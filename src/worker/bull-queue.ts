@@ -72,9 +72,11 @@ class BullQueue implements Queue {
     this.#sending ??= detached(() => this.#sendAll());
   }
 
-  async waiting(limit: number): Promise<string[]> {
-    const jobs = await this.#use((queue) => queue.getJobs(["waiting", "prioritized"], 0, limit - 1, true));
-    return jobs.flatMap((job) => job?.data.tenant ?? []);
+  async waiting(limit: number): Promise<string[] | undefined> {
+    const jobs = await this.#use((queue) => queue.getJobs(["waiting", "prioritized"], 0, limit - 1, true)).catch(
+      (error) => this.#reportOutage(error),
+    );
+    return jobs?.flatMap((job) => job?.data.tenant ?? []);
   }
 
   async consume(slots: number, take: (runId: string) => Promise<void>): Promise<() => void> {
@@ -103,6 +105,9 @@ class BullQueue implements Queue {
     this.#isClosed = true;
     this.bus.close();
     await atMost([this.#worker?.disconnect(), this.#jobs?.close()]);
+    this.#backend.hangUp();
+    // BullMQ stops this timer only after its last request is answered, which one that waits for an ended pool never is.
+    await (this.#worker as { lockManager?: { close(): Promise<void> } } | undefined)?.lockManager?.close();
   }
 
   get #patienceMs(): number {
@@ -146,7 +151,7 @@ class BullQueue implements Queue {
     return failure(`The queue on ${this.#address.name}`, "outage", error);
   }
 
-  #reportOutage(error: unknown): void {
+  #reportOutage(error: unknown): undefined {
     if (this.#isClosed || Date.now() - this.#reportedAt < REPORT_EVERY_MS) return;
     this.#reportedAt = Date.now();
     this.report(this.#failure(error));

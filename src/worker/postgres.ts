@@ -1,3 +1,4 @@
+import { Socket } from "node:net";
 import type { Queue, Worker } from "bullmq";
 import type { ClientConfig } from "pg";
 import { POSTGRES } from "../stores/postgres/database.js";
@@ -27,8 +28,15 @@ export function postgresBackend({ url, space, timeoutMs }: Address): Backend {
       this.on("error", () => {});
     }
   }
+  const sockets = new Set<Socket>();
+  function stream(): Socket {
+    const socket: Socket = new Socket().on("close", () => sockets.delete(socket));
+    sockets.add(socket);
+    return socket;
+  }
   const connection = {
     ...settings,
+    stream,
     Client: HeardClient,
     query_timeout: timeoutMs * CONNECT_TIMEOUTS,
     // A process that is frozen while it migrates must not keep the lock.
@@ -50,6 +58,9 @@ export function postgresBackend({ url, space, timeoutMs }: Address): Backend {
         { ...options, connection },
         bull.createPostgresBackend,
       ) as unknown as Worker<WakeData>,
+    hangUp(): void {
+      for (const socket of sockets) socket.destroy();
+    },
     dial({ onMessage, onLost }: LineEvents): Line {
       const client = new pg.Client(settings);
       client.on("notification", ({ channel, payload = "" }) => onMessage(channel, payload));

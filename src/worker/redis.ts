@@ -1,24 +1,33 @@
 import type { Redis } from "ioredis";
 import type { Address } from "../stores/remote/address.js";
+import { CONNECT_TIMEOUTS } from "../stores/remote/deadline.js";
 import { loadDriver } from "../stores/remote/driver.js";
 import { type Backend, type Line, type LineEvents, QUEUE_NAME } from "./backend.js";
 
 const RECONNECT_MS = 500;
+/** An idle worker's request is answered after a second. */
+const IDLE_WAIT_MS = 2_000;
 
 /** BullMQ's keys get a prefix of their own beside the store's, so one URL serves for both. */
-export function redisBackend({ url = "", space }: Address): Backend {
+export function redisBackend({ url = "", space, timeoutMs }: Address): Backend {
   const bull = loadDriver<typeof import("bullmq")>("bullmq", "A queue");
   const ioredis = loadDriver<typeof import("ioredis")>("ioredis", "Redis");
   const prefix = `${space}_queue`;
   const noRetries = { retryStrategy: (): null => null, maxRetriesPerRequest: 0 };
+  // BullMQ itself would wait for ever on a connection that has gone silent.
+  const connection = { url, socketTimeout: timeoutMs * CONNECT_TIMEOUTS + IDLE_WAIT_MS };
+  let isOver = false;
   return {
-    openQueue: () => new bull.Queue(QUEUE_NAME, { prefix, connection: { url, ...noRetries } }),
+    openQueue: () => new bull.Queue(QUEUE_NAME, { prefix, connection: { ...connection, ...noRetries } }),
     openWorker: (processor, options) =>
       new bull.Worker(QUEUE_NAME, processor, {
         ...options,
         prefix,
-        connection: { url, retryStrategy: () => RECONNECT_MS, maxRetriesPerRequest: null },
+        connection: { ...connection, retryStrategy: () => (isOver ? null : RECONNECT_MS), maxRetriesPerRequest: null },
       }),
+    hangUp(): void {
+      isOver = true;
+    },
     dial({ onMessage, onLost }: LineEvents): Line {
       const open = (): Redis => new ioredis.Redis(url, { ...noRetries, lazyConnect: true });
       const [speaker, listener] = [open(), open()] as const;

@@ -2,12 +2,12 @@ import { existsSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { createRuntime, defineAgent } from "tsmanus";
+import { createRuntime, defineAgent, TSManusError } from "tsmanus";
 import { generalAgent } from "tsmanus/manus";
 import { memoryStore, scriptedModel } from "tsmanus/testing";
 import { bullQueue } from "tsmanus/worker";
-import { describe, expect, it } from "vitest";
-import { ask, freshStoreUrl } from "../support/databases.js";
+import { describe, expect, it, vi } from "vitest";
+import { ask, freshStoreUrl, storeAt } from "../support/databases.js";
 import { scratchDir } from "../support/environment.js";
 import { faultyProxy } from "../support/proxy.js";
 import { call, deferred, never, tool } from "../support/runtime.js";
@@ -170,6 +170,28 @@ it("when a worker closes another goes on, and viewers start the reply again", as
   await fleet.worker();
   await watcher.done;
   expect(watcher.text()).toBe("Whole.");
+});
+
+it("a viewer sees no text twice after its server's store has failed in the middle of a reply", async (context) => {
+  const gate = deferred();
+  const model = {
+    id: "slow",
+    async generate({ onDelta }) {
+      onDelta("text", "Hal");
+      await gate.promise;
+      return { message: { role: "assistant", text: "Half.", calls: [] } };
+    },
+  };
+  const fleet = fleetOn(context, "redis", [{ name: "a", model }]);
+  const store = await storeAt(fleet.url);
+  const [server] = [await fleet.server({ store }), await fleet.worker()];
+  const watcher = watch(await server.start("a", "go"));
+  await until(() => expect(watcher.text()).toBe("Hal"));
+  const heads = vi.spyOn(store, "heads").mockRejectedValueOnce(new TSManusError("store_error", "It is down."));
+  await until(() => expect(heads.mock.calls.length).toBeGreaterThan(1));
+  gate.resolve();
+  await watcher.done;
+  expect(watcher.text()).toBe("Half.");
 });
 
 it("with every notice lost, a stream is still whole", async (context) => {

@@ -27,12 +27,17 @@ export function serve(screen: Screen, flags: Flags): Promise<number> {
   let settings: Settings;
   const prepare = (config: Config): Promise<Config> => {
     settings = serverSettings(screen, flags, config);
-    return withQueue(withRunLogs(config, settings.logger), flags.queue, settings.logger);
+    return withQueue(withRunLogs(config, settings.logger), flags.queue, (problem) =>
+      settings.logger.error({}, problem),
+    );
   };
   return withHost(screen, flags, "serve", (host) => serveUntilStopped(host, settings), prepare);
 }
 
-async function serveUntilStopped({ screen, flags, runtime, store, cast }: Host, settings: Settings): Promise<number> {
+async function serveUntilStopped(
+  { screen, flags, config, runtime, store, cast }: Host,
+  settings: Settings,
+): Promise<number> {
   const stop = new Signals().either;
   await cast.local?.prepare(stop).finally(() => stop.throwIfAborted());
   // The port comes first: a second server on it must not take runs over before it fails.
@@ -41,7 +46,10 @@ async function serveUntilStopped({ screen, flags, runtime, store, cast }: Host, 
   server.on("request", handler.listener);
   screen.note(`Listening on ${urlOf(server)}${settings.basePath}`);
   await new Promise<void>((resolve) => onAbort(stop, resolve));
-  screen.note("Shutting down. Runs that do not end in time go on at the next start.");
+  const fate = config.options.queue
+    ? "The workers go on with the runs."
+    : "Runs that do not end in time go on at the next start.";
+  screen.note(`Shutting down. ${fate}`);
   const closed = once(server.close(), "close");
   await handler.close();
   await runtime.close();

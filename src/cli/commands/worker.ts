@@ -12,7 +12,7 @@ const LAST_WRITES_MS = 1_000;
 export function worker(screen: Screen, flags: Flags): Promise<number> {
   const logger = errorStreamLogger(screen, flags.logLevel);
   async function prepare(config: Config): Promise<Config> {
-    const prepared = await withQueue(withRunLogs(config, logger), flags.queue, logger);
+    const prepared = await withQueue(withRunLogs(config, logger), flags.queue, (problem) => logger.error({}, problem));
     if (!prepared.options.queue) throw wrongCall("worker needs --queue URL, or a queue in the config file.");
     return prepared;
   }

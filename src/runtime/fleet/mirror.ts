@@ -79,8 +79,13 @@ export class Mirror {
       this.#notices.push(...notices);
       this.#silence.refresh();
     }
-    // If the store fails, each watcher asks it for itself, and gets the error.
-    if (!this.#isReading) this.#read().catch(() => this.end());
+    if (!this.#isReading) this.#read().catch(() => this.#giveUp());
+  }
+
+  /** Each watcher now asks the store for itself. It gets the error, or a new mirror that knows nothing of this reply. */
+  #giveUp(): void {
+    this.#spread(this.#reply.restart("The store failed."));
+    this.end();
   }
 
   async #read(): Promise<void> {

@@ -41,7 +41,7 @@ export class PartialReply {
       this.#forget();
       return [event];
     }
-    const restart = offset === 0 && !isRepeat && this.#given[event.type] ? this.#restart("The reply began again.") : [];
+    const restart = offset === 0 && !isRepeat && this.#given[event.type] ? this.restart("The reply began again.") : [];
     const given = this.#given[event.type];
     const from = offset ?? given.length;
     this.hasGap = from > given.length;
@@ -52,12 +52,12 @@ export class PartialReply {
   before(entry: Entry): LiveEvent[] {
     if (entry.runId !== this.#ids.runId) return [];
     const events: LiveEvent[] = [];
-    if (entry.type === "run.resumed") events.push(...this.#restart("Another worker has taken the run over."));
+    if (entry.type === "run.resumed") events.push(...this.restart("Another worker has taken the run over."));
     else if (entry.type === "child.advanced") this.#childrenAt.set(entry.childRunId, entry.seq);
     else if (entry.type !== "model.replied") return [];
     else {
       const text = this.#redactor.text(entry.message.text);
-      if (!text.startsWith(this.#given["text.delta"])) events.push(...this.#restart("The reply began again."));
+      if (!text.startsWith(this.#given["text.delta"])) events.push(...this.restart("The reply began again."));
       events.push(...this.#extend("text.delta", text));
     }
     this.#begunAt = entry.seq;
@@ -71,7 +71,8 @@ export class PartialReply {
     return [{ type, ...this.#ids, text: whole.slice(given.length) }];
   }
 
-  #restart(reason: string): LiveEvent[] {
+  /** Tells watchers to drop what they have of the reply. */
+  restart(reason: string): LiveEvent[] {
     const hadText = Object.values(this.#given).some(Boolean);
     this.#forget();
     return hadText ? [{ type: "model.retrying", ...this.#ids, delayMs: 0, reason }] : [];

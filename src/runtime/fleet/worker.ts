@@ -78,6 +78,7 @@ export class Worker {
   /** Resolves to how long it took. */
   async #sweep(): Promise<number> {
     const waiting = await this.#fleet.queue.waiting(LOOK_AHEAD);
+    if (!waiting) return 0;
     this.#slots.makeRoomFor(waiting);
     const begunAt = Date.now();
     const refill = waiting.length === 0 || begunAt - this.#refilledAt > REFILL_MS;

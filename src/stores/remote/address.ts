@@ -41,7 +41,7 @@ function parseUrl(text: string): URL {
   // An unescaped "/", "?" or "#" ends the password early, and the rest of it would be shown as a path.
   if (url && !url.hash && ![url.pathname, ...url.searchParams.keys()].join().includes("@")) return url;
   throw invalid(
-    "The store's URL is not of the form scheme://user:password@host:port/database. " +
+    "The URL is not of the form scheme://user:password@host:port/database. " +
       'In a password, write "/" as %2F, "?" as %3F and "#" as %23.',
   );
 }
