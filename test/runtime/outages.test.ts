@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { TSManusError } from "tsmanus";
 import { crashTest, scriptedModel } from "tsmanus/testing";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { carryOver } from "../../src/runtime/resilience/similar-requests.js";
+import { IMAGE } from "../models/claude-server.js";
 import { call, collect, setUp, tool } from "../support/runtime.js";
 import { planOf, setUpTeam } from "../team/support.js";
 
@@ -40,6 +41,7 @@ describe("routing", () => {
     [{ input: "Think. ".repeat(40) }, "request is long"],
     [{ tools: [tool("refund", () => "", { effect: "external" })] }, "outside world"],
     [{ light: { contextWindow: 20 } }, "too long for the light model"],
+    [{ input: [IMAGE], light: { vision: false } }, "cannot see images"],
     [{ route: ({ input }) => ({ to: "strong", reason: `Asked: ${input}` }) }, "Asked: Hi"],
   ])("gives the strong one what is hard, and says why (%#)", async (settings, why) => {
     expect(await routed(["Done"], settings)).toEqual([expect.stringMatching(`^strong .*${why}`)]);
@@ -127,6 +129,21 @@ describe("when the model is down", () => {
     isDown = false;
     await sleep(1_050);
     for (let count = 0; count < 2; count++) expect(await runtime.run("a", "Go")).not.toHaveProperty("degraded");
+  });
+
+  test("a model that is switched off gets one trial after its pause, however many runs come", async () => {
+    const fallback = { models: [scriptedModel(() => "Spare")], breaker: { failures: 1, pauseMs: 3_600_000 } };
+    const { runtime, model } = setUp(() => sleep(50, down(401)), [], { agent: { fallback } });
+    await runtime.run("a", "Go");
+    onTestFinished(() => void vi.useRealTimers());
+    vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 3_600_001 });
+    await Promise.all([1, 2, 3].map(() => runtime.run("a", "Go")));
+    expect(model.requests).toHaveLength(2);
+  });
+
+  test("a model that is switched off is still asked if nothing else is left", async () => {
+    const { runtime } = setUp([down(401), "Back"], [], { agent: { fallback: { breaker: { failures: 1 } } } });
+    expect([(await runtime.run("a", "Go")).status, (await runtime.run("a", "Go")).text]).toEqual(["failed", "Back"]);
   });
 
   test("what a guard throws is not an outage", async () => {

@@ -29,6 +29,7 @@ test.each([
   const { runtime, model } = setUp([reply, '{"city": "杭州"}'], [], { agent: { output } });
   expect((await runtime.run("a", "Go")).output).toEqual({ city: "杭州", days: 1 });
   expect(lastSaid(model)).toContain(cause);
+  expect(model.requests[1].messages.at(-1)?.role).toBe(typeof reply === "string" ? "user" : "tool");
 });
 
 test("a model that never gets it right fails the run, which can be resumed", async () => {

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { TSManusError } from "tsmanus";
 import { afterEach, expect, test, vi } from "vitest";
 import { Throttle } from "../../src/runtime/resilience/throttle.js";
-import { setUp } from "../support/runtime.js";
+import { never, setUp } from "../support/runtime.js";
 
 afterEach(() => void vi.useRealTimers());
 
@@ -78,4 +78,21 @@ test("one run's 429 holds the others back for as long as the provider asks", asy
   await runtime.run("a", "Go");
   expect((await runtime.run("a", "Go")).status).toBe("completed");
   expect(askedAt[1] - askedAt[0]).toBeGreaterThanOrEqual(500);
+});
+
+test("after a 429 those that waited go one by one, and their runs' tenants take turns", async () => {
+  vi.useFakeTimers();
+  const asked: [string, number][] = [];
+  const tooMany = new TSManusError("model_error", "429", { retryable: true, status: 429, retryAfterMs: 5_000 });
+  const script = ({ messages }) => (asked.push([messages[0].content, Date.now()]) === 1 ? tooMany : never());
+  const { runtime } = setUp(script, [], { agent: { limits: { modelRetries: 0 } } });
+  for (const tenant of ["first", "big", "big", "big", "small"]) {
+    const started = runtime.as({ tenant, user: "u" }).start("a", tenant);
+    await vi.advanceTimersByTimeAsync(100);
+    await started;
+  }
+  await vi.advanceTimersByTimeAsync(6_000);
+  const since = asked.slice(1).map(([tenant, at]) => `${tenant} ${at - asked[1][1]}`);
+  expect(since).toEqual(["big 0", "small 50", "big 100", "big 150"]);
+  vi.useRealTimers();
 });
