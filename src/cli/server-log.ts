@@ -30,3 +30,11 @@ export function withTraceIds(logger: Logger, store: Store): Logger {
   };
   return { debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error") };
 }
+
+/** A store that cannot be reached yet is reported by whatever uses it. */
+export function warnOfRisks(store: Store, logger: Logger): void {
+  store.health?.().then(
+    ({ risks }) => risks.map((risk) => logger.warn({ risk }, "The store can lose or refuse writes")),
+    () => {},
+  );
+}

@@ -13,11 +13,11 @@ import type { Append, SessionKey, Store, StoredRun } from "../core/store.js";
 import type { LateResult } from "../tools/host.js";
 import { prepareAgents, type ReadyAgent } from "./agents.js";
 import type { RuntimeOptions } from "./api.js";
-import { checkAncestors } from "./children/check-in.js";
 import { Brood } from "./children/brood.js";
+import { checkAncestors } from "./children/check-in.js";
 import { detached } from "./detach.js";
 import { Drive, type DriveHost, type Uplink } from "./drive/drive.js";
-import { Fleet } from "./fleet/fleet.js";
+import type { Fleet, FleetQueue } from "./fleet/fleet.js";
 import { Journal, type JournalSettings } from "./journal.js";
 import { Keeper } from "./keeper.js";
 import { recordLate } from "./late.js";
@@ -52,7 +52,7 @@ export class Engine implements DriveHost, JournalSettings {
     this.outlet = new Outlet(new Redactor(options.redact), this.#extensions);
     this.store = patientStore(options.store ?? openStore(), this.leaseMs);
     this.keeper = new Keeper(this.store, this.owner, this.leaseMs);
-    this.fleet = options.queue && new Fleet(this, options.queue);
+    this.fleet = (options.queue as FleetQueue | undefined)?.join(this);
   }
 
   /** The owner of a run that a caller starts or continues here: nobody, if a worker is to take it. */
@@ -158,7 +158,9 @@ export class Engine implements DriveHost, JournalSettings {
     const parts = new Set(
       [...this.agents.values()].flatMap(({ definition }) => [...modelsOf(definition), definition.memory]),
     );
-    const closed = await Promise.allSettled([...this.#extensions, ...parts, this.fleet].map(async (part) => part?.close?.()));
+    const closed = await Promise.allSettled(
+      [...this.#extensions, ...parts, this.fleet].map(async (part) => part?.close?.()),
+    );
     await this.store.close();
     for (const outcome of closed) if (outcome.status === "rejected") throw outcome.reason;
   }

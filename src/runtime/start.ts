@@ -19,7 +19,6 @@ import type { StartOptions } from "./api.js";
 import { cancelChildren } from "./cancel.js";
 import { refuseChild } from "./children/ancestors.js";
 import type { Engine } from "./engine.js";
-import { withFolders } from "./fleet/folders.js";
 import { checkContext, checkFits, checkId, checkInput, checkRunLimits } from "./inputs.js";
 import { Journal } from "./journal.js";
 import { wake } from "./takeover.js";
@@ -54,7 +53,9 @@ export async function startRun(
         checkFits(ready, started.input, state);
         previous = state.run;
         if (state.run?.turn) return undefined;
-        const first = engine.fleet ? await withFolders(ready.definition, started, runId, sessionId) : started;
+        const first = engine.fleet
+          ? await engine.fleet.withFolders(ready.definition, started, runId, sessionId)
+          : started;
         return { entries: [claim ? { ...first, key: claim.key } : first], claims: claim && [claim] };
       });
       const { run } = journal.state;
@@ -68,7 +69,14 @@ export async function startRun(
   if (ended?.children.length) engine.inBackground(() => cancelChildren(engine, journal.session.tenant, ended));
   const run = journal.state.run as RunState;
   const begun = engine.fleet && resultOf(run, sessionId);
-  return { runId, session: journal.session, firstSeq: run.firstSeq, traceId: traceIdOf(run.traceparent), continues: true, begun };
+  return {
+    runId,
+    session: journal.session,
+    firstSeq: run.firstSeq,
+    traceId: traceIdOf(run.traceparent),
+    continues: true,
+    begun,
+  };
 }
 
 function agentOf(engine: Engine, agent: Agent | string): ReadyAgent {

@@ -7,7 +7,6 @@ import { isAbandoned } from "../tools/business-keys.js";
 import { unknownAgent } from "./agents.js";
 import { wakeAncestors } from "./children/ancestors.js";
 import type { Engine } from "./engine.js";
-import { checkFolders } from "./fleet/folders.js";
 import { isDead } from "./owner.js";
 
 export interface TakeOverOptions {
@@ -72,7 +71,7 @@ export function takeOver(
           `Run ${runId} is not its session's latest run. Start a new run instead.`,
         );
       }
-      if (asWorker) await checkFolders(ready.definition, run, seen.summary.sessionId);
+      if (asWorker) await engine.fleet?.checkFolders(ready.definition, run, seen.summary.sessionId);
       return { entries: [{ type: "run.resumed", owner, ...(limits && { limits }) }] };
     });
     if (isTaken) engine.driveIfOwned(journal, runId);

@@ -4,6 +4,8 @@ import { TSManusError } from "../core/errors.js";
 import type { Queue, WakeUp } from "../core/queue.js";
 import { checkNames } from "../core/settings.js";
 import { detached } from "../runtime/detach.js";
+import type { Engine } from "../runtime/engine.js";
+import { Fleet, type FleetQueue } from "../runtime/fleet/fleet.js";
 import { REDIS } from "../stores/redis/server.js";
 import { type Address, addressOf } from "../stores/remote/address.js";
 import { CONNECT_TIMEOUTS, unlessSilent } from "../stores/remote/deadline.js";
@@ -46,7 +48,7 @@ export function bullQueue(url: string, options: QueueOptions = {}): Queue {
   return new BullQueue(address, (kind === REDIS ? redisBackend : postgresBackend)(address), options);
 }
 
-class BullQueue implements Queue {
+class BullQueue implements FleetQueue {
   readonly bus: SharedBus;
   readonly #address: Address;
   readonly #backend: Backend;
@@ -64,6 +66,10 @@ class BullQueue implements Queue {
     this.#backend = backend;
     this.#options = options;
     this.bus = new SharedBus(backend, address.timeoutMs, (error) => this.#reportOutage(error));
+  }
+
+  join(engine: Engine): Fleet {
+    return new Fleet(engine, this);
   }
 
   wake(wakeUp: WakeUp): void {

@@ -3,8 +3,9 @@ import { promisify } from "node:util";
 import { expect, it } from "vitest";
 import { call, needsPython, project } from "../cli/support.js";
 import { clientOf } from "../server/support.js";
-import { freshStoreUrl } from "../support/databases.js";
+import { ask, freshStoreUrl } from "../support/databases.js";
 import { projectRoot } from "../support/environment.js";
+import { ownServer } from "../support/own-server.js";
 import { QUEUES, until } from "./support.js";
 
 const SHOUT = "import os; open('out.txt', 'w').write(open('in.txt').read().upper()); print(dict(os.environ))";
@@ -76,4 +77,17 @@ it.for(QUEUES)("a program ends by itself after close, however its queue on %s is
   }
   const outputs = await Promise.all(["well", "gone", "silent"].map(outputWhen));
   expect(outputs).toEqual(["well closed", "gone closed", "silent closed"]);
+});
+
+it("doctor checks the queue, and a worker warns of a store that can lose writes", async (context) => {
+  const { url, crash } = await ownServer(context, "redis");
+  await ask(url, ["CONFIG", "SET", "appendfsync", "no"]);
+  const [home, env] = [await project(), { TSMANUS_STORE: url, TSMANUS_QUEUE: url }];
+  const worker = home.start(["worker"], { env });
+  await until(() => expect(worker.seen.stderr).toMatch(/"risk":".*appendfsync/));
+  const queueCheck = async () =>
+    (await home.json(["doctor"], { env: { TSMANUS_QUEUE: url } })).find(({ check }) => check === "queue");
+  expect(await queueCheck()).toMatchObject({ ok: true });
+  await crash();
+  expect(await queueCheck()).toMatchObject({ ok: false, detail: expect.stringContaining("is failing") });
 });

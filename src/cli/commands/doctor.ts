@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { memoryStore } from "../../stores/memory.js";
-import { diagnosePython, diagnoseSandbox } from "../../toolkit/diagnose.js";
+import { type Diagnosis, diagnosePython, diagnoseSandbox } from "../../toolkit/diagnose.js";
 import { examine, type Finding } from "../checks/finding.js";
 import { examineServers } from "../checks/mcp.js";
 import { examineModels } from "../checks/model.js";
@@ -10,6 +10,7 @@ import type { Flags } from "../flags.js";
 import { openRuntime } from "../host.js";
 import { type Config, findConfig, loadConfig } from "../settings/config.js";
 import { loadEnvFile } from "../settings/env-file.js";
+import { withQueue } from "../settings/queue.js";
 import { oneLine } from "../terminal/format.js";
 import type { Screen } from "../terminal/screen.js";
 
@@ -28,6 +29,7 @@ export async function doctor(screen: Screen, flags: Flags): Promise<number> {
     settings.ok && config ? examineModels(screen, flags, config) : [],
     settings.ok && config ? examineServers(screen, flags, config) : [],
     settings.ok ? examine("store", EXIT.failed, () => diagnoseStore(flags, config as Config)) : [],
+    process.env.TSMANUS_QUEUE?.trim() ? examine("queue", EXIT.failed, diagnoseQueue) : [],
     // A config file's own agents may have no use for Python.
     examine("python", config?.options.agents ? EXIT.completed : EXIT.failed, diagnosePython),
     examine("sandbox", EXIT.completed, diagnoseSandbox),
@@ -36,6 +38,12 @@ export async function doctor(screen: Screen, flags: Flags): Promise<number> {
   if (flags.json) screen.json(findings.map(({ exitCode, ...finding }) => finding));
   else for (const finding of findings) tell(screen, finding);
   return Math.max(...findings.map(({ exitCode }) => exitCode));
+}
+
+async function diagnoseQueue(): Promise<Diagnosis> {
+  const { options } = await withQueue({ options: {} }, undefined, () => {});
+  await options.queue?.close();
+  return { ok: true, detail: "TSMANUS_QUEUE answers" };
 }
 
 function tell(screen: Screen, { check, ok, detail, remedy, exitCode }: Finding): void {

@@ -9,7 +9,7 @@ import { isLoopback } from "../../server/origins.js";
 import { EXIT, wrongCall } from "../exit.js";
 import type { Flags } from "../flags.js";
 import { type Host, withHost } from "../host.js";
-import { errorStreamLogger, withRunLogs, withTraceIds } from "../server-log.js";
+import { errorStreamLogger, warnOfRisks, withRunLogs, withTraceIds } from "../server-log.js";
 import type { Config } from "../settings/config.js";
 import { withQueue } from "../settings/queue.js";
 import { onAbort, Signals } from "../signals.js";
@@ -42,9 +42,12 @@ async function serveUntilStopped(
   await cast.local?.prepare(stop).finally(() => stop.throwIfAborted());
   // The port comes first: a second server on it must not take runs over before it fails.
   const server = await listen(flags);
-  const handler = createHandler(runtime, { ...settings, logger: withTraceIds(settings.logger, store) });
+  // Runs on workers do not depend on this server.
+  const drainMs = config.options.queue ? 0 : settings.drainMs;
+  const handler = createHandler(runtime, { ...settings, drainMs, logger: withTraceIds(settings.logger, store) });
   server.on("request", handler.listener);
   screen.note(`Listening on ${urlOf(server)}${settings.basePath}`);
+  warnOfRisks(store, settings.logger);
   await new Promise<void>((resolve) => onAbort(stop, resolve));
   const fate = config.options.queue
     ? "The workers go on with the runs."

@@ -1,7 +1,8 @@
+import type { Logger } from "../../telemetry/logs.js";
 import { EXIT, wrongCall } from "../exit.js";
 import type { Flags } from "../flags.js";
 import { type Host, withHost } from "../host.js";
-import { errorStreamLogger, withRunLogs } from "../server-log.js";
+import { errorStreamLogger, warnOfRisks, withRunLogs } from "../server-log.js";
 import type { Config } from "../settings/config.js";
 import { withQueue } from "../settings/queue.js";
 import { onAbort, Signals } from "../signals.js";
@@ -16,18 +17,19 @@ export function worker(screen: Screen, flags: Flags): Promise<number> {
     if (!prepared.options.queue) throw wrongCall("worker needs --queue URL, or a queue in the config file.");
     return prepared;
   }
-  return withHost(screen, flags, "serve", workUntilStopped, prepare);
+  return withHost(screen, flags, "serve", (host) => workUntilStopped(host, logger), prepare);
 }
 
-async function workUntilStopped({ screen, flags, runtime, cast }: Host): Promise<number> {
+async function workUntilStopped({ screen, flags, runtime, store, cast }: Host, logger: Logger): Promise<number> {
   const stop = new Signals().either;
   await cast.local?.prepare(stop).finally(() => stop.throwIfAborted());
   await runtime.work({ concurrency: flags.concurrency });
   screen.note("Waiting for runs.");
+  warnOfRisks(store, logger);
   await new Promise<void>((resolve) => onAbort(stop, resolve));
   screen.note("Shutting down. Other workers go on with the runs.");
   await runtime.close();
-  // Neither a tool that ignores its signal nor a stalled connection may keep the process.
+  // A reader of the log that has stalled may not keep the process.
   setTimeout(() => process.exit(EXIT.completed), LAST_WRITES_MS).unref();
   return EXIT.completed;
 }

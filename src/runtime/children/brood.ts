@@ -2,7 +2,6 @@ import { type Child, canAdvance } from "../../core/family/children.js";
 import type { Drive } from "../drive/drive.js";
 import type { Engine } from "../engine.js";
 import { LocalStretch } from "./local-stretch.js";
-import { RemoteStretch } from "./remote-stretch.js";
 import type { Stretch } from "./stretch.js";
 
 /** Keeps a run's children going. Whatever happens in the parent's journal makes it look again. */
@@ -63,7 +62,8 @@ export class Brood {
 
   #begin(child: Child): void {
     const { childRunId } = child.started;
-    const stretch = new (this.#engine.fleet ? RemoteStretch : LocalStretch)(this.#engine, this.#parent, child);
+    const stretch =
+      this.#engine.fleet?.stretchOf(this.#parent, child) ?? new LocalStretch(this.#engine, this.#parent, child);
     this.#stretches.set(childRunId, stretch);
     this.#engine.inBackground(async () => {
       await stretch.run().catch((cause) => {

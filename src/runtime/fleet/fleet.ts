@@ -1,18 +1,28 @@
 import { TSManusError } from "../../core/errors.js";
+import type { Child } from "../../core/family/children.js";
 import type { Queue } from "../../core/queue.js";
 import type { Append, RunRecord } from "../../core/store.js";
+import { RemoteStretch } from "../children/remote-stretch.js";
 import { detached } from "../detach.js";
 import type { Drive } from "../drive/drive.js";
 import type { Engine } from "../engine.js";
 import type { Subscription } from "../watch/subscription.js";
 import { Broadcast } from "./broadcast.js";
+import { checkFolders, withFolders } from "./folders.js";
 import { Mirror, type Mirrored, SILENCE_MS } from "./mirror.js";
 import { topics } from "./notices.js";
 import { Worker } from "./worker.js";
 
+/** A queue brings the fleet's code along, so that a program without one never loads it. */
+export interface FleetQueue extends Queue {
+  join(engine: Engine): Fleet;
+}
+
 /** A runtime's line to the other processes on its queue. With one, a runtime drives only what its worker takes. */
 export class Fleet {
   readonly queue: Queue;
+  readonly withFolders: typeof withFolders = withFolders;
+  readonly checkFolders: typeof checkFolders = checkFolders;
   #worker: Worker | undefined;
   readonly #engine: Engine;
   readonly #broadcast: Broadcast;
@@ -46,6 +56,10 @@ export class Fleet {
   wake({ summary, firstSeq, lastSeq }: RunRecord): void {
     const { runId, tenant, root } = summary;
     this.queue.wake({ runId, tenant, seq: lastSeq, isNew: lastSeq === firstSeq && !root });
+  }
+
+  stretchOf(parent: Drive, child: Child): RemoteStretch {
+    return new RemoteStretch(this.#engine, parent, child);
   }
 
   broadcastFrom({ feed, info }: Drive): void {
