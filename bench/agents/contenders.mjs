@@ -7,7 +7,7 @@ import { openaiCompatible } from "tsmanus/models";
 import { memoryStore } from "tsmanus/testing";
 
 const baseURL = process.env.LLM_API_URL ?? "http://127.0.0.1:8091/v1";
-const name = process.env.LLM_MODEL ?? "smollm2";
+const name = process.env.LLM_MODEL ?? "smollm3";
 const apiKey = process.env.LLM_API_KEY ?? "none";
 const SLOW_MACHINE_MS = 1_800_000;
 

@@ -1,4 +1,4 @@
-// Serves a SmolLM2 GGUF file on loopback in the OpenAI streaming format, greedily and with no grammar.
+// Serves a SmolLM3 GGUF file on loopback in the OpenAI streaming format, greedily and with no grammar.
 // A prompt is answered once and then remembered in MEMO, so contenders that send the same prompt get the same reply.
 // usage: node model-server.mjs FILE.gguf MEMO.jsonl     PORT defaults to 8091, THREADS to 1
 import { hash } from "node:crypto";
@@ -7,10 +7,9 @@ import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { getLlama } from "node-llama-cpp";
 
-const WINDOW = 4096;
-/** Without it the model never stops calling tools. Every contender gets it. */
-const AFTER_RESULT =
-  "If the task is done, tell me the result in a plain sentence, without a tool. If not, go on.";
+const WINDOW = 8192;
+const NO_THOUGHT = "<think>\n\n</think>\n";
+const CALL = /^(.*?)<tool_call>\s*\{\s*"name":\s*"([^"]*)",\s*"arguments":\s*(.*?)\}?\s*(?:<\/tool_call>.*)?$/s;
 const [modelPath, memoPath] = process.argv.slice(2);
 const threads = Number(process.env.THREADS ?? 1);
 
@@ -20,22 +19,27 @@ const sequence = (await model.createContext({ contextSize: WINDOW, threads, flas
 const remembered = readFileSync(memoPath, { encoding: "utf8", flag: "a+" }).split("\n").filter(Boolean);
 const memo = new Map(remembered.map((line) => JSON.parse(line)));
 
-/** Calls are written as on the model's card. It has no syntax for results, and copies any tag that they come in. */
+/** The model's own chat template, with thinking off. That template leaves out earlier calls, which are written here. */
 function promptOf({ messages, tools = [] }) {
   const turn = (role, text) => `<|im_start|>${role}\n${text}<|im_end|>\n`;
-  const system = messages.filter(({ role }) => role === "system").map(({ content }) => content);
   const specs = tools.map(({ function: { name, description, parameters } }) => ({ name, description, parameters }));
-  system.push(
-    `You have access to the following tools:\n<tools>${JSON.stringify(specs)}</tools>`,
-    'To use a tool, reply in this format, with no other text:\n<tool_call>[{"name": "func_name", "arguments": {"argument1": "value1"}}]</tool_call>',
-  );
+  const system = [
+    "## Metadata\n\nKnowledge Cutoff Date: June 2025\nReasoning Mode: /no_think\n\n## Custom Instructions",
+    ...messages.filter(({ role }) => role === "system").map(({ content }) => content),
+    "### Tools\n\nYou may call one or more functions to assist with the user query.\nYou are provided with function signatures within <tools></tools> XML tags:",
+    `<tools>\n${specs.map((spec) => JSON.stringify(spec)).join("\n")}\n</tools>`,
+    'For each function call, return a json object with function name and arguments within <tool_call></tool_call> XML tags:\n<tool_call>\n{"name": <function-name>, "arguments": <args-json-object>}\n</tool_call>\n\n',
+  ];
   const turns = messages.map(({ role, content, tool_calls: calls = [] }) => {
     if (role === "system") return "";
-    if (role === "tool") return turn("user", `The tool returned:\n${content}\n\n${AFTER_RESULT}`);
-    const list = calls.map((call) => `{"name": "${call.function.name}", "arguments": ${call.function.arguments}}`);
-    return turn(role, (content ?? "") + (calls.length > 0 ? `<tool_call>[${list.join(", ")}]</tool_call>` : ""));
+    if (role === "user") return turn("user", content);
+    if (role === "tool") return turn("user", `<tool_response>\n${content}\n</tool_response>`);
+    const written = calls.map(
+      ({ function: call }) => `<tool_call>\n{"name": "${call.name}", "arguments": ${call.arguments}}\n</tool_call>`,
+    );
+    return turn(role, NO_THOUGHT + (content ?? "") + written.join("\n"));
   });
-  return `${turn("system", system.join("\n\n"))}${turns.join("")}<|im_start|>assistant\n`;
+  return `${turn("system", system.join("\n\n"))}${turns.join("")}<|im_start|>assistant\n${NO_THOUGHT}`;
 }
 
 async function complete(prompt, cap) {
@@ -44,22 +48,17 @@ async function complete(prompt, cap) {
   await sequence.adaptStateToTokens(tokens.slice(0, -1), false);
   const written = [];
   for await (const token of sequence.evaluate(tokens.slice(sequence.nextTokenIndex), { temperature: 0 })) {
-    if (written.push(token) === cap || model.detokenize(written.slice(-8)).includes("</tool_call>")) break;
+    if (written.push(token) === cap || model.detokenize(written.slice(-8), true).includes("</tool_call>")) break;
   }
-  return { text: model.detokenize(written), input: tokens.length, output: written.length };
+  return { text: model.detokenize(written, true), input: tokens.length, output: written.length };
 }
 
 /** Arguments go out as the model wrote them, broken or not: dealing with that is the contenders' job. */
 function deltaOf(text) {
-  const [, before, list] = /^(.*?)<tool_call>(.*?)(?:<\/tool_call>.*)?$/s.exec(text) ?? [];
-  const pieces = list?.replace(/\]\s*$/, "").split(/\{\s*"name":\s*"([^"]*)",\s*"arguments":\s*/) ?? [];
-  const calls = [];
-  for (let at = 1; at < pieces.length; at += 2) {
-    const written = pieces[at + 1].replace(/,\s*$/, "").trim();
-    const call = { name: pieces[at], arguments: written.replace(/\}$/, "") };
-    calls.push({ index: calls.length, id: `call_${calls.length}`, type: "function", function: call });
-  }
-  return calls.length > 0 ? { role: "assistant", content: before, tool_calls: calls } : { content: text };
+  const [, content, name, written] = CALL.exec(text) ?? [];
+  if (name === undefined) return { content: text };
+  const call = { index: 0, id: "call_0", type: "function", function: { name, arguments: written } };
+  return { role: "assistant", content, tool_calls: [call] };
 }
 
 async function answer(body, response) {

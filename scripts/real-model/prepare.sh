@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs llama.cpp and Ollama from conda-forge in FOLDER, and makes GGUF files of a SmolLM2 model there.
+# Installs llama.cpp and Ollama from conda-forge in FOLDER, and makes GGUF files of a SmolLM2 model, or of SmolLM3-3B, there.
 # Needs micromamba, python3 and curl.
 # usage: prepare.sh FOLDER [MODEL]
 set -euo pipefail
@@ -12,8 +12,11 @@ model=${2:-SmolLM2-1.7B-Instruct}
 [ -d venv ] || python3 -m venv venv
 venv/bin/pip install -q gguf numpy pandas
 
+weights=(model.safetensors)
+[ "$model" != SmolLM3-3B ] || weights=(chat_template.jinja model-0000{1,2}-of-00002.safetensors)
+
 mkdir -p "$model"
-for file in config.json tokenizer.json tokenizer_config.json model.safetensors; do
+for file in config.json tokenizer.json tokenizer_config.json "${weights[@]}"; do
   [ -f "$model/$file" ] && continue
   curl -fL -o "$model/$file.part" "${HF_ENDPOINT:-https://huggingface.co}/HuggingFaceTB/$model/resolve/main/$file"
   mv "$model/$file.part" "$model/$file"

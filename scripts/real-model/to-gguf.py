@@ -1,4 +1,4 @@
-"""Converts a SmolLM2 checkpoint (one safetensors file) to a 16-bit GGUF file. Needs `gguf` and `numpy`.
+"""Converts a SmolLM2 or SmolLM3 checkpoint to a 16-bit GGUF file. Needs `gguf` and `numpy`.
 
 usage: to-gguf.py CHECKPOINT_FOLDER OUTPUT.gguf
 """
@@ -6,10 +6,14 @@ usage: to-gguf.py CHECKPOINT_FOLDER OUTPUT.gguf
 import json
 import sys
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import gguf
 import numpy as np
+
+# llama.cpp's name for the way each architecture splits text before it merges tokens.
+SPLITTERS = {"llama": "smollm", "smollm3": "llama-bpe"}
 
 
 def read_tensors(path: Path) -> Iterator[tuple[str, np.ndarray]]:
@@ -30,15 +34,16 @@ def interleave(weight: np.ndarray, heads: int) -> np.ndarray:
     return weight.reshape(heads, 2, -1, weight.shape[1]).swapaxes(1, 2).reshape(weight.shape)
 
 
-def add_vocabulary(writer: gguf.GGUFWriter, folder: Path) -> None:
+def add_vocabulary(writer: gguf.GGUFWriter, folder: Path, splitter: str) -> None:
     tokenizer = json.loads((folder / "tokenizer.json").read_text(encoding="utf-8"))
-    vocabulary = tokenizer["model"]["vocab"]
+    added = tokenizer["added_tokens"]
+    vocabulary = tokenizer["model"]["vocab"] | {token["content"]: token["id"] for token in added}
     tokens = sorted(vocabulary, key=vocabulary.get)
-    special = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
+    types = {each["content"]: gguf.TokenType.CONTROL if each["special"] else gguf.TokenType.USER_DEFINED for each in added}
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(splitter)
     writer.add_token_list(tokens)
-    writer.add_token_types([gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens])
+    writer.add_token_types([types.get(token, gguf.TokenType.NORMAL) for token in tokens])
     gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer)
     writer.add_add_bos_token(False)
 
@@ -46,7 +51,7 @@ def add_vocabulary(writer: gguf.GGUFWriter, folder: Path) -> None:
 def convert(folder: Path, output: Path) -> None:
     config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    writer = gguf.GGUFWriter(output, "llama")
+    writer = gguf.GGUFWriter(output, config["model_type"])
     writer.add_name(folder.name)
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
     writer.add_block_count(config["num_hidden_layers"])
@@ -58,10 +63,10 @@ def convert(folder: Path, output: Path) -> None:
     writer.add_rope_freq_base(config["rope_theta"])
     writer.add_rope_dimension_count(config["hidden_size"] // heads["q_proj"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
-    add_vocabulary(writer, folder)
+    add_vocabulary(writer, folder, SPLITTERS[config["model_type"]])
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    for name, weight in read_tensors(folder / "model.safetensors"):
+    for name, weight in chain.from_iterable(map(read_tensors, sorted(folder.glob("*.safetensors")))):
         if count := heads.get(name.split(".")[-2]):
             weight = interleave(weight, count)
         stored = weight if weight.ndim == 1 else weight.astype(np.float16)
