@@ -20,6 +20,8 @@ const READMES = ["README.md", "README.zh-CN.md"];
 const manual = readdirSync(join(projectRoot, "docs")).filter((name) => name.endsWith(".md"));
 const pages = [
   ...READMES,
+  "CONTRIBUTING.md",
+  "SECURITY.md",
   ...manual.map((name) => `docs/${name}`),
   ...["order-support", "guards", "weather"].map((name) => `examples/${name}/README.md`),
 ];

@@ -69,7 +69,9 @@ async function takeoverSeconds(server, workers) {
 }
 
 const kindOf = (url) => /^(\w+):\/\//.exec(url)?.[1] ?? "sqlite";
-console.log("| Store | Queue | Steps a second, 1 worker | 2 workers | A worker's CPU a step | First delta | Takeover |");
+console.log(
+  "| Store | Queue | Steps a second, 1 worker | 2 workers | A worker's CPU a step | First delta | Takeover |",
+);
 console.log("|---|---|---|---|---|---|---|");
 for (const rest = process.argv.slice(2); rest.length > 1; ) {
   const urls = rest.splice(0, 2);
@@ -79,7 +81,11 @@ for (const rest = process.argv.slice(2); rest.length > 1; ) {
     const one = await throughput(server, workers);
     workers.push(await startWorker(urls));
     const two = await throughput(server, workers);
-    const times = [`${one.cpuMs} ms`, `${await firstDeltaMs(server)} ms`, `${await takeoverSeconds(server, workers)} s`];
+    const times = [
+      `${one.cpuMs} ms`,
+      `${await firstDeltaMs(server)} ms`,
+      `${await takeoverSeconds(server, workers)} s`,
+    ];
     console.log(`| ${[...urls.map(kindOf), one.rate, two.rate, ...times].join(" | ")} |`);
   } finally {
     for (const child of workers) child.kill("SIGKILL");

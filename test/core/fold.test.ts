@@ -13,12 +13,20 @@ const tools = [
   tool("ends", (_, ctx) => ctx.endRun({ text: "bye" })),
 ];
 const names = fc.constantFrom(...tools.map(({ name }) => name), "unknown");
-const replies = fc.array(fc.oneof(fc.constantFrom("answer", ""), fc.array(names, { minLength: 1, maxLength: 4 }).map((list) => calls(...list))), { maxLength: 12 });
+const replies = fc.array(
+  fc.oneof(
+    fc.constantFrom("answer", ""),
+    fc.array(names, { minLength: 1, maxLength: 4 }).map((list) => calls(...list)),
+  ),
+  { maxLength: 12 },
+);
 const moves = fc.array(fc.constantFrom("yes", "no", "send", "cancel", "resume"), { minLength: 1, maxLength: 12 });
 
 /** A journal that the runtime really wrote, while a person made these moves. */
 async function journalOf(script, plan) {
-  const { runtime, store, model } = setUp(() => script[model.requests.length - 1] ?? "end", tools, { agent: { limits: { maxSteps: 4 } } });
+  const { runtime, store, model } = setUp(() => script[model.requests.length - 1] ?? "end", tools, {
+    agent: { limits: { maxSteps: 4 } },
+  });
   let run = await runtime.start("a", "go", { sessionId: "s" });
   for (const move of plan) {
     const { status, requests } = await run.result();
@@ -31,7 +39,10 @@ async function journalOf(script, plan) {
   }
   await run.result();
   model.assertDone();
-  return { entries: await store.read({ tenant: "default", sessionId: "s" }, 0, 10_000), record: await store.getRun(run.id) };
+  return {
+    entries: await store.read({ tenant: "default", sessionId: "s" }, 0, 10_000),
+    record: await store.getRun(run.id),
+  };
 }
 
 it("the fold of any journal is pure, well formed between turns, and agrees with the index of runs", async () => {
@@ -46,7 +57,8 @@ it("the fold of any journal is pure, well formed between turns, and agrees with 
       apply(state, entry);
       expect(summaryOf(preview!, "s")).toEqual(summaryOf(state.run!, "s"));
       expect(state.messages.slice(0, before.messages.length)).toEqual(before.messages);
-      if (!state.run!.turn) expect(findMalformation([...state.messages, { role: "user", content: "next" }])).toBeUndefined();
+      if (!state.run!.turn)
+        expect(findMalformation([...state.messages, { role: "user", content: "next" }])).toBeUndefined();
     }
     expect(fold(untouched)).toEqual(state);
     expect(entries).toEqual(untouched);

@@ -1,5 +1,4 @@
 // Puts the figures into the docs. Each goes between the comments `<!--NAME-->` and `<!--/NAME-->`.
-import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { cpus, loadavg } from "node:os";
 import { join } from "node:path";
@@ -32,6 +31,5 @@ export function publish(project, all) {
     writeFileSync(page, readFileSync(page, "utf8").replace(/<!--(\w+)-->.*?<!--\/\1-->/gs, fill));
   }
   writeFileSync(join(project, "docs/performance.svg"), chart(all));
-  execFileSync("npx", ["biome", "format", "--write", ...PAGES], { cwd: project });
   return targets;
 }

@@ -70,7 +70,10 @@ export async function replayRecording(
     wrapTool: middleware ? each.wrapTool?.bind(each) : undefined,
   }));
   // Never closed, since that would close the caller's models and memory. It holds nothing of its own.
-  const rehearsal = new Rehearsal({ ...options, extensions, queue: undefined, store: await copyOf(recording) }, memoryStore);
+  const rehearsal = new Rehearsal(
+    { ...options, extensions, queue: undefined, store: await copyOf(recording) },
+    memoryStore,
+  );
   const differences = new Map<string, ReplayDifference>();
   const counts = { steps: 0, calls: 0 };
 
