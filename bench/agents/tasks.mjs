@@ -10,8 +10,8 @@ import { readSuite } from "../../dist/testing/eval/suite.js";
 import { modelWith } from "./contenders.mjs";
 
 const FOR_TUNING = 6;
-const MAX_STEPS = Number(process.env.MAX_STEPS ?? 4);
-const MAX_OUTPUT_TOKENS = Number(process.env.MAX_OUTPUT_TOKENS ?? 160);
+const MAX_STEPS = Number(process.env.MAX_STEPS ?? 6);
+const MAX_OUTPUT_TOKENS = Number(process.env.MAX_OUTPUT_TOKENS ?? 200);
 
 export function loadTasks(half) {
   const { cases } = readSuite(fileURLToPath(new URL("tasks.eval.jsonc", import.meta.url)));
