@@ -4,9 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { generalAgent } from "tsmanus/manus";
-import { judge } from "../../dist/testing/eval/checks.js";
-import { furnish } from "../../dist/testing/eval/furnish.js";
-import { readSuite } from "../../dist/testing/eval/suite.js";
+import { furnish, judge, readSuite } from "../../dist/internals.js";
 import { modelWith } from "./contenders.mjs";
 
 const FOR_TUNING = 6;

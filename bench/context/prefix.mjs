@@ -1,7 +1,8 @@
 // How often a prompt begins with the whole of the one before, which is what a provider's cache needs.
 // The model is scripted, and reports the estimate as its count. usage: node bench/context/prefix.mjs
-import { estimatePrompt } from "../../dist/context/tokens.js";
+
 import { createRuntime, defineTool } from "../../dist/index.js";
+import { estimatePrompt } from "../../dist/internals.js";
 import { memoryStore, scriptedModel } from "../../dist/testing.js";
 
 const STEPS = 300;

@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { analyse, fingerprintOf } from "../../dist/memory/analysis.js";
+import { analyse, fingerprintOf } from "../../dist/internals.js";
 import { longTermMemory, sqliteMemoryStorage } from "../../dist/memory.js";
 
 const { values } = parseArgs({

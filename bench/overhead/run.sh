@@ -7,7 +7,7 @@ mkdir -p "${1:?usage: run.sh FOLDER [workload] [contender...] [--repeat=N] [--wr
 folder=$(cd "$1" && pwd)
 shift
 project=$(cd "$here/../.." && pwd)
-package=$(cd "$project" && npx tsc -p tsconfig.json >&2 && npm pack -s --ignore-scripts --pack-destination "$folder" | tail -n 1)
+package=$(cd "$project" && npm run -s build >&2 && npm pack -s --ignore-scripts --pack-destination "$folder" | tail -n 1)
 cd "$folder"
 cp -R "${HARNESS:-$here}/." .
 chmod -R u+w ./*.mjs drivers

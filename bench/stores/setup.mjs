@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { locateStore } from "../../dist/stores/locate.js";
+import { locateStore } from "../../dist/internals.js";
 
 const dir = mkdtempSync(join(tmpdir(), "tsmanus-bench-"));
 process.on("exit", () => rmSync(dir, { recursive: true }));

@@ -1,7 +1,7 @@
 // Compares the token estimate with real tokenizers. Above 1 is an overestimate.
 //   sh bench/tokens/setup.sh FOLDER && npm run build && node bench/tokens/run.mjs FOLDER
 import { fileURLToPath } from "node:url";
-import { estimateText } from "../../dist/context/tokens.js";
+import { estimateText } from "../../dist/internals.js";
 import { loadSamples } from "./samples.mjs";
 import { loadTokenizers } from "./tokenizers.mjs";
 

@@ -2,8 +2,7 @@
 //   npm run build && node bench/tool-search/run.mjs [tuning | held-out]
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { estimateTools } from "../../dist/context/tokens.js";
-import { ToolIndex } from "../../dist/context/tool-search/index.js";
+import { estimateTools, ToolIndex } from "../../dist/internals.js";
 import { judge, loadTrials, OFFERED } from "./trials.mjs";
 
 const SEEDS = [1, 2, 3];

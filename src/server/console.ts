@@ -2,11 +2,12 @@ import { readFile } from "node:fs/promises";
 import type { IncomingMessage } from "node:http";
 import type { Context } from "hono";
 import { getMimeType } from "hono/utils/mime";
+import { PACKAGE_ROOT } from "../toolkit/package.js";
 import { ifMissing } from "../toolkit/workspace/disk.js";
 import { HttpError } from "./errors.js";
 import type { Env } from "./route.js";
 
-const FOLDER = new URL("../../dist/console/", import.meta.url);
+const FOLDER = new URL("dist/console/", PACKAGE_ROOT);
 
 const POLICY = [
   "default-src 'none'",

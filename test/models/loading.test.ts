@@ -28,7 +28,7 @@ const { text } = await runtime.run(agent, "Go.");
 await runtime.close();
 console.log(JSON.stringify({ text, required: Object.keys(createRequire(import.meta.url).cache) }));`;
 
-/** The packages and the files of ours that a real process has loaded by the end of a run with a call. */
+/** The packages and the source files of ours that a real process has loaded by the end of a run with a call. */
 async function loadedBy(adapter, model) {
   const { server } = await ADAPTERS[adapter](({ index }) => (index ? { text: "Two." } : { calls: [{ name: "add" }] }));
   const dir = scratchDir();
@@ -42,8 +42,9 @@ async function loadedBy(adapter, model) {
   const paths = [...readFileSync(join(dir, "loaded"), "utf8").split("\n"), ...required];
   const packages = paths.flatMap((path) => /.*node_modules\/((@[^/]+\/)?[^/]+)/.exec(path)?.[1] ?? []);
   const root = pathToFileURL(join(projectRoot, "dist/")).href;
-  const ours = paths.flatMap((path) => (path.startsWith(root) ? path.slice(root.length) : []));
-  return { packages: [...new Set(packages)].filter((name) => !OF_SQLITE.includes(name)).sort(), ours };
+  const chunks = paths.filter((path) => path.startsWith(root)).map((url) => readFileSync(new URL(url), "utf8"));
+  const ours = chunks.flatMap((code) => code.match(/(?<=^\/\/ src\/).*/gm) ?? []);
+  return { packages: [...new Set(packages)].filter((name) => !OF_SQLITE.includes(name)).sort(), ours, chunks };
 }
 
 /** Those that better-sqlite3, the default store, loads for itself differ between its versions. */
@@ -52,16 +53,20 @@ const PACKAGES = ["@cfworker/json-schema", "better-sqlite3", "eventsource-parser
 const OPTIONAL =
   /^(models\/(anthropic|ai-sdk|blocks|embeddings|local\/(engine|llama))|toolkit|mcp|server|cli|manus|telemetry|testing|stores\/(postgres|mysql|redis)|context\/(compaction|summary))/;
 /** They check the options and make the model. */
-const FACTORIES = ["models/ai-sdk/model.js", "models/anthropic/model.js"];
+const FACTORIES = ["models/ai-sdk/model.ts", "models/anthropic/model.ts"];
 
 test("a run on the OpenAI-compatible adapter loads no other protocol, driver or toolkit", async () => {
-  const { packages, ours } = await loadedBy("openaiCompatible", 'models.openaiCompatible({ baseURL, model: "a" })');
+  const { packages, ours, chunks } = await loadedBy(
+    "openaiCompatible",
+    'models.openaiCompatible({ baseURL, model: "a" })',
+  );
   expect(packages).toEqual(PACKAGES);
   expect(ours.filter((path) => OPTIONAL.test(path)).sort()).toEqual(FACTORIES);
+  expect(chunks.length).toBeLessThan(10);
 });
 
 test("a run on Anthropic's loads that protocol, and no SDK", async () => {
   const { packages, ours } = await loadedBy("anthropic", 'models.anthropic("a", { baseURL, apiKey: "k" })');
   expect(packages).toEqual(PACKAGES);
-  expect(ours.filter((path) => path.endsWith("/generate.js"))).toEqual(["models/anthropic/generate.js"]);
+  expect(ours.filter((path) => path.endsWith("/generate.ts"))).toEqual(["models/anthropic/generate.ts"]);
 });

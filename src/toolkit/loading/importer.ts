@@ -1,13 +1,6 @@
-import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { messageOf, TSManusError } from "../../core/errors.js";
-
-const PACKAGE_ROOT = new URL("../../../", import.meta.url);
-
-interface Manifest {
-  readonly name: string;
-  readonly exports: Readonly<Record<string, string | { readonly default: string }>>;
-}
+import { PACKAGE_ROOT, readManifest } from "../package.js";
 
 /** Imports a user's module, in JavaScript or TypeScript. A name or a relative path is looked up from the file `from`. */
 export async function importModule(specifier: string, from: string): Promise<Record<string, unknown>> {
@@ -24,7 +17,7 @@ export async function importModule(specifier: string, from: string): Promise<Rec
 
 /** Lets a module import this package from a folder where it is not installed. */
 function ownEntryPoints(): Record<string, string> {
-  const { name, exports } = JSON.parse(readFileSync(new URL("package.json", PACKAGE_ROOT), "utf8")) as Manifest;
+  const { name, exports } = readManifest();
   return Object.fromEntries(
     Object.entries(exports).map(([subpath, target]) => [
       name + subpath.slice(1),

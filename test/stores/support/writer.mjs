@@ -1,6 +1,5 @@
 // Appends to sessions, runs and claims for ever, and prints a dot for each round. With "once", it never closes its store.
-import { locateStore } from "../../../dist/stores/locate.js";
-import { claim, note, record } from "../../../dist/testing/contracts/store-subject.js";
+import { claim, locateStore, note, record } from "../../../dist/internals.js";
 
 const [url, once] = process.argv.slice(2);
 const store = (await locateStore(url, "url")).open();
