@@ -148,6 +148,7 @@ describe("str_replace", () => {
     ["overlapping matches", "aaa", "aa", "2 times"],
     ["matches with different line ends", "a\r\nb a\nb", "a\nb", "2 times"],
     ["no match", "abc", "x", "not in the file"],
+    ["an empty file", "", "x", "It is empty. To fill it, use create"],
     ["other indentation", "a\n\tif x:\n", "    if x:", "Line 2 has it with other spaces or tabs"],
     ["copied line numbers", "abc", "     1\tabc", "line numbers"],
     ["half a character", "😀", "\ud83d", "surrogate"],

@@ -79,6 +79,7 @@ function findUnique(text: string, wanted: string): number {
 }
 
 function hint(text: string, wanted: string): string {
+  if (!text) return "It is empty. To fill it, use create with the whole text in file_text.";
   if (/^ *\d+\t/.test(wanted)) return "Leave out the line numbers that view shows: they are not part of the file.";
   const squeeze = (spaced: string): string => spaced.replace(/[^\S\n]+/g, "");
   const [loose, looseWanted] = [squeeze(text), squeeze(wanted).trim()];
