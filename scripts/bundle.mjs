@@ -1,5 +1,5 @@
 // Node takes longer to find and link a module than to run it, so what every run needs is shipped as two large ones.
-import { readdirSync } from "node:fs";
+import { chmodSync, readdirSync } from "node:fs";
 import { build } from "rolldown";
 
 const entries = readdirSync("src").flatMap((name) => (name.endsWith(".ts") ? `./src/${name}` : []));
@@ -24,3 +24,6 @@ await build({
     },
   },
 });
+
+// npx sets this mode only when it first links the command, and each build makes the file anew.
+chmodSync("dist/bin.js", 0o755);
