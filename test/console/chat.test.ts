@@ -66,6 +66,7 @@ test("a person uploads files, sees the edit and the image, downloads the result 
   expect(await thread(page).innerText()).toMatch(/Fix the price.*fixed.*Thanks.*You are welcome/s);
 
   await link(page, "Files").click();
+  await button(page, "Upload").waitFor();
   await upload(page, ["note.txt", "a later file"]);
   await button(page, /^note.txt/).click();
   await shows(page, "a later file");

@@ -111,6 +111,7 @@ test("on a phone nothing is wider than the screen, and the menu leads to the run
   await button(page, "Approve").waitFor();
   expect(await overflow()).toEqual([0, 0]);
   await link(page, "Timeline").tap();
+  await page.locator(".totals").waitFor();
   await button(page, /pay/).tap();
   await shows(page, "What the model saw");
   expect(await overflow()).toEqual([0, 0]);
