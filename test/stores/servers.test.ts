@@ -184,6 +184,21 @@ it("MySQL makes its procedure again, as after a dump without routines", async (c
   expect(await (await storeAt(url)).append(first)).toBe("stored");
 });
 
+it("MySQL renews leases although one slow batch wins many deadlocks in a row", async (context) => {
+  const url = freshStoreUrl(context, "mysql");
+  const store = await storeAt(url);
+  const ids = [..."abcdefghijkl"];
+  for (const id of ids) await store.append({ ...first, sessionId: id, run: record(id, { owner: "me" }) });
+  const rival = await mysql.createConnection({ uri: serverUrl(context, "mysql"), multipleStatements: true });
+  onTestFinished(() => rival.end());
+  const lock = (id) => `UPDATE ${spaceOf(url)}_runs SET wake_at = 1 WHERE id = '${id}'; DO SLEEP(0.01);`;
+  // The server undoes the transaction that has changed fewer rows.
+  const weight = Array.from({ length: 500 }, (_, seq) => `(0, ${seq}, 0, '')`);
+  await rival.query(`BEGIN; INSERT INTO ${spaceOf(url)}_entries VALUES ${weight}; ${lock("a")}`);
+  await Promise.all([store.renew("me", ids.toReversed(), 600_000), rival.query(`${ids.map(lock).join("")} ROLLBACK`)]);
+  expect((await store.listRuns({ limit: 99 })).map(({ leased }) => leased)).toEqual(ids.map(() => true));
+});
+
 it("MySQL names its weak settings, and a run whose output exceeds the packet fails with the remedy", async (context) => {
   const { url } = await ownServer(context, "mysql", ["--max-allowed-packet=1M", "--innodb-flush-log-at-trx-commit=2"]);
   const store = await storeAt(url);

@@ -1,9 +1,12 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Address } from "../remote/address.js";
 import { CONNECT_TIMEOUTS, unlessSilent } from "../remote/deadline.js";
 import { checkFormat, type FailureKind, failure, kindOf } from "../remote/failures.js";
 
 export const MAX_CONNECTIONS = 8;
-const TRIES_UNDER_CONTENTION = 5;
+const TRIES_UNDER_CONTENTION = 10;
+const FIRST_PAUSE_MS = 5;
+const LONGEST_PAUSE_MS = 500;
 /** A migration may have to rewrite a large table. */
 const MIGRATION_TIMEOUTS = 12;
 
@@ -98,6 +101,8 @@ export abstract class SqlDatabase<Migration> {
       } catch (error) {
         if (kindOf(error) !== "contention" || tries === TRIES_UNDER_CONTENTION) throw error;
       }
+      // Sent again at once, the loser would take its locks back and lose to the same winner, try after try.
+      await sleep(Math.min(FIRST_PAUSE_MS * 2 ** (tries - 1), LONGEST_PAUSE_MS) * (1 - Math.random() / 2));
     }
   }
 
