@@ -13,10 +13,11 @@ function wholeNumber(text) {
   throw new InvalidArgumentError("It must be a whole number above 0.");
 }
 
-const { kills, seed, without } = new Command("soak")
+const { kills, seed, life, without } = new Command("soak")
   .description("Prints its counts as JSON. Exits 1 if a promise was broken.")
   .option("--kills <count>", "how many processes to kill", wholeNumber, 1_000)
   .option("--seed <number>", "chooses the moments", wholeNumber, 1)
+  .option("--life <ms>", "the longest that a process works; raise it on a slow machine", wholeNumber, 400)
   .addOption(new Option("--without <guard>", "take a guard out of a copy of dist").choices(Object.keys(GUARDS)))
   .parse()
   .opts();
@@ -29,7 +30,7 @@ mkdirSync(join(dir, "ledger"));
 const begunAt = Date.now();
 const model = await serveModel();
 const onKill = (number) => number % 100 === 0 && console.error(`${number} kills`);
-const runIds = await supervise({ dir, baseURL: model.baseURL, kills, seed, onKill });
+const runIds = await supervise({ dir, baseURL: model.baseURL, kills, seed, longestLifeMs: life, onKill });
 model.close();
 
 const { seen, broken } = audit(dir, runIds, model.counts);

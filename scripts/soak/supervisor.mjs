@@ -4,7 +4,6 @@ import { join } from "node:path";
 
 const PROCESSES = 2;
 const RUNS_PER_PROCESS = 4;
-const LONGEST_LIFE_MS = 400;
 const FINISHING_MS = 60_000;
 
 /** Park and Miller's generator. */
@@ -20,7 +19,7 @@ function randomFrom(seed) {
  * Keeps workers busy on one store and kills each at a random moment after it has taken up its first run. Then
  * lets a last one finish. Resolves to the ids of the runs that workers reported for each job.
  */
-export async function supervise({ dir, baseURL, kills, seed, onKill }) {
+export async function supervise({ dir, baseURL, kills, seed, longestLifeMs, onKill }) {
   const random = randomFrom(seed);
   const runIds = [];
   let begun = 0;
@@ -60,7 +59,7 @@ export async function supervise({ dir, baseURL, kills, seed, onKill }) {
     const jobs = new Set();
     while (begun < kills) {
       const number = ++begun;
-      await live(jobs, random() * LONGEST_LIFE_MS);
+      await live(jobs, random() * longestLifeMs);
       onKill(number);
     }
     return [...jobs];

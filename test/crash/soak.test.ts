@@ -2,23 +2,26 @@ import { execFile } from "node:child_process";
 import { expect, it } from "vitest";
 import { projectRoot } from "../support/environment.js";
 
+// On a busy machine, a process with the default life is killed before it reaches an effect.
+const SETTINGS = ["--kills", "20", "--seed", "7", "--life", "1500"];
+
 function soak(...flags: string[]): Promise<any> {
   return new Promise((resolve, reject) => {
-    execFile(process.execPath, ["scripts/soak.mjs", ...flags], { cwd: projectRoot }, (error, stdout) =>
+    execFile(process.execPath, ["scripts/soak.mjs", ...SETTINGS, ...flags], { cwd: projectRoot }, (error, stdout) =>
       stdout ? resolve({ exitCode: error?.code ?? 0, ...JSON.parse(stdout) }) : reject(error),
     );
   });
 }
 
 it("keeps every promise through 20 kills at random moments", { timeout: 180_000 }, async () => {
-  const { exitCode, seen, broken } = await soak("--kills", "20", "--seed", "7");
+  const { exitCode, seen, broken } = await soak();
   expect(Object.entries(broken).filter(([, count]) => count !== 0)).toEqual([]);
   expect(exitCode).toBe(0);
   expect(seen.settledByReconcile + seen.settledByPerson + seen.writesToldAsUnknown).toBeGreaterThan(0);
 });
 
 it("finds repeated effects once interrupted calls are simply run again", { timeout: 180_000 }, async () => {
-  const { exitCode, broken } = await soak("--kills", "20", "--seed", "7", "--without", "once-only");
+  const { exitCode, broken } = await soak("--without", "once-only");
   expect(broken.effectsRepeated).toBeGreaterThan(0);
   expect(exitCode).toBe(1);
 });
