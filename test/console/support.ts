@@ -24,7 +24,8 @@ let browser: Browser | undefined;
 export function useBrowser() {
   beforeEach(async (context) => {
     requires(context, existsSync(executablePath), "Chromium at /usr/bin/chromium, or where CHROMIUM says");
-    browser ??= await chromium.launch({ executablePath });
+    // Without a UTF-8 locale, Chromium cannot give a download a Chinese name.
+    browser ??= await chromium.launch({ executablePath, env: { ...process.env, LC_ALL: "C.UTF-8" } });
     enter(scratchDir());
   });
   afterAll(() => browser?.close());

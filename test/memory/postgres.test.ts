@@ -12,7 +12,8 @@ const TABLES =
 
 function poolOn(url, options = {}) {
   const pool = new pg.Pool({ connectionString: url, ...options });
-  onTestFinished(() => pool.end());
+  // `end` resolves before the connections are closed, so dropping the database may still cut one.
+  onTestFinished(() => pool.on("error", () => {}).end());
   return pool;
 }
 

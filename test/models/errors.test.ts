@@ -4,6 +4,7 @@ import { inspect } from "node:util";
 import { gzipSync } from "node:zlib";
 import { openaiCompatible } from "tsmanus/models";
 import { expect, onTestFinished, test } from "vitest";
+import { projectRoot } from "../support/environment.js";
 import { failure, KEY, request, served, stream, verdict } from "./support.js";
 
 async function answered(status, body, headers = {}, options = {}) {
@@ -116,7 +117,7 @@ test.each([
 ])("a key that comes back in a %i reaches no error", async (status, body) => {
   const error = await answered(status, body, {}, { headers: { "X-Api-Key": "header-0123456789" } });
   expect(error.message).toContain("[key]");
-  expect(inspect(error, { depth: null })).not.toContain("01234");
+  expect(inspect(error, { depth: null }).replaceAll(projectRoot, "")).not.toContain("01234");
 });
 
 test("a key in the query reaches no error, and a model prints without its key", async () => {
