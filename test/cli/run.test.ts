@@ -3,7 +3,8 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { requires, scratchDir } from "../support/environment.js";
 import { chunk, DONE } from "../support/model-server.js";
-import { BIN, call, inTurn, lastMessage, needsPython, printedCommands, project, until } from "./support.js";
+import { until } from "../support/until.js";
+import { BIN, call, inTurn, lastMessage, needsPython, printedCommands, project } from "./support.js";
 
 const SUM = `import csv
 total = sum(int(row["金额"]) for row in csv.DictReader(open("销售.csv", encoding="utf-8-sig")))

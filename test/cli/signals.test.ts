@@ -1,16 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import {
-  call,
-  inTurn,
-  isLocked,
-  LINGER,
-  lastMessage,
-  needsPython,
-  printedCommands,
-  project,
-  until,
-} from "./support.js";
+import { until } from "../support/until.js";
+import { call, inTurn, isLocked, LINGER, lastMessage, needsPython, printedCommands, project } from "./support.js";
 
 const never = () => undefined;
 

@@ -1,9 +1,10 @@
 import { spawn, spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { expect, onTestFinished, vi } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { projectRoot, requires, scratchDir } from "../support/environment.js";
 import { type Handler, modelServer } from "../support/model-server.js";
+import { until } from "../support/until.js";
 
 export const BIN = join(projectRoot, "dist/bin.js");
 
@@ -12,10 +13,6 @@ const ON_A_PTY = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.sp
 
 export function needsPython(context) {
   requires(context, python, "python3");
-}
-
-export function until(check) {
-  return vi.waitFor(check, { timeout: 40_000, interval: 25 });
 }
 
 export const call = (name, args) => ({ calls: [{ name, arguments: args }] });

@@ -1,5 +1,6 @@
 import { beforeEach, expect, test } from "vitest";
-import { call, needsPython, printedCommands, project, SHOP, until } from "./support.js";
+import { until } from "../support/until.js";
+import { call, needsPython, printedCommands, project, SHOP } from "./support.js";
 
 beforeEach(needsPython);
 

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { beforeEach, expect, test } from "vitest";
-import { call, inTurn, isLocked, LINGER, lastMessage, needsPython, project, SHOP, until } from "./support.js";
+import { until } from "../support/until.js";
+import { call, inTurn, isLocked, LINGER, lastMessage, needsPython, project, SHOP } from "./support.js";
 
 const CTRL_C = "\x03";
 const CTRL_D = "\x04";

@@ -3,6 +3,7 @@ import { TSManusError } from "tsmanus";
 import { memoryStore } from "tsmanus/testing";
 import { expect, it, vi } from "vitest";
 import { call, collect, deferred, never, setUp, tool } from "../support/runtime.js";
+import { until } from "../support/until.js";
 import { has, intercepted } from "./support/stores.js";
 
 it("drops a reply that arrives while a cancel is being stored", async () => {
@@ -17,7 +18,7 @@ it("drops a reply that arrives while a cancel is being stored", async () => {
   const charge = vi.fn();
   const { runtime, model } = setUp([() => reply.promise, "Next."], [tool("charge", charge)], { store });
   const run = await runtime.start("a", "go", { sessionId: "s" });
-  await vi.waitUntil(() => model.requests.length === 1);
+  await until(() => expect(model.requests).toHaveLength(1));
   await run.cancel();
   await nextTurn();
   await nextTurn();

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { call, lastMessage, needsPython, project, SHOP, until } from "../cli/support.js";
+import { call, lastMessage, needsPython, project, SHOP } from "../cli/support.js";
+import { until } from "../support/until.js";
 
 const asked = (request) => request.body.messages.find(({ role }) => role === "user").content;
 const hasResult = (request) => request.body.messages.at(-1).role === "tool";

@@ -6,8 +6,9 @@ import { project } from "../cli/support.js";
 import { clientOf } from "../server/support.js";
 import { ownServer } from "../support/own-server.js";
 import { faultyProxy } from "../support/proxy.js";
+import { until } from "../support/until.js";
 import { bankServer, scriptedClerk, WORDS } from "./chaos/world.js";
-import { QUEUES, until } from "./support.js";
+import { QUEUES } from "./support.js";
 
 const ROUNDS = Number(process.env.TSMANUS_CHAOS_ROUNDS ?? 1);
 const CLIENTS = 8;

@@ -6,7 +6,8 @@ import { clientOf } from "../server/support.js";
 import { ask, freshStoreUrl } from "../support/databases.js";
 import { projectRoot } from "../support/environment.js";
 import { ownServer } from "../support/own-server.js";
-import { QUEUES, until } from "./support.js";
+import { until } from "../support/until.js";
+import { QUEUES } from "./support.js";
 
 const SHOUT = "import os; open('out.txt', 'w').write(open('in.txt').read().upper()); print(dict(os.environ))";
 

@@ -4,8 +4,9 @@ import { scriptedModel } from "tsmanus/testing";
 import { expect, it } from "vitest";
 import { storeAt } from "../support/databases.js";
 import { call, collect, tool } from "../support/runtime.js";
+import { until } from "../support/until.js";
 import { planOf, scriptedTeam } from "../team/support.js";
-import { fleetOn, QUEUES, until } from "./support.js";
+import { fleetOn, QUEUES } from "./support.js";
 
 const RUNS = Number(process.env.TSMANUS_RACE_RUNS ?? 8);
 const CLIENTS = 4;

@@ -11,7 +11,8 @@ import { ask, freshStoreUrl, storeAt } from "../support/databases.js";
 import { scratchDir } from "../support/environment.js";
 import { faultyProxy } from "../support/proxy.js";
 import { call, deferred, never, tool } from "../support/runtime.js";
-import { fleetOn, QUEUES, until, watch } from "./support.js";
+import { until } from "../support/until.js";
+import { fleetOn, QUEUES, watch } from "./support.js";
 
 const agentOf = (script, tools: any[] = [], rest = {}) =>
   defineAgent({ name: "a", model: scriptedModel(script), tools, ...rest });

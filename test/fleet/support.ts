@@ -1,11 +1,9 @@
 import { createRuntime } from "tsmanus";
 import { bullQueue } from "tsmanus/worker";
-import { onTestFinished, vi } from "vitest";
+import { onTestFinished } from "vitest";
 import { freshStoreUrl, storeAt } from "../support/databases.js";
 
 export const QUEUES = ["postgres", "redis"] as const;
-
-export const until = (check) => vi.waitFor(check, { timeout: 40_000, interval: 20 });
 
 /** Runtimes that share nothing but one real server, which is their store and their queue. */
 export function fleetOn(context, kind, agents) {

@@ -4,8 +4,9 @@ import { scriptedModel } from "tsmanus/testing";
 import { describe, expect, it } from "vitest";
 import { storeAt } from "../support/databases.js";
 import { call, collect, deferred, never, tool } from "../support/runtime.js";
+import { until } from "../support/until.js";
 import { planOf, scriptedTeam } from "../team/support.js";
-import { fleetOn, QUEUES, until, watch } from "./support.js";
+import { fleetOn, QUEUES, watch } from "./support.js";
 
 const teamOf = (graph, settings) => scriptedTeam({ planner: planOf(graph), critic: false, ...settings });
 const named = (name, concurrency) => ({ concurrency, services: { name } });

@@ -6,7 +6,8 @@ import { connectBrowser } from "tsmanus/mcp";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { call, inTurn, lastMessage, project } from "../cli/support.js";
 import { requires, scratchDir } from "../support/environment.js";
-import { isAlive, until, use } from "./support.js";
+import { until } from "../support/until.js";
+import { isAlive, use } from "./support.js";
 
 const CHROMIUM = "/usr/bin/chromium";
 /** The browser is to reach the test's site and nothing else. */

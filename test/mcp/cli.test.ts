@@ -6,7 +6,8 @@ import { readEntries } from "../../src/cli/mcp/entries.js";
 import { readServerFile } from "../../src/cli/mcp/file.js";
 import { call, inTurn, lastMessage, printedCommands, project } from "../cli/support.js";
 import { scratchDir } from "../support/environment.js";
-import { isAlive, ledger, RAW, until } from "./support.js";
+import { until } from "../support/until.js";
+import { isAlive, ledger, RAW } from "./support.js";
 
 const entry = (book, rest = {}, env = {}) => ({
   command: process.execPath,

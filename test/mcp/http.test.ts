@@ -2,7 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { connectMcp } from "tsmanus/mcp";
 import { expect, it } from "vitest";
 import { call, setUp } from "../support/runtime.js";
-import { connect, httpServer, ledger, MODERN, until, use } from "./support.js";
+import { until } from "../support/until.js";
+import { connect, httpServer, ledger, MODERN, use } from "./support.js";
 
 const TOKEN = "tok-0123456789abcdef";
 

@@ -2,7 +2,8 @@ import { writeFileSync } from "node:fs";
 import { connectMcp } from "tsmanus/mcp";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { call, setUp } from "../support/runtime.js";
-import { connect, isAlive, ledger, MODERN, RAW, raw, rawOptions, until, use } from "./support.js";
+import { until } from "../support/until.js";
+import { connect, isAlive, ledger, MODERN, RAW, raw, rawOptions, use } from "./support.js";
 
 const effects = (tools) => Object.fromEntries(tools.map(({ name, effect }) => [name, effect]));
 

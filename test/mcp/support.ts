@@ -4,15 +4,14 @@ import { existsSync, readFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { connectMcp } from "tsmanus/mcp";
-import { expect, onTestFinished, vi } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { projectRoot, scratchDir } from "../support/environment.js";
 import { call, collect, setUp } from "../support/runtime.js";
+import { until } from "../support/until.js";
 
 export const RAW = join(projectRoot, "test/mcp/servers/raw.mjs");
 export const MODERN = join(projectRoot, "test/mcp/servers/modern.mjs");
 export const reference = (name) => join(projectRoot, `node_modules/@modelcontextprotocol/server-${name}/dist/index.js`);
-
-export const until = (check) => vi.waitFor(check, { timeout: 40_000, interval: 25 });
 
 /** The file in which our own servers note what reaches them. */
 export function ledger() {

@@ -8,6 +8,7 @@ import { memoryStorageContract } from "tsmanus/testing";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { ANN, fact, put } from "../../src/testing/contracts/memory/subject.js";
 import { projectRoot } from "../support/environment.js";
+import { until } from "../support/until.js";
 import { fill, freshPlace, memoriesIn } from "./servers.js";
 import { memoryWith, seeded, storageAt } from "./support.js";
 
@@ -119,7 +120,7 @@ describe.each(SERVERS)("memories on %s", (kind) => {
     await Promise.all(writers.map((child) => child.kill("SIGKILL") && once(child, "exit")));
     // A write that was sent may still land, but each read sees one fact.
     expect(await storage.list({ tenant: "t", limit: 9 })).toMatchObject([{ replaces: expect.any(String) }]);
-    await expect.poll(() => storage.search(ANN, ["tea"], 9)).toHaveLength(1);
+    await until(async () => expect(await storage.search(ANN, ["tea"], 9)).toHaveLength(1));
   });
 
   it("fail with an error that holds no password, while the server is away", async () => {

@@ -1,6 +1,7 @@
 import { modelContract } from "tsmanus/testing";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { setUp, tool } from "../support/runtime.js";
+import { until } from "../support/until.js";
 import { ADAPTER_NAMES, ADAPTERS, firstTool } from "./adapters.js";
 import { IMAGE, PIXEL, refuse } from "./claude-server.js";
 import { request, user } from "./support.js";
@@ -37,11 +38,11 @@ describe.each(ADAPTER_NAMES)("%s", (adapter) => {
     const { server, model } = await create(SCENES.stall, { headers: { "x-team": "a" } });
     const controller = new AbortController();
     const reply = model.generate(request({ signal: controller.signal, traceparent: "00-1-2-01" }));
-    await vi.waitFor(() => expect(server.requests).toHaveLength(1), 40_000);
+    await until(() => expect(server.requests).toHaveLength(1));
     const [socket] = server.sockets;
     controller.abort(new Error("Enough."));
     await expect(reply).rejects.toThrow("Enough.");
-    await vi.waitFor(() => expect(socket.destroyed).toBe(true), 40_000);
+    await until(() => expect(socket.destroyed).toBe(true));
     expect(server.requests[0].headers).toMatchObject({ "x-team": "a", traceparent: "00-1-2-01" });
   });
 

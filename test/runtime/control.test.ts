@@ -4,6 +4,7 @@ import fc from "fast-check";
 import { describe, expect, it, vi } from "vitest";
 import { Redactor } from "../../src/runtime/watch/redactor.js";
 import { call, calls, collect, deferred, never, setUp, tool } from "../support/runtime.js";
+import { until } from "../support/until.js";
 
 describe.each(["this runtime", "another runtime"])("from %s", (where) => {
   const reach = ({ runtime, another }, run) => (where === "this runtime" ? runtime : another()).open(run.id);
@@ -52,7 +53,7 @@ describe.each(["this runtime", "another runtime"])("from %s", (where) => {
     const gate = deferred();
     const setup = setUp([() => gate.promise.then(() => reply), "second"], [tool("look", () => "seen")]);
     const run = await setup.runtime.start("a", "go");
-    await vi.waitFor(() => expect(setup.model.requests).toHaveLength(1));
+    await until(() => expect(setup.model.requests).toHaveLength(1));
     await (await reach(setup, run)).send("also this");
     gate.resolve();
     expect((await run.result()).text).toBe("second");
@@ -83,7 +84,7 @@ describe("close", () => {
       [tool("pay", pay, { effect: "external" })],
     );
     const run = await runtime.start("a", "go");
-    await vi.waitFor(() => expect(pay).toHaveBeenCalled());
+    await until(() => expect(pay).toHaveBeenCalled());
     const closed = runtime.close();
     await expect(runtime.start("a", "go")).rejects.toMatchObject({ code: "runtime_closed" });
     release.resolve("paid");
@@ -101,7 +102,7 @@ describe("close", () => {
       extensions: [{ name: "x", close }],
     });
     const run = await runtime.start("a", "go");
-    await vi.waitFor(() => expect(pay).toHaveBeenCalled());
+    await until(() => expect(pay).toHaveBeenCalled());
     await runtime.close({ timeoutMs: 20 });
     expect(close).toHaveBeenCalledOnce();
     expect((await (await another().resume(run.id)).result()).requests).toMatchObject([{ kind: "outcome" }]);
@@ -149,7 +150,7 @@ describe("events", () => {
     const { runtime, model } = setUp([burst]);
     const run = await runtime.start("a", "go");
     const early = collect(run.events());
-    await vi.waitFor(() => expect(model.requests).toHaveLength(1));
+    await until(() => expect(model.requests).toHaveLength(1));
     const late = collect(run.events());
     gate.resolve("end");
     for (const events of [await early, await late]) {

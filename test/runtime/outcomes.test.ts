@@ -1,5 +1,6 @@
 import { describe, expect, it, vi } from "vitest";
 import { call, collect, deferred, never, setUp, tool } from "../support/runtime.js";
+import { until } from "../support/until.js";
 
 /** Pays what the input says, then answers with the result. */
 const paying = ({ messages }) => {
@@ -52,7 +53,7 @@ describe("an external call with an unknown outcome", () => {
     const { runtime } = payments(() => late.promise, { timeoutMs: 30 });
     const waiting = await runtime.run("a", order);
     late.resolve("receipt 7");
-    await vi.waitFor(async () =>
+    await until(async () =>
       expect(await runtime.requests()).toMatchObject([{ late: { happened: true, output: "receipt 7" } }]),
     );
     const result = await settle(runtime, waiting, { happened: true });
@@ -69,7 +70,7 @@ describe("an external call with an unknown outcome", () => {
         (await collect((await runtime.open(waiting.runId)).events())).some((event) => event.type === "tool.late");
       const arrive = () => {
         late.resolve("receipt 7");
-        return vi.waitFor(async () => expect(await hasLate()).toBe(true));
+        return until(async () => expect(await hasLate()).toBe(true));
       };
       execute.mockImplementation(() => "other");
       if (when === "before the answer") await arrive();
@@ -90,7 +91,7 @@ describe("a business key", () => {
     const release = deferred<string>();
     const { runtime, another, execute } = payments(() => release.promise, keyed);
     const runs = [runtime, runtime, another()].map((each) => each.run("a", order));
-    await vi.waitFor(() => expect(execute).toHaveBeenCalled());
+    await until(() => expect(execute).toHaveBeenCalled());
     release.resolve("receipt 7");
     expect((await Promise.all(runs)).map((result) => result.text)).toEqual(Array(3).fill("receipt 7"));
     expect((await runtime.run("a", '{"cents": 5, "order": 1}')).text).toBe("receipt 7");
@@ -122,14 +123,14 @@ describe("a business key", () => {
     expect(second).toMatchObject({ status: "waiting", requests: [] });
     execute.mockImplementation(() => "paid");
     await settle(another(), first, answer);
-    await vi.waitFor(async () => expect(await runtime.get(second.runId)).toMatchObject({ status: "completed", text }));
+    await until(async () => expect(await runtime.get(second.runId)).toMatchObject({ status: "completed", text }));
     expect(execute).toHaveBeenCalledTimes(executions);
   });
 
   it("hands the unknown outcome of a cancelled call to the next one", async () => {
     const { runtime, execute } = payments(never, keyed);
     const first = await runtime.start("a", order);
-    await vi.waitFor(() => expect(execute).toHaveBeenCalled());
+    await until(() => expect(execute).toHaveBeenCalled());
     await first.cancel();
     const second = await runtime.run("a", order);
     expect(second.requests).toMatchObject([{ kind: "outcome", idempotencyKey: `${first.id}.1.1` }]);

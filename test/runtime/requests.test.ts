@@ -1,6 +1,7 @@
 import { describe, expect, it, vi } from "vitest";
 import { z } from "zod";
 import { call, calls, collect, setUp, tool } from "../support/runtime.js";
+import { until } from "../support/until.js";
 
 const user = { tenant: "acme", user: "u1" };
 const approver = { tenant: "acme", user: "m1", roles: ["approver"] };
@@ -234,7 +235,7 @@ it("an expired approval does not lock its session when nobody calls recover", as
   const pay = tool("pay", () => "paid", { effect: "external", approval: true });
   const { runtime } = setUp([call("pay"), "Not paid", "Hello"], [pay], { policy: { approvalTtlMs: 200 } });
   await runtime.run("a", "Pay", { sessionId: "s" });
-  await vi.waitFor(async () => expect((await runtime.run("a", "Hi", { sessionId: "s" })).text).toBe("Hello"), 5_000);
+  await until(async () => expect((await runtime.run("a", "Hi", { sessionId: "s" })).text).toBe("Hello"), 5_000);
 });
 
 it("an approver is not shown the question that the run then asks its user", async () => {

@@ -8,8 +8,9 @@ import { TSManusError } from "tsmanus";
 import { describe, expect, it } from "vitest";
 import { z } from "zod";
 import { call, calls, deferred, tool } from "../support/runtime.js";
+import { until } from "../support/until.js";
 import { scriptedTeam, submit } from "../team/support.js";
-import { authenticate, refundTool, served, until } from "./support.js";
+import { authenticate, refundTool, served } from "./support.js";
 
 /** The class behind `useChat`, with plain fields where React keeps its state. */
 class Chat extends AbstractChat<any> {

@@ -6,7 +6,8 @@ import { defaultWorkspace } from "tsmanus/manus";
 import { describe, expect, it } from "vitest";
 import { requires } from "../support/environment.js";
 import { call, tool } from "../support/runtime.js";
-import { authenticate, rawRequest, served, until } from "./support.js";
+import { until } from "../support/until.js";
+import { authenticate, rawRequest, served } from "./support.js";
 
 const FILES = "/v1/sessions/s/files";
 const workspace = () => defaultWorkspace({ tenant: "default", sessionId: "s" });

@@ -5,7 +5,8 @@ import { defineAgent } from "tsmanus";
 import { scriptedModel } from "tsmanus/testing";
 import { describe, expect, it } from "vitest";
 import { call, deferred, never, tool } from "../support/runtime.js";
-import { metric, refundTool, served, until } from "./support.js";
+import { until } from "../support/until.js";
+import { metric, refundTool, served } from "./support.js";
 
 describe("starting runs", () => {
   it("gives the ids, and later the result", async () => {

@@ -6,7 +6,8 @@ import { describe, expect, it } from "vitest";
 import { call, inTurn, lastMessage, NO_MODEL, needsPython, project, SHOP } from "../cli/support.js";
 import { projectRoot } from "../support/environment.js";
 import { deferred, never } from "../support/runtime.js";
-import { clientOf, metric, until } from "./support.js";
+import { until } from "../support/until.js";
+import { clientOf, metric } from "./support.js";
 
 async function serve(home, args: string[] = [], options = {}) {
   const running = home.start(["serve", "--port", "0", ...args], options);

@@ -3,8 +3,9 @@ import { get } from "node:http";
 import { setImmediate } from "node:timers/promises";
 import { describe, expect, it } from "vitest";
 import { call, calls, collect, deferred, never, tool } from "../support/runtime.js";
+import { until } from "../support/until.js";
 import { scriptedTeam, submit } from "../team/support.js";
-import { authenticate, messagesOf, metric, refundTool, served, until } from "./support.js";
+import { authenticate, messagesOf, metric, refundTool, served } from "./support.js";
 
 const look = tool("look", () => "line one\nline two");
 

@@ -7,8 +7,6 @@ import { onTestFinished } from "vitest";
 import { projectRoot, scratchDir } from "../support/environment.js";
 import { collect, setUp, tool } from "../support/runtime.js";
 
-export { until } from "../cli/support.js";
-
 /** Takes `Authorization: Bearer tenant/user/role,role` at its word. */
 export function authenticate(request: Request) {
   const [tenant, user, roles] = request.headers.get("authorization")?.slice(7).split("/") ?? [];

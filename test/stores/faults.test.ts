@@ -10,9 +10,9 @@ import { projectRoot } from "../support/environment.js";
 import { ownServer } from "../support/own-server.js";
 import { faultyProxy } from "../support/proxy.js";
 import { call, deferred, setUp, tool } from "../support/runtime.js";
+import { until } from "../support/until.js";
 
 const OUTAGE = { code: "store_error", retryable: true };
-const eventually = (check) => vi.waitFor(check, { timeout: 40_000, interval: 20 });
 
 function writer(...args) {
   const child = spawn(process.execPath, [join(projectRoot, "test/stores/support/writer.mjs"), ...args], {
@@ -52,9 +52,7 @@ describe.each(SERVERS)("on %s", (kind) => {
       if (!has(write, "tool.started")) return pass();
       if (outcomes.length === 0) {
         proxy.mute();
-        void eventually(async () => expect(await direct.heads([key])).toEqual([write.entries.at(-1).seq])).then(
-          proxy.cut,
-        );
+        void until(async () => expect(await direct.heads([key])).toEqual([write.entries.at(-1).seq])).then(proxy.cut);
       }
       const outcome = pass();
       outcomes.push(await outcome.catch(() => "threw"));
@@ -70,7 +68,7 @@ describe.each(SERVERS)("on %s", (kind) => {
   it("connections that hang cost one timeout between them", async (context) => {
     const proxy = await faultyProxy(freshStoreUrl(context, kind));
     const store = await storeAt(`${proxy.url}&timeoutMs=2000`);
-    await eventually(() => Promise.all(["a", "b", "c", "d"].map((id) => store.getRun(id))));
+    await until(() => Promise.all(["a", "b", "c", "d"].map((id) => store.getRun(id))));
     proxy.mute();
     await expect(store.getRun("r")).rejects.toMatchObject({
       ...OUTAGE,
@@ -116,7 +114,7 @@ it("PostgreSQL keeps a flushed append through a crash, even with synchronous_com
   await store.append({ ...session, entries: [note(2)], flush: true }).finally(() => process.kill(pid, "SIGKILL"));
   await server.crash();
   await server.start();
-  expect(await eventually(() => store.heads([session]))).toEqual([2]);
+  expect(await until(() => store.heads([session]))).toEqual([2]);
 });
 
 it("Redis 7.2 or later is asked to flush, where it would not by itself", async (context) => {

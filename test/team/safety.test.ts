@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { agentTool, defineAgent } from "tsmanus";
 import { scriptedModel } from "tsmanus/testing";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { call, calls, collect, deferred, never, setUp, tool } from "../support/runtime.js";
+import { until } from "../support/until.js";
 import { movesOf, pass, planOf, reject, scriptedTeam, seen, setUpTeam, submit } from "./support.js";
 
 function payments(rest = {}) {
@@ -69,7 +70,7 @@ describe("an external call", () => {
     const { runId, requests } = await runtime.run("team", "Go");
     expect(requests).toMatchObject([{ kind: "outcome" }, { kind: "outcome" }]);
     late[0].resolve("receipt");
-    await vi.waitFor(async () =>
+    await until(async () =>
       expect((await runtime.requests()).map((each: any) => each.late?.output)).toContain("receipt"),
     );
     await runtime.respond(runId, requests[0].id, { happened: true });
@@ -77,7 +78,7 @@ describe("an external call", () => {
     expect(await run.result()).toMatchObject({ status: "completed" });
     late[1].resolve("receipt");
     const conflict = { tool: "pay", happened: true, callId: `${requests[1].origin!.runId}:1.1` };
-    await vi.waitFor(async () => expect((await runtime.get(runId)).conflicts).toEqual([conflict]));
+    await until(async () => expect((await runtime.get(runId)).conflicts).toEqual([conflict]));
   });
 
   test("that waits for another run's business key goes on when that is settled", async () => {
@@ -91,7 +92,7 @@ describe("an external call", () => {
     const second = await runtime.run("team", "Go");
     expect(second).toMatchObject({ status: "waiting", requests: [] });
     await runtime.respond(first.runId, first.requests[0].id, { happened: true, result: "receipt" });
-    await vi.waitFor(async () => expect((await runtime.get(second.runId)).status).toBe("completed"), 5_000);
+    await until(async () => expect((await runtime.get(second.runId)).status).toBe("completed"), 5_000);
   });
 });
 
@@ -184,11 +185,11 @@ test.each(["here", "elsewhere"])(
       worker: ({ task, signal }) => (task === "a" ? call("clerk", { task: "1042" }) : hang(signal)),
     });
     const run = await runtime.start("team", "Go");
-    await vi.waitFor(() => expect(signals).toHaveLength(2));
+    await until(() => expect(signals).toHaveLength(2));
     await (await (where === "here" ? runtime : another()).open(run.id)).cancel();
     const statuses = (await store.listRuns({ limit: 9 })).map(({ summary }) => summary.status);
     expect(statuses.sort()).toEqual(["cancelled", "cancelled", "cancelled", "cancelled", "completed"]);
-    await vi.waitFor(() => expect(signals.map(({ aborted }) => aborted)).toEqual([true, true]), 5_000);
+    await until(() => expect(signals.map(({ aborted }) => aborted)).toEqual([true, true]), 5_000);
     const events = await collect(run.events());
     expect(["a", "b", "c"].map((id) => movesOf(events, id).at(-1))).toEqual(Array(3).fill("cancelled"));
     await runtime.run("team", "Again", { sessionId: run.sessionId });

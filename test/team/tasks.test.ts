@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { call, collect, deferred, never, tool } from "../support/runtime.js";
+import { until } from "../support/until.js";
 import { movesOf, pass, planOf, reject, setUpTeam, submit } from "./support.js";
 
 describe("a task", () => {
@@ -26,7 +27,7 @@ describe("a task", () => {
     const planner = planOf(Object.fromEntries([..."abcdefg"].map((id) => [id, []])));
     const { runtime, models } = setUpTeam({ planner, worker: () => gate.promise.then(() => "done") });
     const run = await runtime.start("team", "Go");
-    await vi.waitFor(() => expect(models.worker.requests).toHaveLength(4));
+    await until(() => expect(models.worker.requests).toHaveLength(4));
     await sleep(50);
     expect(models.worker.requests).toHaveLength(4);
     gate.resolve();

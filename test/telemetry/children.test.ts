@@ -1,8 +1,9 @@
 import { agentTool, defineAgent } from "tsmanus";
 import { openTelemetry, structuredLogs } from "tsmanus/telemetry";
 import { scriptedModel } from "tsmanus/testing";
-import { expect, it, vi } from "vitest";
+import { expect, it } from "vitest";
 import { call, calls, setUp, tool } from "../support/runtime.js";
+import { until } from "../support/until.js";
 import { pass, reject, setUpTeam } from "../team/support.js";
 import { sdk } from "./support.js";
 
@@ -50,7 +51,7 @@ it("a team's members nest under it, hold no span while it waits, and go on under
     { extensions: [openTelemetry()] },
   );
   const { runId, requests } = await runtime.run("team", "go");
-  await vi.waitFor(() => expect(openSpans()).toEqual([]));
+  await until(() => expect(openSpans()).toEqual([]));
   const before = (await spans("invoke_agent")).length;
   const run = await another().respond(runId, requests[0].id, { approve: true });
   expect((await run.result()).status).toBe("completed");

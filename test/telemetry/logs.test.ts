@@ -5,6 +5,7 @@ import { memoryStore } from "tsmanus/testing";
 import { expect, it, vi } from "vitest";
 import { modelServer } from "../support/model-server.js";
 import { call, deferred, never, setUp, tool } from "../support/runtime.js";
+import { until } from "../support/until.js";
 
 const KEY = "sk-0123456789abcdef";
 
@@ -119,7 +120,7 @@ it("logs a failure that the store could not take", async () => {
   const breakStore = () => void vi.spyOn(store, "append").mockRejectedValue(new Error("disk full"));
   const { runtime } = setUp([call("t")], [tool("t", breakStore)], { extensions, store, leaseMs: 100 });
   expect(await runtime.run("a", "go")).toMatchObject({ reason: "store_error" });
-  await vi.waitFor(() => expect(lines().at(-1)).toMatchObject({ event: "store.failed", level: 50 }));
+  await until(() => expect(lines().at(-1)).toMatchObject({ event: "store.failed", level: 50 }));
 });
 
 it("logs a run that another runtime took over", async () => {
@@ -135,8 +136,8 @@ it("logs a run that another runtime took over", async () => {
   await runtime.start("a", "go");
   await asked.promise;
   const rival = another({ extensions: [] });
-  await vi.waitFor(async () => expect((await rival.recover()).resumed).toHaveLength(1), 20_000);
-  await vi.waitFor(() => expect(lines("run.lost")).toHaveLength(1), 20_000);
+  await until(async () => expect((await rival.recover()).resumed).toHaveLength(1), 20_000);
+  await until(() => expect(lines("run.lost")).toHaveLength(1), 20_000);
 });
 
 it("a logger that throws costs no run, and hides no model error", async () => {

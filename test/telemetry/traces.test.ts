@@ -4,9 +4,10 @@ import { AlwaysOffSampler, ParentBasedSampler } from "@opentelemetry/sdk-trace-b
 import { openaiCompatible } from "tsmanus/models";
 import { openTelemetry } from "tsmanus/telemetry";
 import { scriptedModel } from "tsmanus/testing";
-import { describe, expect, it, vi } from "vitest";
+import { describe, expect, it } from "vitest";
 import { modelServer } from "../support/model-server.js";
 import { call, calls, deferred, never, setUp, tool } from "../support/runtime.js";
+import { until } from "../support/until.js";
 import { sdk } from "./support.js";
 
 const TRACE = "4bf92f3577b34da6a3ce929d0e0e4736";
@@ -120,7 +121,7 @@ it("a waiting run holds no span, and goes on in its own trace, not the approver'
   const pay = tool("pay", () => "paid", { effect: "external", approval: true });
   const { runtime, another } = traced([call("pay"), "ok"], [pay]);
   const { runId, requests } = await runtime.run("a", "go");
-  await vi.waitFor(() => expect(openSpans()).toEqual([]));
+  await until(() => expect(openSpans()).toEqual([]));
   const later = another({ extensions: [openTelemetry()] });
   await hostSpan("approve", async () => (await later.respond(runId, requests[0].id, { approve: true })).result());
 
@@ -165,7 +166,7 @@ describe.each([
     await reached.promise;
     expect(openSpans()).toHaveLength(2);
     await end(setup, run.id);
-    await vi.waitFor(() => expect(openSpans()).toEqual([]), 20_000);
+    await until(() => expect(openSpans()).toEqual([]), 20_000);
     expect(await spans(name)).toMatchObject([{ attributes: { "error.type": "interrupted" } }]);
     expect(await spans("invoke_agent")).toMatchObject([{ attributes: { "tsmanus.run.status": status } }]);
   });
@@ -252,6 +253,6 @@ it("a fallback model has a span of its own, and the run is marked as degraded", 
     ["chat spare", false],
   ]);
   const marked = [{ attributes: { "tsmanus.run.degraded": "fallback_model" } }];
-  await vi.waitFor(async () => expect(await spans("invoke_agent")).toMatchObject(marked));
+  await until(async () => expect(await spans("invoke_agent")).toMatchObject(marked));
   expect(await metric("gen_ai.invoke_agent.duration")).toMatchObject(marked);
 });

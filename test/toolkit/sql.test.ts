@@ -2,9 +2,10 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { sqlTool } from "tsmanus/toolkit";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { scratchDir } from "../support/environment.js";
 import { postgres } from "../support/postgres.js";
+import { until } from "../support/until.js";
 import { Refusal, refusal, use } from "./support.js";
 
 const SCHEMA = `CREATE TABLE orders (id integer PRIMARY KEY, city text, cents bigint);
@@ -69,15 +70,15 @@ describe.each([
     const endless = `${NUMBERS} SELECT count(*) FROM orders, n`;
     const hurried = await open(context, { timeoutMs: 3000 });
     expect(await refusal(hurried.ask(endless))).toContain("stopped after 3 s");
-    await vi.waitFor(async () => expect(await hurried.isBusy()).toBe(false), 10_000);
+    await until(async () => expect(await hurried.isBusy()).toBe(false), 10_000);
 
     const { ask, isBusy } = await open(context, { timeoutMs: 100_000 });
     const cancel = new AbortController();
     const call = ask(endless, cancel.signal);
-    await vi.waitFor(async () => expect(await isBusy()).toBe(true), 20_000);
+    await until(async () => expect(await isBusy()).toBe(true), 20_000);
     cancel.abort(new Error("cancelled"));
     await expect(call).rejects.toThrow("cancelled");
-    await vi.waitFor(async () => expect(await isBusy()).toBe(false), 10_000);
+    await until(async () => expect(await isBusy()).toBe(false), 10_000);
   });
 });
 

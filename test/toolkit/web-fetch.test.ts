@@ -10,6 +10,7 @@ import { webFetchTool } from "tsmanus/toolkit";
 import { describe, expect, test, vi } from "vitest";
 import { projectRoot, requires, scratchDir } from "../support/environment.js";
 import { site } from "../support/site.js";
+import { until } from "../support/until.js";
 import { Refusal, refusal, use } from "./support.js";
 
 vi.mock("node:dns/promises", () => ({ lookup: vi.fn(async () => [{ address: "127.0.0.1", family: 4 }]) }));
@@ -23,7 +24,7 @@ async function served(handle, options = {}) {
 const sending = (headers, body) => (_request, response) => response.writeHead(200, headers).end(body);
 const bytes = (...parts) => Buffer.concat(parts.map((part) => Buffer.from(part)));
 const GBK = Buffer.from("b1b1bea99439fc36", "hex");
-const closed = ({ sockets }) => vi.waitFor(() => expect(sockets.filter((s) => !s.destroyed)).toEqual([]), 20_000);
+const closed = ({ sockets }) => until(() => expect(sockets.filter((s) => !s.destroyed)).toEqual([]), 20_000);
 
 describe("a page", () => {
   const PROSE = "The harbour was dredged in spring, and larger ships have called since. ".repeat(8);

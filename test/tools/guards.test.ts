@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it, vi } from "vitest";
 import { call, deferred, never, setUp, tool } from "../support/runtime.js";
+import { until } from "../support/until.js";
 
 /** Calls the tool that the input names, then answers with its result. */
 const once = ({ messages }) => {
@@ -71,7 +72,7 @@ it("limits a slow tool's concurrency, and lets other tools through", async () =>
   const slow = vi.fn(() => release.promise);
   const { runtime } = setUp(once, [tool("slow", slow, { maxConcurrency: 2 }), tool("fast", () => "fast")]);
   const waiting = Array.from({ length: 6 }, () => runtime.run("a", "slow"));
-  await vi.waitFor(() => expect(slow).toHaveBeenCalledTimes(2));
+  await until(() => expect(slow).toHaveBeenCalledTimes(2));
   expect((await runtime.run("a", "fast")).text).toBe("fast");
   expect(slow).toHaveBeenCalledTimes(2);
   release.resolve("slow");
