@@ -155,7 +155,7 @@ describe("an approval two levels down", () => {
   test("is denied when it expires", async () => {
     const { runtime, paid, briefs } = nested({ policy: { approvalTtlMs: 1_000 } });
     const { runId } = await runtime.run("team", "Go");
-    await sleep(1_000);
+    await sleep(1_050);
     await runtime.recover();
     expect(await (await runtime.open(runId)).result()).toMatchObject({ status: "completed" });
     expect([paid, briefs("d")[0]]).toEqual([[], expect.stringContaining("expired")]);
