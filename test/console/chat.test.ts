@@ -46,6 +46,8 @@ test("a person uploads files, sees the edit and the image, downloads the result 
   const page = await (await serve(generalAgent({ model }))).open();
   await upload(page, ["销售 #1.csv", "tea,1\nink,2\n"], ["dot.png", PNG]);
   await say(page, "Fix the price");
+  // The heading can know the status before the events are drawn.
+  await shows(thread(page), "It is fixed.");
   await hasStatus(page, "Completed");
   expect(model.requests[0].messages[0].content).toContain("- 销售 #1.csv");
   expect(await page.locator(".diff del").allTextContents()).toEqual(["ink,2"]);
@@ -63,7 +65,7 @@ test("a person uploads files, sees the edit and the image, downloads the result 
 
   await say(page, "Thanks");
   await shows(thread(page), "You are welcome.");
-  expect(await thread(page).innerText()).toMatch(/Fix the price.*fixed.*Thanks.*You are welcome/s);
+  await eventually(() => thread(page).innerText()).toMatch(/Fix the price.*fixed.*Thanks.*You are welcome/s);
 
   await link(page, "Files").click();
   await button(page, "Upload").waitFor();
@@ -101,7 +103,7 @@ test("a lost connection is told, and nothing comes twice after it", async () => 
   await eventually(() => page.locator(".markdown").allInnerTexts()).toEqual(["First half,"]);
   release();
   await hasStatus(page, "Completed");
-  expect(await thread(page).innerText()).toMatch(/^Go\s+First half, second half.$/);
+  await eventually(() => thread(page).innerText()).toMatch(/^Go\s+First half, second half.$/);
 });
 
 test("a hidden tab gives its connection back, and catches up when it is seen", async () => {
