@@ -109,8 +109,17 @@ it("PostgreSQL keeps a flushed append through a crash, even with synchronous_com
   expect((await store.health!()).risks).toEqual([expect.stringContaining("synchronous_commit is off")]);
   await store.append({ ...session, entries: [note(1)] });
   // This process of the test's server would write the log out within moments, asked or not.
-  const [{ pid }] = await ask(server.url, "SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'");
-  process.kill(pid, "SIGSTOP");
+  const walWriter = async () =>
+    (await ask(server.url, "SELECT pid, wait_event FROM pg_stat_activity WHERE backend_type = 'walwriter'"))[0];
+  const { pid } = await walWriter();
+  // It must be frozen at rest: in the middle of a write it holds a lock that the flush needs.
+  await until(async () => {
+    process.kill(pid, "SIGSTOP");
+    const { wait_event } = await walWriter();
+    if (wait_event === "WalWriterMain") return;
+    process.kill(pid, "SIGCONT");
+    throw new Error(`The WAL writer is busy: ${wait_event}`);
+  });
   await store.append({ ...session, entries: [note(2)], flush: true }).finally(() => process.kill(pid, "SIGKILL"));
   await server.crash();
   await server.start();
