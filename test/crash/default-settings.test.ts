@@ -9,7 +9,7 @@ import { z } from "zod";
 import { scratchDir } from "../support/environment.js";
 import { chunk, modelServer } from "../support/model-server.js";
 import { deferred, never } from "../support/runtime.js";
-import { stage, until } from "./support/stage.js";
+import { stage, untilTrue } from "./support/stage.js";
 
 const pay = (input: unknown = { cents: 1000 }, name = "pay_invoice") => ({ calls: [{ name, arguments: input }] });
 const lookUp = (name = "look_up_order") => ({ calls: [{ name }] });
@@ -170,7 +170,7 @@ it("a kill with one of two parallel tools done repeats only the other", async ()
   const { actor, marks, entries, server } = await stage();
   const [first, second] = await Promise.all([actor({ hold: true }), actor()]);
   const runId = await first.ask("start", "look slow\nlook quick");
-  await until(() => entries("tool.finished").length === 1 && marks().length === 2);
+  await untilTrue(() => entries("tool.finished").length === 1 && marks().length === 2);
   await first.kill();
 
   expect(await second.finish("resume", runId)).toMatchObject({ status: "completed", text: "saw slow|saw quick" });

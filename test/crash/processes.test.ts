@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { deferred } from "../support/runtime.js";
-import { obedient, stage, until } from "./support/stage.js";
+import { obedient, stage, untilTrue } from "./support/stage.js";
 
 const ROUNDS = [1, 2, 3, 4, 5, 6, 7, 8];
 
@@ -9,7 +9,7 @@ describe("after kill -9", () => {
     const { actor, ledger } = await stage();
     const [first, second] = await Promise.all([actor({ hold: true, leaseMs: 600_000 }), actor()]);
     const runId = await first.ask("start", "charge a");
-    await until(() => ledger().length === 1);
+    await untilTrue(() => ledger().length === 1);
     await first.kill();
 
     const { status, requests } = await second.finish("resume", runId);
@@ -24,7 +24,7 @@ describe("after kill -9", () => {
     const { actor, ledger, entries, server } = await stage((request) => (isKilled ? obedient(request) : undefined));
     const [doomed, ...rivals] = await Promise.all([actor(), actor(), actor()]);
     const runIds = await Promise.all(ROUNDS.map((round) => doomed.ask("start", `charge ${round}`)));
-    await until(() => server.requests.length === ROUNDS.length);
+    await untilTrue(() => server.requests.length === ROUNDS.length);
     await doomed.kill();
     isKilled = true;
 
@@ -44,14 +44,14 @@ describe("after kill -9", () => {
     const { actor, ledger } = await stage();
     const [first, second] = await Promise.all([actor({ hold: true }), actor()]);
     const runId = await first.ask("start", "ship a");
-    await until(() => ledger().length === 1);
+    await untilTrue(() => ledger().length === 1);
     await first.kill();
     const { requests } = await second.finish("resume", runId);
     const duplicate = await second.finish("start", "ship a");
     expect(duplicate).toMatchObject({ status: "waiting", requests: [] });
 
     await second.finish("respond", runId, requests[0].id, { happened: true, result: "parcel 7" });
-    await until(async () => (await second.ask("get", duplicate.runId)).status === "completed");
+    await untilTrue(async () => (await second.ask("get", duplicate.runId)).status === "completed");
     expect((await second.ask("get", duplicate.runId)).text).toBe("parcel 7");
     expect(ledger()).toEqual(["a"]);
   });
@@ -62,12 +62,12 @@ describe("an owner that is frozen past its lease", () => {
     const scene = await stage();
     const [frozen, other] = await Promise.all([scene.actor({ freeze, leaseMs: 400 }), scene.actor()]);
     const runId = await frozen.ask("start", "charge a\ncharge b");
-    await until(() => scene.marks().includes("frozen"));
+    await untilTrue(() => scene.marks().includes("frozen"));
     const [request] = (await other.finish("resume", runId)).requests;
     expect(request).toMatchObject({ kind: "outcome", input: { id: "a" } });
     const wake = async () => {
       frozen.child.kill("SIGCONT");
-      await until(() => scene.entries("tool.late").length > 0);
+      await untilTrue(() => scene.entries("tool.late").length > 0);
     };
     return { ...scene, frozen, other, runId, request, wake };
   }
@@ -105,7 +105,7 @@ describe("an owner that is frozen past its lease", () => {
     );
     const [frozen, other] = await Promise.all([actor({ leaseMs: 3_000 }), actor()]);
     const runId = await frozen.ask("start", "charge a");
-    await until(() => server.requests.length === 1);
+    await untilTrue(() => server.requests.length === 1);
     await frozen.ask("freeze");
     reply.resolve({ calls: [{ name: "charge", arguments: { id: "stale" } }] });
     const result = await other.finish("resume", runId);
@@ -153,9 +153,9 @@ describe("two live processes", () => {
     const [owner, other] = await Promise.all([actor({ hold: true, leaseMs: 3_000 }), actor()]);
     const runId = await owner.ask("start", "charge a");
     const firstLeaseEnds = Date.now() + 3_000;
-    await until(() => ledger().length === 1);
+    await untilTrue(() => ledger().length === 1);
     const watched = other.finish("resume", runId);
-    await until(() => Date.now() > firstLeaseEnds + 300);
+    await untilTrue(() => Date.now() > firstLeaseEnds + 300);
     expect(await other.ask("recover")).toEqual([]);
     release();
 
@@ -169,13 +169,13 @@ describe("a cancel from another process", () => {
     const { actor, ledger, marks, entries, release, server } = await stage();
     const [owner, other] = await Promise.all([actor({ hold: true }), actor()]);
     const runId = await owner.ask("start", "charge a\ncharge b", { sessionId: "s" });
-    await until(() => ledger().length === 1);
+    await untilTrue(() => ledger().length === 1);
     await other.ask("cancel", runId);
 
     expect((await owner.ask("result", runId)).status).toBe("cancelled");
     expect(marks()).toEqual(["aborted"]);
     release();
-    await until(() => entries("tool.late").length === 1);
+    await untilTrue(() => entries("tool.late").length === 1);
     expect((await other.finish("start", "What happened?", { sessionId: "s" })).status).toBe("completed");
     expect(server.requests.at(-1)!.body.messages.slice(2)).toMatchObject([
       { role: "tool", content: expect.stringContaining("Outcome unknown") },
@@ -190,9 +190,9 @@ describe("a cancel from another process", () => {
     const { actor, server } = await stage(() => undefined);
     const [owner, other] = await Promise.all([actor(), actor()]);
     const runId = await owner.ask("start", "go");
-    await until(() => server.requests.length === 1);
+    await untilTrue(() => server.requests.length === 1);
     await other.ask("cancel", runId);
-    await until(() => server.sockets.size === 0);
+    await untilTrue(() => server.sockets.size === 0);
     expect((await owner.ask("result", runId)).status).toBe("cancelled");
   });
 });

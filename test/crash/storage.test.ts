@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import Sqlite from "better-sqlite3";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { requires } from "../support/environment.js";
-import { obedient, stage, until } from "./support/stage.js";
+import { obedient, stage, untilTrue } from "./support/stage.js";
 
 const works = ([program, ...args]: string[]) => spawnSync(program, [...args, "true"]).status === 0;
 const storeError = (cause) => ({ reason: "store_error", error: { message: expect.stringContaining(cause) } });
@@ -45,7 +45,7 @@ describe("on a full disk (a tmpfs of 2 MB)", () => {
     const scene = await stage();
     const owner = await onSmallDisk(context, scene, { hold: true });
     const runId = await owner.ask("start", "charge a");
-    await until(() => scene.ledger().length === 1);
+    await untilTrue(() => scene.ledger().length === 1);
     await owner.ask("fillDisk");
     scene.release();
     expect(await owner.ask("result", runId)).toMatchObject(storeError("disk is full"));
@@ -67,7 +67,7 @@ describe("with the database locked by another process", () => {
     onTestFinished(() => void locker?.close());
     const owner = await scene.actor(settings);
     const runId = await owner.ask("start", "charge a");
-    await until(() => locker);
+    await untilTrue(() => locker);
     return { ...scene, owner, runId, unlock: () => locker.exec("ROLLBACK") };
   }
 

@@ -10,7 +10,7 @@ import { modelServer } from "../../support/model-server.js";
 
 const ACTOR = fileURLToPath(new URL("actor.mjs", import.meta.url));
 
-export const until = (condition) => vi.waitUntil(condition, { timeout: 40_000, interval: 10 });
+export const untilTrue = (condition) => vi.waitUntil(condition, { timeout: 40_000, interval: 10 });
 
 /** Each line of the input, such as "charge a", is a call of one turn. The answer is the tools' results. */
 export function obedient({ body: { messages } }) {
