@@ -9,7 +9,8 @@ import { z } from "zod";
 import { scratchDir } from "../support/environment.js";
 import { chunk, modelServer } from "../support/model-server.js";
 import { deferred, never } from "../support/runtime.js";
-import { stage, untilTrue } from "./support/stage.js";
+import { untilTrue } from "../support/until.js";
+import { stage } from "./support/stage.js";
 
 const pay = (input: unknown = { cents: 1000 }, name = "pay_invoice") => ({ calls: [{ name, arguments: input }] });
 const lookUp = (name = "look_up_order") => ({ calls: [{ name }] });

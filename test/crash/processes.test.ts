@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { deferred } from "../support/runtime.js";
-import { obedient, stage, untilTrue } from "./support/stage.js";
+import { untilTrue } from "../support/until.js";
+import { obedient, stage } from "./support/stage.js";
 
 const ROUNDS = [1, 2, 3, 4, 5, 6, 7, 8];
 

@@ -5,7 +5,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import Sqlite from "better-sqlite3";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { requires } from "../support/environment.js";
-import { obedient, stage, untilTrue } from "./support/stage.js";
+import { untilTrue } from "../support/until.js";
+import { obedient, stage } from "./support/stage.js";
 
 const works = ([program, ...args]: string[]) => spawnSync(program, [...args, "true"]).status === 0;
 const storeError = (cause) => ({ reason: "store_error", error: { message: expect.stringContaining(cause) } });

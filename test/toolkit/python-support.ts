@@ -1,10 +1,11 @@
 import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { expect, vi } from "vitest";
+import { expect } from "vitest";
 import { findSandbox } from "../../src/toolkit/process/sandbox.js";
 import { findInterpreter } from "../../src/toolkit/python/interpreter.js";
 import { requires } from "../support/environment.js";
+import { until } from "../support/until.js";
 
 /** The real program, so that each test does not pay for a shim. */
 export const executable = (await findInterpreter().catch(() => undefined))?.executable;
@@ -27,7 +28,7 @@ while not os.path.exists("${name}.held"): time.sleep(0.01)
 }
 
 export function untilHeld(root, name) {
-  return vi.waitFor(() => expect(existsSync(join(root, `${name}.held`))).toBe(true), { timeout: 30_000 });
+  return until(() => expect(existsSync(join(root, `${name}.held`))).toBe(true), 30_000);
 }
 
 /** Process ids mean nothing outside a sandbox, but a lock is released exactly when its holder dies. */

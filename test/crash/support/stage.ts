@@ -4,13 +4,11 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import Sqlite from "better-sqlite3";
-import { onTestFinished, vi } from "vitest";
+import { onTestFinished } from "vitest";
 import { scratchDir } from "../../support/environment.js";
 import { modelServer } from "../../support/model-server.js";
 
 const ACTOR = fileURLToPath(new URL("actor.mjs", import.meta.url));
-
-export const untilTrue = (condition) => vi.waitUntil(condition, { timeout: 40_000, interval: 10 });
 
 /** Each line of the input, such as "charge a", is a call of one turn. The answer is the tools' results. */
 export function obedient({ body: { messages } }) {
