@@ -1,3 +1,4 @@
+import { modulesIn, WELL_KNOWN } from "../packages/inventory.js";
 import { bwrapFinder, type FindBwrap } from "../process/code-tool.js";
 import { findInterpreter, type Interpreter } from "./interpreter.js";
 
@@ -36,5 +37,22 @@ export class Machine {
       this.#absence = error;
       return undefined;
     }
+  }
+
+  /** A few short lines for the model: its Python, the packages that it can import, and what it cannot do. Never throws. */
+  async describe(): Promise<string> {
+    const interpreter = await this.interpreterIfAny().catch(() => undefined);
+    const lines = [interpreter ? await this.#describePython(interpreter) : "Python is not installed."];
+    if (await this.findBwrap()) lines.push("Code has no network, and can write only in the workspace.");
+    return lines.join("\n");
+  }
+
+  async #describePython({ version, needs }: Interpreter): Promise<string> {
+    const modules = await modulesIn(needs.libraries);
+    const known = WELL_KNOWN.filter((name) => modules.has(name));
+    const python = `Python ${version.split(".", 2).join(".")}`;
+    return known.length > 0
+      ? `${python} with ${known.join(", ")}.`
+      : `${python} without pandas: use its standard library.`;
   }
 }
