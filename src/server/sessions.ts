@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { link, mkdir, readFile, rm, writeFile } from "node:fs/promises";
+import { link, readFile, rm, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import type { RunSummary } from "../core/result.js";
 import { sha256 } from "../core/text.js";
 import { defaultWorkspace } from "../manus/workspaces.js";
+import { makeFolder } from "../stores/state-folder.js";
 import { errnoOf, ifMissing } from "../toolkit/workspace/disk.js";
 import type { Caller } from "./callers.js";
 import { HttpError } from "./errors.js";
@@ -59,7 +60,7 @@ export class Session {
   async claim(): Promise<void> {
     if (this.#owner === undefined) {
       const draft = `${this.#mark}.${randomUUID()}`;
-      await mkdir(dirname(draft), { recursive: true });
+      makeFolder(dirname(draft));
       await writeFile(draft, sha256(this.#caller.user));
       // A link appears whole, and never replaces a file.
       await link(draft, this.#mark)

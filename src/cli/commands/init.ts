@@ -16,6 +16,6 @@ Test it, with no key (tsmanus must be installed in this project):
 To run it, put ARK_API_KEY, or LLM_API_URL, LLM_API_KEY and LLM_MODEL, in .env. Then:
   ${new NextCommands({}).reading("run", "Refund 20 yuan of order 1042")}
 
-Keep .env and .tsmanus/ out of version control.`);
+Keep .env out of version control.`);
   return EXIT.completed;
 }

@@ -1,4 +1,4 @@
-import { access, mkdir } from "node:fs/promises";
+import { access } from "node:fs/promises";
 import type { Agent } from "../../core/agent.js";
 import type { Entry, RunStarted } from "../../core/entries.js";
 import { TSManusError } from "../../core/errors.js";
@@ -6,6 +6,7 @@ import { fold } from "../../core/fold.js";
 import type { RunInfo } from "../../core/identity.js";
 import { runInfoOf } from "../../core/projection.js";
 import type { RunState } from "../../core/state.js";
+import { makeFolder } from "../../stores/state-folder.js";
 
 function foldersOf(agent: Agent, run: RunInfo): string[] {
   const all = new Set([agent]);
@@ -23,7 +24,7 @@ export async function withFolders(
 ): Promise<RunStarted> {
   const { run } = fold([{ ...started, runId, seq: 1, at: 0 } satisfies Entry]);
   const folders = foldersOf(agent, runInfoOf(run as RunState, sessionId));
-  await Promise.all(folders.map((folder) => mkdir(folder, { recursive: true })));
+  for (const folder of folders) makeFolder(folder);
   return folders.length > 0 ? { ...started, hasFolders: true } : started;
 }
 

@@ -1,7 +1,7 @@
-import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import Sqlite, { type Database } from "better-sqlite3";
 import { messageOf, TSManusError } from "../../core/errors.js";
+import { makeFolder } from "../state-folder.js";
 import { JOURNAL, migrate, type Schema } from "./schema.js";
 
 const OPEN_WAIT_MS = 5_000;
@@ -12,7 +12,7 @@ export function openDatabase(path: string, schema: Schema = JOURNAL): Database {
   if (typeof path !== "string" || !path) throw new TSManusError("invalid_config", "sqliteStore needs a file's path.");
   let db: Database | undefined;
   try {
-    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    makeFolder(dirname(path), 0o700);
     db = new Sqlite(path, { timeout: OPEN_WAIT_MS });
     switchToWal(db);
     db.pragma("synchronous = NORMAL");

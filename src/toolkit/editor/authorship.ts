@@ -1,7 +1,8 @@
-import { lstat, mkdir, readFile, writeFile } from "node:fs/promises";
+import { lstat, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { TSManusError } from "../../core/errors.js";
 import type { RunInfo } from "../../core/identity.js";
+import { makeFolder } from "../../stores/state-folder.js";
 import { changedFiles, snapshotWorkspace, stampOf, type WorkspaceSnapshot } from "../files.js";
 import type { Location, Workspace } from "../workspace/workspace.js";
 import { hash, historyFolder } from "./undo-history.js";
@@ -117,9 +118,10 @@ export class Authorship {
 
   /** A call that has done its work does not fail for want of a note. */
   async #note(name: string, subject: string, text: string): Promise<void> {
-    await mkdir(this.#folder, { recursive: true, mode: 0o700 })
-      .then(() => writeFile(join(this.#folder, `${hash(name)}.${hash(subject)}`), text))
-      .catch(() => undefined);
+    try {
+      makeFolder(this.#folder, 0o700);
+      await writeFile(join(this.#folder, `${hash(name)}.${hash(subject)}`), text);
+    } catch {}
   }
 }
 

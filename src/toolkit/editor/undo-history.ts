@@ -1,7 +1,8 @@
 import { createHash } from "node:crypto";
-import { mkdir, readdir, readFile, realpath, rm } from "node:fs/promises";
+import { readdir, readFile, realpath, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf, TSManusError } from "../../core/errors.js";
+import { makeFolder } from "../../stores/state-folder.js";
 import { ifMissing, writeAtomically } from "../workspace/disk.js";
 
 const MAX_EDITS = 200;
@@ -37,7 +38,7 @@ export class UndoHistory {
   /** Call before the edit is written, so that no crash loses the old content. Resolves to a way to take it back. */
   async record(file: string, before: Buffer | undefined, after: Buffer): Promise<() => Promise<void>> {
     try {
-      await mkdir(this.#folder, { recursive: true, mode: 0o700 });
+      makeFolder(this.#folder, 0o700);
       const earlier = await this.#newestFirst();
       const order = Number.parseInt(earlier[0] ?? "0", 10) + 1;
       const name = `${order}.${hash(file)}.${hash(after)}.${before?.length ?? "none"}`;

@@ -1,6 +1,6 @@
-import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf, TSManusError } from "../../core/errors.js";
+import { makeFolder } from "../../stores/state-folder.js";
 import { followLinks, isWithin } from "../workspace/paths.js";
 import { STATE_FOLDER } from "../workspace/protection.js";
 import type { Workspace } from "../workspace/workspace.js";
@@ -81,7 +81,7 @@ export async function runSandboxed(
 async function findLayout(workspace: Workspace, needs: Needs): Promise<Layout> {
   // Only what exists can be hidden, and code must not be the one to make the folder of the next command's journal.
   const state = join(process.cwd(), STATE_FOLDER);
-  if (isWithin(workspace.root, state)) await mkdir(state, { recursive: true });
+  if (isWithin(workspace.root, state)) makeFolder(state);
   const links = (await followLinks(needs.program)).links.filter(({ path }) => isWithin(workspace.root, path));
   return { mounts: await workspaceMounts(workspace, needs), settings: await findSettings(workspace, links) };
 }

@@ -1,5 +1,6 @@
 import { readdir, stat } from "node:fs/promises";
 import { join, resolve } from "node:path";
+import { STATE_FOLDER } from "../../stores/state-folder.js";
 import { followLinks, isWithin } from "./paths.js";
 
 /** `hidden` can be neither read nor written. */
@@ -11,7 +12,7 @@ export interface ProtectedPath {
   readonly protection: Protection;
 }
 
-export const STATE_FOLDER = ".tsmanus";
+export { STATE_FOLDER };
 
 const ENV_FILE = /^\.env(\.(?!(example|sample|template)$).+)?$/i;
 const CONFIG_FILE = /^tsmanus\.config\./i;

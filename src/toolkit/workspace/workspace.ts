@@ -1,7 +1,8 @@
-import { mkdir, realpath } from "node:fs/promises";
+import { realpath } from "node:fs/promises";
 import { relative, resolve, sep } from "node:path";
 import { messageOf, TSManusError } from "../../core/errors.js";
 import type { RunInfo } from "../../core/identity.js";
+import { makeFolder } from "../../stores/state-folder.js";
 import { foldersBetween, followLinks, isWithin } from "./paths.js";
 import {
   findProtected,
@@ -40,7 +41,7 @@ export interface Location {
 export async function openWorkspace(folder: string, protect: readonly string[] = []): Promise<Workspace> {
   let root: string;
   try {
-    await mkdir(folder, { recursive: true });
+    makeFolder(folder);
     root = await realpath(folder);
   } catch (cause) {
     throw new TSManusError("invalid_config", `Cannot use ${folder} as the workspace: ${messageOf(cause)}`, { cause });
