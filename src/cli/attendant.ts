@@ -1,3 +1,4 @@
+import { clock } from "../core/clock.js";
 import { hasCode, messageOf } from "../core/errors.js";
 import type { RunResult, RunSummary } from "../core/result.js";
 import type { RunHandle } from "../runtime/api.js";
@@ -68,7 +69,7 @@ export class Attendant {
   /** Gives the exit code. */
   async attend(attended: Attended): Promise<number> {
     const { screen, runtime } = this.#host;
-    const began = Date.now();
+    const began = clock.monotonic();
     const progress = this.#showsProgress ? new Progress(screen) : undefined;
     const desk = new Desk(this.#host, attended.handle.id, this.signals, this.keyboard, progress);
     const watched = { handle: attended.handle, steps: 0, cursor: undefined as string | undefined };
@@ -129,7 +130,7 @@ export class Attendant {
       desk.withdraw();
     }
     const run = { ...result, steps: watched.steps };
-    await this.#report(run, attended, progress?.shownText ?? "", Date.now() - began, desk.promptedIds);
+    await this.#report(run, attended, progress?.shownText ?? "", clock.monotonic() - began, desk.promptedIds);
     return result.status === "running" ? (this.signals.exitCode ?? EXIT.failed) : EXIT[result.status];
   }
 

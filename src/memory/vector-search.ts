@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { clock } from "../core/clock.js";
 import type { Embedder, Vector } from "../core/embedder.js";
 import type { Memory } from "../core/memory.js";
 import type { MemoryReader, MemoryVectors } from "../core/memory-storage.js";
@@ -37,9 +38,9 @@ export class VectorSearch {
   }
 
   async search(reader: MemoryReader, query: string, limit: number, signal: AbortSignal): Promise<Memory[]> {
-    if (Date.now() < this.#pausedUntil) return [];
+    if (clock.monotonic() < this.#pausedUntil) return [];
     const { embedder, vectors, timeoutMs, minSimilarity } = this.#settings;
-    const deadline = Date.now() + timeoutMs;
+    const deadline = clock.monotonic() + timeoutMs;
     try {
       const { space, vector } = await withinTime(timeoutMs, signal, async (limited) => {
         const space = await this.#enter();
@@ -47,7 +48,9 @@ export class VectorSearch {
         return { space, vector: vector as Vector };
       });
       // What has no vector by the deadline is still found by its text.
-      await withinTime(Math.max(0, deadline - Date.now()), signal, () => space.backfill.run(reader)).catch(() => {});
+      await withinTime(Math.max(0, Math.ceil(deadline - clock.monotonic())), signal, () =>
+        space.backfill.run(reader),
+      ).catch(() => {});
       signal.throwIfAborted();
       const floor = minSimilarity ?? space.floor(vector);
       const matches = await vectors.search(reader, space.name, vector, limit);
@@ -61,7 +64,7 @@ export class VectorSearch {
 
   /** Starts to embed what the reader has just stored. */
   catchUp(reader: MemoryReader): void {
-    if (Date.now() < this.#pausedUntil) return;
+    if (clock.monotonic() < this.#pausedUntil) return;
     this.#enter().then(
       (space) => space.backfill.run(reader),
       (error: unknown) => this.#report(error),
@@ -94,7 +97,7 @@ export class VectorSearch {
 
   #report(error: unknown): void {
     if (this.#closing.signal.aborted) return;
-    if (isOutage(error)) this.#pausedUntil = Date.now() + PAUSE_MS;
+    if (isOutage(error)) this.#pausedUntil = clock.monotonic() + PAUSE_MS;
     try {
       this.#settings.onError(error);
     } catch {

@@ -1,3 +1,4 @@
+import { clock } from "../core/clock.js";
 import type { Draft, Entry, EntryBody } from "../core/entries.js";
 import { TSManusError } from "../core/errors.js";
 import { apply, previewRun } from "../core/fold.js";
@@ -75,7 +76,7 @@ export class Journal {
    * write in each step. Only for the owner's `model.replied`, which means the same before or after others' entries.
    */
   stage(runId: string, body: EntryBody): void {
-    const draft = { ...body, runId, at: Date.now() };
+    const draft = { ...body, runId, at: clock.now() };
     this.#staged.push(draft);
     apply(this.state, draft as Entry);
   }
@@ -96,7 +97,7 @@ export class Journal {
     if (this.#failure) throw this.#failure.error;
     const staged = this.#staged.length;
     if (staged + write.entries.length === 0) return "stored";
-    const at = Date.now();
+    const at = clock.now();
     const drafts = [...this.#staged, ...write.entries.map((body) => ({ ...body, runId, at }))];
     const entries = drafts.map((draft, index) => Object.assign(draft, { seq: this.seq + index + 1 }));
     const append = this.#appendOf(runId, write, entries, entries.slice(staged));

@@ -1,3 +1,4 @@
+import { clock } from "../core/clock.js";
 import type { Store } from "../core/store.js";
 import { detached } from "./detach.js";
 import type { Drive } from "./drive/drive.js";
@@ -35,7 +36,7 @@ export class Keeper {
   add(drive: Drive): void {
     this.#drives.set(drive.info.runId, drive);
     if (this.#timer) return;
-    this.#renewedAt = Date.now();
+    this.#renewedAt = clock.monotonic();
     const tickMs = Math.min(TICK_MS, this.#leaseMs / RENEWALS_PER_LEASE);
     this.#timer = detached(() => setInterval(() => void this.#tick(), tickMs));
   }
@@ -56,8 +57,8 @@ export class Keeper {
       for (const [index, journal] of journals.entries()) {
         if ((heads[index] ?? 0) > journal.seq) journal.sync().catch(() => {});
       }
-      if (Date.now() - this.#renewedAt < this.#leaseMs / RENEWALS_PER_LEASE) return;
-      this.#renewedAt = Date.now();
+      if (clock.monotonic() - this.#renewedAt < this.#leaseMs / RENEWALS_PER_LEASE) return;
+      this.#renewedAt = clock.monotonic();
       await this.#store.renew(this.#owner, [...this.#drives.keys()], this.#leaseMs);
     } catch {
       // A lease that lapses only lets another runtime take over. Each run reports the store's failure at its next write.

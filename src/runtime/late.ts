@@ -1,3 +1,4 @@
+import { clock } from "../core/clock.js";
 import type { ToolFinished, ToolLate, ToolStarted } from "../core/entries.js";
 import type { ShownEntry } from "../core/events.js";
 import { qualifiedCallId } from "../core/family/children.js";
@@ -33,7 +34,7 @@ export async function recordLate(engine: Engine, run: RunInfo, started: ToolStar
     const write = await lateWrite(store, runId, started, late, finished);
     body = write.entries[0] as ToolLate;
     written =
-      state.run?.id === runId ? undefined : ({ ...body, runId, at: Date.now(), seq: journal.seq + 1 } as ShownEntry);
+      state.run?.id === runId ? undefined : ({ ...body, runId, at: clock.now(), seq: journal.seq + 1 } as ShownEntry);
     return { ...write, record: recordAfter(record, body) };
   });
   // The engine tells listeners only of the session's latest run, whose identity it has at hand.

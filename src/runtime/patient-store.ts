@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { clock } from "../core/clock.js";
 import { hasCode, messageOf, TSManusError } from "../core/errors.js";
 import { canonicalJson, toJson } from "../core/json.js";
 import type { Append, AppendOutcome, Store } from "../core/store.js";
@@ -15,8 +16,8 @@ export function patientStore(store: Store, patienceMs: number): Store {
         return await work(deadline !== undefined);
       } catch (cause) {
         if (cause instanceof TSManusError && !cause.retryable) throw cause;
-        deadline ??= Date.now() + patienceMs;
-        if (Date.now() >= deadline) {
+        deadline ??= clock.monotonic() + patienceMs;
+        if (clock.monotonic() >= deadline) {
           if (hasCode(cause, "store_error")) throw cause;
           throw new TSManusError("store_error", `The store is failing: ${messageOf(cause)}.`, {
             cause,

@@ -1,3 +1,4 @@
+import { clock } from "../core/clock.js";
 import { TSManusError } from "../core/errors.js";
 import type { MemoryScope } from "../core/memory.js";
 import { readEntries, readRuns } from "../core/paging.js";
@@ -34,7 +35,7 @@ export async function prune(
   engine.checkOpen();
   checkNames("prune", ages ?? {}, ["olderThanMs", "memoriesOlderThanMs"]);
   checkCounts("prune", { ...ages, olderThanMs: ages?.olderThanMs ?? null }, 0);
-  const now = Date.now();
+  const now = clock.now();
   const eraser = new Eraser(engine);
   for (const latest of await latestRuns(engine.store, {})) {
     if (!isUnfinished(latest.status) && latest.updatedAt <= now - ages.olderThanMs) await eraser.session(latest);

@@ -1,4 +1,5 @@
 import type { Limits } from "../core/agent.js";
+import { clock } from "../core/clock.js";
 import { messageOf, TSManusError } from "../core/errors.js";
 import { readRuns } from "../core/paging.js";
 import { isUnfinished } from "../core/state.js";
@@ -28,7 +29,7 @@ async function canGoOn(engine: Engine, record: StoredRun, alsoFailed: boolean): 
   const { summary, wakeAt, blockedOn } = record;
   if (summary.status === "failed") return alsoFailed;
   if (summary.status !== "waiting") return isOrphan(engine, record);
-  if (wakeAt !== undefined && wakeAt <= Date.now()) return true;
+  if (wakeAt !== undefined && wakeAt <= clock.now()) return true;
   if (blockedOn === undefined) return false;
   const claim = await engine.store.getClaim(blockedOn);
   return !claim || claim.output !== undefined || isAbandoned(engine.store, claim);
@@ -110,7 +111,7 @@ export async function recoverAll(
   for (const query of [
     // A worker's sweep has its own way with these.
     ...(engine.fleet ? [] : [{ status: "running", rootsOnly: true } as const]),
-    { dueBy: Date.now(), rootsOnly: true },
+    { dueBy: clock.now(), rootsOnly: true },
     { blockedOn: true },
   ] as const) {
     for await (const record of readRuns(engine.store, query)) {

@@ -1,3 +1,4 @@
+import { clock } from "../core/clock.js";
 import type { Entry } from "../core/entries.js";
 import type {
   Append,
@@ -44,7 +45,7 @@ function matches({ summary, blockedOn, wakeAt }: RunRecord, query: RunQuery): bo
 }
 
 function present({ record, leaseUntil }: Row): StoredRun {
-  return { ...copy(record), leased: record.owner !== undefined && leaseUntil > Date.now() };
+  return { ...copy(record), leased: record.owner !== undefined && leaseUntil > clock.monotonic() };
 }
 
 async function* listed<Value, Item>(
@@ -113,7 +114,7 @@ class MemoryStore implements Store {
   async renew(owner: string, runIds: readonly string[], leaseMs: number): Promise<void> {
     for (const runId of runIds) {
       const row = this.#runs.get(runId);
-      if (row?.record.owner === owner) row.leaseUntil = Date.now() + leaseMs;
+      if (row?.record.owner === owner) row.leaseUntil = clock.monotonic() + leaseMs;
     }
   }
 
@@ -135,7 +136,7 @@ class MemoryStore implements Store {
 
   #putRun(record: RunRecord, leaseMs?: number): void {
     const { runId } = record.summary;
-    const leaseUntil = leaseMs ? Date.now() + leaseMs : (this.#runs.get(runId)?.leaseUntil ?? 0);
+    const leaseUntil = leaseMs ? clock.monotonic() + leaseMs : (this.#runs.get(runId)?.leaseUntil ?? 0);
     this.#runs.set(runId, { record: copy(record), leaseUntil });
   }
 

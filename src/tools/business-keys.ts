@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { clock } from "../core/clock.js";
 import type { ToolStarted } from "../core/entries.js";
 import type { ToolOutcome } from "../core/extension.js";
 import { canonicalJson } from "../core/json.js";
@@ -44,7 +45,7 @@ export async function claimKey(
 ): Promise<ToolOutcome | undefined> {
   const { host, facts } = execution;
   const inputHash = sha256(canonicalJson(started.input));
-  const deadline = Date.now() + LONGEST_WAIT_MS;
+  const deadline = clock.monotonic() + LONGEST_WAIT_MS;
   for (let pollMs = FIRST_POLL_MS; ; pollMs = Math.min(pollMs * 2, LONGEST_POLL_MS)) {
     const held = await tryClaim(execution, started, key, inputHash);
     if (!held) return undefined;
@@ -58,7 +59,7 @@ export async function claimKey(
       return { status: "ok", output: held.output };
     }
     const holder = await host.store.getRun(held.runId);
-    if (holder?.summary.status === "waiting" || Date.now() > deadline) {
+    if (holder?.summary.status === "waiting" || clock.monotonic() > deadline) {
       facts.blockedOn = key;
       return WAITING;
     }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Queue as JobQueue, Worker } from "bullmq";
+import { clock } from "../core/clock.js";
 import { TSManusError } from "../core/errors.js";
 import type { Queue, WakeUp } from "../core/queue.js";
 import { checkNames } from "../core/settings.js";
@@ -58,7 +59,7 @@ class BullQueue implements FleetQueue {
   #jobs: JobQueue<WakeData> | undefined;
   #worker: Worker<WakeData> | undefined;
   #sending: Promise<void> | undefined;
-  #reportedAt = 0;
+  #reportedAt = Number.NEGATIVE_INFINITY;
   #isClosed = false;
 
   constructor(address: Address, backend: Backend, options: QueueOptions) {
@@ -158,8 +159,8 @@ class BullQueue implements FleetQueue {
   }
 
   #reportOutage(error: unknown): undefined {
-    if (this.#isClosed || Date.now() - this.#reportedAt < REPORT_EVERY_MS) return;
-    this.#reportedAt = Date.now();
+    if (this.#isClosed || clock.monotonic() - this.#reportedAt < REPORT_EVERY_MS) return;
+    this.#reportedAt = clock.monotonic();
     this.report(this.#failure(error));
   }
 }

@@ -1,5 +1,6 @@
 import { TSManusError } from "tsmanus";
-import { expect, it, onTestFinished, vi } from "vitest";
+import { expect, it, vi } from "vitest";
+import { skipAhead } from "../support/clock.js";
 import { deferred, never } from "../support/runtime.js";
 import { entriesIn, memoryWith, storageAt } from "./support.js";
 
@@ -17,12 +18,6 @@ function topical({ id = "topics", bias = 0, before = (_texts): unknown => undefi
     });
   }
   return { id, embed, seen, close: vi.fn() };
-}
-
-function skipAhead(ms) {
-  const now = Date.now;
-  const clock = vi.spyOn(Date, "now").mockImplementation(() => now() + ms);
-  onTestFinished(() => clock.mockRestore());
 }
 
 it.each([0, 3])("recalls by meaning and not at random, whatever the model's scale (bias %d)", async (bias) => {

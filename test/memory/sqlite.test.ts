@@ -115,8 +115,8 @@ it("says so when a reader keeps erased bytes in the log, and finishes the next t
   await as("ann").remember("Locker combination 48151623");
   const reader = connect(path);
   reader.exec("BEGIN; SELECT * FROM tsmanus_memories");
-  let now = Date.now();
-  const clock = vi.spyOn(Date, "now").mockImplementation(() => (now += 1000));
+  let now = performance.now();
+  const clock = vi.spyOn(performance, "now").mockImplementation(() => (now += 1000));
   onTestFinished(() => clock.mockRestore());
   await expect(memory.erase({ tenant: "t" })).rejects.toMatchObject({ code: "store_error", retryable: true });
   expect(await as("ann").recall()).toEqual([]);

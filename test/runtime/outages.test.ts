@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { TSManusError } from "tsmanus";
 import { crashTest, scriptedModel } from "tsmanus/testing";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { carryOver } from "../../src/runtime/resilience/similar-requests.js";
 import { IMAGE } from "../models/claude-server.js";
+import { skipAhead } from "../support/clock.js";
 import { call, collect, setUp, tool } from "../support/runtime.js";
 import { planOf, setUpTeam } from "../team/support.js";
 
@@ -135,8 +136,7 @@ describe("when the model is down", () => {
     const fallback = { models: [scriptedModel(() => "Spare")], breaker: { failures: 1, pauseMs: 3_600_000 } };
     const { runtime, model } = setUp(() => sleep(50, down(401)), [], { agent: { fallback } });
     await runtime.run("a", "Go");
-    onTestFinished(() => void vi.useRealTimers());
-    vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 3_600_001 });
+    skipAhead(3_600_001);
     await Promise.all([1, 2, 3].map(() => runtime.run("a", "Go")));
     expect(model.requests).toHaveLength(2);
   });

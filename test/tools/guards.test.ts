@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it, vi } from "vitest";
+import { skipAhead } from "../support/clock.js";
 import { call, deferred, never, setUp, tool } from "../support/runtime.js";
 import { until } from "../support/until.js";
 
@@ -55,9 +56,8 @@ describe("the breaker", () => {
     expect(execute).toHaveBeenCalledTimes(5);
     execute.mockResolvedValue("up");
     expect((await runtime.as({ tenant: "other", user: "u" }).run("a", "t")).text).toBe("up");
-    vi.setSystemTime(Date.now() + 31_000);
+    skipAhead(31_000);
     const texts = [(await runtime.run("a", "t")).text, (await runtime.run("a", "t")).text];
-    vi.useRealTimers();
     expect(texts).toEqual(["up", "up"]);
   });
 
@@ -103,9 +103,8 @@ describe("the result cache", () => {
       "2",
       "3",
     ]);
-    vi.setSystemTime(Date.now() + 301_000);
+    skipAhead(301_000);
     const later = await read("t", "u");
-    vi.useRealTimers();
     expect(later).toBe("4");
   });
 

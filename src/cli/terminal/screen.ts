@@ -1,4 +1,5 @@
 import { fstatSync } from "node:fs";
+import { clock } from "../../core/clock.js";
 import { cutTo, widthOf } from "./columns.js";
 import { oneLine } from "./format.js";
 import { KeyMask } from "./keys.js";
@@ -143,14 +144,18 @@ export class Screen {
       this.#eraseStatus();
       return;
     }
-    this.#status ??= { label, since: Date.now(), timer: setInterval(() => this.#drawStatus(), FRAME_MS).unref() };
+    this.#status ??= {
+      label,
+      since: clock.monotonic(),
+      timer: setInterval(() => this.#drawStatus(), FRAME_MS).unref(),
+    };
     this.#status.label = label;
     this.#status.board = board;
   }
 
   #drawStatus(): void {
     if (!this.#status || this.#openLine) return;
-    const elapsed = Date.now() - this.#status.since;
+    const elapsed = clock.monotonic() - this.#status.since;
     const frame = SPINNER[Math.floor(elapsed / FRAME_MS) % SPINNER.length];
     const text = cutTo(`${frame} ${this.#status.label} ${Math.floor(elapsed / 1000)}s`, this.columns() - 1);
     // What has scrolled off the screen cannot be erased.

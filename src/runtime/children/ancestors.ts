@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { clock } from "../../core/clock.js";
 import { TSManusError } from "../../core/errors.js";
 import { findChild } from "../../core/family/children.js";
 import type { RunSummary } from "../../core/result.js";
@@ -33,10 +34,10 @@ export async function whereToAnswer(engine: Engine, record: StoredRun, requestId
   const { root } = record.summary;
   if (!root) return record;
   const isOpenIn = ({ summary }: StoredRun): boolean => summary.requests.some(({ id }) => id === requestId);
-  const deadline = Date.now() + REPORT_WAIT_MS;
+  const deadline = clock.monotonic() + REPORT_WAIT_MS;
   for (;;) {
     const found = await engine.findRun(root.runId);
-    if (isOpenIn(found) || !isOpenIn(record) || Date.now() > deadline) return found;
+    if (isOpenIn(found) || !isOpenIn(record) || clock.monotonic() > deadline) return found;
     await sleep(REPORT_POLL_MS);
   }
 }

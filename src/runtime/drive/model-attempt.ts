@@ -1,3 +1,4 @@
+import { clock } from "../../core/clock.js";
 import { TSManusError } from "../../core/errors.js";
 import type { ModelCall } from "../../core/extension.js";
 import type { DeltaKind, ModelReply } from "../../core/model.js";
@@ -30,7 +31,7 @@ export function attemptModel(call: ModelCall, idleMs: number | undefined = call.
     // One timer that looks at the clock when it fires costs far less than moving it for each delta.
     function checkForStall(): void {
       const allowedMs = idleMs ?? (hasBegun ? NEXT_CHUNK_MS : FIRST_CHUNK_MS);
-      const leftMs = heardAt + allowedMs - performance.now();
+      const leftMs = heardAt + allowedMs - clock.monotonic();
       if (leftMs > 0) {
         timer = setTimeout(checkForStall, Math.min(leftMs, NEXT_CHUNK_MS));
       } else {
@@ -41,11 +42,11 @@ export function attemptModel(call: ModelCall, idleMs: number | undefined = call.
     function onDelta(kind: DeltaKind, text: string): void {
       if (isOver) return;
       hasBegun = true;
-      heardAt = performance.now();
+      heardAt = clock.monotonic();
       call.onDelta(kind, text);
     }
 
-    let heardAt = performance.now();
+    let heardAt = clock.monotonic();
     // The lease's timer holds the process, and an unreferenced timer is cheaper to set and clear.
     let timer = setTimeout(checkForStall, Math.min(idleMs ?? NEXT_CHUNK_MS, NEXT_CHUNK_MS)).unref();
     signal.addEventListener("abort", onAbort);

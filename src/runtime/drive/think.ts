@@ -1,3 +1,4 @@
+import { clock } from "../../core/clock.js";
 import type { ModelReplied } from "../../core/entries.js";
 import { nextReply } from "../resilience/ladder.js";
 import { compact, whyCompact } from "./compact.js";
@@ -9,7 +10,7 @@ export async function think(drive: Drive): Promise<void> {
   if (agent.offer) prompter.newlyOffered = await agent.offer.additions(state.offered, state.messages);
   const trigger = whyCompact(drive);
   if (trigger) await compact(drive, trigger);
-  const begunAt = Date.now();
+  const begunAt = clock.monotonic();
   const { message, usage, truncated, model, why, degraded } = await nextReply(drive);
   const wasted = drive.takeWasted();
   const resolved = message.calls.map(({ name }) => calls.toolbox.resolve(name));
@@ -20,7 +21,7 @@ export async function think(drive: Drive): Promise<void> {
     model,
     message,
     usage,
-    durationMs: Date.now() - begunAt,
+    durationMs: Math.round(clock.monotonic() - begunAt),
     ...(wasted && { wasted }),
     ...(why && { why }),
     ...(degraded && { degraded }),

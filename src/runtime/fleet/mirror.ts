@@ -1,3 +1,4 @@
+import { clock } from "../../core/clock.js";
 import type { Entry } from "../../core/entries.js";
 import type { LiveEvent } from "../../core/events.js";
 import { readEntries } from "../../core/paging.js";
@@ -38,7 +39,7 @@ export class Mirror {
   #isEnded = false;
   /** Who is streaming, as far as is known. */
   #owner: string | undefined;
-  #askedAt = 0;
+  #askedAt = Number.NEGATIVE_INFINITY;
 
   /** Follows the run from the entry after `seq`, until it stops or nobody watches. */
   constructor(engine: Engine, bus: Bus, run: Mirrored, seq: number, onEnd: () => void) {
@@ -116,7 +117,7 @@ export class Mirror {
     await this.#catchUp(head);
     if (record?.summary.status !== "running") return this.end();
     this.#owner = record.owner;
-    if (this.#askedAt === 0) this.#askAgain();
+    if (this.#askedAt === Number.NEGATIVE_INFINITY) this.#askAgain();
   }
 
   async #catchUp(until: number): Promise<void> {
@@ -141,8 +142,8 @@ export class Mirror {
   }
 
   #askAgain(): void {
-    if (!this.#owner || Date.now() - this.#askedAt < ASK_AGAIN_MS) return;
-    this.#askedAt = Date.now();
+    if (!this.#owner || clock.monotonic() - this.#askedAt < ASK_AGAIN_MS) return;
+    this.#askedAt = clock.monotonic();
     this.#bus.publish(topics.owner(this.#owner), this.#run.runId);
   }
 }

@@ -1,3 +1,4 @@
+import { clock } from "../../core/clock.js";
 import type { Drive } from "../drive/drive.js";
 
 /** A run keeps its slot at least this long, so that taking turns never costs more than the work. */
@@ -14,7 +15,7 @@ export class Slots {
 
   /** Until the drive ends or begins to wait for children: they need slots themselves. */
   async hold(drive: Drive): Promise<void> {
-    this.#held.set(drive, Date.now());
+    this.#held.set(drive, clock.monotonic());
     await new Promise<void>((resolve) => {
       drive.ended.then(resolve);
       drive.onDelegated = resolve;
@@ -37,7 +38,7 @@ export class Slots {
       const most = [...staying.values()].reduce((a, b) => (b.length > a.length ? b : a));
       const [oldest] = most;
       if (!oldest || (has > 0 && most.length <= has + 1)) continue;
-      if (Date.now() - (this.#held.get(oldest) as number) < LEAST_TURN_MS) return;
+      if (clock.monotonic() - (this.#held.get(oldest) as number) < LEAST_TURN_MS) return;
       oldest.mustYield = true;
       most.shift();
     }

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { clock } from "../../core/clock.js";
 import { messageOf, TSManusError } from "../../core/errors.js";
 import { detached } from "../detach.js";
 import type { Engine } from "../engine.js";
@@ -25,7 +26,7 @@ export class Worker {
   readonly #stopped = new AbortController();
   /** Runs that this worker cannot drive, and has said so. */
   readonly #reported = new Set<string>();
-  #refilledAt = Date.now();
+  #refilledAt = clock.monotonic();
 
   constructor(engine: Engine, fleet: Fleet, concurrency: number) {
     this.#engine = engine;
@@ -80,12 +81,12 @@ export class Worker {
     const waiting = await this.#fleet.queue.waiting(LOOK_AHEAD);
     if (!waiting) return 0;
     this.#slots.makeRoomFor(waiting);
-    const begunAt = Date.now();
+    const begunAt = clock.monotonic();
     const refill = waiting.length === 0 || begunAt - this.#refilledAt > REFILL_MS;
     if (refill) this.#refilledAt = begunAt;
     await wakeOrphans(this.#engine, this.#fleet, refill);
     for (const { runId, reason } of await recoverAll(this.#engine, () => {})) this.#report(runId, reason);
-    return Date.now() - begunAt;
+    return clock.monotonic() - begunAt;
   }
 
   /** The run stays as it is, for another worker or a later sweep. */

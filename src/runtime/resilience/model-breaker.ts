@@ -1,3 +1,4 @@
+import { clock } from "../../core/clock.js";
 import type { Model } from "../../core/model.js";
 import type { Fallback } from "../../core/resilience.js";
 
@@ -14,8 +15,8 @@ const streaks = new WeakMap<Model, Streak>();
 export function isSwitchedOff(model: Model, breaker: Fallback["breaker"] = {}): boolean {
   const streak = streaks.get(model);
   if (!breaker || !streak || streak.failures < (breaker.failures ?? 5)) return false;
-  if (Date.now() < streak.at + (breaker.pauseMs ?? 30_000)) return true;
-  streak.at = Date.now();
+  if (clock.monotonic() < streak.at + (breaker.pauseMs ?? 30_000)) return true;
+  streak.at = clock.monotonic();
   return false;
 }
 
@@ -26,5 +27,5 @@ export function noteSuccess(model: Model): void {
 /** A refusal of one request does not count, or one user's input could switch the model off for all. */
 export function noteFailure(model: Model, status: number | undefined): void {
   if (status === 400 || status === 413 || status === 422) return;
-  streaks.set(model, { failures: (streaks.get(model)?.failures ?? 0) + 1, at: Date.now() });
+  streaks.set(model, { failures: (streaks.get(model)?.failures ?? 0) + 1, at: clock.monotonic() });
 }

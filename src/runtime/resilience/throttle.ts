@@ -1,3 +1,4 @@
+import { clock } from "../../core/clock.js";
 import { TSManusError } from "../../core/errors.js";
 import type { Model } from "../../core/model.js";
 
@@ -89,12 +90,12 @@ export class Throttle {
   settle(ticket: Ticket, tokens: number): void {
     if (this.#recent.has(ticket)) this.#tokens += tokens - ticket.tokens;
     ticket.tokens = tokens;
-    this.#isWary &&= Date.now() < this.#pausedUntil - SPACING_MS;
+    this.#isWary &&= clock.monotonic() < this.#pausedUntil - SPACING_MS;
     this.#serve();
   }
 
   pause(ms: number): void {
-    this.#pausedUntil = Math.max(this.#pausedUntil, Date.now() + ms);
+    this.#pausedUntil = Math.max(this.#pausedUntil, clock.monotonic() + ms);
     this.#isWary = true;
   }
 
@@ -102,7 +103,7 @@ export class Throttle {
     clearTimeout(this.#timer);
     for (const [tenant, line] of this.#lines) {
       const [waiter] = line as Iterable<Waiter> as [Waiter];
-      const now = Date.now();
+      const now = clock.monotonic();
       const waitMs = this.#freeAt(waiter.tokens, now) - now;
       if (waitMs > 0) {
         this.#timer = setTimeout(() => this.#serve(), waitMs);

@@ -1,17 +1,35 @@
 import type { Database, Statement } from "better-sqlite3";
+import { clock } from "../../core/clock.js";
 import type { RunQuery, RunRecord, StoredRun } from "../../core/store.js";
 import { indexFor, type RunIndex } from "../run-index.js";
 
 export interface RunRow {
   readonly record: string;
-  readonly lease_until: number | null;
+  readonly lease_until: string | number | null;
 }
 
 const SELECT = "SELECT record, lease_until FROM tsmanus_runs";
 
+/**
+ * A lease is its two ends on the machine's monotonic clock, so that setting the time neither ends nor extends it.
+ * With its start, one from before a reboot cannot seem to last for as long as the machine had been up.
+ */
+function newLease(leaseMs: number): string {
+  const from = clock.sinceBoot();
+  return JSON.stringify([from, from + leaseMs]);
+}
+
+function isRunning(lease: RunRow["lease_until"]): boolean {
+  // Format 1 has the end by the wall clock.
+  if (typeof lease !== "string") return (lease ?? 0) > clock.now();
+  const [from, until] = JSON.parse(lease) as [number, number];
+  const now = clock.sinceBoot();
+  return from <= now && now < until;
+}
+
 export function presentRun(row: RunRow): StoredRun {
   const record = JSON.parse(row.record) as RunRecord;
-  return { ...record, leased: record.owner !== undefined && (row.lease_until ?? 0) > Date.now() };
+  return { ...record, leased: record.owner !== undefined && isRunning(row.lease_until) };
 }
 
 /** Most runs pass only through the other two states, and so never touch the indexes that have this condition. */
@@ -54,13 +72,13 @@ export class RunTable {
   put(record: RunRecord, leaseMs: number | undefined): void {
     const { runId, tenant, user, sessionId, root, status, requests } = record.summary;
     const { wakeAt = null, blockedOn = null, owner = null } = record;
-    const leaseUntil = leaseMs ? Date.now() + leaseMs : null;
+    const leaseUntil = leaseMs ? newLease(leaseMs) : null;
     const facts = [Number(!!root), status, Number(requests.length > 0), wakeAt, blockedOn, owner, leaseUntil];
     this.#put.run(runId, tenant, user, sessionId, ...facts, JSON.stringify(record));
   }
 
   renew(owner: string, runIds: readonly string[], leaseMs: number): void {
-    this.#renew.run(Date.now() + leaseMs, owner, JSON.stringify(runIds));
+    this.#renew.run(newLease(leaseMs), owner, JSON.stringify(runIds));
   }
 
   list(query: RunQuery): StoredRun[] {

@@ -1,3 +1,4 @@
+import { clock } from "../../core/clock.js";
 import type { Tool } from "../../core/tool.js";
 import type { Guard } from "../execution.js";
 
@@ -22,17 +23,17 @@ export function breaker(): Guard {
     const { tenant } = host.info;
     const streak = streaksByTool.get(tool)?.get(tenant);
     if (streak && streak.failures >= limit) {
-      if (Date.now() < streak.until) {
+      if (clock.monotonic() < streak.until) {
         const cause = `${tool.name} is switched off for up to ${Math.ceil(pauseMs / 1000)} s, because it failed ${limit} times in a row`;
         return { status: "skipped", output: `Not run. ${cause}. Use another way, or say that it is unavailable.` };
       }
-      streak.until = Date.now() + pauseMs;
+      streak.until = clock.monotonic() + pauseMs;
     }
     const outcome = await next(execution);
     const status = facts.ran?.status;
     if (status === "error" || status === "unknown") {
       const streaks = streaksByTool.get(tool) ?? new Map<string, Streak>();
-      streaks.set(tenant, { failures: (streaks.get(tenant)?.failures ?? 0) + 1, until: Date.now() + pauseMs });
+      streaks.set(tenant, { failures: (streaks.get(tenant)?.failures ?? 0) + 1, until: clock.monotonic() + pauseMs });
       if (streaks.size > MAX_TENANTS) streaks.delete(streaks.keys().next().value as string);
       streaksByTool.set(tool, streaks);
     } else if (status) {

@@ -1,3 +1,4 @@
+import { clock } from "../../core/clock.js";
 import type { ToolOutcome } from "../../core/extension.js";
 import { canonicalJson, type Json } from "../../core/json.js";
 import { sha256 } from "../../core/text.js";
@@ -14,15 +15,20 @@ interface Cached {
   readonly sessionId: string;
   /** The session's count of writes when the call began. */
   readonly writes: number;
+  /** When the call began, by the wall clock and by the monotonic one. */
   readonly begunAt: number;
-  readonly expiresAt: number;
+  readonly since: number;
+  readonly ttlMs: number;
 }
 
 /** The journal tells of a session's writes even where another process made them. */
 function isFresh(cached: Cached, { host }: Execution): boolean {
-  if (cached.expiresAt <= Date.now()) return false;
+  const ageMs = clock.monotonic() - cached.since;
+  if (ageMs >= cached.ttlMs) return false;
   const { writes, lastWriteAt } = host.state;
-  return cached.sessionId === host.info.sessionId ? cached.writes === writes : cached.begunAt > lastWriteAt;
+  if (cached.sessionId === host.info.sessionId) return cached.writes === writes;
+  // The two differ if the wall clock has stepped, and the write may be from either side of the step.
+  return Math.min(cached.begunAt, Math.ceil(clock.now() - ageMs)) > lastWriteAt;
 }
 
 /** Reuses results of `read` tools that opt in, for the same tenant, user, agent, context, tool and input. */
@@ -55,7 +61,7 @@ export function resultCache(): Guard {
       facts.via = "cache";
       return cached.outcome;
     }
-    const begunAt = Date.now();
+    const [begunAt, since] = [clock.now(), clock.monotonic()];
     const { writes } = host.state;
     const outcome = await next(execution);
     results.delete(key);
@@ -66,8 +72,8 @@ export function resultCache(): Guard {
       !facts.images &&
       outcome.output.length <= MAX_RESULT_CHARS
     ) {
-      const expiresAt = begunAt + (typeof tool.cache === "object" ? tool.cache.ttlMs : DEFAULT_TTL_MS);
-      results.set(key, { outcome: Object.freeze(outcome), tenant, user, sessionId, writes, begunAt, expiresAt });
+      const ttlMs = typeof tool.cache === "object" ? tool.cache.ttlMs : DEFAULT_TTL_MS;
+      results.set(key, { outcome: Object.freeze(outcome), tenant, user, sessionId, writes, begunAt, since, ttlMs });
       if (results.size > MAX_RESULTS) results.delete(results.keys().next().value as string);
     }
     return outcome;

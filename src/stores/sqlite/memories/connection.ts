@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import Sqlite, { type Database, type Statement, type Transaction } from "better-sqlite3";
+import { clock } from "../../../core/clock.js";
 import { messageOf, TSManusError } from "../../../core/errors.js";
 import { openDatabase } from "../open.js";
 import { MemoryRows } from "./rows.js";
@@ -51,12 +52,12 @@ export class Connection {
 
   /** Runs `work` in a transaction, and waits for other writers without blocking the event loop. */
   async transact<T>(mode: "deferred" | "immediate", work: () => T): Promise<T> {
-    for (const deadline = Date.now() + PATIENCE_MS; ; await sleep(PAUSE_MS)) {
+    for (const deadline = clock.monotonic() + PATIENCE_MS; ; await sleep(PAUSE_MS)) {
       try {
         return this.#transaction[mode](work) as T;
       } catch (cause) {
         const busy = cause instanceof Sqlite.SqliteError && cause.code.startsWith("SQLITE_BUSY");
-        if (busy && Date.now() < deadline) continue;
+        if (busy && clock.monotonic() < deadline) continue;
         const message = `Cannot use the memories in ${this.#db.name}: ${messageOf(cause)}.`;
         throw new TSManusError("store_error", message, { cause, retryable: busy });
       }
@@ -69,8 +70,8 @@ export class Connection {
   }
 
   async emptyLog(): Promise<void> {
-    for (const deadline = Date.now() + PATIENCE_MS; !this.tryEmptyLog(); await sleep(PAUSE_MS)) {
-      if (Date.now() < deadline) continue;
+    for (const deadline = clock.monotonic() + PATIENCE_MS; !this.tryEmptyLog(); await sleep(PAUSE_MS)) {
+      if (clock.monotonic() < deadline) continue;
       const problem = `The memories are deleted, but ${this.#db.name} may still hold their bytes`;
       const advice = "Another connection keeps a transaction open. Erase again when it has ended.";
       throw new TSManusError("store_error", `${problem}. ${advice}`, { retryable: true });
