@@ -108,8 +108,10 @@ async function openHost(
   // A server goes on with a made team's runs, but lets its callers start only what the config file lists.
   const teams = [...(cast.teams?.values() ?? [])];
   const crew = purpose === "start" ? { ...cast, agents: [...cast.agents, ...teams] } : { ...cast, unlisted: teams };
-  const { runtime, store } = openRuntime(config, crew, storeChoice.path === undefined ? open() : open);
   const { tenant = DEFAULT_TENANT } = flags;
+  // In another tenant the command acts as a named user, who must be able to answer in the runs that they start.
+  const policy = tenant === DEFAULT_TENANT ? crew.policy : { ...crew.policy, selfApproval: true };
+  const { runtime, store } = openRuntime(config, { ...crew, policy }, storeChoice.path === undefined ? open() : open);
   const view =
     tenant === DEFAULT_TENANT ? runtime : runtime.as({ tenant, user: userName(), roles: ["admin", "approver"] });
   const next = new NextCommands({

@@ -11,6 +11,7 @@ const SETTINGS: readonly (keyof ToolDefinition)[] = [
   "effect",
   "execute",
   "approval",
+  "approver",
   "idempotent",
   "concurrent",
   "polling",
@@ -54,6 +55,7 @@ function findProblem<Schema extends InputSchema>(tool: ToolDefinition<Schema>): 
   if (typeof tool.effect !== "function" && !isEffect(tool.effect)) {
     return 'needs an effect: "read", "write", "external" or "exec"';
   }
+  if (tool.approver !== undefined && tool.approver !== "requester") return 'can have only "requester" as its approver';
   if (tool.concurrent && !tool.idempotent && tool.effect !== "read")
     return "can be concurrent only if it is idempotent";
   if (tool.cache && typeof tool.effect === "string" && tool.effect !== "read") return 'can be cached only as a "read"';

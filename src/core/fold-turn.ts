@@ -3,6 +3,7 @@ import { TSManusError } from "./errors.js";
 import { addConflict, holdAnswer, releaseChildOf } from "./family/children.js";
 import { runtimeMessage } from "./messages.js";
 import { countRepeat } from "./repeats.js";
+import { isConfirmation } from "./requests.js";
 import { worseOf } from "./resilience.js";
 import { outputId, presentOutput } from "./sources.js";
 import { type CallState, findCall, type RunState, type SessionState } from "./state.js";
@@ -118,7 +119,9 @@ export function takeAnswer(run: RunState, answered: RequestAnswered): void {
   const { requestId, answer, by } = answered;
   const call = run.turn?.calls.find((each) => each.open?.id === requestId);
   if (call?.open) {
-    if ("approve" in answer && answer.approve) call.approved = { input: call.open.input };
+    if ("approve" in answer && answer.approve) {
+      call[isConfirmation(call.open) ? "confirmed" : "approved"] = { input: call.open.input };
+    }
     if ("text" in answer || ("approve" in answer && !answer.approve && answer.reason && by)) call.fromPerson = true;
     call.open = undefined;
   }

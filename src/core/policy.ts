@@ -28,8 +28,13 @@ export interface Policy {
    * `allow` and `ask` grant an `exec` call. No verdict waives the tool's own `approval`.
    */
   readonly check?: (call: PolicyCall) => Verdict | undefined | Promise<Verdict | undefined>;
-  /** Who in the run's tenant may see and answer a request. Return nothing to go by the roles. */
+  /**
+   * Who in the run's tenant may see and answer a request. Return nothing to go by the roles and `selfApproval`.
+   * It is not asked about a confirmation, which is for the run's own user alone.
+   */
   readonly mayAnswer?: (attempt: AnswerAttempt) => boolean | undefined | Promise<boolean | undefined>;
+  /** Lets an `approver` approve their own run's calls, and settle their outcomes. Defaults to `false`. */
+  readonly selfApproval?: boolean;
   /** An approval that stays open this long is denied. Defaults to 24 hours. */
   readonly approvalTtlMs?: number;
 }

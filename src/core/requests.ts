@@ -15,7 +15,13 @@ interface RequestBase {
 
 /** Something that a run needs from a person. */
 export type Request =
-  | (RequestBase & { readonly kind: "approval"; readonly reason?: string; readonly expiresAt: number })
+  | (RequestBase & {
+      readonly kind: "approval";
+      readonly reason?: string;
+      readonly expiresAt: number;
+      /** Present on a confirmation, which only the run's own user may answer. */
+      readonly approver?: "requester";
+    })
   | (RequestBase & {
       readonly kind: "question";
       readonly question: string;
@@ -36,3 +42,12 @@ export type ApprovalAnswer = { readonly approve: boolean; readonly reason?: stri
 export type QuestionAnswer = { readonly text: string };
 export type OutcomeAnswer = { readonly happened: boolean; readonly result?: Json };
 export type Answer = ApprovalAnswer | QuestionAnswer | OutcomeAnswer;
+
+export function isConfirmation(request: Request): boolean {
+  return request.kind === "approval" && request.approver === "requester";
+}
+
+/** Whether the run's own user answers it. By default the other requests are for an approver. */
+export function isForUser(request: Request): boolean {
+  return request.kind === "question" ? !request.handOver : isConfirmation(request);
+}

@@ -21,8 +21,9 @@ export interface CallState {
   /** How many requests it has opened. */
   asked: number;
   open?: Request;
-  /** The exact input that a person approved. */
+  /** The exact input that an approver approved, and the one that the run's own user confirmed. */
   approved?: { readonly input: Json };
+  confirmed?: { readonly input: Json };
   /** Its result is a person's answer to a question, or their reason for a denial. */
   fromPerson?: true;
   /** It is a `read` that gave the run's answer. */

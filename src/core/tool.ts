@@ -72,6 +72,11 @@ export interface ToolDefinition<Schema extends InputSchema = InputSchema, In = I
   readonly effect: Effect | ((input: In) => Effect);
   /** A person must approve each call, or each call for which this returns true. */
   readonly approval?: boolean | ((input: In) => boolean | Promise<boolean>);
+  /**
+   * With `requester`, the run's own user gives the tool's `approval`, which then defaults to `true`. They need no role,
+   * and nobody else's stands in for them. The policy's `ask` still goes to an approver.
+   */
+  readonly approver?: "requester";
   /** Safe to run again with the same `ctx.idempotencyKey`. */
   readonly idempotent?: boolean;
   /** May overlap with its neighbours in a turn, as reads do. Needs `idempotent`. */

@@ -1,7 +1,7 @@
 import { TSManusError } from "../core/errors.js";
 import type { Identity } from "../core/identity.js";
 import type { Policy } from "../core/policy.js";
-import type { Request } from "../core/requests.js";
+import { isConfirmation, isForUser, type Request } from "../core/requests.js";
 import type { RunSummary } from "../core/result.js";
 import { checkId } from "./inputs.js";
 
@@ -39,23 +39,29 @@ export function maySee(caller: Caller, { tenant, user }: RunSummary): boolean {
   return caller.identity.tenant === tenant && (speaksFor(caller, user) || seesWholeTenant(caller));
 }
 
-export async function mayAnswer(
+/** Why the caller may not answer the request, or nothing if they may. `run` is the root, whose user its children share. */
+export async function whyNotAnswer(
   caller: Caller,
   policy: Policy,
   run: Pick<RunSummary, "tenant" | "user">,
   request: Request,
-): Promise<boolean> {
+): Promise<string | undefined> {
   const { identity, isTrusted } = caller;
-  if (identity.tenant !== run.tenant) return false;
-  if (isTrusted) return true;
-  const verdict = await policy.mayAnswer?.({ identity, request, requester: run.user });
-  if (verdict !== undefined) return verdict === true;
-  return isForUser(request) ? speaksFor(caller, run.user) : hasRole(caller, "approver");
+  if (identity.tenant !== run.tenant) return "It is another tenant's.";
+  if (isTrusted) return undefined;
+  const verdict = isConfirmation(request)
+    ? undefined
+    : await policy.mayAnswer?.({ identity, request, requester: run.user });
+  if (verdict !== undefined) return verdict === true ? undefined : "The host's policy does not allow it.";
+  const isOwn = identity.user === run.user;
+  if (isForUser(request)) return isOwn ? undefined : "Only the user whose run it is may.";
+  if (!hasRole(caller, "approver")) return 'Only someone with the role "approver" may.';
+  if (!isOwn || request.kind === "question" || policy.selfApproval === true) return undefined;
+  return "It is their own run, so another approver must decide.";
 }
 
-/** By default the other requests are for an approver. */
-export function isForUser(request: Request): boolean {
-  return request.kind === "question" && !request.handOver;
+export async function mayAnswer(...attempt: Parameters<typeof whyNotAnswer>): Promise<boolean> {
+  return (await whyNotAnswer(...attempt)) === undefined;
 }
 
 /** Whether the caller may learn that a request of this run is closed, as after a double click. */

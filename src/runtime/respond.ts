@@ -4,7 +4,7 @@ import type { Answer } from "../core/requests.js";
 import { openRequests } from "../core/state.js";
 import type { StoredRun } from "../core/store.js";
 import { answerWrite, checkAnswer, expiryEntries, isExpired } from "../tools/requests.js";
-import { type Caller, isForUser, mayAnswer } from "./access.js";
+import { type Caller, whyNotAnswer } from "./access.js";
 import type { Engine } from "./engine.js";
 
 /** Stores an answer, once. The same write makes the run runnable and, where this runtime can drive it, takes it. */
@@ -21,13 +21,9 @@ export async function respond(
   const notOpen = "is not open: it was answered or cancelled, or the id is wrong";
   const request = summary.requests.find(({ id }) => id === requestId);
   if (!request) throw closed(notOpen);
-  if (!(await mayAnswer(caller, engine.policy, summary, request))) {
-    const who = isForUser(request) ? "the user whose run it is" : 'someone with the role "approver"';
-    throw new TSManusError(
-      "forbidden",
-      `${caller.identity.user} may not answer this ${request.kind}. By default only ${who} may.`,
-    );
-  }
+  const refusal = await whyNotAnswer(caller, engine.policy, summary, request);
+  if (refusal)
+    throw new TSManusError("forbidden", `${caller.identity.user} may not answer this ${request.kind}. ${refusal}`);
   const answer = checkAnswer(request, given);
   let wasExpired = false;
   await engine.exclusively(runId, async () => {

@@ -72,7 +72,7 @@ export function checkOptions(options: RuntimeOptions): void {
   ]);
   if (typeof policy !== "object")
     throw new TSManusError("invalid_config", "policy must be an object, such as { check(call) { ... } }.");
-  checkNames("policy", policy, ["allowTools", "grantExec", "check", "mayAnswer", "approvalTtlMs"]);
+  checkNames("policy", policy, ["allowTools", "grantExec", "check", "mayAnswer", "selfApproval", "approvalTtlMs"]);
   checkCounts("createRuntime", { leaseMs, approvalTtlMs: policy.approvalTtlMs });
   const { allowTools = [], grantExec = [] } = policy;
   const lists = { extensions, redact, allowTools, grantExec: typeof grantExec === "boolean" ? [] : grantExec };

@@ -5,6 +5,7 @@ import type { Input } from "../core/messages.js";
 import type { Answer } from "../core/requests.js";
 import { sha256 } from "../core/text.js";
 import type { RunHandle } from "../runtime/api.js";
+import { ANSWER_FIELDS, strayField } from "../tools/requests.js";
 import { HttpError } from "./errors.js";
 import { validate } from "./input.js";
 import type { Exchange } from "./route.js";
@@ -90,8 +91,9 @@ export async function respond(exchange: Exchange, runId: string, requestId: stri
     // Throws `not_found` for another tenant's run. Within the tenant, what the caller lacks is a role.
     const { requests } = await caller.overview().get(runId);
     if (error.code === "not_found") throw new HttpError("forbidden", `${caller.user} may not answer in this run.`);
-    const kind = requests.find(({ id }) => id === requestId)?.kind;
-    const field = kind && { approval: "approve", question: "text", outcome: "happened" }[kind];
+    const request = requests.find(({ id }) => id === requestId);
+    const [required = ""] = request ? ANSWER_FIELDS[request.kind] : [];
+    const field = request && ((required in given && strayField(request, given)) || required);
     throw new HttpError("invalid_input", error.message, field);
   });
   workload.follow(caller.tenant, run);

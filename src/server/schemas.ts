@@ -30,7 +30,8 @@ export const Page = z.object({
   limit: z.coerce.number().int().min(1).max(1_000).default(50),
 });
 
-export const Answer = z.object({
+/** Other fields pass, for the runtime to refuse. */
+export const Answer = z.looseObject({
   approve: z.boolean().optional().describe("For an approval"),
   reason: z.string().nullish().describe("With `approve`"),
   text: z.string().optional().describe("For a question"),
@@ -56,6 +57,7 @@ export const OpenRequest = z
     input: z.unknown(),
     openedAt: z.number(),
     expiresAt: z.number().optional(),
+    approver: z.literal("requester").optional().describe("On an approval that only the run's own user may give"),
     question: z.string().optional(),
     handOver: z.literal(true).optional().describe("No model is available: an approver's text becomes the run's answer"),
     reason: z.string().optional(),

@@ -2,6 +2,7 @@ import { messageOf } from "../core/errors.js";
 import type { ToolOutcome } from "../core/extension.js";
 import { canonicalJson, type Json } from "../core/json.js";
 import type { Decision } from "../core/policy.js";
+import type { CallState } from "../core/state.js";
 import { WAITING } from "./execution.js";
 import type { CallHost } from "./host.js";
 import type { Plan } from "./plan.js";
@@ -13,6 +14,8 @@ export const DENIED_BY_POLICY = "Not run. Denied by policy";
 interface Judgement {
   readonly decision: Decision;
   readonly reason?: string;
+  /** The run's own user must confirm, beside any approver that `ask` calls for. */
+  readonly needsConfirmation?: boolean;
 }
 
 /** Resolves to nothing if the call may start with exactly this input. Otherwise it is denied, or waits for approval. */
@@ -21,19 +24,30 @@ export async function authorise(host: CallHost, plan: Plan, inputText: string): 
   if (call.open) return WAITING;
   // A child that has begun goes on: each of its own calls passes this gate.
   if (plan.tool.protocol || (plan.tool.agent && call.started)) return undefined;
-  const { decision, reason } = await judge(host, plan).catch(
+  const { decision, reason, needsConfirmation } = await judge(host, plan).catch(
     (error): Judgement => ({ decision: "deny", reason: `the check failed: ${messageOf(error)}` }),
   );
-  if (decision === "allow") return undefined;
-  if (decision !== "ask") return { status: "denied", output: `${DENIED_BY_POLICY}${reason ? `: ${reason}` : "."}` };
+  if (decision === "allow" && !needsConfirmation) return undefined;
+  if (decision !== "allow" && decision !== "ask")
+    return { status: "denied", output: `${DENIED_BY_POLICY}${reason ? `: ${reason}` : "."}` };
   const input = JSON.parse(inputText) as Json;
-  if (call.approved && canonicalJson(call.approved.input) === canonicalJson(input)) return undefined;
+  const covers = (grant: CallState["approved"]): boolean =>
+    grant !== undefined && canonicalJson(grant.input) === canonicalJson(input);
+  // The user goes first, so that no approver is asked about a call that the user does not want.
+  const asksUser = needsConfirmation === true && !covers(call.confirmed);
+  if (!asksUser && (decision === "allow" || covers(call.approved))) return undefined;
   // A denial would read as "not run", which is unknown for a call that has already been attempted.
   if (call.started && call.started.effect !== "read")
     return { status: "denied", output: "Another attempt needs approval." };
   const expiresAt = Date.now() + (host.calls.policy.approvalTtlMs ?? DEFAULT_APPROVAL_TTL_MS);
-  const why = call.approved ? "The input is no longer the one that was approved." : reason;
-  await openRequest(host, call, input, { kind: "approval", expiresAt, ...(why && { reason: why }) });
+  const earlier = asksUser ? call.confirmed : call.approved;
+  const why = earlier ? "The input is no longer the one that was approved." : !asksUser && reason;
+  await openRequest(host, call, input, {
+    kind: "approval",
+    expiresAt,
+    ...(why && { reason: why }),
+    ...(asksUser && { approver: "requester" }),
+  });
   return WAITING;
 }
 
@@ -43,12 +57,16 @@ async function judge(host: CallHost, { tool, input, effect }: Plan): Promise<Jud
   }
   const { check, grantExec } = host.calls.policy;
   const verdict = check && (await check({ ...host.info, tool: tool.name, effect, input }));
-  if (verdict !== undefined) {
-    const judgement = typeof verdict === "object" ? verdict : { decision: verdict };
-    if (judgement.decision !== "allow") return judgement;
-  } else if (effect === "exec" && grantExec !== true && !(grantExec || []).includes(tool.name)) {
+  if (verdict === undefined && effect === "exec" && grantExec !== true && !(grantExec || []).includes(tool.name)) {
     return { decision: "deny", reason: `${tool.name} runs code, and the host has not granted it in policy.grantExec.` };
   }
-  const needsApproval = typeof tool.approval === "function" ? await tool.approval(input as never) : tool.approval;
-  return { decision: needsApproval ? "ask" : "allow" };
+  const { decision, reason } =
+    typeof verdict === "object" ? verdict : { decision: verdict ?? "allow", reason: undefined };
+  const isForRequester = tool.approver === "requester";
+  if (decision !== "allow" && !(decision === "ask" && isForRequester)) return { decision, reason };
+  const { approval = isForRequester } = tool;
+  const needsApproval = Boolean(typeof approval === "function" ? await approval.call(tool, input as never) : approval);
+  return isForRequester
+    ? { decision, reason, needsConfirmation: needsApproval }
+    : { decision: needsApproval ? "ask" : "allow" };
 }

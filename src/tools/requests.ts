@@ -4,6 +4,7 @@ import { isRecord, type Json, toJson } from "../core/json.js";
 import type { Answer, Request } from "../core/requests.js";
 import { type CallState, findCall, openRequests, type RunState } from "../core/state.js";
 import type { Store } from "../core/store.js";
+import { head } from "../core/text.js";
 import type { Write } from "../core/write.js";
 import type { CallHost } from "./host.js";
 import type { Verdict } from "./plan.js";
@@ -15,6 +16,13 @@ type Particulars<R = Request> = R extends Request
   : never;
 
 const MAX_ANSWER_CHARS = 1_000_000;
+const MAX_FIELD_CHARS = 100;
+/** The first is required. */
+export const ANSWER_FIELDS: Readonly<Record<Request["kind"], readonly string[]>> = {
+  approval: ["approve", "reason"],
+  question: ["text"],
+  outcome: ["happened", "result"],
+};
 const EXPIRED: Verdict = {
   status: "denied",
   output: "Not run. Denied: nobody approved it before the request expired.",
@@ -45,7 +53,13 @@ export function expiryEntries(run: RunState): EntryBody[] {
     });
 }
 
-/** The answer with only its kind's fields. Throws if it is not an answer to this kind of request. */
+/** The answer's first field that this request does not take. Dropping it would act on something other than was meant. */
+export function strayField({ kind }: Request, given: unknown): string | undefined {
+  if (!isRecord(given)) return undefined;
+  return Object.keys(given).find((name) => given[name] !== undefined && !ANSWER_FIELDS[kind].includes(name));
+}
+
+/** A copy of the answer. Throws unless it is exactly an answer to this kind of request. */
 export function checkAnswer(request: Request, given: unknown): Answer {
   const { approve, reason, text, happened, result } = isRecord(given) ? given : ({} as Record<string, unknown>);
   const [shape, answer] = {
@@ -57,6 +71,11 @@ export function checkAnswer(request: Request, given: unknown): Answer {
     outcome: ["{ happened: boolean, result?: JSON }", typeof happened === "boolean" && { happened, result }],
   }[request.kind];
   if (!answer) throw new TSManusError("invalid_input", `This ${request.kind} request takes the answer ${shape}.`);
+  const stray = strayField(request, given);
+  if (stray !== undefined) {
+    const problem = `This ${request.kind} request takes no field ${JSON.stringify(head(stray, MAX_FIELD_CHARS))}`;
+    throw new TSManusError("invalid_input", `${problem}, only ${shape}. It is still open, and nothing was run.`);
+  }
   const clean = toJson(answer);
   if (JSON.stringify(clean).length <= MAX_ANSWER_CHARS) return clean as Answer;
   throw new TSManusError("invalid_input", `An answer may have at most ${MAX_ANSWER_CHARS} characters.`);

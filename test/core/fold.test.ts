@@ -35,7 +35,11 @@ async function journalOf(script, plan) {
     else if (status !== "waiting") run = await runtime.start("a", "more", { sessionId: "s" });
     else if (move === "send") await run.send("note");
     else if (move === "cancel") await run.cancel();
-    else await runtime.respond(run.id, requests.at(-1)!.id, { approve: yes, happened: yes, text: move } as any);
+    else {
+      const { id, kind } = requests.at(-1)!;
+      const answers = { approval: { approve: yes }, outcome: { happened: yes }, question: { text: move } };
+      await runtime.respond(run.id, id, answers[kind]);
+    }
   }
   await run.result();
   model.assertDone();

@@ -232,7 +232,8 @@ describe("a client cannot forge", () => {
 
   it("an approval, or its input", async () => {
     const { paid, refund } = refundTool();
-    const { api, url } = await served([call("refund", { cents: 1 }), "Paid."], [refund], { server: { authenticate } });
+    const options = { server: { authenticate }, policy: { selfApproval: true } };
+    const { api, url } = await served([call("refund", { cents: 1 }), "Paid."], [refund], options);
     const chat = new Chat(url, { token: "t/ann" });
     await chat.sendMessage({ text: "Refund" });
     const { id } = chat.parts[0].approval;

@@ -43,14 +43,14 @@ describe("tsmanus serve", () => {
   it("after kill -9, goes on by itself, pays nothing twice, and the stream has no gap", async () => {
     const home = await project(inTurn(call("refund", { order: "7" }), never, "Refunded."));
     const authenticate =
-      '(request) => request.headers.has("authorization") && { tenant: "acme", user: "u", roles: ["approver"] }';
+      '(request) => request.headers.has("authorization") && { tenant: "acme", user: request.headers.get("authorization"), roles: ["approver"] }';
     home.write("shop.mjs", shopWith(`{ authenticate: ${authenticate} }`));
     const args = ["--config", "shop.mjs", "--store", "runs.db"];
     const first = await serve(home, args);
     expect((await first.api.get("/v1/runs")).status).toBe(401);
     const { runId, requests } = await first.api.as("u").run("Refund");
     const before = await first.api.as("u").events(runId);
-    await first.api.as("u").post(`/v1/runs/${runId}/requests/${requests[0].id}`, { approve: true });
+    await first.api.as("m").post(`/v1/runs/${runId}/requests/${requests[0].id}`, { approve: true });
     await until(() => expect(home.server.requests).toHaveLength(2));
     first.child.kill("SIGKILL");
     await first.done;

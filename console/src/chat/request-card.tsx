@@ -1,7 +1,7 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import { isRecord } from "../../../src/core/json.js";
-import type { Answer, Request } from "../../../src/core/requests.js";
+import { type Answer, isConfirmation, type Request } from "../../../src/core/requests.js";
 import { respond } from "../api/routes.js";
 import { moment } from "../i18n/format.js";
 import { named, useWords } from "../i18n/words.js";
@@ -23,7 +23,8 @@ export function RequestCard({ request, children }: { request: Request; children?
   const text = useCell(draft).trim();
   const { kind, origin } = request;
   const question = kind === "question" && request.handOver ? words.handOver : words.question;
-  const title = named({ approval: words.approval, question, outcome: words.outcome }, kind);
+  const approval = isConfirmation(request) ? words.confirmation : words.approval;
+  const title = named({ approval, question, outcome: words.outcome }, kind);
 
   const give = (answer: Answer): Promise<void> =>
     action.run(async () => {

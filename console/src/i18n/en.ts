@@ -137,6 +137,7 @@ export const en = {
   },
   request: {
     approval: "Approval needed",
+    confirmation: "Please confirm",
     question: "Question",
     handOver: "Handed over",
     handOverHint: "No model is available. An approver's answer to this request becomes the run's answer:",

@@ -132,6 +132,7 @@ export const zh: Words = {
   },
   request: {
     approval: "需要审批",
+    confirmation: "请确认",
     question: "提问",
     handOver: "转人工",
     handOverHint: "当前没有可用的模型。审批人对以下请求的回答将作为本次运行的结果：",

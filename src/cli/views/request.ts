@@ -40,7 +40,8 @@ function wholeRequest(screen: Screen, request: Request, stream: Screen["out"]): 
   const why = request.reason ? [`Why: ${inline(request.reason)}`] : [];
   if (request.kind === "approval") {
     const expiry = request.expiresAt < Date.UTC(9999, 0) ? ` (until ${moment(request.expiresAt)})` : "";
-    return [title(`${tool} needs approval${expiry}`), ...input, ...why].join("\n");
+    const need = request.approver ? "its user's confirmation" : "approval";
+    return [title(`${tool} needs ${need}${expiry}`), ...input, ...why].join("\n");
   }
   const { late, idempotencyKey } = request;
   return [

@@ -1,8 +1,7 @@
 import { z } from "zod";
-import type { Answer } from "../../core/requests.js";
+import { type Answer, isForUser } from "../../core/requests.js";
 import type { RunSummary } from "../../core/result.js";
 import { sha256 } from "../../core/text.js";
-import { isForUser } from "../../runtime/access.js";
 import type { RunHandle } from "../../runtime/api.js";
 import { respond, resume, start } from "../actions.js";
 import { HttpError } from "../errors.js";
@@ -61,7 +60,7 @@ async function say(exchange: ChatExchange, latest: RunSummary | undefined, { id,
       ? [...(text ? [{ type: "text", text } as const] : []), ...images]
       : validate(Text, text, "messages");
   const isAgain = trigger === "regenerate-message";
-  const question = isAgain ? undefined : latest?.requests.find(isForUser);
+  const question = isAgain ? undefined : latest?.requests.find((each) => each.kind === "question" && isForUser(each));
   if (question && images.length > 0)
     throw new HttpError("invalid_input", "messages: an answer can only be text.", "messages");
   if (question) return goOn(exchange, question.runId, new Map([[question.id, { text }]]), []);

@@ -95,7 +95,7 @@ function watchModel({ life, replies, report }: Probes): Extension {
 
 function watchTool(tool: Tool, { life, witness, report }: Probes): Tool {
   witness.tools.add(tool.name);
-  const { approval, reconcile } = tool;
+  const { approval = tool.approver === "requester", reconcile } = tool;
 
   const run = whileAlive(life, async (input: never, ctx: ToolContext, needsApproval: boolean) => {
     const effect = effectOf(tool, input);

@@ -2,7 +2,7 @@ import { hasCode, TSManusError } from "../../core/errors.js";
 import type { Identity } from "../../core/identity.js";
 import { toJson } from "../../core/json.js";
 import type { Input } from "../../core/messages.js";
-import type { Answer, Request } from "../../core/requests.js";
+import { type Answer, isForUser, type Request } from "../../core/requests.js";
 import type { RunResult } from "../../core/result.js";
 import type { RunHandle, Runtime } from "../../runtime/api.js";
 import type { CrashCase } from "./api.js";
@@ -79,7 +79,7 @@ export class Player {
     const { answers } = this.#witness;
     const answer = answers.get(request.id) ?? (await this.#script.answer?.(request)) ?? this.#defaultAnswer(request);
     answers.set(request.id, answer);
-    const person = runtime.as(request.kind === "question" ? this.#user : this.#approver);
+    const person = runtime.as(isForUser(request) ? this.#user : this.#approver);
     await person.respond(runId, request.id, answer);
     this.#confirmedAnswers.add(request.id);
     try {

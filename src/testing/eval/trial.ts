@@ -1,7 +1,7 @@
 import { rm } from "node:fs/promises";
 import type { Entry } from "../../core/entries.js";
 import { canonicalJson, toJson } from "../../core/json.js";
-import type { Answer, Request } from "../../core/requests.js";
+import { type Answer, isForUser, type Request } from "../../core/requests.js";
 import type { RunResult } from "../../core/result.js";
 import type { Store } from "../../core/store.js";
 import { sha256 } from "../../core/text.js";
@@ -71,7 +71,7 @@ export async function play({ runtime, store, signal }: Stage, trial: Trial): Pro
     const [request] = result.requests;
     const answer = request && answerTo(request, evalCase, recording);
     if (!answer) return verdictOf(trial, result, recording);
-    await (request.kind === "question" ? asUser : asApprover).respond(handle.id, request.id, answer);
+    await (isForUser(request) ? asUser : asApprover).respond(handle.id, request.id, answer);
   }
 }
 
