@@ -119,7 +119,10 @@ async function openHost(
     store: flags.store && storeChoice.name,
     config: flags.config && config.path,
     mcp: flags.mcp?.map((file) => resolve(file)),
-    model: cast.local?.setting ?? flags.model,
+    // Which local model is used is known only once it is ready.
+    get model(): string | undefined {
+      return cast.local?.setting ?? flags.model;
+    },
   });
   return { screen, flags, config, cast, servers, runtime, view, tenant, store, storeChoice, protect, next };
 }

@@ -20,11 +20,13 @@ test("with no model set, run downloads the local one, and its printed command go
   expect(hub.requests).toHaveLength(downloads);
 }, 180_000);
 
-test("a download that is refused is one line, and starts no run", async () => {
+test("a download that is refused ends in one line of error, and starts no run", async () => {
   const p = await project();
   const { url } = await listen((_request, response) => response.writeHead(403).end());
   const { code, stderr } = await p.run(["run", "go"], { env: { ...NO_MODEL, HF_ENDPOINT: url } });
-  expect(stderr).toMatch(/^Using the local model .*\nerror: Cannot download .*403.*ARK_API_KEY\.\n$/);
+  expect(stderr).toMatch(
+    /^Using the local model .*\n.*refuses Qwen3-4B.*\nerror: Cannot download .*403.*ARK_API_KEY\.\n$/,
+  );
   expect(code).toBe(2);
   expect(await p.json(["runs"])).toEqual([]);
 });

@@ -1,12 +1,11 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
-import { join } from "node:path";
 import { clock } from "../../core/clock.js";
 import { messageOf } from "../../core/errors.js";
 import type { Model } from "../../core/model.js";
-import { DEFAULT_LOCAL_MODEL } from "../../models/local/index.js";
+import { cachedDefault, DEFAULT_LOCAL_MODEL } from "../../models/local/choice.js";
 import { loadLlamaCpp } from "../../models/local/llama-cpp.js";
-import { defaultCacheDir, parseSource } from "../../models/local/source.js";
+import { defaultCacheDir, parseSource, pathOf } from "../../models/local/source.js";
 import type { Diagnosis } from "../../toolkit/diagnose.js";
 import { EXIT } from "../exit.js";
 import type { Flags } from "../flags.js";
@@ -69,9 +68,9 @@ async function ping(model: Model): Promise<Diagnosis> {
 /** Loads a model that is on this machine, and downloads nothing. */
 async function diagnoseLocal(local: LocalChoice | undefined): Promise<Diagnosis> {
   await loadLlamaCpp();
-  const source = parseSource(local?.source ?? DEFAULT_LOCAL_MODEL.model);
+  const source = parseSource(local?.source ?? cachedDefault(undefined) ?? DEFAULT_LOCAL_MODEL.model);
   const cache = defaultCacheDir(process.env, process.platform, homedir());
-  if (source.kind === "hub" && !existsSync(join(cache, source.repo, source.file))) {
+  if (source.kind === "hub" && !existsSync(pathOf(source, cache))) {
     return { ok: true, detail: `${source.name} will be downloaded on first use, into ${cache}.` };
   }
   await local?.model.prepare().finally(() => local.model.close());

@@ -1,5 +1,6 @@
 import type { ChatModelFunctions, ChatWrapper, LlamaModel, LlamaTextValue } from "node-llama-cpp";
 import type { LlamaCpp } from "./llama-cpp.js";
+import { isSmolLm3Template, smolLm3Wrapper } from "./smollm3.js";
 
 /** A noncharacter, which marks where text must be cut before it is tokenised. The model never sees it. */
 const CUT = "\uFDD0";
@@ -45,6 +46,7 @@ export class ChatFormat {
 
 function chooseWrapper(cpp: LlamaCpp, model: LlamaModel, reasoning: boolean): ChatWrapper {
   const template = model.fileInfo.metadata.tokenizer?.chat_template ?? "";
+  if (isSmolLm3Template(template)) return smolLm3Wrapper(cpp, reasoning);
   const qwen = !reasoning && template.includes("enable_thinking") ? ({ thoughts: "discourage" } as const) : {};
   const wrapper = cpp.resolveChatWrapper(model, {
     warningLogs: false,

@@ -3,11 +3,10 @@ import type { Llama, LlamaContext, LlamaModel } from "node-llama-cpp";
 import { messageOf, TSManusError } from "../../core/errors.js";
 import type { ModelReply, ModelRequest } from "../../core/model.js";
 import { ChatFormat } from "./chat-format.js";
+import type { ModelChoice } from "./choice.js";
 import { type Generator, generate } from "./generate.js";
 import { loadLlamaCpp } from "./llama-cpp.js";
-import { modelFile } from "./model-file.js";
 import type { DownloadProgress, LocalModelOptions } from "./options.js";
-import type { Source } from "./source.js";
 import { DEFAULT_WINDOW, outputCap } from "./window.js";
 
 const DEFAULT_TEMPERATURE = 0.3;
@@ -21,7 +20,7 @@ export interface Engine {
 }
 
 export async function loadEngine(
-  source: Source,
+  choice: ModelChoice,
   options: LocalModelOptions,
   signal: AbortSignal,
   pulse: () => void,
@@ -32,7 +31,7 @@ export async function loadEngine(
     pulse();
     options.onProgress?.(progress);
   };
-  const modelPath = await modelFile(source, options.cacheDir, { signal, onProgress });
+  const modelPath = await choice.file({ signal, onProgress });
 
   let model: LlamaModel | undefined;
   try {

@@ -1,10 +1,10 @@
 import { TSManusError } from "../../core/errors.js";
 import type { Model, ModelReply, ModelRequest } from "../../core/model.js";
 import { checkCounts, checkNames } from "../../core/settings.js";
+import { ModelChoice } from "./choice.js";
 import type { Engine } from "./engine.js";
 import type { LocalModelOptions } from "./options.js";
 import { Queue } from "./queue.js";
-import { parseSource } from "./source.js";
 import { DEFAULT_WINDOW, outputCap } from "./window.js";
 
 export type { DownloadProgress, LocalModelOptions } from "./options.js";
@@ -15,19 +15,13 @@ export interface LocalModel extends Model {
   close(): Promise<void>;
 }
 
-export const DEFAULT_LOCAL_MODEL: { readonly name: string; readonly model: string; readonly bytes: number } = {
-  name: "Qwen3-4B",
-  model: "hf:Qwen/Qwen3-4B-GGUF/Qwen3-4B-Q4_K_M.gguf",
-  bytes: 2_497_280_256,
-};
-
 /** Loading from a slow disk, or one batch of a prompt on a busy CPU, can take minutes. */
 const IDLE_MS = 600_000;
 
-/** A model that runs in this process, on node-llama-cpp. Nothing is read or loaded until its first use. */
+/** A model that runs in this process, on node-llama-cpp. Nothing is downloaded or loaded until its first use. */
 export function localModel(options: LocalModelOptions = {}): LocalModel {
   checkOptions(options);
-  const source = parseSource(options.model ?? DEFAULT_LOCAL_MODEL.model);
+  const choice = new ModelChoice(options);
   const queue = new Queue();
   let engine: Engine | undefined;
   let window = options.contextWindow ?? DEFAULT_WINDOW;
@@ -35,13 +29,15 @@ export function localModel(options: LocalModelOptions = {}): LocalModel {
   async function ready(signal: AbortSignal): Promise<Engine> {
     if (engine) return engine;
     const { loadEngine } = await import("./engine.js");
-    engine = await loadEngine(source, options, signal, queue.pulse);
+    engine = await loadEngine(choice, options, signal, queue.pulse);
     window = engine.window;
     return engine;
   }
 
   return {
-    id: `local:${source.name}`,
+    get id(): string {
+      return `local:${choice.source.name}`;
+    },
     systemPrompt: options.systemPrompt,
     vision: false,
     rateLimit: options.rateLimit,
@@ -83,6 +79,7 @@ function checkOptions(options: LocalModelOptions): void {
     "systemPrompt",
     "rateLimit",
     "onProgress",
+    "onFallback",
   ]);
   checkCounts("localModel", { contextWindow }, 256);
   checkCounts("localModel", { maxOutputTokens, threads });

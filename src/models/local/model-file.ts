@@ -1,16 +1,14 @@
 import { existsSync } from "node:fs";
 import { open } from "node:fs/promises";
-import { homedir } from "node:os";
-import { resolve } from "node:path";
 import { messageOf, TSManusError } from "../../core/errors.js";
-import { type DownloadOptions, download } from "./download.js";
-import { defaultCacheDir, hubUrl, type Source } from "./source.js";
+import { download, type TransferOptions } from "./download.js";
+import { hubUrl, pathOf, type Source } from "./source.js";
 
-/** The path of the model's file, which is downloaded first where it has to be. */
+/** The path of the model's file, which is downloaded or converted first where it has to be. */
 export async function modelFile(
   source: Source,
   cacheDir: string | undefined,
-  options: Pick<DownloadOptions, "signal" | "onProgress">,
+  options: TransferOptions,
 ): Promise<string> {
   if (source.kind === "file") {
     await checkGguf(source.path).catch((error: NodeJS.ErrnoException) => {
@@ -20,17 +18,20 @@ export async function modelFile(
     return source.path;
   }
 
-  const path = resolve(cacheDir ?? defaultCacheDir(process.env, process.platform, homedir()), source.repo, source.file);
+  const path = pathOf(source, cacheDir);
   if (existsSync(path)) return path;
   const url = hubUrl(source, process.env.HF_ENDPOINT);
   try {
-    await download(url, path, { ...options, check: checkGguf });
+    if (source.converted) await (await import("./convert/index.js")).convert(source.repo, path, options);
+    else await download(url, path, { ...options, check: checkGguf });
     return path;
   } catch (error) {
     options.signal.throwIfAborted();
+    if (error instanceof TSManusError) throw error;
+    const what = source.converted ? source.repo : `${source.repo}/${source.file}`;
     throw new TSManusError(
       "model_error",
-      `Cannot download ${source.repo}/${source.file} from ${url.host}: ${messageOf(error)}. Set HF_ENDPOINT to a ` +
+      `Cannot download ${what} from ${url.host}: ${messageOf(error)}. Set HF_ENDPOINT to a ` +
         "mirror, use a GGUF file (--model local:PATH), or set a provider's key such as ARK_API_KEY.",
       { cause: error },
     );

@@ -5,10 +5,15 @@ export interface DownloadProgress {
   readonly downloaded: number;
   /** In bytes, or 0 where the server does not say. */
   readonly total: number;
+  /** The size of the GGUF file that is made, where the download is a checkpoint. Only that file is kept. */
+  readonly convertedSize?: number;
 }
 
 export interface LocalModelOptions {
-  /** The path of a GGUF file, or `hf:owner/repo/file.gguf`. Defaults to Qwen3-4B. */
+  /**
+   * The path of a GGUF file, `hf:owner/repo/file.gguf`, or `hf:owner/repo` for a safetensors checkpoint.
+   * Defaults to Qwen3-4B, or to SmolLM3-3B where the hub refuses that.
+   */
   model?: string;
   /** Where downloads are kept. Defaults to `tsmanus/models` in the user's cache folder. */
   cacheDir?: string;
@@ -25,6 +30,8 @@ export interface LocalModelOptions {
   /** Placed before the instructions of every agent that uses this model. */
   systemPrompt?: string;
   rateLimit?: Model["rateLimit"];
-  /** Called only while a file is being downloaded. */
+  /** Called before the first weights are fetched, and then as they arrive. */
   onProgress?: (progress: DownloadProgress) => void;
+  /** Gets a sentence for the user when SmolLM3-3B takes the default model's place. Defaults to a process warning. */
+  onFallback?: (notice: string) => void;
 }

@@ -4,10 +4,11 @@ import { setImmediate as tick } from "node:timers/promises";
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
+import { DEFAULT_LOCAL_MODEL } from "../../../src/models/local/choice.js";
 import { functionsFor } from "../../../src/models/local/functions.js";
 import { grammarSchema } from "../../../src/models/local/grammar.js";
 import { chatHistory } from "../../../src/models/local/history.js";
-import { DEFAULT_LOCAL_MODEL, localModel } from "../../../src/models/local/index.js";
+import { localModel } from "../../../src/models/local/index.js";
 import { Queue } from "../../../src/models/local/queue.js";
 import { defaultCacheDir, hubUrl, parseSource } from "../../../src/models/local/source.js";
 import { scratchDir } from "../../support/environment.js";
@@ -21,7 +22,7 @@ const SEEDED = { seed: 1, numRuns: 300 };
 
 describe("localModel", () => {
   test("describes itself without loading anything", () => {
-    expect(localModel({ systemPrompt: "Be brief." })).toMatchObject({
+    expect(localModel({ systemPrompt: "Be brief.", cacheDir: scratchDir() })).toMatchObject({
       id: "local:Qwen3-4B-Q4_K_M",
       contextWindow: 16_384,
       maxOutputTokens: 4096,
