@@ -17,7 +17,7 @@ export const GUARDS = {
     ["tools/results.ts", 'status: "unknown"', 'status: "error"'],
   ],
   /** A call starts without its approval. */
-  approval: [["tools/gate.ts", 'if (decision === "allow")', "if (true)"]],
+  approval: [["tools/gate.ts", 'if (decision === "allow" && !needsConfirmation)', "if (true)"]],
   /** One approval covers every call of its turn. */
   "approval-per-call": [
     [

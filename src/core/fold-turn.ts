@@ -59,6 +59,9 @@ export function finishCall(state: SessionState, run: RunState, entry: Entry & To
   };
   if (images) state.hasImages = true;
   state.hasHiddenOutput ||= entry.shown !== undefined;
+  if (call.open?.kind === "outcome" && status === "unknown" && !entry.via) {
+    run.unsettled = [...(run.unsettled ?? []), call.open];
+  }
   call.open = undefined;
   run.crashes = 0;
   run.ending ??= entry.ending;
@@ -100,6 +103,7 @@ function closeTurn(state: SessionState, run: RunState, calls: readonly CallState
 
 export function takeLateResult(run: RunState, entry: ToolLate): void {
   if (entry.contradicts) noteConflict(run, entry);
+  if (run.unsettled) run.unsettled = run.unsettled.filter(({ callId }) => callId !== entry.callId);
   const call = findCall(run, entry.callId);
   if (!call) return;
   call.late = entry;

@@ -12,7 +12,7 @@ export function resultOf(run: RunState, sessionId: string): RunResult {
     status: run.status,
     text: finished?.text ?? run.text,
     usage: run.usage,
-    requests: openRequests(run),
+    requests: [...openRequests(run), ...(run.unsettled ?? [])],
     ...(finished?.reason && { reason: finished.reason, error: finished.error }),
     ...(finished?.output !== undefined && { output: finished.output }),
     ...(run.degraded && { degraded: run.degraded }),

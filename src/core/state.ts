@@ -104,6 +104,8 @@ export interface RunState {
   /** Owners that died since the run last advanced. */
   crashes: number;
   conflicts: readonly Conflict[];
+  /** The requests of calls that were closed with an unknown outcome. They stay open, though the run is over. */
+  unsettled?: readonly Request[];
   finished?: RunFinished;
   readonly parent?: Parent;
   /** The session's previous run, if it did not complete. */

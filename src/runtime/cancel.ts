@@ -1,7 +1,7 @@
 import { cancelTasks } from "../core/family/plan.js";
 import { isUnfinished, type RunState } from "../core/state.js";
 import type { SessionKey } from "../core/store.js";
-import { abandonedEntries } from "../tools/results.js";
+import { abandonedEntries } from "../tools/abandon.js";
 import { finishedEarly, NOTHING_UNFINISHED } from "./drive/failure.js";
 import type { Engine } from "./engine.js";
 
@@ -16,7 +16,7 @@ export async function cancelRun(engine: Engine, session: SessionKey, runId: stri
   await journal.commit(runId, ({ run }) => {
     if (run?.id !== runId || !isUnfinished(run.status)) return undefined;
     const unfinished = engine.keeper.get(runId)?.unfinished ?? NOTHING_UNFINISHED;
-    const closed = [...abandonedEntries(run.turn?.calls ?? [], WHY), ...cancelTasks(run.plan, WHY)];
+    const closed = [...abandonedEntries(run, WHY), ...cancelTasks(run.plan, WHY)];
     return { entries: [...closed, { ...finishedEarly(run, "cancelled", unfinished), by }], flush: true };
   });
   const { run } = journal.state;

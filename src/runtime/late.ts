@@ -1,45 +1,102 @@
 import { clock } from "../core/clock.js";
-import type { ToolFinished, ToolLate, ToolStarted } from "../core/entries.js";
+import type { RequestAnswered, ToolFinished, ToolLate, ToolStarted } from "../core/entries.js";
 import type { ShownEntry } from "../core/events.js";
 import { qualifiedCallId } from "../core/family/children.js";
+import { fold } from "../core/fold.js";
 import type { RunInfo } from "../core/identity.js";
 import { readEntries } from "../core/paging.js";
-import { isUnfinished } from "../core/state.js";
-import type { RunRecord, StoredRun } from "../core/store.js";
+import { runInfoOf } from "../core/projection.js";
+import type { OutcomeAnswer, Request } from "../core/requests.js";
+import { isUnfinished, type RunState } from "../core/state.js";
+import type { RunRecord, SessionKey, Store, StoredRun } from "../core/store.js";
+import type { Write } from "../core/write.js";
 import type { LateResult } from "../tools/host.js";
 import { lateWrite } from "../tools/late.js";
+import { settledAs } from "../tools/settlement.js";
 import { wakeAncestors } from "./children/ancestors.js";
 import type { Engine } from "./engine.js";
 import { wake } from "./takeover.js";
+
+/** What the journal says of a call that is no longer its run's concern. */
+interface PastCall {
+  run?: RunInfo;
+  started?: ToolStarted;
+  /** With the status that a person gave it, where one has settled it since. */
+  finished?: ToolFinished;
+}
 
 /** Stores a late result, though the run may by now be another process's, or over, or followed by another run. */
 export async function recordLate(engine: Engine, run: RunInfo, started: ToolStarted, late: LateResult): Promise<void> {
   // A refusal speaks for its own attempt, and an idempotent call may have had others.
   if (late.status === "refused" && started.idempotent) return;
-  const { store, outlet } = engine;
-  const { runId } = run;
-  // The drive's own journal is of no use once one of its writes has failed.
-  const journal = await engine.openJournal(run, runId).catch(() => engine.openJournal(run));
-  let written: ShownEntry | undefined;
-  let body: ToolLate | undefined;
-  await journal.commit(runId, async (state) => {
-    const record = await store.getRun(runId);
-    if (!record) return undefined;
-    let finished: ToolFinished | undefined;
-    for await (const entry of readEntries(store, run, record.firstSeq)) {
-      if (entry.type === "tool.finished" && entry.runId === runId && entry.callId === started.callId) finished = entry;
-    }
+  await amend(engine, run, started.callId, async (_, { finished }) => {
     // The write that seemed to fail had landed.
     if (finished?.status === late.status && !finished.via) return undefined;
-    const write = await lateWrite(store, runId, started, late, finished);
-    body = write.entries[0] as ToolLate;
-    written =
-      state.run?.id === runId ? undefined : ({ ...body, runId, at: clock.now(), seq: journal.seq + 1 } as ShownEntry);
-    return { ...write, record: recordAfter(record, body) };
+    return lateWrite(engine.store, run.runId, started, late, finished);
   });
-  // The engine tells listeners only of the session's latest run, whose identity it has at hand.
-  if (written) outlet.tell(outlet.eventOf(written, run.traceId), run);
-  if (body && run.root) await tellAncestors(engine, run, run.root, body);
+}
+
+/** Stores a person's word on a call of a run that is over, as its late result. Resolves to false if that is no longer asked. */
+export function settleLate(
+  engine: Engine,
+  { summary }: StoredRun,
+  { id, callId }: Request,
+  answered: RequestAnswered,
+): Promise<boolean> {
+  return amend(engine, summary, callId, async (record, { started, finished }) => {
+    if (!started || !record.summary.requests.some((request) => request.id === id)) return undefined;
+    const late = settledAs(answered.answer as OutcomeAnswer);
+    const { entries, claims } = await lateWrite(engine.store, summary.runId, started, late, finished);
+    return { entries: [answered, ...entries], claims, flush: true };
+  });
+}
+
+/** `decide` gives a write that ends in the call's `tool.late`, or nothing. Resolves to whether one was stored. */
+async function amend(
+  engine: Engine,
+  key: SessionKey & { readonly runId: string },
+  callId: string,
+  decide: (record: StoredRun, call: PastCall) => Promise<Write | undefined>,
+): Promise<boolean> {
+  const { store, outlet } = engine;
+  const { runId } = key;
+  // The drive's own journal is of no use once one of its writes has failed.
+  const journal = await engine.openJournal(key, runId).catch(() => engine.openJournal(key));
+  let made: { run: RunInfo; late: ToolLate; untold: ShownEntry[] } | undefined;
+  await journal.commit(runId, async (state) => {
+    made = undefined;
+    const record = await store.getRun(runId);
+    const call = record && (await pastCall(store, record, callId));
+    const write = record && call?.run && (await decide(record, call));
+    if (!record || !call?.run || !write) return undefined;
+    const late = write.entries.at(-1) as ToolLate;
+    // The engine tells listeners only of the session's latest run, whose identity it has at hand.
+    const untold = (state.run?.id === runId ? [] : write.entries).map(
+      (body, index) => ({ ...body, runId, at: clock.now(), seq: journal.seq + index + 1 }) as ShownEntry,
+    );
+    made = { run: call.run, late, untold };
+    return { ...write, record: recordAfter(record, late) };
+  });
+  if (!made) return false;
+  const { run, late, untold } = made;
+  for (const entry of untold) outlet.tell(outlet.eventOf(entry, run.traceId), run);
+  if (run.root) await tellAncestors(engine, run, run.root, late);
+  return true;
+}
+
+async function pastCall(store: Store, { summary, firstSeq }: StoredRun, callId: string): Promise<PastCall> {
+  const call: PastCall = {};
+  for await (const entry of readEntries(store, summary, firstSeq - 1)) {
+    if (entry.runId !== summary.runId) continue;
+    if (entry.type === "run.started") call.run = runInfoOf(fold([entry]).run as RunState, summary.sessionId);
+    if (entry.type === "tool.started" && entry.callId === callId) call.started = entry;
+    if (entry.type === "tool.finished" && entry.callId === callId) call.finished = entry;
+    if (entry.type === "request.answered" && call.finished && "happened" in entry.answer) {
+      const isOwn = entry.requestId.startsWith(`${summary.runId}.${callId}.`);
+      if (isOwn) call.finished = { ...call.finished, ...settledAs(entry.answer), via: "person" };
+    }
+  }
+  return call;
 }
 
 /** A child that waits reports again, so that whoever settles the call sees the result. One that has ended cannot. */
@@ -61,7 +118,10 @@ async function tellAncestors(
 }
 
 function recordAfter({ leased, ...record }: StoredRun, { callId, tool, status, contradicts }: ToolLate): RunRecord {
-  if (!contradicts) return record;
-  const conflicts = [...(record.summary.conflicts ?? []), { callId, tool, happened: status === "ok" }];
-  return { ...record, summary: { ...record.summary, conflicts } };
+  const { summary } = record;
+  const requests = isUnfinished(summary.status)
+    ? summary.requests
+    : summary.requests.filter((request) => request.callId !== callId);
+  const conflicts = [...(summary.conflicts ?? []), { callId, tool, happened: status === "ok" }];
+  return { ...record, summary: { ...summary, requests, ...(contradicts && { conflicts }) } };
 }

@@ -1,20 +1,22 @@
 import type { EntryBody } from "../core/entries.js";
 import { TSManusError } from "../core/errors.js";
 import type { Answer } from "../core/requests.js";
-import { openRequests } from "../core/state.js";
+import { isUnfinished, openRequests } from "../core/state.js";
 import type { StoredRun } from "../core/store.js";
 import { answerWrite, checkAnswer, expiryEntries, isExpired } from "../tools/requests.js";
 import { type Caller, whyNotAnswer } from "./access.js";
 import type { Engine } from "./engine.js";
+import { settleLate } from "./late.js";
 
 /** Stores an answer, once. The same write makes the run runnable and, where this runtime can drive it, takes it. */
 export async function respond(
   engine: Engine,
   caller: Caller,
-  { summary }: StoredRun,
+  record: StoredRun,
   requestId: string,
   given: Answer,
 ): Promise<void> {
+  const { summary } = record;
   const { runId } = summary;
   const closed = (why: string): TSManusError =>
     new TSManusError("request_closed", `Request ${JSON.stringify(requestId)} ${why}. Nothing was run.`);
@@ -25,6 +27,12 @@ export async function respond(
   if (refusal)
     throw new TSManusError("forbidden", `${caller.identity.user} may not answer this ${request.kind}. ${refusal}`);
   const answer = checkAnswer(request, given);
+  const answered = { type: "request.answered", requestId, answer, by: caller.identity.user } as const;
+  if (!isUnfinished(summary.status)) {
+    engine.checkOpen();
+    if (await settleLate(engine, record, request, answered)) return;
+    throw closed(notOpen);
+  }
   let wasExpired = false;
   await engine.exclusively(runId, async () => {
     engine.checkOpen();
@@ -35,12 +43,7 @@ export async function respond(
       wasExpired = isExpired(request);
       const write = wasExpired
         ? { entries: expiryEntries(run) }
-        : await answerWrite(engine.store, run, request, {
-            type: "request.answered",
-            requestId,
-            answer,
-            by: caller.identity.user,
-          });
+        : await answerWrite(engine.store, run, request, answered);
       isTaken = !engine.fleet && run.owner === undefined && engine.agents.has(run.agent);
       const resumed: EntryBody[] = isTaken ? [{ type: "run.resumed", owner: engine.owner }] : [];
       return { ...write, entries: [...write.entries, ...resumed], flush: true };

@@ -11,8 +11,8 @@ import { isUnfinished, openRequests, type RunState, type SessionState } from "..
 import type { Claim, ClaimChange } from "../core/store.js";
 import { sha256 } from "../core/text.js";
 import { readTraceparent, traceIdOf } from "../core/trace.js";
+import { abandonedEntries } from "../tools/abandon.js";
 import { isExpired } from "../tools/requests.js";
-import { abandonedEntries } from "../tools/results.js";
 import { type Caller, speaksFor } from "./access.js";
 import { type ReadyAgent, unknownAgent } from "./agents.js";
 import type { StartOptions } from "./api.js";
@@ -167,7 +167,7 @@ function checkSession({ user, run }: SessionState, caller: Caller, sessionId: st
 /** A failed run keeps its open calls so that it can be resumed. A new run in the session ends that chance. */
 function closeOpenCalls(journal: Journal, failed: RunState): Promise<void> {
   return journal.commit(failed.id, ({ run }) => {
-    const calls = run?.id === failed.id && run.status === "failed" ? (run.turn?.calls ?? []) : [];
-    return { entries: abandonedEntries(calls, "the run failed") };
+    const isOpen = run?.id === failed.id && run.status === "failed";
+    return isOpen ? { entries: abandonedEntries(run, "the run failed") } : undefined;
   });
 }

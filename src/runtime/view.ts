@@ -6,6 +6,7 @@ import { summaryOf } from "../core/projection.js";
 import type { Answer, Request } from "../core/requests.js";
 import type { RunResult, RunSummary } from "../core/result.js";
 import { checkNames } from "../core/settings.js";
+import { isUnfinished } from "../core/state.js";
 import type { RunQuery, StoredRun } from "../core/store.js";
 import { isExpired } from "../tools/requests.js";
 import { type Caller, mayAnswer, mayKnowOfRequests, maySee, seesWholeTenant } from "./access.js";
@@ -122,8 +123,8 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
     async requests(): Promise<Request[]> {
       engine.checkOpen();
       const requests: Request[] = [];
-      for await (const { summary } of readRuns(engine.store, { tenant, hasRequests: true, rootsOnly: true })) {
-        for (const request of summary.requests) {
+      for await (const { summary } of readRuns(engine.store, { tenant, hasRequests: true })) {
+        for (const request of inboxRequests(summary)) {
           if (!isExpired(request) && (await mayAnswer(caller, engine.policy, summary, request))) requests.push(request);
         }
       }
@@ -138,6 +139,13 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
       return exportLines(engine, caller, scope);
     },
   };
+}
+
+/** A child's requests are among its root's while it lives. Those that it has left behind are shown in the same way. */
+function inboxRequests({ requests, root, status, runId, agent }: RunSummary): readonly Request[] {
+  if (!root) return requests;
+  if (isUnfinished(status)) return [];
+  return requests.map((request) => ({ ...request, runId: root.runId, origin: { runId, agent } }));
 }
 
 /** It looks at redacted titles, so that a search cannot confirm a guess at hidden text. */

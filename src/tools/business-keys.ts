@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { clock } from "../core/clock.js";
 import type { ToolStarted } from "../core/entries.js";
 import type { ToolOutcome } from "../core/extension.js";
-import { canonicalJson } from "../core/json.js";
+import { canonicalJson, type Json } from "../core/json.js";
 import { isUnfinished } from "../core/state.js";
 import { type Claim, type ClaimChange, isDriven, type Store, type StoredRun } from "../core/store.js";
 import { sha256 } from "../core/text.js";
@@ -13,7 +13,12 @@ const LONGEST_POLL_MS = 250;
 /** Past this a duplicate parks its run, and is woken when the first call is settled. */
 const LONGEST_WAIT_MS = 45_000;
 
-export function businessKeyOf({ host, tool, input, effect }: Execution): string | undefined {
+const DONE_FOR_ANOTHER =
+  "This operation has already been done, at another user's request, so it was not done again. Its result is theirs.";
+
+type Duplicate = Pick<Execution, "host" | "tool" | "input" | "inputText" | "effect" | "facts">;
+
+export function businessKeyOf({ host, tool, input, effect }: Omit<Duplicate, "facts">): string | undefined {
   const key = effect === "read" ? undefined : tool.businessKey?.(input as never);
   if (key === undefined) return undefined;
   if (typeof key !== "string" || !key) throw new TypeError("its business key must be a string that is not empty");
@@ -38,27 +43,65 @@ async function hasEndedAbove(store: Store, { summary: { parentRunId } }: StoredR
  * Stores the intent and claims the key in one write. Where another call holds the key, it resolves to what
  * this call comes to instead, after waiting for that call if it is under way.
  */
-export async function claimKey(
-  execution: Execution,
-  started: ToolStarted,
+export function claimKey(execution: Execution, started: ToolStarted, key: string): Promise<ToolOutcome | undefined> {
+  return deferToHolder(execution, key, (inputHash) => tryClaim(execution, started, key, inputHash));
+}
+
+/** What a call comes to if another holds its key, in which case there is nothing to approve. It claims nothing. */
+export async function duplicateOutcome(duplicate: Duplicate): Promise<ToolOutcome | undefined> {
+  const key = businessKeyOf(duplicate);
+  if (key === undefined) return undefined;
+  return deferToHolder(duplicate, key, (inputHash) => holderOf(duplicate.host.store, key, inputHash));
+}
+
+/** As `duplicateOutcome`, without waiting. A key that cannot be made counts too, since that call will not run. */
+export async function isDuplicate(duplicate: Omit<Duplicate, "facts">): Promise<boolean> {
+  let key: string | undefined;
+  try {
+    key = businessKeyOf(duplicate);
+  } catch {
+    return true;
+  }
+  return key !== undefined && (await holderOf(duplicate.host.store, key, hashOf(duplicate))) !== undefined;
+}
+
+function hashOf({ inputText }: Pick<Duplicate, "inputText">): string {
+  return sha256(canonicalJson(JSON.parse(inputText) as Json));
+}
+
+/** The key's claim, unless a call with this input would take it over. */
+async function holderOf(store: Store, key: string, inputHash: string): Promise<Claim | undefined> {
+  const held = await store.getClaim(key);
+  const mayAdopt = held && held.output === undefined && held.inputHash === inputHash;
+  return mayAdopt && (await isAbandoned(store, held)) ? undefined : held;
+}
+
+/** Resolves to nothing once `look` finds no other call's claim. */
+async function deferToHolder(
+  duplicate: Duplicate,
   key: string,
+  look: (inputHash: string) => Promise<Claim | undefined>,
 ): Promise<ToolOutcome | undefined> {
-  const { host, facts } = execution;
-  const inputHash = sha256(canonicalJson(started.input));
+  const { host, facts } = duplicate;
+  const inputHash = hashOf(duplicate);
   const deadline = clock.monotonic() + LONGEST_WAIT_MS;
   for (let pollMs = FIRST_POLL_MS; ; pollMs = Math.min(pollMs * 2, LONGEST_POLL_MS)) {
-    const held = await tryClaim(execution, started, key, inputHash);
+    const held = await look(inputHash);
     if (!held) return undefined;
     if (held.inputHash !== inputHash) {
       const output = "Not run. Conflict: the same business operation was already requested with other arguments.";
       return { status: "refused", output };
     }
+    const holder = await host.store.getRun(held.runId);
     if (held.output !== undefined) {
       facts.unresolved = false;
       facts.via = "business_key";
-      return { status: "ok", output: held.output };
+      // An erased run's claim holds no result.
+      return {
+        status: "ok",
+        output: !holder || holder.summary.user === host.info.user ? held.output : DONE_FOR_ANOTHER,
+      };
     }
-    const holder = await host.store.getRun(held.runId);
     if (holder?.summary.status === "waiting" || clock.monotonic() > deadline) {
       facts.blockedOn = key;
       return WAITING;

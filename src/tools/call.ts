@@ -5,7 +5,7 @@ import { Halt } from "../core/halt.js";
 import { stringifyAnything } from "../core/json.js";
 import { sha256 } from "../core/text.js";
 import type { Write } from "../core/write.js";
-import { settleClaim } from "./business-keys.js";
+import { duplicateOutcome, settleClaim } from "./business-keys.js";
 import { earlierOutcome, mayRepeatEarlier } from "./effects.js";
 import { execute } from "./execute.js";
 import type { Facts } from "./execution.js";
@@ -38,7 +38,9 @@ export async function runCall(host: CallHost, plan: Plan, onAuthorised: () => vo
         facts.via = "earlier_attempt";
         return earlier;
       }
-      const refusal = await authorise(host, { call, tool, input, effect }, inputText);
+      const asDuplicate = (): Promise<ToolOutcome | undefined> =>
+        duplicateOutcome({ host, tool, input, inputText, effect, facts });
+      const refusal = await authorise(host, { call, tool, input, effect }, inputText, asDuplicate);
       if (refusal) return refusal;
       onAuthorised();
       const signal = passed === host.signal ? passed : AbortSignal.any([passed, host.signal]);

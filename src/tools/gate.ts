@@ -18,8 +18,16 @@ interface Judgement {
   readonly needsConfirmation?: boolean;
 }
 
-/** Resolves to nothing if the call may start with exactly this input. Otherwise it is denied, or waits for approval. */
-export async function authorise(host: CallHost, plan: Plan, inputText: string): Promise<ToolOutcome | undefined> {
+/**
+ * Resolves to nothing if the call may start with exactly this input. Otherwise it is denied, or waits for approval.
+ * `instead` is asked before a person is, and gives the outcome of a call that would not run whatever they said.
+ */
+export async function authorise(
+  host: CallHost,
+  plan: Plan,
+  inputText: string,
+  instead: () => Promise<ToolOutcome | undefined>,
+): Promise<ToolOutcome | undefined> {
   const { call } = plan;
   if (call.open) return WAITING;
   // A child that has begun goes on: each of its own calls passes this gate.
@@ -39,6 +47,8 @@ export async function authorise(host: CallHost, plan: Plan, inputText: string): 
   // A denial would read as "not run", which is unknown for a call that has already been attempted.
   if (call.started && call.started.effect !== "read")
     return { status: "denied", output: "Another attempt needs approval." };
+  const known = await instead();
+  if (known) return known;
   const expiresAt = Date.now() + (host.calls.policy.approvalTtlMs ?? DEFAULT_APPROVAL_TTL_MS);
   const earlier = asksUser ? call.confirmed : call.approved;
   const why = earlier ? "The input is no longer the one that was approved." : !asksUser && reason;

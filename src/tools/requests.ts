@@ -28,10 +28,13 @@ const EXPIRED: Verdict = {
   output: "Not run. Denied: nobody approved it before the request expired.",
 };
 
-export function openRequest(host: CallHost, call: CallState, input: Json, particulars: Particulars): Promise<void> {
-  const { runId } = host.info;
+export function newRequest(runId: string, call: CallState, input: Json, particulars: Particulars): Request {
   const id = `${runId}.${call.id}.${call.asked + 1}`;
-  const request = { id, runId, callId: call.id, tool: call.tool ?? "", input, openedAt: Date.now(), ...particulars };
+  return { id, runId, callId: call.id, tool: call.tool ?? "", input, openedAt: Date.now(), ...particulars };
+}
+
+export function openRequest(host: CallHost, call: CallState, input: Json, particulars: Particulars): Promise<void> {
+  const request = newRequest(host.info.runId, call, input, particulars);
   return host.commit(() => ({ entries: [{ type: "request.opened", request }] }));
 }
 

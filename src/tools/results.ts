@@ -56,16 +56,3 @@ export function unknownOutcome(why: string): Verdict {
   const warning = "It may have happened fully, partly or not at all. Check before you repeat it or report on it.";
   return { status: "unknown", output: `Outcome unknown: ${why}. ${warning}` };
 }
-
-/** A true result for each open call of a run that will not go on. */
-export function abandonedEntries(calls: readonly CallState[], why: string): ToolFinished[] {
-  return calls
-    .filter((call) => !call.result)
-    .map((call) => {
-      const { started, late } = call;
-      if (late) return finishedEntry(call, late);
-      if (!started) return finishedEntry(call, { status: "skipped", output: `Not run: ${why}.` });
-      if (started.effect === "read") return finishedEntry(call, { status: "error", output: `Interrupted: ${why}.` });
-      return finishedEntry(call, unknownOutcome(`the call had started when ${why}`));
-    });
-}

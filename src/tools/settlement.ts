@@ -4,7 +4,7 @@ import type { Store } from "../core/store.js";
 import type { Settlement, Tool } from "../core/tool.js";
 import type { Write } from "../core/write.js";
 import { settleClaim } from "./business-keys.js";
-import type { Verdict } from "./plan.js";
+import type { LateResult } from "./host.js";
 import { finishedEntry, outputOf, unknownOutcome } from "./results.js";
 
 /** The result of a call whose unknown outcome a person or `reconcile` has decided. */
@@ -17,7 +17,7 @@ export async function settlementWrite(
   tool?: Tool,
 ): Promise<Write> {
   const { late } = call;
-  const decided = verdictOf(settlement, late?.output);
+  const decided = settledAs(settlement, late?.output);
   const contradicts = late !== undefined && late.status !== decided.status;
   const verdict = contradicts ? unknownOutcome(describeContradiction(late.status, late.output)) : decided;
   // While either side says that it happened, the key stays taken.
@@ -34,7 +34,7 @@ export function describeContradiction(lateStatus: "ok" | "refused", output: stri
   return `the call was judged ${judged}, but the tool itself reported ${reported}, late: ${output}`;
 }
 
-function verdictOf({ happened, result }: Settlement, lateOutput: string | undefined): Verdict {
+export function settledAs({ happened, result }: Settlement, lateOutput?: string): LateResult {
   if (!happened)
     return { status: "refused", output: "The call was interrupted and did not happen. You may make it again." };
   const fallback =

@@ -1,8 +1,9 @@
 import { stringifyAnything } from "../core/json.js";
 import type { CallState, Turn } from "../core/state.js";
+import { isDuplicate } from "./business-keys.js";
 import { runCall, type Wait } from "./call.js";
 import { earlierOutcome, mayRepeatEarlier } from "./effects.js";
-import { isRepeatable } from "./execution.js";
+import { isRepeatable, WAITING } from "./execution.js";
 import { authorise } from "./gate.js";
 import type { CallHost } from "./host.js";
 import { type ParsedArguments, parseArguments } from "./input/arguments.js";
@@ -104,7 +105,9 @@ async function advance(host: CallHost, flight: Flight, call: CallState, parsed: 
 async function openApproval(host: CallHost, plan: Plan): Promise<void> {
   const inputText = stringifyAnything(plan.input);
   if (mayRepeatEarlier(host, plan.call, plan.effect) && (await earlierOutcome(host, plan.tool.name, inputText))) return;
-  await authorise(host, plan, inputText);
+  await authorise(host, plan, inputText, async () =>
+    (await isDuplicate({ ...plan, host, inputText })) ? WAITING : undefined,
+  );
 }
 
 function laneOf(host: CallHost, { tool, effect }: Plan): string | undefined {

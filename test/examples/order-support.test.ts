@@ -43,8 +43,8 @@ describe("the support desk", () => {
     expect((await decide(await ask(), false)).text).toContain("Denied by a person");
     expect((await decide(await ask())).text).toContain("Only 2400 cents were paid");
     const first = await decide(await ask());
-    expect((await decide(await ask())).text).toBe(first.text);
-    expect((await decide(await ask())).text).toContain("Conflict");
+    expect((await ask()).text).toBe(first.text);
+    expect((await ask()).text).toContain("Conflict");
     expect(refunded()).toBe(2400);
   });
 

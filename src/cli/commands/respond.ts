@@ -2,6 +2,7 @@ import { TSManusError } from "../../core/errors.js";
 import { resultIn } from "../../core/projection.js";
 import type { Answer, Request } from "../../core/requests.js";
 import type { RunSummary } from "../../core/result.js";
+import { isUnfinished } from "../../core/state.js";
 import { isExpired } from "../../tools/requests.js";
 import { Attendant } from "../attendant.js";
 import { EXIT, wrongCall } from "../exit.js";
@@ -51,15 +52,29 @@ function respond(
     if (second !== undefined && first !== namedId) throw wrongCall("Name one request at a time.");
     // A child's request has the child's id in its own, and is answered at the root.
     const named = await host.view.get(namedId);
-    const run = named.root ? await host.view.get(named.root.runId) : named;
+    const run = named.root && isUnfinished(named.status) ? await host.view.get(named.root.runId) : named;
     const { runId } = run;
     const requests = run.requests.filter(({ id }) => !named.root || named.requests.some((own) => own.id === id));
     const request = findRequest(host, { ...run, requests }, second ?? (first === namedId ? undefined : first), kind);
+    if (!isUnfinished(run.status)) return settleOnly(host, run, request, given);
     if (!agentNamed(host.cast, run.agent)) return answerOnly(host, run, request, given);
     const attendant = new Attendant(host);
     await attendant.prepareModel();
     return attendant.continue(run, () => host.view.respond(runId, request.id, given));
   });
+}
+
+/** The run is over, and has left a call of unknown outcome behind. */
+async function settleOnly(
+  { screen, view, flags }: Host,
+  run: RunSummary,
+  request: Request,
+  given: Answer,
+): Promise<number> {
+  await view.respond(run.runId, request.id, given);
+  if (flags.json) screen.json(resultIn(await view.get(run.runId)));
+  else screen.print(`The outcome is stored. Run ${run.runId} stays ${run.status}.`);
+  return EXIT.completed;
 }
 
 /** The run's agent lives in another program, such as a service that shares the store. That one goes on with it. */

@@ -29,11 +29,18 @@ export async function wakeAncestors(engine: Engine, child: StoredRun): Promise<S
   return parent && wakeAncestors(engine, parent);
 }
 
-/** Requests are answered at the root. A listener can learn of a child's request a moment before the root does. */
+/**
+ * Requests are answered at the root, except those that a child has left behind at its end. A listener can learn of
+ * a child's request a moment before the root does.
+ */
 export async function whereToAnswer(engine: Engine, record: StoredRun, requestId: string): Promise<StoredRun> {
-  const { root } = record.summary;
-  if (!root) return record;
+  const { root, runId } = record.summary;
   const isOpenIn = ({ summary }: StoredRun): boolean => summary.requests.some(({ id }) => id === requestId);
+  if (!root && isOpenIn(record)) return record;
+  const asker = root ? record : await engine.store.getRun(String(requestId).split(".", 1).join(""));
+  const isFamily = asker === record || asker?.summary.root?.runId === runId;
+  if (asker && isFamily && !isUnfinished(asker.summary.status) && isOpenIn(asker)) return asker;
+  if (!root) return record;
   const deadline = clock.monotonic() + REPORT_WAIT_MS;
   for (;;) {
     const found = await engine.findRun(root.runId);

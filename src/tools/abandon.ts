@@ -1,0 +1,32 @@
+import type { EntryBody } from "../core/entries.js";
+import type { CallState, RunState } from "../core/state.js";
+import { idempotencyKeyOf, mustSettle } from "./execution.js";
+import type { Verdict } from "./plan.js";
+import { newRequest } from "./requests.js";
+import { finishedEntry, unknownOutcome } from "./results.js";
+
+/**
+ * A true result for each open call of a run that will not go on. An outcome that must be settled keeps its request,
+ * which outlives the run.
+ */
+export function abandonedEntries({ id: runId, turn }: RunState, why: string): EntryBody[] {
+  return (turn?.calls ?? []).flatMap((call): EntryBody[] => {
+    if (call.result) return [];
+    const finished = finishedEntry(call, verdictOf(call, why));
+    const { started, open } = call;
+    if (finished.status !== "unknown" || !started || !mustSettle(started) || open) return [finished];
+    const request = newRequest(runId, call, started.input, {
+      kind: "outcome",
+      reason: `${started.tool} was running when ${why}`,
+      idempotencyKey: idempotencyKeyOf(runId, call),
+    });
+    return [{ type: "request.opened", request }, finished];
+  });
+}
+
+function verdictOf({ started, late }: CallState, why: string): Verdict {
+  if (late) return late;
+  if (!started) return { status: "skipped", output: `Not run: ${why}.` };
+  if (started.effect === "read") return { status: "error", output: `Interrupted: ${why}.` };
+  return unknownOutcome(`the call had started when ${why}`);
+}
