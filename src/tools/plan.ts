@@ -33,10 +33,12 @@ export function invalid(problem: string): Verdict {
 
 /** Gives the plan, or a result that tells the model how to mend the call. */
 export async function planCall(call: CallState, known: KnownTool, parsed: ParsedArguments): Promise<Plan | Verdict> {
-  if (parsed.problem !== undefined) return invalid(parsed.problem);
+  if (parsed.problem !== undefined && !parsed.withBigInts) return invalid(parsed.problem);
   const { tool, schema } = known;
   try {
-    const validated = await schema.validate(parsed.value);
+    // A call that has been put to a person, or has started, was accepted as it is.
+    const isNew = call.asked === 0 && !call.started;
+    const validated = await schema.validate(parsed.problem === undefined ? parsed.value : parsed.withBigInts, isNew);
     if (!validated.problems) return { call, tool, input: validated.value, effect: effectOf(tool, validated.value) };
     const problems = validated.problems.slice(0, MAX_PROBLEMS).map((problem) => `- ${problem}`);
     // Without the schema: the prompt has it, and a small model copies its keywords into the next call.

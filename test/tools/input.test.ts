@@ -180,7 +180,7 @@ describe("a call", () => {
       const tools = [defineTool({ name: "t", description: "", input, effect: "read", execute: () => 1 })];
       createRuntime({ agents: [defineAgent({ name: "a", model: scriptedModel([]), tools })], store: memoryStore() });
     };
-    expect(create(z.object({ when: z.date() }))).toThrow(/cannot be described.*Date/);
+    expect(create(z.object({ tags: z.set(z.string()) }))).toThrow(/cannot be described.*tags is of the type set/);
     expect(create(z.string())).toThrow(/must be an object/);
   });
 });

@@ -1,12 +1,20 @@
 import { messageOf } from "../../core/errors.js";
 import { isRecord } from "../../core/json.js";
+import { markIntegers, markToBigInt } from "../../core/large-integers.js";
 
 const MAX_ARGUMENT_CHARS = 4_000_000;
 const MAX_ARGUMENT_DEPTH = 64;
 
 export type ParsedArguments =
   | { readonly value: Record<string, unknown>; readonly problem?: undefined; readonly cutOff?: undefined }
-  | { readonly problem: string; readonly cutOff?: boolean };
+  | {
+      readonly problem: string;
+      readonly cutOff?: boolean;
+      /** The arguments, where their only problem is an integer beyond 2^53. Some schemas can take one. */
+      readonly withBigInts?: Record<string, unknown>;
+    };
+
+export const TOO_LARGE = "A number in the arguments is too large to be read exactly. Send it as a string.";
 
 const CUT_OFF: ParsedArguments = {
   problem: "The arguments are cut off: a string or bracket is never closed. Send them whole, or split the work up.",
@@ -28,13 +36,15 @@ export function parseArguments(text: string): ParsedArguments {
     return { problem: `The arguments are over ${MAX_ARGUMENT_CHARS} characters. Split the work into smaller calls.` };
   }
   let value: unknown;
+  let json = text;
   try {
     value = JSON.parse(text);
   } catch (error) {
     const repaired = repair(text);
     if (repaired === undefined) return CUT_OFF;
+    json = repaired || "{}";
     try {
-      value = JSON.parse(repaired || "{}");
+      value = JSON.parse(json);
     } catch {
       return { problem: `The arguments are not valid JSON (${messageOf(error)}). Send one JSON object.` };
     }
@@ -42,7 +52,10 @@ export function parseArguments(text: string): ParsedArguments {
   value ??= {};
   if (!isRecord(value)) return { problem: 'The arguments must be one JSON object, such as {"name": "value"}.' };
   const problem = findExcess(value, 1, /(?<![.\d])\d{16}/.test(text));
-  return problem ? { problem } : { value };
+  if (problem !== TOO_LARGE) return problem ? { problem } : { value };
+  const marked = markIntegers(json);
+  const other = findExcess(JSON.parse(marked), 1, true);
+  return other ? { problem: other } : { problem, withBigInts: JSON.parse(marked, markToBigInt) };
 }
 
 /**
@@ -87,7 +100,7 @@ function findExcess(value: unknown, depth: number, hasLongDigits: boolean): stri
     typeof value === "number" &&
     (hasLongDigits ? Math.abs(value) > Number.MAX_SAFE_INTEGER : !Number.isFinite(value))
   ) {
-    return "A number in the arguments is too large to be read exactly. Send it as a string.";
+    return TOO_LARGE;
   }
   if (typeof value !== "object" || value === null) return undefined;
   if (depth > MAX_ARGUMENT_DEPTH) return `The arguments are nested over ${MAX_ARGUMENT_DEPTH} levels deep.`;

@@ -1,19 +1,30 @@
-import type { Validator } from "@cfworker/json-schema";
-import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
-import { messageOf, TSManusError } from "../../core/errors.js";
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import { TSManusError } from "../../core/errors.js";
 import type { JsonObject } from "../../core/json.js";
-import type { InputSchema, Tool } from "../../core/tool.js";
+import { mapSchema } from "../../core/json-schema.js";
+import type { InputSchema, JsonSchema, Tool } from "../../core/tool.js";
 import { coerce } from "./coerce.js";
+import { describe, NATIVE } from "./describe.js";
+import { droppedKeys, misspeltKeys } from "./unknown-keys.js";
 
 export type Validated = { readonly value: unknown; readonly problems?: undefined } | { readonly problems: string[] };
 
 export interface CompiledSchema {
   /** What the model is shown. */
   readonly parameters: JsonObject;
-  validate(value: unknown): Promise<Validated>;
+  /** With `checksKeys`, a key that would be dropped, or that is plainly misspelt, is a problem too. */
+  validate(value: unknown, checksKeys?: boolean): Promise<Validated>;
 }
 
 type Check = (value: unknown) => Promise<Validated>;
+
+const takingBigInts = new WeakSet<object>();
+
+/** A tool with this schema gets an integer beyond 2^53 as a BigInt. Other plain schemas refuse one. */
+export function takeBigInts(schema: JsonSchema): JsonSchema {
+  takingBigInts.add(schema);
+  return schema;
+}
 
 export function compileSchema(tool: Tool): CompiledSchema {
   const subject = `The input of tool "${tool.name}"`;
@@ -33,30 +44,43 @@ export function compileValueSchema(
   const standard = "~standard" in schema ? (schema as StandardSchemaV1)["~standard"] : undefined;
   const described = describe(schema, standard, subject);
   const { $schema, ...rest } = described;
-  const parameters = complete(rest);
-  const check = standard ? standardCheck(standard) : jsonSchemaCheck(described);
+  const root = complete(rest);
+  const hasNatives = JSON.stringify(root).includes(NATIVE);
+  const check = standard ? standardCheck(standard) : plainCheck(described);
+
+  async function checkKeys(input: unknown, output: unknown): Promise<string[]> {
+    if (!standard) return misspeltKeys(input, described);
+    // The runtime's own tools take more than they show.
+    if (standard.vendor === "tsmanus") return [];
+    return droppedKeys(input, output, described, async (other) => {
+      const result = await check(other);
+      return result.problems ?? result.value;
+    });
+  }
+
   return {
-    parameters,
-    async validate(value: unknown): Promise<Validated> {
-      const asGiven = await check(value);
-      return asGiven.problems ? check(coerce(value, parameters)) : asGiven;
+    parameters: hasNatives ? (mapSchema(root, ({ [NATIVE]: _native, ...node }) => node) as JsonObject) : root,
+    async validate(given: unknown, checksKeys = false): Promise<Validated> {
+      let input = given;
+      let result = hasNatives || hasBigInt(given) ? undefined : await check(given);
+      if (!result || result.problems) {
+        const coerced = coerce(given, root, takingBigInts.has(schema));
+        if (coerced.problems.length > 0) return { problems: coerced.problems };
+        input = coerced.value;
+        result = await check(input);
+      }
+      if (!checksKeys) return result;
+      // Where the input fails anyway, a misspelt key is often the cause.
+      const problems = result.problems
+        ? [...result.problems, ...misspeltKeys(input, described)]
+        : await checkKeys(input, result.value);
+      return problems.length > 0 ? { problems } : result;
     },
   };
 }
 
-function describe(
-  schema: InputSchema,
-  standard: Partial<StandardJSONSchemaV1.Props> | undefined,
-  subject: string,
-): JsonObject {
-  try {
-    if (standard && !standard.jsonSchema) throw new Error("use zod 4.2 or later, or pass plain JSON Schema");
-    return JSON.parse(JSON.stringify(standard?.jsonSchema?.input({ target: "draft-07" }) ?? schema)) as JsonObject;
-  } catch (cause) {
-    throw new TSManusError("invalid_config", `${subject} cannot be described to a model: ${messageOf(cause)}.`, {
-      cause,
-    });
-  }
+function hasBigInt(value: unknown): boolean {
+  return typeof value === "object" && value !== null ? Object.values(value).some(hasBigInt) : typeof value === "bigint";
 }
 
 function standardCheck(standard: StandardSchemaV1.Props): Check {
@@ -71,19 +95,16 @@ function standardCheck(standard: StandardSchemaV1.Props): Check {
   };
 }
 
-function jsonSchemaCheck(schema: JsonObject): Check {
-  const dialect = String(schema.$schema ?? "");
-  const draft = dialect.includes("draft-04") ? "4" : dialect.includes("draft-07") ? "7" : "2020-12";
-  let validator: Validator | undefined;
+function plainCheck(schema: JsonObject): Check {
+  let loading: Promise<(value: unknown) => string[]> | undefined;
   return async (value) => {
-    validator ??= new (await import("@cfworker/json-schema")).Validator(structuredClone(schema), draft, false);
-    const { valid, errors } = validator.validate(value);
-    if (valid) return { value };
-    // These only say that something below them is wrong.
-    const causes = errors.filter(({ keyword }) => !["properties", "items", "$ref", "false"].includes(keyword));
-    const problems = (causes.length > 0 ? causes : errors).map(({ instanceLocation, error }) => {
-      return `${decodeURI(instanceLocation).slice(2).replaceAll("/", ".") || "arguments"}: ${error}`;
-    });
-    return { problems };
+    loading ??= import("./json-schema-check.js").then(({ jsonSchemaCheck }) => jsonSchemaCheck(schema));
+    const problems = (await loading)(hasBigInt(value) ? rounded(value) : value);
+    return problems.length > 0 ? { problems } : { value };
   };
+}
+
+/** The validator knows no BigInt. */
+function rounded(value: unknown): unknown {
+  return JSON.parse(JSON.stringify(value, (_key, item: unknown) => (typeof item === "bigint" ? Number(item) : item)));
 }
