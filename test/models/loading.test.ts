@@ -44,12 +44,17 @@ async function loadedBy(adapter, model) {
   const root = pathToFileURL(join(projectRoot, "dist/")).href;
   const chunks = paths.filter((path) => path.startsWith(root)).map((url) => readFileSync(new URL(url), "utf8"));
   const ours = chunks.flatMap((code) => code.match(/(?<=^\/\/ src\/).*/gm) ?? []);
-  return { packages: [...new Set(packages)].filter((name) => !OF_SQLITE.includes(name)).sort(), ours, chunks };
+  return {
+    packages: [...new Set(packages)].filter((name) => ![...OF_SQLITE, ...OF_VALIDATOR].includes(name)).sort(),
+    ours,
+    chunks,
+  };
 }
 
 /** Those that better-sqlite3, the default store, loads for itself differ between its versions. */
 const OF_SQLITE = ["bindings", "file-uri-to-path"];
-const PACKAGES = ["@cfworker/json-schema", "better-sqlite3", "eventsource-parser", "proxy-from-env", "undici"];
+const OF_VALIDATOR = ["@sagold/json-pointer", "fast-copy", "fast-deep-equal", "uri-js", "valid-url"];
+const PACKAGES = ["better-sqlite3", "eventsource-parser", "json-schema-library", "proxy-from-env", "undici"];
 const OPTIONAL =
   /^(models\/(anthropic|ai-sdk|blocks|embeddings|local\/(engine|llama))|toolkit|mcp|server|cli|manus|telemetry|testing|stores\/(postgres|mysql|redis)|context\/(compaction|summary))/;
 /** They check the options and make the model. */

@@ -33,6 +33,7 @@ export async function connectServers(screen: Screen, flags: Flags, config: Confi
     await close();
     throw failed.reason;
   }
+  for (const warning of connected.flatMap(({ warnings = [] }) => warnings)) screen.warn(warning);
   const sources = [...wanted].map(([server, { words }]) => ({ server, words }));
   return { tools: connected.flatMap(({ tools }) => tools), sources, close };
 }

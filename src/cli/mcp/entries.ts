@@ -43,7 +43,10 @@ export function readEntries(table: unknown, file: string): ServerEntries {
       if (NOT_OPTIONS.includes(key) || (isEmpty(value) && key !== "prefix" && key !== "include")) continue;
       if (!MCP_OPTION_NAMES.includes(key)) read.warnings.push(`${owner} has "${given}", which is ignored.`);
       else if (!["command", "args", "env", "cwd", "url", "headers"].includes(key)) options[key] = value;
-      else options[key] = mapText(value, (text) => expand(text, project, owner));
+      else
+        options[key] = mapText(value, (text) =>
+          expand(key === "env" || key === "headers" ? braced(text) : text, project, owner),
+        );
     }
     if (options.command && typeof (options.cwd ?? "") === "string")
       options.cwd = resolve(project, `${options.cwd ?? ""}`);
@@ -74,6 +77,12 @@ function mapText(value: unknown, change: (text: string) => string): unknown {
   if (Array.isArray(value)) return value.map(one);
   if (isRecord(value)) return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, one(item)]));
   return typeof value === "string" ? change(value) : value;
+}
+
+/** Some clients take `$NAME` and `Bearer $NAME` too. A dollar sign that names no variable may be part of a password. */
+function braced(text: string): string {
+  const [, scheme = "", name = ""] = /^(\w+ )?\$([A-Z_][A-Z\d_]*)$/.exec(text) ?? [];
+  return name && process.env[name] !== undefined ? `${scheme}\${${name}}` : text;
 }
 
 function expand(text: string, project: string, owner: string): string {

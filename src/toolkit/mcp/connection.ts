@@ -1,14 +1,14 @@
-import { Client } from "@modelcontextprotocol/client";
 import { timerMs } from "../../core/settings.js";
 import { describeFailure, wantsOtherHandshake } from "./failures.js";
 import type { Link } from "./link.js";
+import { ListingClient } from "./listing.js";
 import type { McpOptions } from "./options.js";
 
 const CONNECT_TIMEOUT_MS = 60_000;
 const MAX_PAGES = 1_000;
 
 export interface Connection {
-  readonly client: Client;
+  readonly client: ListingClient;
   readonly link: Link;
 }
 
@@ -36,7 +36,7 @@ async function shakeHands(options: McpOptions, mode: "auto" | "legacy", closed: 
       ? (await import("./http.js")).httpLink(options)
       : new (await import("./stdio.js")).StdioLink(options);
   const settings = { versionNegotiation: { mode }, listMaxPages: MAX_PAGES, logger: {} };
-  const client = new Client({ name: "tsmanus", version: "1" }, settings);
+  const client = new ListingClient({ name: "tsmanus", version: "1" }, settings);
   const timeout = connectTimeoutOf(options);
   let isLate = false;
   const giveUp = (): void => void link.close();

@@ -1,14 +1,27 @@
+import { isDeepStrictEqual } from "node:util";
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
+import { isRecord } from "../../core/json.js";
+import { markIntegers, unmarkIntegers } from "../../core/large-integers.js";
 import type { ImagePart, Part } from "../../core/messages.js";
+import { parseJson } from "../../models/parse-json.js";
 
 /** A result as text and images. The runtime checks the images. What no model takes becomes a line that names it. */
 export function partsOf({ content = [], structuredContent }: CallToolResult, mask: (text: string) => string): Part[] {
   const parts = content.map(partOf);
-  // Servers are to repeat structured content as text, and not all do.
-  if (structuredContent !== undefined && !content.some(({ type }) => type === "text")) {
-    parts.unshift(text(JSON.stringify(structuredContent)));
+  const texts = content.flatMap((block) => (block.type === "text" ? block.text : []));
+  if (structuredContent !== undefined && structuredContent !== null && !isRepeated(structuredContent, texts)) {
+    parts.splice(texts.length > 0 ? parts.length : 0, 0, text(unmarkIntegers(JSON.stringify(structuredContent))));
   }
   return parts.map((part) => (part.type === "text" ? text(mask(part.text)) : part));
+}
+
+/** Many servers repeat their data as text, and others give only a summary there. SDKs wrap a plain value in one field. */
+function isRepeated(data: unknown, texts: readonly string[]): boolean {
+  const values = texts.map((each) => parseJson(markIntegers(each)) ?? each);
+  const fields = isRecord(data) ? Object.values(data) : [];
+  const said = texts.length > 0 ? [...values, ...texts, values] : [];
+  const forms = fields.length === 1 ? [data, ...fields] : [data];
+  return forms.some((form) => said.some((each) => isDeepStrictEqual(form, each)));
 }
 
 export function textIn(parts: readonly Part[]): string {

@@ -1,11 +1,14 @@
 import { ProtocolError, SdkHttpError } from "@modelcontextprotocol/client";
 import { messageOf } from "../../core/errors.js";
+import { withoutMarks } from "../../core/large-integers.js";
 
 /** JSON-RPC's codes for a request that cannot be parsed, is not valid, or names nothing that exists. */
 const REJECTING_CODES: readonly number[] = [-32700, -32600, -32601, -32602];
 const REJECTING_STATUSES: readonly number[] = [400, 401, 403, 404, 405, 406, 413, 415, 429];
 const NEVER_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$/;
 const UNSUPPORTED_VERSION = -32022;
+/** The server has not acted, and wants its user to open a page first, as to sign in. */
+const WANTS_VISIT = -32042;
 const MAX_CAUSES = 4;
 
 /** A server's SDK checks a result after the tool has run, and reports a bad one just as it reports bad arguments. */
@@ -15,7 +18,8 @@ export function isAboutOutput(text: string): boolean {
 
 /** The server read the call and turned it down. */
 export function isRejection(error: unknown): boolean {
-  return error instanceof ProtocolError && REJECTING_CODES.includes(error.code) && !isAboutOutput(error.message);
+  if (!(error instanceof ProtocolError)) return false;
+  return error.code === WANTS_VISIT || (REJECTING_CODES.includes(error.code) && !isAboutOutput(error.message));
 }
 
 /** The call provably did not reach a tool. */
@@ -38,9 +42,13 @@ export function wantsOtherHandshake(error: unknown): boolean {
 }
 
 export function describeFailure(error: unknown): string {
+  if (error instanceof ProtocolError && error.code === WANTS_VISIT) {
+    return `the user must first open a page: ${error.message} ${withoutMarks(JSON.stringify(error.data ?? ""))}`;
+  }
   if (!(error instanceof SdkHttpError)) return messageOf(causesOf(error).at(-1));
   const { status, message } = error;
-  if (status === 401 || status === 403) return `it answered HTTP ${status}. Check the key in its headers`;
+  if (status === 401 || status === 403)
+    return `it answered HTTP ${status}. Check the key in its headers (a sign-in by OAuth is not supported)`;
   const hint = status === 404 || status === 405 ? " (the url must be a streamable HTTP endpoint, often /mcp)" : "";
   return `it answered HTTP ${status}${hint}: ${message}`;
 }

@@ -5,8 +5,10 @@ import {
   isJSONRPCRequest,
   StreamableHTTPClientTransport,
 } from "@modelcontextprotocol/client";
-import { Agent, fetch, ProxyAgent, type RequestInit } from "undici";
+import { Agent, type Dispatcher, fetch, ProxyAgent, type RequestInit } from "undici";
+import { markIntegers, unmarkIntegers, withoutMarks } from "../../core/large-integers.js";
 import { proxyFor } from "../../models/http/route.js";
+import { WholeLines } from "./lines.js";
 import { type Link, MAX_MESSAGE_BYTES } from "./link.js";
 import type { McpUrlOptions } from "./options.js";
 
@@ -25,13 +27,40 @@ class WatchfulTransport extends StreamableHTTPClientTransport {
   }
 }
 
+/** The SDK writes and parses the JSON, so large integers are marked for as long as they are in its hands. */
+function exactFetch(dispatcher: Dispatcher): FetchLike {
+  return async (target, init = {}) => {
+    const headers = [...new Headers(init.headers)].map(([name, value]) => [name, withoutMarks(value)]);
+    const body = typeof init.body === "string" ? unmarkIntegers(init.body) : init.body;
+    const response = (await fetch(target, {
+      ...init,
+      headers,
+      body,
+      dispatcher,
+    } as RequestInit)) as unknown as Response;
+    if (!response.ok || !response.body) return response;
+    const isStream = response.headers.get("content-type")?.includes("event-stream");
+    const mark = (text: string): Buffer =>
+      Buffer.from(isStream ? text.replace(/(?<=^|[\r\n])data:[^\r\n]*/g, markIntegers) : markIntegers(text));
+    const lines = new WholeLines();
+    const marking = new TransformStream<Uint8Array, Uint8Array>({
+      transform: (chunk, output) => output.enqueue(mark(lines.add(chunk))),
+      flush: (output) => output.enqueue(mark(lines.take())),
+    });
+    return new Response(response.body.pipeThrough(marking), {
+      status: response.status,
+      headers: [...response.headers],
+    });
+  };
+}
+
 export function httpLink({ url: address, headers }: McpUrlOptions): Link {
   const url = new URL(address);
   const proxy = proxyFor(url);
   const dispatcher = proxy ? new ProxyAgent({ uri: proxy.href, ...LIMITS }) : new Agent(LIMITS);
   const transport = new WatchfulTransport(url, {
     requestInit: { headers },
-    fetch: ((target, init) => fetch(target, { ...(init as RequestInit), dispatcher })) as FetchLike,
+    fetch: exactFetch(dispatcher),
   });
   return {
     transport,

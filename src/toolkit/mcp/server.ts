@@ -1,5 +1,6 @@
 import type { CallToolResult, Tool as ListedTool } from "@modelcontextprotocol/client";
 import { messageOf, TSManusError } from "../../core/errors.js";
+import { bigIntToMark } from "../../core/large-integers.js";
 import { timerMs } from "../../core/settings.js";
 import { clip } from "../../core/text.js";
 import type { ToolContext } from "../../core/tool.js";
@@ -20,6 +21,8 @@ export type CallOutcome =
 export class McpServer {
   readonly label: string;
   readonly mask: (text: string) => string;
+  /** Why each listed tool that cannot be used is left out, by its name. Known after `list`. */
+  leftOut: ReadonlyMap<string, string> = new Map();
   readonly #options: McpOptions;
   readonly #closed = new AbortController();
   #current: Promise<Connection> | undefined;
@@ -38,6 +41,7 @@ export class McpServer {
     let connection: Connection | undefined;
     try {
       connection = await this.#connect();
+      this.leftOut = connection.client.leftOut;
       const timeout = connectTimeoutOf(this.#options);
       return (await connection.client.listTools(undefined, { timeout, signal: AbortSignal.timeout(timeout) })).tools;
     } catch (error) {
@@ -63,10 +67,8 @@ export class McpServer {
       // Given the definition, the SDK never resends. Without an output schema, it never rejects a call that has run.
       const toolDefinition = { ...tool, outputSchema: undefined };
       const options = { signal: ctx.signal, timeout: timerMs(Number.POSITIVE_INFINITY), toolDefinition };
-      return {
-        kind: "answered",
-        result: await client.callTool({ name: tool.name, arguments: { ...input }, _meta }, options),
-      };
+      const params = { name: tool.name, arguments: JSON.parse(JSON.stringify(input, bigIntToMark)), _meta };
+      return { kind: "answered", result: await client.callTool(params, options) };
     } catch (error) {
       if (link.transport.sessionId && isSessionLost(error)) {
         if (this.#current === connecting) this.#current = undefined;

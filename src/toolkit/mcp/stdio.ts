@@ -2,10 +2,17 @@ import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
+import {
+  deserializeMessage,
+  type JSONRPCMessage,
+  serializeMessage,
+  type Transport,
+} from "@modelcontextprotocol/client";
 import { getDefaultEnvironment } from "@modelcontextprotocol/client/stdio";
 import spawn from "cross-spawn";
+import { markIntegers, unmarkIntegers } from "../../core/large-integers.js";
 import { inherit, killGroup, watchOver } from "../process/run-process.js";
+import { WholeLines } from "./lines.js";
 import { type Link, MAX_MESSAGE_BYTES } from "./link.js";
 import type { McpCommandOptions } from "./options.js";
 
@@ -24,7 +31,7 @@ export class StdioLink implements Link, Transport {
   onclose?: () => void;
   onmessage?: (message: JSONRPCMessage) => void;
   readonly #options: McpCommandOptions;
-  readonly #buffer = new ReadBuffer({ maxBufferSize: MAX_MESSAGE_BYTES });
+  readonly #lines = new WholeLines();
   #child: ChildProcess | undefined;
   #gone: Promise<void> = Promise.resolve();
   #closing: Promise<void> | undefined;
@@ -63,7 +70,7 @@ export class StdioLink implements Link, Transport {
   }
 
   async send(message: JSONRPCMessage): Promise<void> {
-    this.#child?.stdin?.write(serializeMessage(message));
+    this.#child?.stdin?.write(unmarkIntegers(serializeMessage(message)));
   }
 
   ending(): string | undefined {
@@ -99,19 +106,17 @@ export class StdioLink implements Link, Transport {
   }
 
   #read(child: ChildProcess, chunk: Buffer): void {
-    try {
-      this.#buffer.append(chunk);
-    } catch {
+    const lines = this.#lines.add(chunk);
+    if (this.#lines.heldBytes > MAX_MESSAGE_BYTES) {
+      this.#lines.take();
       this.#ending ??= `it sent a message of more than ${MAX_MESSAGE_BYTES} bytes, and was stopped`;
       killGroup(child);
     }
-    for (;;) {
+    for (const line of lines.split("\n")) {
       try {
-        const message = this.#buffer.readMessage();
-        if (!message) return;
-        this.onmessage?.(message);
+        if (line) this.onmessage?.(deserializeMessage(markIntegers(line)));
       } catch {
-        // A line of JSON that is no message, such as a log line. The buffer has moved past it.
+        // A line that is no message, such as a log line.
       }
     }
   }

@@ -3,6 +3,7 @@ import { defineTool } from "../../core/define-tool.js";
 import { TSManusError } from "../../core/errors.js";
 import type { Part } from "../../core/messages.js";
 import type { JsonSchema, Tool, ToolContext } from "../../core/tool.js";
+import { takeBigInts } from "../../tools/input/schema.js";
 import { partsOf, textIn } from "./content.js";
 import { isAboutOutput } from "./failures.js";
 import type { McpOptions, McpToolSettings } from "./options.js";
@@ -18,7 +19,7 @@ export function toolsOf(server: McpServer, listed: readonly ListedTool[], option
   const byName = new Map(listed.map((tool) => [tool.name, tool]));
   // A misspelt name would silently leave a tool unguarded.
   for (const [option, names] of Object.entries({ include, exclude, overrides: Object.keys(overrides) })) {
-    const unknown = names?.find((name) => !byName.has(name));
+    const unknown = names?.find((name) => !byName.has(name) && !server.leftOut.has(name));
     if (unknown === undefined) continue;
     const problem = `${option} names "${unknown}", which is no tool of the ${server.label}`;
     throw new TSManusError("invalid_config", `${problem}. It has: ${[...byName.keys()].join(", ") || "none"}.`);
@@ -27,7 +28,7 @@ export function toolsOf(server: McpServer, listed: readonly ListedTool[], option
     (include?.includes(name) ?? execution?.taskSupport !== "required") && !exclude.includes(name);
   return [...byName.values()].filter(isWanted).map((tool) => {
     const settings = {
-      description: tool.description ?? tool.title ?? tool.name,
+      description: tool.description ?? tool.name,
       effect: "external" as const,
       timeoutMs: CALL_TIMEOUT_MS,
       ...(trustAnnotations && annotated(tool)),
@@ -37,7 +38,7 @@ export function toolsOf(server: McpServer, listed: readonly ListedTool[], option
     return defineTool<JsonSchema>({
       ...settings,
       name: prefix + tool.name,
-      input: tool.inputSchema,
+      input: takeBigInts(tool.inputSchema),
       async execute(input, ctx) {
         const effect = typeof settings.effect === "function" ? settings.effect(input) : settings.effect;
         return outputOf(server, await send(tool, input, ctx), effect === "read" || !!settings.idempotent, ctx);
