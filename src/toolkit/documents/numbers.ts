@@ -1,0 +1,34 @@
+import { isFilled, type Row } from "./table.js";
+
+/** How a table writes numbers, where that is not the way of programs. */
+export interface NumberFormat {
+  readonly decimal?: ",";
+  readonly thousands?: string;
+}
+
+const WITH_DECIMAL_COMMA = /^[-+]?(\d+|\d{1,3}(?<mark>[. \u00a0\u202f'])\d{3}(\k<mark>\d{3})*)(,\d+)?$/;
+const WITH_DECIMAL_POINT = /^[-+]?(\d+|[1-9]\d{0,2}(?<mark>[,'])\d{3}(\k<mark>\d{3})*)(\.\d+)?$/;
+const MISSING = /^(-+|n\/?a|nan|null|none)$/i;
+
+/** `1,234` can be read both ways. Other cells decide, or else the separator: `;` goes with decimal commas. */
+export function numberFormat(data: readonly Row[], separator?: string): NumberFormat {
+  const width = data[0]?.length ?? 0;
+  const columns = Array.from({ length: width }, (_, column) =>
+    data.flatMap(({ [column]: cell }) =>
+      typeof cell === "string" && isFilled(cell) && !MISSING.test(cell.trim()) ? cell.trim() : [],
+    ),
+  );
+  const cellsLike = (form: RegExp): string[] =>
+    columns.filter((cells) => cells.every((cell) => form.test(cell))).flat();
+  const [commas, points] = [cellsLike(WITH_DECIMAL_COMMA), cellsLike(WITH_DECIMAL_POINT)];
+  const surelyCommas = commas.some((cell) => cell.includes(",") && !WITH_DECIMAL_POINT.test(cell));
+  const surelyPoints = points.some((cell) => !WITH_DECIMAL_COMMA.test(cell));
+  const markIn = (cells: string[], form: RegExp): string | undefined =>
+    cells.map((cell) => form.exec(cell)?.groups?.mark).find(Boolean);
+  const mayBeCommas = separator === ";" && commas.some((cell) => cell.includes(","));
+  // Beside decimal points in a file of commas, `1,2` is a list.
+  const isList = separator === "," && surelyPoints;
+  return (surelyCommas && !isList) || (mayBeCommas && !surelyPoints)
+    ? { decimal: ",", thousands: markIn(commas, WITH_DECIMAL_COMMA) }
+    : { thousands: markIn(points, WITH_DECIMAL_POINT) };
+}
