@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { resolve } from "node:path";
 import type { Agent, Limits } from "../core/agent.js";
+import { withAttachments } from "../core/attachments.js";
 import { TSManusError } from "../core/errors.js";
 import type { RunSummary } from "../core/result.js";
 import { copyIntoWorkspace, snapshotWorkspace } from "../toolkit/files.js";
@@ -86,8 +87,7 @@ export class Conversation {
   async say(attendant: Attendant, text: string, announces: boolean): Promise<number> {
     const { view, flags, protect, servers } = this.#host;
     const { sessionId, workspace, agent } = this;
-    const files = this.#filesToMention.map((name) => `\n- ${name}`).join("");
-    const input = files ? `${text}\n\nFiles in the workspace:${files}` : text;
+    const input = withAttachments(text, this.#filesToMention);
     const snapshot = await snapshotWorkspace(workspace, { protect });
     const context = { workspace, ...serversContext(servers) };
     const handle = await view.start(agent, input, { sessionId, context, limits: limitsIn(flags) });

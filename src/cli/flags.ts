@@ -6,6 +6,7 @@ export interface Flags {
   readonly json?: boolean;
 
   readonly model?: string;
+  readonly actions?: "tools" | "code";
   readonly mcp?: readonly string[];
   readonly browser?: boolean;
   readonly showBrowser?: boolean;

@@ -25,8 +25,9 @@ export class NextCommands {
 
   /** `words` begin with the name of a command that drives a run. */
   driving(...words: string[]): string {
-    const { model, mcp = [], browser, showBrowser, yes } = this.#flags;
+    const { model, actions, mcp = [], browser, showBrowser, yes } = this.#flags;
     const tools = [
+      ...(actions ? ["--actions", actions] : []),
       ...mcp.flatMap((file) => ["--mcp", file]),
       ...(showBrowser ? ["--show-browser"] : browser ? ["--browser"] : []),
     ];

@@ -63,6 +63,10 @@ const LOG_LEVELS: readonly string[] = ["debug", "info", "warn", "error", "silent
 
 const READING = [STORE, CONFIG, TENANT, JSON_ONLY];
 const TOOLS = [
+  option("--actions <how>", "how the model acts (default: code for a local model, else tools)").choices([
+    "tools",
+    "code",
+  ]),
   repeatable("--mcp <file>", "add the tools of the MCP servers in this JSON file (repeatable)"),
   option("--browser", "add tools that browse, in a headless Chrome or Chromium"),
   option("--show-browser", "the same, in a window"),

@@ -1,4 +1,4 @@
-import { type Message, runtimeMessage, type ToolMessage, textOf, type UserMessage } from "../core/messages.js";
+import { type Message, ownText, runtimeMessage, type ToolMessage, textOf, type UserMessage } from "../core/messages.js";
 import { READ_OUTPUT } from "../core/sources.js";
 import type { Digest } from "../core/state.js";
 import { clipToTokens } from "./fit.js";
@@ -33,7 +33,9 @@ export function extendDigest(
   bounds: DigestBounds,
 ): Digest {
   const identifiers = lost.flatMap((message) => (message.role === "tool" ? findIdentifiers(message.content) : []));
-  const pieces = lost.flatMap((message) => (isPersons(message) ? piecesOf(textOf(message.content)) : []));
+  const pieces = lost.flatMap((message) =>
+    isPersons(message) ? piecesOf(message.role === "user" ? ownText(message) : message.content) : [],
+  );
   const brief = lost.findLast((message): message is UserMessage => message.role === "user" && !!message.recalled);
   const recalled = brief ? textOf(brief.content) : digest.recalled;
   const modelText = all.flatMap((message) =>

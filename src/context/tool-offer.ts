@@ -1,5 +1,5 @@
 import { isRecord } from "../core/json.js";
-import { type Message, textOf } from "../core/messages.js";
+import { type Message, ownText } from "../core/messages.js";
 import type { ToolSpec } from "../core/model.js";
 import { head } from "../core/text.js";
 import type { Tool } from "../core/tool.js";
@@ -49,7 +49,7 @@ export class ToolOffer {
     const lastReplyAt = messages.findLastIndex((message) => message.role === "assistant");
     const recent = messages.slice(Math.max(lastReplyAt, 0));
     const said = recent
-      .flatMap((message) => (message.role === "user" && !message.fromRuntime ? textOf(message.content) : []))
+      .flatMap((message) => (message.role === "user" && !message.fromRuntime ? ownText(message) : []))
       .join("\n");
     const known = offered.filter((name) => this.#specs.has(name));
     const wanted =

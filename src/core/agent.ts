@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
+import type { AgentHooks } from "./agent-hooks.js";
 import { defineTool } from "./define-tool.js";
 import { TSManusError } from "./errors.js";
 import type { Conductor } from "./family/conductor.js";
@@ -62,6 +63,8 @@ export interface Agent<Output = unknown> {
   readonly eraseFiles?: (run: RunInfo) => Promise<void>;
   /** @internal The absolute path of the folder in which the agent's tools work. */
   readonly folderOf?: (run: RunInfo) => string;
+  /** @internal */
+  readonly hooks?: AgentHooks;
   /** @internal Set on a team. */
   readonly conductor?: Conductor;
 }
@@ -93,6 +96,7 @@ const SETTINGS: readonly (keyof Agent)[] = [
   "citations",
   "eraseFiles",
   "folderOf",
+  "hooks",
   "conductor",
 ];
 

@@ -84,8 +84,29 @@ export interface RunFinished extends Citations {
 export interface RunNoted {
   readonly type: "run.noted";
   readonly text: string;
-  /** The model's answer is sent back, for this. */
-  readonly rejects?: "form" | "citations";
+  /** The model's answer is sent back, for this. `call`: it is a call written as text. `work`: the task is not done. */
+  readonly rejects?: "form" | "citations" | "call" | "work";
+}
+
+/** What a model is told beside a run's input, before its first step. */
+export interface Briefing {
+  readonly text: string;
+  readonly images?: readonly ImagePart[];
+  /** The files that the input asks for. */
+  readonly files?: readonly ExpectedFile[];
+  /** `text` shows only the start of a table that the input is about. */
+  readonly isPartial?: true;
+}
+
+export interface ExpectedFile {
+  /** Relative to the workspace. Any one of them will do. */
+  readonly names: readonly string[];
+  /** Tells the file apart from its later versions. Absent where it did not exist. */
+  readonly stamp?: string;
+}
+
+export interface ContextBriefed extends Briefing {
+  readonly type: "context.briefed";
 }
 
 export interface MemoryRecalled {
@@ -227,6 +248,7 @@ export type EntryBody =
   | RunFinished
   | RunNoted
   | MemoryRecalled
+  | ContextBriefed
   | ContextCompacted
   | ModelReplied
   | ToolStarted

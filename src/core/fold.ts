@@ -1,10 +1,10 @@
 import { restore } from "./checkpoint.js";
-import type { Entry, RunResumed, RunStarted } from "./entries.js";
+import type { Briefing, Entry, RunResumed, RunStarted } from "./entries.js";
 import { applyChildEntry, failsTree, HAND_IN, SEED } from "./family/children.js";
 import { applyTeamEntry, renewTries } from "./family/plan.js";
 import { callOf, endWait, finishCall, showLateResult, takeAnswer, takeLateResult, takeReply } from "./fold-turn.js";
 import { imagesOf } from "./images.js";
-import { runtimeMessage, textOf } from "./messages.js";
+import { type Input, runtimeMessage, textOf, type UserMessage } from "./messages.js";
 import { forgetRepeats } from "./repeats.js";
 import { emptySession, oversizedInputAt, type RunState, type SessionState } from "./state.js";
 import { head } from "./text.js";
@@ -55,8 +55,11 @@ export function apply(state: SessionState, entry: Entry): void {
       run.noted = true;
       run.needsNudge = false;
       run.wasCorrected ||= entry.rejects === "citations";
-      if (entry.rejects === "form") run.rejections++;
+      if (entry.rejects && entry.rejects !== "citations") run.rejections++;
       run.ending = undefined;
+      break;
+    case "context.briefed":
+      addBriefing(state, run, entry);
       break;
     case "memory.recalled":
       if (entry.text) state.messages.push({ ...runtimeMessage(entry.text), recalled: true });
@@ -165,6 +168,17 @@ function startRun(state: SessionState, entry: Entry & RunStarted): void {
     follows: state.run?.status === "completed" ? undefined : state.run?.id,
     children: [],
   };
+}
+
+/** It joins the input's message, which compaction keeps whole. */
+function addBriefing(state: SessionState, { inputAt }: RunState, { text, images = [] }: Briefing): void {
+  const input = state.messages[inputAt] as UserMessage;
+  const own = textOf(input.content);
+  const parts: Input = typeof input.content === "string" ? [{ type: "text", text: own }] : input.content;
+  const isText = typeof input.content === "string" && images.length === 0;
+  const content: Input = isText ? `${own}\n\n${text}` : [...parts, { type: "text", text }, ...images];
+  state.messages[inputAt] = { ...input, content, briefedAt: own.length };
+  if (images.length > 0) state.hasImages = true;
 }
 
 /** An input that the provider refused for its size would make every later prompt of the session too long. */

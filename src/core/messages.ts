@@ -21,6 +21,8 @@ export interface UserMessage {
   readonly fromRuntime?: true;
   /** It holds what long-term memory recalled. */
   readonly recalled?: true;
+  /** The runtime has added to the person's text, from this character on. */
+  readonly briefedAt?: number;
 }
 
 export interface ToolCall {
@@ -63,6 +65,11 @@ export function textOf(input: Input): string {
   return typeof input === "string"
     ? input
     : input.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
+}
+
+/** The text without what the runtime has added. */
+export function ownText({ content, briefedAt }: UserMessage): string {
+  return textOf(content).slice(0, briefedAt);
 }
 
 export function runtimeMessage(content: string): UserMessage {

@@ -25,6 +25,8 @@ export interface ModelRequest {
   readonly signal: AbortSignal;
   /** The `text` pieces add up to the reply's text, and the `reasoning` pieces to its reasoning. */
   readonly onDelta: (kind: DeltaKind, text: string) => void;
+  /** True once the rest of the reply is of no use. An adapter may then end the reply as a whole one. */
+  readonly isComplete?: () => boolean;
 }
 
 export interface ModelReply {

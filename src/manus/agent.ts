@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import { type Agent, defineAgent, type Limits } from "../core/agent.js";
 import { TSManusError } from "../core/errors.js";
@@ -18,14 +19,22 @@ import { type WebSearchOptions, webSearchTool } from "../toolkit/web/search-tool
 import { STATE_FOLDER } from "../toolkit/workspace/protection.js";
 import { openWorkspace, type WorkspaceOf } from "../toolkit/workspace/workspace.js";
 import { askHumanTool } from "../tools/ask-human.js";
-import { PROMPT } from "./prompt.js";
-import { defaultWorkspace, eraseWorkspace } from "./workspaces.js";
+import { brief } from "./briefing.js";
+import { CODE_ACTIONS } from "./code-actions/format.js";
+import { type Actions, PROMPTS } from "./prompt.js";
+import { review } from "./review.js";
+import { defaultWorkspace, eraseWorkspace, type FindWorkspace } from "./workspaces.js";
 
 const MAX_STEPS = 50;
 
 /** Relative paths are taken from the current directory. */
 export interface GeneralAgentOptions {
   readonly model: Model;
+  /**
+   * How the model acts. With "code" it is sent no tools: it writes a fenced Python block, which runs as a
+   * `python_execute` call. Defaults to "code" for a local model, and otherwise to "tools".
+   */
+  readonly actions?: Actions;
   /** One folder for every run, or each run's folder. Defaults to one for each session, under `.tsmanus/workspaces/`. */
   readonly workspace?: string | ((run: RunInfo) => string);
   /** Each workspace is one session's alone, so erasing the session removes it. A default workspace always is. */
@@ -58,6 +67,7 @@ const isText = (value: unknown): boolean => typeof value === "string" && value !
 
 const CHECKS: Readonly<Record<keyof GeneralAgentOptions, Check>> = {
   model: ['a model, such as one from "tsmanus/models"', isRecord],
+  actions: ['"tools" or "code"', (value) => value === "tools" || value === "code"],
   workspace: ["a path, or a function that returns one", (value) => isText(value) || typeof value === "function"],
   ownsWorkspace: ["true or false", (value) => typeof value === "boolean"],
   name: ["a name", isText],
@@ -73,7 +83,7 @@ const CHECKS: Readonly<Record<keyof GeneralAgentOptions, Check>> = {
 };
 
 /**
- * An agent that runs code and edits files in a workspace, and reads the web. It touches no disk until a tool is called.
+ * An agent that runs code and edits files in a workspace, and reads the web. It makes no folder until a tool is called.
  * The runtime denies Python and bash unless its policy has `grantExec: ["python_execute", "bash"]`.
  */
 export function generalAgent(options: GeneralAgentOptions): Agent {
@@ -82,6 +92,8 @@ export function generalAgent(options: GeneralAgentOptions): Agent {
   const folderOf = folders(options);
   const hidden = [...(options.protect ?? []).map((path) => resolve(path)), undoDir];
   const workspaceOf: WorkspaceOf = async (run) => openWorkspace(folderOf(run), hidden);
+  const findWorkspace: FindWorkspace = async (run) => (existsSync(folderOf(run)) ? workspaceOf(run) : undefined);
+  const actions = options.actions ?? (options.model?.id?.startsWith("local:") ? "code" : "tools");
   const python =
     options.python && basename(options.python) !== options.python ? resolve(options.python) : options.python;
   const machine = new Machine({ python, sandbox: options.sandbox });
@@ -97,11 +109,16 @@ export function generalAgent(options: GeneralAgentOptions): Agent {
   ];
   return defineAgent({
     name: options.name ?? "manus",
-    instructions: options.instructions ? `${PROMPT}\n\n${options.instructions}` : PROMPT,
+    instructions: [PROMPTS[actions], options.instructions].filter(Boolean).join("\n\n"),
     model: options.model,
     tools: [...own, ...(options.tools ?? [])],
     toolSearch: { always: own.map(({ name }) => name) },
     limits: { ...options.limits, maxSteps: options.limits?.maxSteps ?? MAX_STEPS },
+    hooks: {
+      brief: (request) => brief(request, findWorkspace, machine),
+      review: (answer) => review(answer, findWorkspace, actions),
+      actions: actions === "code" ? CODE_ACTIONS : undefined,
+    },
     folderOf,
     async eraseFiles(run: RunInfo): Promise<void> {
       const folder = folderOf(run);

@@ -5,7 +5,7 @@ import type { TeamOptions } from "../team/api.js";
 import { canRead } from "../team/crew.js";
 import { defineTeam } from "../team/define-team.js";
 import { type GeneralAgentOptions, generalAgent } from "./agent.js";
-import { PROMPT, TEAM_PROMPT, WORKER_PROMPT } from "./prompt.js";
+import { PROMPTS, TEAM_PROMPT, WORKER_PROMPTS } from "./prompt.js";
 
 /** They end a run or park it, where the other roles must hand in a plan or a verdict. */
 const WORKERS_ONLY: readonly string[] = ["terminate", "ask_human"];
@@ -43,19 +43,24 @@ export function teamOf(agent: Agent, name: string, { roles = {}, ...teamwork }: 
     output,
     lightModel,
     fallback,
+    hooks,
     ...habits
   } = agent;
-  const isGeneral = instructions.startsWith(PROMPT);
+  const actions = hooks?.actions ? "code" : "tools";
+  const isGeneral = instructions.startsWith(PROMPTS[actions]);
   const readable = tools.filter((tool) => canRead(tool) && !WORKERS_ONLY.includes(tool.name));
   // What is no role is left as it is, for `defineTeam` to take or refuse.
   const reader = <Given>(role: Given): Given =>
-    isRecord(role) ? { tools: readable, toolSearch: agent.toolSearch, ...role } : role;
+    isRecord(role)
+      ? { tools: readable, toolSearch: agent.toolSearch, hooks: { actions: hooks?.actions }, ...role }
+      : role;
   const { orchestrator = {}, critic = {}, coordinator = {}, worker = {}, ...others } = roles;
   const workers = Object.entries({ worker, ...others }).map(([kind, role]) => {
     if (!role || !isRecord(role as unknown)) return [kind, role];
     const endsByCall = isGeneral && (role.tools ?? tools).some((tool) => tool.name === "terminate");
-    const told = [endsByCall && WORKER_PROMPT, role.instructions].filter(Boolean).join("\n\n");
-    return [kind, { ...habits, ...role, instructions: told }];
+    const told = [endsByCall && WORKER_PROMPTS[actions], role.instructions].filter(Boolean).join("\n\n");
+    // A worker's input quotes the whole goal, whose files other tasks may write. The team reviews the work.
+    return [kind, { ...habits, hooks: { ...hooks, review: undefined }, ...role, instructions: told }];
   });
   return defineTeam({
     ...teamwork,
@@ -65,7 +70,7 @@ export function teamOf(agent: Agent, name: string, { roles = {}, ...teamwork }: 
     lightModel,
     // Rules, earlier plans and a hand-over answer a user's request, which no member is given.
     fallback: fallback && { breaker: fallback.breaker, models: fallback.models },
-    instructions: isGeneral ? TEAM_PROMPT + instructions.slice(PROMPT.length) : instructions,
+    instructions: isGeneral ? TEAM_PROMPT + instructions.slice(PROMPTS[actions].length) : instructions,
     tools,
     limits,
     eraseFiles,

@@ -1,9 +1,14 @@
 import { createHash } from "node:crypto";
 import { realpath, rm } from "node:fs/promises";
 import { resolve } from "node:path";
+import type { RunInfo } from "../core/identity.js";
 import type { SessionKey } from "../core/store.js";
 import { UndoHistory } from "../toolkit/editor/undo-history.js";
 import { ifMissing } from "../toolkit/workspace/disk.js";
+import type { Workspace } from "../toolkit/workspace/workspace.js";
+
+/** A run's workspace, if its folder has been made. */
+export type FindWorkspace = (run: RunInfo) => Promise<Workspace | undefined>;
 
 /** The absolute path of a session's own folder, under the current directory. It is made on first use. */
 export function defaultWorkspace({ tenant, sessionId }: SessionKey): string {

@@ -24,14 +24,12 @@ export async function promptAt(engine: Engine, { summary, firstSeq }: StoredRun,
     }
     const agent = engine.agents.get(summary.agent);
     state.offered = [...state.offered, ...(entry.offered ?? [])];
-    const tools = agent ? new Prompter(agent, state).tools.map(({ name }) => name) : [];
+    const tools = agent ? new Prompter(agent, state).tools : [];
     const { redactor } = engine.outlet;
     const model = agent && modelsOf(agent.definition).find(({ id }) => id === entry.model);
-    return {
-      system: redactor.text(agent ? systemFor(agent, model) : ""),
-      messages: redactor.fields(state.messages),
-      tools,
-    };
+    const prompt = { system: agent ? systemFor(agent, model) : "", messages: state.messages, tools };
+    const { system, messages } = agent?.definition.hooks?.actions?.encode(prompt) ?? prompt;
+    return { system: redactor.text(system), messages: redactor.fields(messages), tools: tools.map(({ name }) => name) };
   }
   throw new TSManusError("not_found", `Run ${summary.runId} has no step ${JSON.stringify(step)}.`);
 }

@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import type { Limits } from "../core/agent.js";
+import { attachmentList } from "../core/attachments.js";
 import { hasCode } from "../core/errors.js";
 import type { Input } from "../core/messages.js";
 import type { Answer } from "../core/requests.js";
@@ -61,15 +62,15 @@ function agentOf({ caller }: Exchange, { agent }: Order, { latest }: Session): s
 }
 
 async function inputOf({ input, files = [] }: Order, session: Session): Promise<Input> {
-  let list = "";
+  const paths: string[] = [];
   for (const name of files) {
     const { path } = await findFile(session, name).catch((error) => {
       throw error instanceof HttpError ? new HttpError("invalid_input", `files: ${error.message}`, "files") : error;
     });
-    list += `\n- ${path}`;
+    paths.push(path);
   }
-  if (!list) return input as Input;
-  const text = `Files in the workspace:${list}`;
+  if (paths.length === 0) return input as Input;
+  const text = attachmentList(paths);
   return typeof input === "string" ? `${input}\n\n${text}` : ([...input, { type: "text", text }] as Input);
 }
 

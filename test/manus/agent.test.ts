@@ -1,34 +1,17 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import fc from "fast-check";
-import { createRuntime, defineTool } from "tsmanus";
+import { defineTool } from "tsmanus";
 import { defaultWorkspace, generalAgent } from "tsmanus/manus";
-import { memoryStore, scriptedModel } from "tsmanus/testing";
-import { beforeEach, describe, expect, onTestFinished, test } from "vitest";
+import { scriptedModel } from "tsmanus/testing";
+import { beforeEach, describe, expect, test } from "vitest";
 import { z } from "zod";
 import { scratchDir } from "../support/environment.js";
-import { executable, lockHolder, requiresPython, untilHeld, untilHolderIsDead } from "../toolkit/python-support.js";
+import { lockHolder, requiresPython, untilHeld, untilHolderIsDead } from "../toolkit/python-support.js";
 import { enter, put } from "../toolkit/support.js";
-
-const call = (name, input) => ({ calls: [{ name, input }] });
-const edit = (command, path, rest = {}) => call("str_replace_editor", { command, path, ...rest });
-const python = (code, rest = {}) => call("python_execute", { code, ...rest });
+import { call, edit, python, setUp } from "./support.js";
 
 beforeEach(() => enter(scratchDir()));
-
-function setUp(script, options = {}, runtimeOptions = {}) {
-  const model = scriptedModel(script);
-  const agent = generalAgent({ model, workspace: "work", python: executable, ...options });
-  const policy = { grantExec: ["python_execute"] };
-  const runtime = createRuntime({ agents: [agent], store: memoryStore(), policy, ...runtimeOptions });
-  onTestFinished(() => runtime.close());
-  async function finishedCalls(runId, view: any = runtime) {
-    const calls = [];
-    for await (const event of (await view.open(runId)).events()) if (event.type === "tool.finished") calls.push(event);
-    return calls;
-  }
-  return { model, runtime, finishedCalls };
-}
 
 describe("with Python", () => {
   beforeEach((context) => requiresPython(context));

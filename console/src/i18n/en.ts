@@ -78,6 +78,8 @@ export const en = {
     queued: "Not yet read by the model",
     truncated: "The reply was cut off at the model's output limit.",
     noted: "Note to the model",
+    briefed: "What the model was told about the files and the machine",
+    notDone: "The answer was sent back: the task is not done",
     badForm: "The answer was sent back: it does not have the required form",
     badCitations: "The answer was sent back: it cites sources that do not exist",
     output: "Structured answer",

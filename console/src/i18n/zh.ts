@@ -78,6 +78,8 @@ export const zh: Words = {
     queued: "模型尚未读取",
     truncated: "回复达到模型的输出上限，已被截断。",
     noted: "给模型的提示",
+    briefed: "告知模型的文件与环境信息",
+    notDone: "回答已退回：任务尚未完成",
     badForm: "回答已退回：不符合要求的格式",
     badCitations: "回答已退回：引用了不存在的来源",
     output: "结构化结果",

@@ -6,7 +6,7 @@ import { addCalls, foldCall } from "./fold-calls.js";
 import { foldTeam } from "./fold-team.js";
 import { type Lane, laneOf, NO_DRAFT, type RunView } from "./view.js";
 
-const REJECTIONS = { form: "badForm", citations: "badCitations" } as const;
+const REJECTIONS = { form: "badForm", citations: "badCitations", call: "notDone", work: "notDone" } as const;
 
 /** Events of unknown types change nothing that is shown. */
 export function fold(view: RunView, event: RunEvent): void {
@@ -60,6 +60,9 @@ function foldLane(view: RunView, lane: Lane, event: StoredEvent): void {
       break;
     case "run.noted":
       items.push({ kind: "note", topic: (event.rejects && REJECTIONS[event.rejects]) ?? "noted", text: event.text });
+      break;
+    case "context.briefed":
+      items.push({ kind: "note", topic: "briefed", text: event.text });
       break;
     case "memory.recalled":
       if (event.text) items.push({ kind: "note", topic: "recalled", text: event.text });

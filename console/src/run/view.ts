@@ -41,7 +41,7 @@ export interface Review {
   readonly feedback: string;
 }
 
-export type Topic = "noted" | "badForm" | "badCitations" | "recalled" | "resumed" | "released";
+export type Topic = "noted" | "badForm" | "badCitations" | "notDone" | "briefed" | "recalled" | "resumed" | "released";
 
 /** An item never changes: it is replaced, so that only what changed is drawn again. */
 export type Item =

@@ -81,6 +81,8 @@ export async function chooseCast(screen: Screen, flags: Flags, config: Config, o
   const { standIn } = options;
   let choice: ModelChoice | undefined = standIn ? { model: standIn } : chooseModel(screen, flags.model, config);
   if (own) {
+    if (flags.actions)
+      throw wrongCall("--actions is for the general agent. In a config file, give actions to generalAgent.");
     const agents = standIn ? own : withModel(own, choice?.model);
     if (flags.model === undefined && agents.some((agent, index) => agent !== own[index])) {
       screen.warn(`LLM_MODEL is set, so ${choice?.model.id} takes the place of the config file's models.`);
@@ -97,6 +99,7 @@ export async function chooseCast(screen: Screen, flags: Flags, config: Config, o
   const { protect, undoDir, tools } = options;
   const general = generalAgent({
     model: choice.model,
+    actions: flags.actions,
     workspace: workspaceIn,
     protect,
     undoDir,

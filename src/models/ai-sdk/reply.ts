@@ -5,7 +5,7 @@ import type { Usage } from "../../core/usage.js";
 import type { BlockDraft, DraftBlock } from "../blocks/draft.js";
 import type { WireHistory } from "../blocks/history.js";
 import type { Endpoint } from "../http/endpoint.js";
-import { brokenReply } from "../http/failures.js";
+import { brokenReply, lostCall } from "../http/failures.js";
 
 type Fields = Record<string, unknown>;
 
@@ -55,7 +55,9 @@ export class PartReader {
       throw brokenReply(this.#endpoint, "broke off before it was finished");
     }
     const usage = readUsage(this.#finish ?? {});
-    return { message: this.#draft.finish(), ...(usage && { usage }), ...(reason === "length" && { truncated: true }) };
+    const message = this.#draft.finish();
+    if (reason === "tool-calls" && message.calls.length === 0) throw lostCall(this.#endpoint);
+    return { message, ...(usage && { usage }), ...(reason === "length" && { truncated: true }) };
   }
 
   #addCall({ toolCallId: id, toolName, input, providerMetadata }: Fields): void {

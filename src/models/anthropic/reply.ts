@@ -7,7 +7,7 @@ import type { BlockDraft, DraftBlock } from "../blocks/draft.js";
 import type { WireHistory } from "../blocks/history.js";
 import type { Endpoint } from "../http/endpoint.js";
 import type { EventSink } from "../http/event-reader.js";
-import { brokenReply, unusableReply } from "../http/failures.js";
+import { brokenReply, lostCall, unusableReply } from "../http/failures.js";
 import { providerError } from "../http/provider-errors.js";
 import { parseJson } from "../parse-json.js";
 
@@ -67,8 +67,10 @@ export class MessageReader implements EventSink<ModelReply> {
     if (!this.#stopReason) throw brokenReply(this.#endpoint, "broke off before it was finished");
     for (const [block, input] of this.#inputs) if (!block.call?.arguments) this.#draft.write(block, input);
     const usage = readUsage(this.#counts);
+    const message = this.#draft.finish();
+    if (this.#stopReason === "tool_use" && message.calls.length === 0) throw lostCall(this.#endpoint);
     return {
-      message: this.#draft.finish(),
+      message,
       ...(usage && { usage }),
       ...(CUT_OFF.includes(this.#stopReason) && { truncated: true }),
     };

@@ -39,6 +39,11 @@ export function brokenReply(endpoint: Endpoint, how: string): TSManusError {
   return new TSManusError("model_error", `The reply from ${endpoint.label} ${how}. Try again.`, { retryable: true });
 }
 
+/** The server says that the model made a call, and sent none. The text before it is no answer. */
+export function lostCall(endpoint: Endpoint): TSManusError {
+  return brokenReply(endpoint, "announced a tool call and held none");
+}
+
 /** The server answered with something other than a model's reply. */
 export function unusableReply(endpoint: Endpoint, what: string): TSManusError {
   const remedy = "Check the URL: it must be the provider's API address, which often ends in /v1.";

@@ -49,7 +49,11 @@ async function reply(generator: Generator, request: ModelRequest, pulse: () => v
   const maxTokens = replyRoom(prompt.length, cap, window);
   const cached = await readPrompt(chat.sequence, prompt, request.signal, pulse);
 
-  const builder = new ReplyBuilder(request, functions.original, pulse);
+  const enough = new AbortController();
+  const builder = new ReplyBuilder(request, functions.original, () => {
+    pulse();
+    if (request.isComplete?.()) enough.abort();
+  });
   const meter = chat.sequence.tokenMeter.getState();
   const written = (): number => chat.sequence.tokenMeter.diff(meter).usedOutputTokens;
   const write: Continue = async (sofar, options) => {
@@ -57,7 +61,8 @@ async function reply(generator: Generator, request: ModelRequest, pulse: () => v
     const response = await chat.generateResponse(sofar, {
       ...SAMPLING,
       temperature,
-      signal: request.signal,
+      signal: AbortSignal.any([request.signal, enough.signal]),
+      stopOnAbortSignal: true,
       maxTokens: maxTokens - written(),
       // The package asks for this size only when it is about to drop old messages without a word.
       contextShift: {
@@ -67,6 +72,7 @@ async function reply(generator: Generator, request: ModelRequest, pulse: () => v
       },
       ...options,
     });
+    request.signal.throwIfAborted();
     return response.metadata.stopReason === "maxTokens" ? undefined : response;
   };
 

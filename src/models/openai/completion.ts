@@ -4,7 +4,7 @@ import type { ModelReply } from "../../core/model.js";
 import type { Usage } from "../../core/usage.js";
 import type { Endpoint } from "../http/endpoint.js";
 import type { EventSink } from "../http/event-reader.js";
-import { brokenReply, unusableReply } from "../http/failures.js";
+import { brokenReply, lostCall, unusableReply } from "../http/failures.js";
 import { providerError } from "../http/provider-errors.js";
 import { parseJson } from "../parse-json.js";
 import type { Draft } from "./draft.js";
@@ -30,6 +30,7 @@ export class Completion implements EventSink<ModelReply> {
   #usage: Usage | undefined;
   #finished = false;
   #truncated = false;
+  #announcesCall = false;
   #done = false;
 
   constructor(endpoint: Endpoint, draft: Draft) {
@@ -69,7 +70,9 @@ export class Completion implements EventSink<ModelReply> {
   result(): ModelReply {
     if (!this.#finished) throw brokenReply(this.#endpoint, "broke off before it was finished");
     const usage = this.#usage;
-    return { message: this.#draft.finish(), ...(usage && { usage }), ...(this.#truncated && { truncated: true }) };
+    const message = this.#draft.finish();
+    if (this.#announcesCall && message.calls.length === 0) throw lostCall(this.#endpoint);
+    return { message, ...(usage && { usage }), ...(this.#truncated && { truncated: true }) };
   }
 
   #parseEvent(data: string): void {
@@ -117,6 +120,7 @@ export class Completion implements EventSink<ModelReply> {
     }
     if (FAILED.test(reason)) throw brokenReply(this.#endpoint, `was given up by the server (${quote(reason)})`);
     this.#finished = true;
+    this.#announcesCall = /^(?:tool_calls?|tool_use|function_call)$/i.test(reason);
     this.#truncated ||= CUT_OFF.test(reason);
   }
 }

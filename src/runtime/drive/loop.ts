@@ -2,6 +2,7 @@ import { Halt } from "../../core/halt.js";
 import type { Turn } from "../../core/state.js";
 import type { Write } from "../../core/write.js";
 import { runTurn } from "../../tools/turn.js";
+import { brief, needsBriefing } from "./brief.js";
 import { compact } from "./compact.js";
 import { conduct } from "./conduct.js";
 import type { Drive } from "./drive.js";
@@ -26,7 +27,7 @@ export async function loop(drive: Drive): Promise<void> {
   }
   if (drive.run.parent && !drive.uplink) await drive.checkIn();
   if (drive.run.children.length > 0) drive.brood.tend();
-  const { conductor } = drive.agent.definition;
+  const { conductor, hooks } = drive.agent.definition;
   if (conductor) return conduct(drive, conductor);
   drive.restartStepClock();
   while (drive.isDriving) {
@@ -35,6 +36,8 @@ export async function loop(drive: Drive): Promise<void> {
       await act(drive, run.turn);
     } else if (run.memories) {
       await recall(drive);
+    } else if (hooks?.brief && needsBriefing(drive)) {
+      await brief(drive, hooks.brief);
     } else if (wantsClosingSummary(drive)) {
       await compact(drive, "run_end");
     } else if (betweenSteps(state, run, limits)) {

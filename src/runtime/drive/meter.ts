@@ -1,8 +1,8 @@
 import { estimatePrompt, estimateText } from "../../context/tokens.js";
+import type { Prompt } from "../../core/agent-hooks.js";
 import type { DeltaKind } from "../../core/model.js";
 import { addUsage, NO_USAGE, type Usage } from "../../core/usage.js";
 import type { Unfinished } from "./failure.js";
-import type { Prompt } from "./prompt.js";
 
 /** Counts a reply's tokens while it streams, so that endless reasoning is cut at the budget. */
 export class Meter {

@@ -8,7 +8,7 @@ const NEXT_CHUNK_MS = 60_000;
 
 /** One request to a model. It ends when the stream stalls or the signal aborts, even if the adapter does not. */
 export function attemptModel(call: ModelCall, idleMs: number | undefined = call.model.idleMs): Promise<ModelReply> {
-  const { model, system, messages, tools, traceparent, signal } = call;
+  const { model, system, messages, tools, traceparent, signal, isComplete } = call;
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
     const controller = new AbortController();
@@ -51,7 +51,7 @@ export function attemptModel(call: ModelCall, idleMs: number | undefined = call.
     let timer = setTimeout(checkForStall, Math.min(idleMs ?? NEXT_CHUNK_MS, NEXT_CHUNK_MS)).unref();
     signal.addEventListener("abort", onAbort);
     new Promise<ModelReply>((replied) =>
-      replied(model.generate({ system, messages, tools, traceparent, signal: controller.signal, onDelta })),
+      replied(model.generate({ system, messages, tools, traceparent, signal: controller.signal, onDelta, isComplete })),
     ).then((reply) => {
       end();
       resolve(reply);

@@ -1,5 +1,6 @@
 import { estimateMessage, estimatePrompt } from "../../context/tokens.js";
 import { visibleTo } from "../../context/vision.js";
+import type { Prompt } from "../../core/agent-hooks.js";
 import { messageOf, TSManusError } from "../../core/errors.js";
 import { compose, type ModelCall } from "../../core/extension.js";
 import type { AssistantMessage } from "../../core/messages.js";
@@ -11,7 +12,6 @@ import { ModelFailure, overBudget, RunFailure } from "./failure.js";
 import { estimated, Meter } from "./meter.js";
 import { attemptModel } from "./model-attempt.js";
 import { modelRetry } from "./model-retry.js";
-import type { Prompt } from "./prompt.js";
 
 export interface Answered extends ModelReply {
   readonly usage: Usage;
@@ -28,6 +28,7 @@ export async function callModel(
 ): Promise<Answered> {
   const { run, limits, feed, budget } = drive;
   const isShown = purpose === "step";
+  const actions = isShown ? drive.agent.definition.hooks?.actions : undefined;
   const meter = new Meter(prompt, drive.meter?.unfinished().usage);
   let answering = model;
   let streamed = 0;
@@ -52,7 +53,8 @@ export async function callModel(
     const throttle = throttleOf(call.model);
     const tokens = call.model.rateLimit?.tokensPerMinute ? estimatePrompt(seen) : 0;
     const ticket = throttle && (await throttle.enter(drive.info.tenant, tokens, call.signal).catch(failed));
-    const reply = await attemptModel(seen, limits.modelIdleMs).catch(failed);
+    const send = (request: ModelCall): Promise<ModelReply> => attemptModel(request, limits.modelIdleMs);
+    const reply = await (actions ? actions.generate(seen, send) : send(seen)).catch(failed);
     const { input, output } = ticket ? (reply.usage ?? estimated(seen, estimateMessage(reply.message))) : NO_USAGE;
     if (ticket) throttle.settle(ticket, input + output);
     return reply;

@@ -1,14 +1,13 @@
 import { windowOf } from "../../context/budget.js";
 import { Gauge } from "../../context/gauge.js";
-import { estimateTools } from "../../context/tokens.js";
+import { estimateText, estimateTools } from "../../context/tokens.js";
 import { FIND_TOOLS } from "../../context/tool-offer.js";
+import type { Prompt } from "../../core/agent-hooks.js";
 import { type Fingerprint, fingerprintOf } from "../../core/fingerprint.js";
-import type { Model, ModelRequest, ToolSpec } from "../../core/model.js";
+import type { Model, ToolSpec } from "../../core/model.js";
 import { READ_OUTPUT } from "../../core/sources.js";
 import type { SessionState } from "../../core/state.js";
 import { type ReadyAgent, systemFor } from "../agents.js";
-
-export type Prompt = Pick<ModelRequest, "system" | "messages" | "tools">;
 
 /** Turns a session's state into prompts. The list of tools keeps its identity while it stays the same, and only grows at its end. */
 export class Prompter {
@@ -46,7 +45,9 @@ export class Prompter {
 
   /** The estimate for the system prompt and the tools. */
   get fixedTokens(): number {
-    return this.#agent.systemTokens + estimateTools(this.tools);
+    const { systemTokens, definition } = this.#agent;
+    const asText = definition.hooks?.actions?.encode({ system: "", messages: [], tools: this.tools });
+    return systemTokens + (asText ? estimateText(asText.system) : estimateTools(this.tools));
   }
 
   get estimate(): number {

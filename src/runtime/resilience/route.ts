@@ -1,6 +1,6 @@
 import { corrected, promptLimit, windowOf } from "../../context/budget.js";
 import { messageOf } from "../../core/errors.js";
-import { textOf, type UserMessage } from "../../core/messages.js";
+import { ownText, type UserMessage } from "../../core/messages.js";
 import type { Model } from "../../core/model.js";
 import type { Route, RouteRequest } from "../../core/resilience.js";
 import type { Drive } from "../drive/drive.js";
@@ -16,7 +16,7 @@ export interface Choice {
 }
 
 export function stepOf({ info, run, state }: Drive): RouteRequest {
-  const input = textOf((state.messages[run.inputAt] as UserMessage).content);
+  const input = ownText(state.messages[run.inputAt] as UserMessage);
   const { duty, estimatedSteps } = run.parent ?? {};
   return { run: info, step: run.steps + 1, input, messages: [...state.messages], duty, estimatedSteps };
 }

@@ -10,6 +10,8 @@ const HANDED_OVER = "No model is available, so a person will answer.";
 const REJECTIONS = {
   form: "The answer did not have the required form.",
   citations: "The answer cited sources that do not exist.",
+  call: "The reply was a tool call written as text.",
+  work: "The task was not done.",
 } as const;
 
 /** The part of the AI SDK's UI message stream, version 1, that a run needs. */

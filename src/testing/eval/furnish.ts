@@ -1,5 +1,6 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { withAttachments } from "../../core/attachments.js";
 import { copyIntoWorkspace } from "../../toolkit/files.js";
 import type { EvalCase } from "./suite.js";
 
@@ -10,5 +11,5 @@ export async function furnish({ input, files = {}, attach }: EvalCase, workspace
     await writeFile(join(workspace, path), text);
   }
   const names = [...Object.keys(files), ...(attach ? await copyIntoWorkspace(workspace, attach) : [])];
-  return names.length > 0 ? `${input}\n\nFiles in the workspace:${names.map((name) => `\n- ${name}`).join("")}` : input;
+  return withAttachments(input, names);
 }

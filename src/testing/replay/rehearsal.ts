@@ -1,3 +1,4 @@
+import type { AnswerReview } from "../../core/agent-hooks.js";
 import type { Entry, EntryBody } from "../../core/entries.js";
 import type { ModelCall } from "../../core/extension.js";
 import type { ModelSizes } from "../../core/fingerprint.js";
@@ -97,7 +98,7 @@ function runFor(run: RunState, callId: string | undefined): RunState {
 
 /** The agent with the recording in the place of its models and its memory. */
 function understudy(agent: ReadyAgent, { state, recorded, sizes, isCompacted }: Cue): ReadyAgent {
-  const { model, lightModel, route, fallback, memory, compaction, ...definition } = agent.definition;
+  const { model, lightModel, route, fallback, memory, compaction, hooks, ...definition } = agent.definition;
   const answer = async ({ purpose }: Pick<ModelCall, "purpose">): Promise<ModelReply> => {
     const summary = purpose === "summary" && recorded.type === "context.compacted" ? recorded.summary : undefined;
     return { message: { role: "assistant", text: summary ?? "", calls: [] } };
@@ -108,9 +109,19 @@ function understudy(agent: ReadyAgent, { state, recorded, sizes, isCompacted }: 
     maxOutputTokens: (sizes ?? model).maxOutputTokens,
     generate: () => answer({ purpose: "step" }),
   };
+  // The workspace is gone, so the recording says how the answer was judged.
+  const review = async (): Promise<AnswerReview> =>
+    recorded.type === "run.noted" && recorded.rejects === "work"
+      ? { sendBack: recorded.text }
+      : { files: recorded.type === "run.finished" ? recorded.files : undefined };
   return {
     ...agent,
-    definition: { ...definition, model: stand, compaction: isCompacted ? undefined : compaction },
+    definition: {
+      ...definition,
+      model: stand,
+      compaction: isCompacted ? undefined : compaction,
+      hooks: { actions: hooks?.actions, review: hooks?.review && review },
+    },
     modelMiddleware: [answer],
   };
 }
