@@ -47,7 +47,10 @@ function shrink(whole: Message): Message {
   const message = whole.role === "tool" ? withoutImages(whole) : whole;
   if (message.role !== "tool" || !message.outputId || message.fromPerson) return message;
   if (message.content.length <= SHRINK_ABOVE_CHARS) return message;
-  return { ...message, content: `${head(message.content, STUB_CHARS)}…\n${pointerTo(message.outputId)}` };
+  return {
+    ...message,
+    content: `${head(message.content, STUB_CHARS)}…\n${pointerTo(message.outputId, message.content)}`,
+  };
 }
 
 /** The first place from which the rest is within `tokens`. A call is never parted from its result, and the last turn always stays. */
@@ -86,7 +89,7 @@ function clipResults(messages: readonly Message[], tokens: number): Message[] {
   return messages.map((whole) => {
     const message = whole.role === "tool" && estimateMessage(whole) > cap ? withoutImages(whole) : whole;
     if (message.role !== "tool" || !message.outputId || estimateMessage(message) <= cap) return message;
-    const pointer = pointerTo(message.outputId);
+    const pointer = pointerTo(message.outputId, message.content);
     const content = `${clipToTokens(message.content.replace(pointer, ""), cap - 40)}\n${pointer}`;
     return content.length < message.content.length ? { ...message, content } : message;
   });

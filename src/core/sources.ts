@@ -35,12 +35,23 @@ export const READ_OUTPUT = "read_output";
 /** How many characters `presentOutput` may add. */
 export const PRESENTATION_CHARS = 120;
 
-export function pointerTo(id: string): string {
-  return `[The whole output can be read or searched with ${READ_OUTPUT}, id "${id}".]`;
+/** Stands where a tool has dropped a part of its output for good. */
+export function droppedNotice(bytes: number): string {
+  return `\n[${bytes} bytes of output were dropped here]\n`;
+}
+
+const KEPT_PART = "The middle was not kept. The rest";
+const LACKS_MIDDLE = new RegExp(`\\n\\[\\d{1,16} bytes of output were dropped here]\\n|\\n\\[${KEPT_PART}`);
+
+/** `text` is the output, or what the model has read of it. */
+export function pointerTo(id: string, text: string): string {
+  return `[${LACKS_MIDDLE.test(text) ? KEPT_PART : "The whole output"} can be read or searched with ${READ_OUTPUT}, id "${id}".]`;
 }
 
 /** A result as the model reads it. */
 export function presentOutput(entry: Entry & { readonly type: "tool.finished" }, withSource: boolean): string {
   const label = withSource && entry.status === "ok" ? `[${outputId(entry)}]\n` : "";
-  return label + (entry.shown === undefined ? entry.output : `${entry.shown}\n${pointerTo(outputId(entry))}`);
+  return (
+    label + (entry.shown === undefined ? entry.output : `${entry.shown}\n${pointerTo(outputId(entry), entry.output)}`)
+  );
 }

@@ -35,6 +35,19 @@ export interface Directive {
   readonly directive: "end" | "ask";
 }
 
+/** @internal Something that outlasts a call, such as a process. */
+export interface RunResource {
+  close(): void | Promise<void>;
+}
+
+/** @internal Lasts until this process lets go of the run: when it ends, parks, is cancelled or is taken over. */
+export interface RunScope {
+  /** The run's resource under `key`. It is made on first use, and closed with the scope. */
+  hold<Resource extends RunResource>(key: object, make: () => Resource): Resource;
+  /** Whether the session's journal has an earlier `exec` call of this tool, made by any process. */
+  hasExecuted(tool: string): boolean;
+}
+
 export interface ToolContext extends RunInfo {
   /** The call's place in its run, as `step.position`. */
   readonly callId: string;
@@ -44,6 +57,8 @@ export interface ToolContext extends RunInfo {
   readonly signal: AbortSignal;
   readonly services: Services;
   readonly state: WorkingMemory;
+  /** @internal Absent where a tool is called without a runtime. */
+  readonly scope?: RunScope;
   /** Throws, to say that the call deliberately did nothing. The model reads `reason`. Never retried. */
   refuse(reason: string): never;
   /** Return this to end the run. Calls of the same turn that have not started are skipped. */

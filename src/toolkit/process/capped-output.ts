@@ -1,3 +1,5 @@
+import { droppedNotice } from "../../core/sources.js";
+
 const KEPT_BYTES = 50_000;
 
 /** Keeps the first and the last 50,000 bytes of any amount of output. */
@@ -20,6 +22,6 @@ export class CappedOutput {
     const tail = Buffer.concat([this.#tail.subarray(oldest), this.#tail.subarray(0, oldest)]).toString();
     // Each cut may fall inside a character.
     const head = this.#head.toString().replace(/\ufffd$/, "");
-    return `${head}\n[${dropped} bytes of output were dropped here]\n${tail.replace(/^\ufffd{1,3}/, "")}`;
+    return head + droppedNotice(dropped) + tail.replace(/^\ufffd{1,3}/, "");
   }
 }
