@@ -80,7 +80,8 @@ async function workIn(entries: AsyncIterable<Entry>): Promise<Work> {
     else if (entry.type === "tool.started" && entry.effect !== "read") acting.add(entry.callId);
     else if (entry.type === "tool.finished" && !NOT_WORK.includes(entry.tool)) {
       const [step = ""] = entry.callId.split(".");
-      const isOk = entry.status === "ok";
+      // A call that was interrupted may have done its work.
+      const isOk = entry.status === "ok" || entry.status === "unknown";
       lastStep = { step, hasSucceeded: isOk || (lastStep.step === step && lastStep.hasSucceeded) };
       hasActed ||= isOk && acting.has(entry.callId);
       work.calls++;

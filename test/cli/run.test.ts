@@ -135,10 +135,10 @@ test("a later run in the session has its history and its workspace", async () =>
 });
 
 test("a store inside the workspace is out of the tools' reach, and is no produced file", async () => {
-  const p = await project(inTurn(create("runs.db"), lastMessage));
-  const { code, stdout, stderr } = await p.run(["run", "go", "-w", ".", "--store", "runs.db"]);
+  const p = await project(inTurn(create("runs.db"), call("terminate", { status: "success", answer: "No." })));
+  const { code, stderr } = await p.run(["run", "go", "-w", ".", "--store", "runs.db"]);
   expect(code).toBe(0);
-  expect(stdout).toMatch(/protected/);
+  expect(lastMessage(p.server.requests[1])).toMatch(/protected/);
   expect(stderr).not.toContain("Files:");
   expect(await p.json(["runs", "--store", `file://${p.dir}/runs.db`])).toHaveLength(1);
 });
@@ -179,7 +179,7 @@ test("runs filters and pages", async () => {
 test("a key does not reach the config's extensions, which keep the config's own rules too", async () => {
   const key = "sk-0123456789abcdef";
   const p = await project(() => ({ text: ["It is sk-01234", "56789abcdef, hush."] }));
-  const listener = `{ name: "log", onEvent: (event) => appendFileSync("log", event.text ?? "") }`;
+  const listener = `{ name: "log", onEvent: (event) => event.type === "context.briefed" || appendFileSync("log", event.text ?? "") }`;
   p.write(
     "tsmanus.config.mjs",
     `import { appendFileSync } from "node:fs"; export default { redact: ["hush"], extensions: [${listener}] };`,

@@ -26,7 +26,8 @@ export const inTurn =
     return typeof reply === "function" ? reply(request, response) : reply;
   };
 
-export const lastMessage = (request) => request.body.messages.at(-1).content;
+/** Without the briefing that the general agent adds to a goal. */
+export const lastMessage = (request) => request.body.messages.at(-1).content.split("\n\n[runtime] Today is")[0];
 
 /** An empty folder, a model on a loopback port, and the built command, in an environment that has no real key. */
 export async function project(handler: Handler = () => "Hello.") {

@@ -1,6 +1,6 @@
 import { beforeEach, expect, test } from "vitest";
 import { until } from "../support/until.js";
-import { call, needsPython, printedCommands, project, SHOP } from "./support.js";
+import { call, lastMessage, needsPython, printedCommands, project, SHOP } from "./support.js";
 
 beforeEach(needsPython);
 
@@ -26,7 +26,7 @@ function team(graph, scripts = {}, { pass = true } = {}) {
 }
 
 const startsOf = (p, task) =>
-  p.server.requests.filter(({ body: { messages } }) => messages.at(-1).content.endsWith(`# Your task\ndo ${task}`));
+  p.server.requests.filter((request) => lastMessage(request).endsWith(`# Your task\ndo ${task}`));
 
 async function shop(graph, scripts) {
   const p = await project(team(graph, scripts));

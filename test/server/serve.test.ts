@@ -103,7 +103,7 @@ describe("tsmanus serve", () => {
     const { runId } = await api.run("A private question", {}, { traceparent: `00-${traceId}-00f067aa0ba902b7-01` });
     await until(() => expect(seen.stderr).toContain("run.finished"));
     const lines = seen.stderr.split("\n").filter((line) => line.includes(runId));
-    expect(lines.map((line) => JSON.parse(line).traceId)).toEqual([traceId, traceId, traceId, traceId]);
+    expect(lines.map((line) => JSON.parse(line).traceId)).toEqual(Array(5).fill(traceId));
     expect(home.server.requests[0].headers.traceparent).toContain(traceId);
     expect(seen.stderr).not.toContain("private");
   });
