@@ -5,6 +5,9 @@ const LOOPBACK = new BlockList();
 LOOPBACK.addSubnet("127.0.0.0", 8);
 LOOPBACK.addAddress("::1", "ipv6");
 
+/** What proxies and tunnels add. One on this machine makes any client look like a local one. */
+const FORWARDING = /^(forwarded|via|cdn-loop|x-(original-)?forwarded(-.*)?|.*-(real|client|connecting)-ip|x-envoy-.*)$/;
+
 /** Goes by the spelling alone: a name that resolves to this machine today may be anyone's. */
 export function isLoopback(host: string): boolean {
   const address = host.replace(/^\[(.*)\]$/, "$1");
@@ -41,6 +44,14 @@ export function checkLocal(request: Request, peer: string | undefined, allowed: 
     throw new HttpError(
       "forbidden",
       "Without authentication this server answers only its own machine, as localhost or 127.0.0.1. " +
+        "Set server.token or server.authenticate.",
+    );
+  }
+  const forwarding = [...request.headers.keys()].find((name) => FORWARDING.test(name));
+  if (forwarding !== undefined) {
+    throw new HttpError(
+      "forbidden",
+      `The header ${forwarding} shows that this request came through a proxy, which needs authentication. ` +
         "Set server.token or server.authenticate.",
     );
   }

@@ -111,6 +111,22 @@ describe("without authentication", () => {
     expect([(await from("192.0.2.7")).status, (await from("::ffff:127.0.0.1")).status]).toEqual([403, 200]);
   });
 
+  it.each([
+    "Forwarded",
+    "X-Forwarded-For",
+    "X-Forwarded-Host",
+    "X-Forwarded-Proto",
+    "X-Real-IP",
+    "Via",
+    "CF-Connecting-IP",
+  ])("a request with the header %s is refused, unless there is authentication", async (name) => {
+    const headers = { [name]: "127.0.0.1" };
+    const refused = await (await served([])).api.get("/v1/runs", headers);
+    expect(refused).toMatchObject({ status: 403, body: { message: expect.stringContaining("through a proxy") } });
+    const { api } = await served([], [], { server: { token: TOKEN } });
+    expect((await api.as(TOKEN).get("/v1/runs", headers)).status).toBe(200);
+  });
+
   it("an allowed origin passes its preflight", async () => {
     const origin = "http://localhost:5173";
     const { api } = await served([], [], { server: { allowOrigins: [origin] } });
