@@ -168,6 +168,36 @@ describe("the AI SDK's client", () => {
     expect((await api.get("/v1/runs")).body.runs).toHaveLength(1);
   });
 
+  it("cannot edit or regenerate a finished turn, before a reload or after it", async () => {
+    const ask = tool("ask", (_, ctx) => ctx.ask("Which colour?"));
+    const { api, url, model } = await served(["One.", call("ask"), "Two."], [ask]);
+    const first = new Chat(url);
+    for (const text of ["Order 50 chairs.", "And a table.", "Red."]) await first.sendMessage({ text });
+    for (const messages of [first.messages, (await api.get("/api/chat/c")).body.messages]) {
+      const attempts = {
+        edited: [(chat) => chat.sendMessage({ text: "Order 5 chairs.", messageId: messages[0].id })],
+        regenerated: [(chat) => chat.regenerate(), (chat) => chat.regenerate({ messageId: messages[1].id })],
+      };
+      for (const [how, ways] of Object.entries(attempts)) {
+        for (const attempt of ways) {
+          const chat = new Chat(url, { messages });
+          await attempt(chat);
+          expect(chat.error?.message).toContain(`cannot be ${how}`);
+        }
+      }
+    }
+    expect(model.requests).toHaveLength(3);
+  });
+
+  it("regenerate sends a message that never arrived, and goes on from a failure after a reload", async () => {
+    const { api, url } = await served(["One.", new Error("down"), "Two."]);
+    await new Chat(url).sendMessage({ text: "First" });
+    await new Chat(url, { messages: [user("Second")] }).regenerate();
+    const chat = new Chat(url, { messages: (await api.get("/api/chat/c")).body.messages });
+    await chat.regenerate();
+    expect([chat.outline, (await api.get("/v1/runs")).body.runs.length]).toEqual([["Two."], 2]);
+  });
+
   it("passes an image on, and refuses any other file", async () => {
     const { api, url, model } = await served(["A dot."]);
     const data = "R0lGODlhAQABAAAAACwAAAAAAQABAAACAkQBADs=";

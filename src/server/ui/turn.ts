@@ -27,6 +27,7 @@ export const ChatBody = z.object({
   messages: z.array(z.unknown()).optional().describe("Only the last is read: the history is the server's"),
   message: Message.optional().describe("In place of `messages`"),
   trigger: z.string().optional(),
+  messageId: z.string().nullish().describe("With a user's message it marks an edit, which is refused"),
   agent: Id.nullish(),
   files: Uploads.optional(),
 });
@@ -52,7 +53,7 @@ export async function takeTurn(exchange: ChatExchange): Promise<Turn> {
 }
 
 async function say(exchange: ChatExchange, latest: RunSummary | undefined, { id, parts }: ChatMessage): Promise<Turn> {
-  const { id: sessionId, agent, files, trigger } = exchange.body;
+  const { id: sessionId, agent, files, trigger, messageId } = exchange.body;
   const text = parts.flatMap((part) => (part.type === "text" ? (part.text ?? []) : [])).join("\n");
   const images = parts.flatMap(({ type, url = "" }) => (type === "file" ? imageAt(url) : []));
   const input =
@@ -60,14 +61,44 @@ async function say(exchange: ChatExchange, latest: RunSummary | undefined, { id,
       ? [...(text ? [{ type: "text", text } as const] : []), ...images]
       : validate(Text, text, "messages");
   const isAgain = trigger === "regenerate-message";
+  // The ids that a reload gives.
+  const reloadedFrom = /^(run_\w+)\.input$/.exec(id ?? "")?.[1];
+  if (latest && !isAgain && (messageId || reloadedFrom)) throw cannotRewrite("edited");
+  if (latest && isAgain && reloadedFrom) return retry(exchange, latest, reloadedFrom);
+  if (latest && isAgain && (await wasAnswer(exchange, latest, text))) return retry(exchange, latest, latest.runId);
   const question = isAgain ? undefined : latest?.requests.find((each) => each.kind === "question" && isForUser(each));
   if (question && images.length > 0)
     throw new HttpError("invalid_input", "messages: an answer can only be text.", "messages");
   if (question) return goOn(exchange, question.runId, new Map([[question.id, { text }]]), []);
   const key = id && sha256(JSON.stringify([sessionId, id, input]));
   const run = await start(exchange, { input, sessionId, agent, files }, key || undefined);
-  if (isAgain && latest?.runId === run.id) await resume(exchange, run.id);
-  return { run, narrator: new Narrator(run.id) };
+  // A message that never reached the server has just begun its run.
+  const isKnown = latest && isAgain && (latest.runId === run.id || (await latestRunId(exchange)) !== run.id);
+  return isKnown ? retry(exchange, latest, run.id) : { run, narrator: new Narrator(run.id) };
+}
+
+function cannotRewrite(how: "edited" | "regenerated"): HttpError {
+  const message = `A turn cannot be ${how}: it stays in the history, with whatever its calls did. Send a new message instead.`;
+  return new HttpError("invalid_input", message, "messageId");
+}
+
+/** `regenerate()` is also how a client tries again after an error. That goes on with the run, and repeats nothing. */
+async function retry(exchange: ChatExchange, { runId, status }: RunSummary, wanted: string): Promise<Turn> {
+  if (wanted !== runId || status === "completed" || status === "cancelled") throw cannotRewrite("regenerated");
+  return { run: await resume(exchange, runId), narrator: new Narrator(runId) };
+}
+
+async function latestRunId({ caller, body }: ChatExchange): Promise<string | undefined> {
+  return (await caller.view.runs({ sessionId: body.id, limit: 1 }))[0]?.runId;
+}
+
+/** Whether the text answered a question of the run, and so has no run of its own. */
+async function wasAnswer({ caller }: ChatExchange, { runId, status }: RunSummary, text: string): Promise<boolean> {
+  if (status === "running") return false;
+  for await (const event of (await caller.view.open(runId)).events()) {
+    if (event.type === "request.answered" && "text" in event.answer && event.answer.text === text) return true;
+  }
+  return false;
 }
 
 /** No URL is ever fetched. */
