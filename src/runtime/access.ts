@@ -1,8 +1,10 @@
+import type { Agent, Limits } from "../core/agent.js";
 import { TSManusError } from "../core/errors.js";
 import type { Identity } from "../core/identity.js";
 import type { Policy } from "../core/policy.js";
 import { isConfirmation, isForUser, type Request } from "../core/requests.js";
 import type { RunSummary } from "../core/result.js";
+import { limitsOf } from "./drive/limits.js";
 import { checkId } from "./inputs.js";
 
 /** Who is calling. Trusted host code may do anything within its tenant. */
@@ -22,7 +24,7 @@ export function callerOf(given: Identity): Caller {
   return { identity, isTrusted: false };
 }
 
-function hasRole({ identity, isTrusted }: Caller, role: string): boolean {
+export function hasRole({ identity, isTrusted }: Caller, role: string): boolean {
   return isTrusted || (identity.roles?.includes(role) ?? false);
 }
 
@@ -37,6 +39,17 @@ export function speaksFor({ identity, isTrusted }: Caller, user: string): boolea
 
 export function maySee(caller: Caller, { tenant, user }: RunSummary): boolean {
   return caller.identity.tenant === tenant && (speaksFor(caller, user) || seesWholeTenant(caller));
+}
+
+/** Only an admin goes above the agent's own limits. */
+export function checkMayRaise(caller: Caller, wanted: Limits, agent: Agent | undefined): void {
+  if (seesWholeTenant(caller)) return;
+  const allowed = limitsOf({}, agent?.limits);
+  for (const [name, value] of Object.entries(wanted) as [keyof Limits, number][]) {
+    const most = allowed[name];
+    if (most !== undefined && value > most)
+      throw new TSManusError("forbidden", `Only an admin may raise ${name} above the agent's ${most}.`);
+  }
 }
 
 /** Why the caller may not answer the request, or nothing if they may. `run` is the root, whose user its children share. */

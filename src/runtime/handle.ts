@@ -7,6 +7,7 @@ import { type Caller, mayAnswer, seesWholeTenant, speaksFor } from "./access.js"
 import type { RunHandle } from "./api.js";
 import { cancelRun } from "./cancel.js";
 import { refuseChild } from "./children/ancestors.js";
+import { Concealer } from "./conceal.js";
 import type { Engine } from "./engine.js";
 import { checkFits, checkInput } from "./inputs.js";
 import { EventStream } from "./watch/events.js";
@@ -24,11 +25,11 @@ export function createHandle(engine: Engine, caller: Caller, user: string, watch
     id: watched.runId,
     sessionId: watched.session.sessionId,
     events({ after, signal } = {}): AsyncIterable<RunEvent> {
-      const events = new EventStream(watch, after, signal);
+      const events = new EventStream(watch, after, signal, Concealer.for(caller, watched.traceId));
       return seesAll ? events : endingsOnly(events);
     },
     async result({ signal } = {}): Promise<RunResult> {
-      const result = redactResult(engine, await watch.result(signal));
+      const result = presentResult(engine, caller, await watch.result(signal), watched.traceId);
       return seesAll ? result : { ...result, requests: await answerable(engine, caller, user, result.requests) };
     },
     async send(text: string): Promise<void> {
@@ -45,9 +46,15 @@ export function createHandle(engine: Engine, caller: Caller, user: string, watch
   };
 }
 
-/** Requests keep their exact input: an approval of redacted text would be an approval of something else. */
-export function redactResult<Result extends RunResult>(engine: Engine, result: Result): Result {
-  return { ...engine.outlet.redactor.fields(result), requests: result.requests };
+/** As the caller may read it. Requests keep their exact input: an approval of redacted text would be an approval of something else. */
+export function presentResult<Result extends RunResult>(
+  engine: Engine,
+  caller: Caller,
+  result: Result,
+  traceId: string,
+): Result {
+  const redacted = { ...engine.outlet.redactor.fields(result), requests: result.requests };
+  return Concealer.for(caller, traceId)?.result(redacted) ?? redacted;
 }
 
 async function answerable(

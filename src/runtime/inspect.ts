@@ -6,11 +6,17 @@ import { emptySession } from "../core/state.js";
 import type { StoredRun } from "../core/store.js";
 import { type ReadyAgent, systemFor } from "./agents.js";
 import type { AgentDescription, SeenPrompt } from "./api.js";
+import { type Concealer, WITHHELD } from "./conceal.js";
 import { Prompter } from "./drive/prompt.js";
 import type { Engine } from "./engine.js";
 
 /** Folds the journal up to the step's reply. The instructions and the tools are those of the agent as it is now. */
-export async function promptAt(engine: Engine, { summary, firstSeq }: StoredRun, step: number): Promise<SeenPrompt> {
+export async function promptAt(
+  engine: Engine,
+  { summary, firstSeq }: StoredRun,
+  step: number,
+  concealer?: Concealer,
+): Promise<SeenPrompt> {
   const checkpoint = await engine.store.lastCheckpoint(summary);
   const state = emptySession();
   for await (const entry of readEntries(
@@ -27,9 +33,17 @@ export async function promptAt(engine: Engine, { summary, firstSeq }: StoredRun,
     const tools = agent ? new Prompter(agent, state).tools : [];
     const { redactor } = engine.outlet;
     const model = agent && modelsOf(agent.definition).find(({ id }) => id === entry.model);
-    const prompt = { system: agent ? systemFor(agent, model) : "", messages: state.messages, tools };
+    const prompt = {
+      system: agent ? systemFor(agent, model) : "",
+      messages: concealer?.messages(state.messages) ?? state.messages,
+      tools,
+    };
     const { system, messages } = agent?.definition.hooks?.actions?.encode(prompt) ?? prompt;
-    return { system: redactor.text(system), messages: redactor.fields(messages), tools: tools.map(({ name }) => name) };
+    return {
+      system: concealer ? WITHHELD : redactor.text(system),
+      messages: redactor.fields(messages),
+      tools: tools.map(({ name }) => name),
+    };
   }
   throw new TSManusError("not_found", `Run ${summary.runId} has no step ${JSON.stringify(step)}.`);
 }

@@ -9,7 +9,7 @@ import { checkNames } from "../core/settings.js";
 import { isUnfinished } from "../core/state.js";
 import type { RunQuery, StoredRun } from "../core/store.js";
 import { isExpired } from "../tools/requests.js";
-import { type Caller, mayAnswer, mayKnowOfRequests, maySee, seesWholeTenant } from "./access.js";
+import { type Caller, checkMayRaise, mayAnswer, mayKnowOfRequests, maySee, seesWholeTenant } from "./access.js";
 import type {
   AgentDescription,
   DataScope,
@@ -21,8 +21,9 @@ import type {
   StartOptions,
 } from "./api.js";
 import { refuseChild, whereToAnswer } from "./children/ancestors.js";
+import { Concealer, concealLines } from "./conceal.js";
 import { type Engine, runNotFound } from "./engine.js";
-import { createHandle, redactResult } from "./handle.js";
+import { createHandle, presentResult } from "./handle.js";
 import { checkId, checkRunLimits } from "./inputs.js";
 import { describeAgent, promptAt } from "./inspect.js";
 import { respond } from "./respond.js";
@@ -33,6 +34,12 @@ import { takeOver } from "./takeover.js";
 const DEFAULT_PAGE = 50;
 const MAX_PAGE = 1_000;
 const STATUSES: readonly unknown[] = [undefined, "running", "waiting", "completed", "failed", "cancelled"];
+
+export interface ResumeOptions {
+  readonly limits?: Limits;
+  /** The caller chose the limits, and not the host's code on their behalf. */
+  readonly fromClient?: boolean;
+}
 
 export function handleOf(
   engine: Engine,
@@ -52,6 +59,10 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
     const record = await engine.findRun(runId);
     if (!maySee(caller, record.summary)) throw runNotFound(runId);
     return record;
+  }
+
+  function present(summary: RunSummary): RunSummary {
+    return presentResult(engine, caller, summary, summary.traceId);
   }
 
   async function start<Output>(
@@ -78,11 +89,13 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
       return handleOf(engine, caller, await visibleRun(runId), false);
     },
 
-    async resume(runId: string, options?: { limits?: Limits }): Promise<RunHandle> {
-      checkNames("resume", options ?? {}, ["limits"]);
+    async resume(runId: string, options?: ResumeOptions): Promise<RunHandle> {
+      checkNames("resume", options ?? {}, ["limits", "fromClient"]);
       const limits = options?.limits && checkRunLimits(options.limits);
       const record = await visibleRun(runId);
       refuseChild(record.summary);
+      if (limits && options.fromClient)
+        checkMayRaise(caller, limits, engine.agents.get(record.summary.agent)?.definition);
       await takeOver(engine, record, { alsoFailed: true, limits });
       return handleOf(engine, caller, record, true);
     },
@@ -99,19 +112,20 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
       const { summary } = await visibleRun(runId);
       // The index is not written at each step, so a run on its way is read from its journal.
       const run = summary.status === "running" ? (await engine.openJournal(summary, runId)).state.run : undefined;
-      return redactResult(engine, run?.id === runId ? summaryOf(run, summary.sessionId) : summary);
+      return present(run?.id === runId ? summaryOf(run, summary.sessionId) : summary);
     },
 
     async runs(filter: RunFilter = {}): Promise<RunSummary[]> {
       engine.checkOpen();
       const { search, ...rest } = checkFilter(filter);
       const query: RunQuery = { ...rest, rootsOnly: true, tenant, user: seesWholeTenant(caller) ? undefined : user };
-      if (search) return searchRuns(engine, query, search.toLowerCase());
-      return (await engine.store.listRuns(query)).map(({ summary }) => redactResult(engine, summary));
+      if (search) return (await searchRuns(engine, query, search.toLowerCase())).map(present);
+      return (await engine.store.listRuns(query)).map(({ summary }) => present(summary));
     },
 
     async prompt(runId: string, step: number): Promise<SeenPrompt> {
-      return promptAt(engine, await visibleRun(runId), step);
+      const record = await visibleRun(runId);
+      return promptAt(engine, record, step, Concealer.for(caller, record.summary.traceId));
     },
 
     agents(): AgentDescription[] {
@@ -125,7 +139,8 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
       const requests: Request[] = [];
       for await (const { summary } of readRuns(engine.store, { tenant, hasRequests: true })) {
         for (const request of inboxRequests(summary)) {
-          if (!isExpired(request) && (await mayAnswer(caller, engine.policy, summary, request))) requests.push(request);
+          if (isExpired(request) || !(await mayAnswer(caller, engine.policy, summary, request))) continue;
+          requests.push(Concealer.for(caller, summary.traceId)?.request(request) ?? request);
         }
       }
       return requests.sort((a, b) => a.openedAt - b.openedAt);
@@ -136,7 +151,7 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
     },
 
     export(scope: DataScope): AsyncIterable<string> {
-      return exportLines(engine, caller, scope);
+      return concealLines(caller, exportLines(engine, caller, scope));
     },
   };
 }
@@ -153,7 +168,7 @@ async function searchRuns(engine: Engine, query: RunQuery, wanted: string): Prom
   const found: RunSummary[] = [];
   for await (const { summary } of readRuns(engine.store, query)) {
     const texts = [engine.outlet.redactor.text(summary.title), summary.runId, summary.sessionId];
-    if (texts.some((text) => text.toLowerCase().includes(wanted))) found.push(redactResult(engine, summary));
+    if (texts.some((text) => text.toLowerCase().includes(wanted))) found.push(summary);
     if (found.length === query.limit) break;
   }
   return found;

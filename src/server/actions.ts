@@ -6,6 +6,7 @@ import type { Input } from "../core/messages.js";
 import type { Answer } from "../core/requests.js";
 import { sha256 } from "../core/text.js";
 import type { RunHandle } from "../runtime/api.js";
+import type { ResumeOptions } from "../runtime/view.js";
 import { ANSWER_FIELDS, strayField } from "../tools/requests.js";
 import { HttpError } from "./errors.js";
 import { validate } from "./input.js";
@@ -78,7 +79,8 @@ export async function resume({ caller, workload }: Exchange, runId: string, limi
   const { status, usage } = await caller.view.get(runId);
   if (status === "completed" || status === "cancelled" || status === "waiting") return caller.view.open(runId);
   return workload.admit(caller.tenant, async () => {
-    const run = await caller.view.resume(runId, { limits });
+    const options: ResumeOptions = { limits, fromClient: true };
+    const run = await caller.view.resume(runId, options);
     workload.follow(caller.tenant, run, status === "failed" ? usage : undefined);
     return run;
   });

@@ -2,6 +2,7 @@ import { type Child, canAdvance } from "../core/family/children.js";
 import type { Move, Scene } from "../core/family/conductor.js";
 import type { ChildFinished, ChildStarted } from "../core/family/entries.js";
 import { move, type PlanState, rejectionSetback, type TaskState } from "../core/family/plan.js";
+import { isFault } from "../core/faults.js";
 import { clip } from "../core/text.js";
 import { reviewBrief, revisionBrief, workBrief } from "./briefs.js";
 import { type Crew, hire, type Member } from "./crew.js";
@@ -77,7 +78,7 @@ export class Scheduler {
         move(
           task,
           "failed",
-          `Its result could not be reviewed. ${finished.error?.message ?? "The critic gave no verdict."}`,
+          `Its result could not be reviewed. ${finished.error ? `The critic stopped${causeOf(finished)}` : "The critic gave no verdict."}`,
         ),
       ];
     }
@@ -150,7 +151,12 @@ function complete(task: TaskState, { text, files = [] }: ChildFinished): Entries
   return [{ type: "task.completed", taskId: task.id, summary: text, files }, move(task, "completed")];
 }
 
-function whyFailed({ reason, error, text }: ChildFinished): string {
-  if (reason === "gave_up") return `The worker gave up: ${clip(text, MAX_REASON_CHARS)}`;
-  return `The worker stopped (${reason ?? "cancelled"}): ${clip(error?.message ?? "", MAX_REASON_CHARS)}`;
+function whyFailed(finished: ChildFinished): string {
+  if (finished.reason === "gave_up") return `The worker gave up: ${clip(finished.text, MAX_REASON_CHARS)}`;
+  return `The worker stopped${causeOf(finished)}`;
+}
+
+/** It is quoted in briefs and in the team's answer, so a fault's own text stays behind in `child.finished`. */
+function causeOf({ reason, error }: ChildFinished): string {
+  return ` (${reason ?? "cancelled"})${error && !isFault(reason) ? `: ${clip(error.message, MAX_REASON_CHARS)}` : "."}`;
 }

@@ -1,4 +1,5 @@
 import type { RunEvent } from "../core/events.js";
+import { faultAt, isFault, isFaultyResult } from "../core/faults.js";
 import type { RunInfo } from "../core/identity.js";
 import { textOf } from "../core/messages.js";
 import { clip } from "../core/text.js";
@@ -65,6 +66,33 @@ export function factsOf(event: RunEvent): Fields {
       return { ...facts, ...pick(event.answer, ["approve", "happened"], MAX_LABEL_CHARS) };
     default:
       return facts;
+  }
+}
+
+/** The text of a fault, of which a user with no role is told only a code and the trace id. */
+export function causeOf(event: RunEvent): Fields {
+  return pick({ cause: faultIn(event) }, ["cause"], MAX_CONTENT_CHARS);
+}
+
+function faultIn(event: RunEvent): string | undefined {
+  switch (event.type) {
+    case "run.finished":
+      return isFault(event.reason) ? event.error?.message : undefined;
+    case "model.replied":
+      return event.degraded?.reason;
+    case "model.retrying":
+    case "memory.recalled":
+    case "context.compacted":
+      return event.reason;
+    case "request.opened":
+      return event.request.kind === "outcome" ? event.request.reason : undefined;
+    case "tool.finished": {
+      if (event.status !== "ok" && isFaultyResult(event)) return event.output;
+      const at = faultAt(event.output);
+      return at < 0 ? undefined : event.output.slice(at);
+    }
+    default:
+      return undefined;
   }
 }
 

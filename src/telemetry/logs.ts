@@ -2,12 +2,13 @@ import { destination, pino } from "pino";
 import { TSManusError } from "../core/errors.js";
 import type { RunEvent } from "../core/events.js";
 import type { Extension, Handler, ModelCall } from "../core/extension.js";
+import { userReadsFaults } from "../core/faults.js";
 import type { RunInfo } from "../core/identity.js";
 import { isRecord } from "../core/json.js";
 import type { ModelReply } from "../core/model.js";
 import type { RunResult } from "../core/result.js";
 import { checkNames } from "../core/settings.js";
-import { contentOf, type Fields, factsOf, type Level, levelOf } from "./log-lines.js";
+import { causeOf, contentOf, type Fields, factsOf, type Level, levelOf } from "./log-lines.js";
 
 /** The shape of a pino logger. */
 export interface Logger {
@@ -22,6 +23,8 @@ export interface StructuredLogsOptions {
   readonly logger?: Logger;
   /** Also logs what users, models and tools wrote, after the runtime's redaction. Off by default. */
   readonly content?: boolean;
+  /** Logs the text of exceptions and of providers' errors, as `cause`. By default, in runs whose own user may not read it. */
+  readonly causes?: boolean;
 }
 
 const STANDARD_ERROR = 2;
@@ -30,7 +33,11 @@ const LEVELS: readonly Level[] = ["debug", "info", "warn", "error"];
 /** An extension that logs one line for each thing that happens in a run, with the run's `traceId`. */
 export function structuredLogs(options: StructuredLogsOptions = {}): Extension {
   checkOptions(options);
-  const { logger = pino(destination(STANDARD_ERROR)), content = false } = options;
+  const { logger = pino(destination(STANDARD_ERROR)), content = false, causes } = options;
+
+  function logsCauses(run: RunInfo): boolean {
+    return causes ?? !userReadsFaults(run);
+  }
 
   function log(level: Level, event: string, run: RunInfo, fields: Fields): void {
     const { traceId, runId, sessionId, tenant, user, agent, parentRunId, root } = run;
@@ -47,7 +54,11 @@ export function structuredLogs(options: StructuredLogsOptions = {}): Extension {
     if (!result) log("warn", "run.lost", run, {});
     if (result?.reason === "store_error") {
       const { reason, error } = result;
-      log("error", "store.failed", run, { reason, ...(content && { content: { error } }) });
+      log("error", "store.failed", run, {
+        reason,
+        ...(logsCauses(run) && { cause: error.message }),
+        ...(content && { content: { error } }),
+      });
     }
   }
 
@@ -56,7 +67,9 @@ export function structuredLogs(options: StructuredLogsOptions = {}): Extension {
 
     onEvent(event: RunEvent, run: RunInfo): void {
       const level = levelOf(event, run);
-      if (level) log(level, event.type, run, { ...factsOf(event), ...(content && { content: contentOf(event) }) });
+      if (!level) return;
+      const cause = logsCauses(run) ? causeOf(event) : undefined;
+      log(level, event.type, run, { ...factsOf(event), ...cause, ...(content && { content: contentOf(event) }) });
     },
 
     onDrive(run: RunInfo, ended: Promise<RunResult | undefined>): undefined {
@@ -87,10 +100,11 @@ function checkOptions(options: StructuredLogsOptions): void {
     throw new TSManusError("invalid_config", `structuredLogs ${problem}.`);
   }
   if (!isRecord(options as unknown)) refuse("takes { logger?, content? }");
-  checkNames("structuredLogs", options, ["logger", "content"]);
-  const { logger, content = false } = options;
+  checkNames("structuredLogs", options, ["logger", "content", "causes"]);
+  const { logger, content = false, causes = false } = options;
   if (logger !== undefined && LEVELS.some((level) => typeof logger?.[level] !== "function")) {
     refuse("needs a logger with debug, info, warn and error, such as pino's");
   }
-  if (typeof content !== "boolean") refuse("needs content to be true or false");
+  if (typeof content !== "boolean" || typeof causes !== "boolean")
+    refuse("needs content and causes to be true or false");
 }

@@ -3,6 +3,7 @@ import { defineTool } from "../core/define-tool.js";
 import { TSManusError } from "../core/errors.js";
 import type { ToolOutcome } from "../core/extension.js";
 import { type Child, newChild } from "../core/family/children.js";
+import { isFault, userReadsFaults } from "../core/faults.js";
 import { checkNames } from "../core/settings.js";
 import type { Tool } from "../core/tool.js";
 import { describeEffects, effectsOf } from "./effects.js";
@@ -62,12 +63,14 @@ export async function delegate({ host, call, tool, input, effect, facts }: Execu
   const { finished } = childOf() as Child;
   if (!finished) return WAITING;
   facts.unresolved = false;
-  const { status, text, files, error, childRunId } = finished;
+  const { status, text, files, reason, error, childRunId } = finished;
   const answer = files?.length ? `${text}\n\nFiles: ${files.join(", ")}` : text;
   if (status === "completed") return { status: "ok", output: answer };
   const effects = describeEffects(await effectsOf(host.store, [childRunId]));
+  // A model could repeat a fault's text to the user, and can do nothing about it.
+  const cause = error && (isFault(reason) && !userReadsFaults(host.info) ? `It failed with ${reason}.` : error.message);
   const parts = [
-    `The agent did not finish. ${error?.message ?? "It was cancelled."}`,
+    `The agent did not finish. ${cause ?? "It was cancelled."}`,
     answer && `Its last words: ${answer}`,
     effects && `It had made these calls:\n${effects}`,
   ];

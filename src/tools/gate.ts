@@ -1,5 +1,6 @@
 import { messageOf } from "../core/errors.js";
 import type { ToolOutcome } from "../core/extension.js";
+import { BEFORE_FAULT } from "../core/faults.js";
 import { canonicalJson, type Json } from "../core/json.js";
 import type { Decision } from "../core/policy.js";
 import type { CallState } from "../core/state.js";
@@ -33,7 +34,7 @@ export async function authorise(
   // A child that has begun goes on: each of its own calls passes this gate.
   if (plan.tool.protocol || (plan.tool.agent && call.started)) return undefined;
   const { decision, reason, needsConfirmation } = await judge(host, plan).catch(
-    (error): Judgement => ({ decision: "deny", reason: `the check failed: ${messageOf(error)}` }),
+    (error): Judgement => ({ decision: "deny", reason: `${BEFORE_FAULT.policy}${messageOf(error)}` }),
   );
   if (decision === "allow" && !needsConfirmation) return undefined;
   if (decision !== "allow" && decision !== "ask")

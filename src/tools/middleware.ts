@@ -1,5 +1,6 @@
 import { messageOf } from "../core/errors.js";
 import { compose, type Handler, type ToolInvocation, type ToolOutcome } from "../core/extension.js";
+import { BEFORE_FAULT } from "../core/faults.js";
 import { type Facts, isRepeatable } from "./execution.js";
 import type { CallHost } from "./host.js";
 import type { Plan } from "./plan.js";
@@ -42,7 +43,7 @@ export async function throughMiddleware(
   try {
     told = checked(await compose(host.calls.middleware, next)(invocation), latest !== undefined);
   } catch (error) {
-    told = { status: "error", output: `An extension stopped the call: ${messageOf(error)}` };
+    told = { status: "error", output: `${BEFORE_FAULT.extension}${messageOf(error)}` };
   }
   isOpen = false;
   const truth = await latest;

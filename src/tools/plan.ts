@@ -1,6 +1,7 @@
 import { isEffect } from "../core/define-tool.js";
 import type { CallStatus } from "../core/entries.js";
 import { messageOf } from "../core/errors.js";
+import { BEFORE_FAULT } from "../core/faults.js";
 import type { CallState } from "../core/state.js";
 import type { Effect, Tool } from "../core/tool.js";
 import type { ParsedArguments } from "./input/arguments.js";
@@ -44,6 +45,6 @@ export async function planCall(call: CallState, known: KnownTool, parsed: Parsed
     // Without the schema: the prompt has it, and a small model copies its keywords into the next call.
     return invalid(`Fix these arguments, and send the whole call of ${tool.name} again:\n${problems.join("\n")}`);
   } catch (error) {
-    return invalid(`${tool.name} could not check these arguments: ${messageOf(error)}`);
+    return invalid(`${tool.name} ${BEFORE_FAULT.schema}${messageOf(error)}`);
   }
 }

@@ -1,5 +1,6 @@
 import type { ToolFinished } from "../core/entries.js";
 import { messageOf } from "../core/errors.js";
+import { BEFORE_FAULT } from "../core/faults.js";
 import { isImageLike, MAX_IMAGES, readImage } from "../core/images.js";
 import { isRecord, stringifyAnything } from "../core/json.js";
 import type { ImagePart, TextPart } from "../core/messages.js";
@@ -18,7 +19,7 @@ export function outputOf(value: unknown): string {
   try {
     return clip(typeof value === "string" ? value : stringifyAnything(value), MAX_STORED_CHARS);
   } catch (error) {
-    return `(the call finished, but its output cannot be written as JSON: ${messageOf(error)})`;
+    return `(the call finished, but ${BEFORE_FAULT.output}${messageOf(error)})`;
   }
 }
 

@@ -32,7 +32,7 @@ test("prompt gives what the model saw at each step, redacted, and only to those 
   const { runtime, model } = setUp(["Hello", call("look"), "Done"], [tool("look", () => "pin 4711")], {
     redact: ["4711"],
   });
-  const ann = runtime.as({ tenant: "t", user: "ann" });
+  const ann = runtime.as({ tenant: "t", user: "ann", roles: ["admin"] });
   await ann.run("a", "Hi", { sessionId: "s" });
   const { runId } = await ann.run("a", "Go", { sessionId: "s" });
   expect(await ann.prompt(runId, 1)).toEqual({

@@ -77,10 +77,9 @@ describe("when the model is down", () => {
     const ann = runtime.as({ tenant: "t", user: "ann" });
     const { runId, requests, ...waiting } = await ann.run("a", "Where is my parcel?");
     expect(order).toEqual(["a", "a", "b", "b", "c", "c", "rules"]);
-    expect(waiting).toMatchObject({
-      status: "waiting",
-      degraded: { by: "person", reason: expect.stringContaining("c: HTTP 503") },
-    });
+    expect(waiting).toMatchObject({ status: "waiting", degraded: { by: "person" } });
+    const admin = runtime.as({ tenant: "t", user: "root", roles: ["admin"] });
+    expect((await admin.get(runId)).degraded?.reason).toContain("c: HTTP 503");
     expect(requests).toMatchObject([
       { kind: "question", handOver: true, question: expect.stringContaining("my parcel") },
     ]);

@@ -6,6 +6,7 @@ import { get, post, request } from "./http.js";
 
 export interface Me {
   readonly user: string;
+  readonly roles: readonly string[];
   readonly limits: { readonly maxUploadBytes: number };
 }
 

@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Limits } from "../../../src/core/agent.js";
 import type { RunSummary } from "../../../src/core/result.js";
-import { cancel, getRuns, MAX_PAGE, type NewMessage, respond, resume, start, steer } from "../api/routes.js";
+import { cancel, getMe, getRuns, MAX_PAGE, type NewMessage, respond, resume, start, steer } from "../api/routes.js";
 import { Composer } from "../chat/composer.js";
 import { LaneItems } from "../chat/items.js";
 import { RequestCard } from "../chat/request-card.js";
@@ -101,10 +101,11 @@ function EarlierRun({ runId }: { runId: string }): JSX.Element {
   );
 }
 
-/** A run that stopped at a limit needs a higher one to go on. */
-function Resume({ run: { runId, reason, steps, usage } }: { run: RunSummary }): JSX.Element {
+/** A run that stopped at a limit needs a higher one to go on, which only an admin may give. */
+function Resume({ run: { runId, reason, steps, usage } }: { run: RunSummary }): JSX.Element | null {
   const words = useWords();
   const action = useAction();
+  const me = useLoaded(getMe, []).value;
   const raises: Record<string, [string, Limits]> = {
     max_steps: [words.chat.moreSteps(MORE_STEPS), { maxSteps: steps + MORE_STEPS }],
     token_budget: [
@@ -113,6 +114,7 @@ function Resume({ run: { runId, reason, steps, usage } }: { run: RunSummary }): 
     ],
   };
   const [label = words.chat.resume, limits] = raises[reason ?? ""] ?? [];
+  if (limits && !me?.roles.includes("admin")) return null;
   const onClick = (): Promise<void> => action.run(() => resume(runId, limits).then(focusContent));
   return (
     <>

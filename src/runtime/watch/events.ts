@@ -1,6 +1,7 @@
 import type { Entry } from "../../core/entries.js";
 import { TSManusError } from "../../core/errors.js";
 import { isShown, type LiveEvent, type RunEvent } from "../../core/events.js";
+import type { Concealer } from "../conceal.js";
 import { descendantEvents } from "./descendants.js";
 import type { Subscription } from "./subscription.js";
 import type { Watch } from "./watch.js";
@@ -22,6 +23,7 @@ function pathOf(cursor: string | undefined): number[] {
 export class EventStream implements AsyncIterableIterator<RunEvent> {
   readonly #watch: Watch;
   readonly #signal: AbortSignal | undefined;
+  readonly #concealer: Concealer | undefined;
   readonly #wake = (): void => this.#subscription?.wake();
   #subscription: Subscription | undefined;
   #batch: readonly (Entry | LiveEvent)[] = [];
@@ -34,8 +36,9 @@ export class EventStream implements AsyncIterableIterator<RunEvent> {
   #isDone = false;
   #filling: Promise<IteratorResult<RunEvent>> | undefined;
 
-  constructor(watch: Watch, after: string | undefined, signal: AbortSignal | undefined) {
+  constructor(watch: Watch, after: string | undefined, signal: AbortSignal | undefined, concealer?: Concealer) {
     this.#watch = watch;
+    this.#concealer = concealer;
     this.#signal = signal;
     this.#after = pathOf(after);
     const [seq = 0, ...deeper] = this.#after;
@@ -52,7 +55,7 @@ export class EventStream implements AsyncIterableIterator<RunEvent> {
   next(): Promise<IteratorResult<RunEvent>> {
     if (this.#filling) return this.#filling.then(() => this.next());
     const value = this.#isOver ? undefined : this.#take();
-    if (value) return Promise.resolve({ done: false, value });
+    if (value) return Promise.resolve(this.#give(value));
     this.#filling = this.#fillAndTake();
     return this.#filling;
   }
@@ -66,6 +69,10 @@ export class EventStream implements AsyncIterableIterator<RunEvent> {
 
   get #isOver(): boolean {
     return this.#isDone || this.#signal?.aborted === true;
+  }
+
+  #give(event: RunEvent): IteratorResult<RunEvent> {
+    return { done: false, value: this.#concealer?.entry(event) ?? event };
   }
 
   #subscribe(runningAt?: number): boolean {
@@ -93,14 +100,14 @@ export class EventStream implements AsyncIterableIterator<RunEvent> {
       do {
         if (this.#descendants) {
           const next = await this.#descendants.next();
-          if (!next.done && !this.#isOver) return next;
+          if (!next.done && !this.#isOver) return this.#give(next.value);
           this.#descendants = undefined;
         } else {
           this.#batch = await this.#nextBatch();
           this.#taken = 0;
         }
         const value = this.#isOver ? undefined : this.#take();
-        if (value) return { done: false, value };
+        if (value) return this.#give(value);
       } while (!this.#isOver);
       return this.return();
     } catch (error) {

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { HttpError } from "../errors.js";
 import { type Route, route } from "../route.js";
 
 const Tool = z.object({
@@ -43,7 +44,9 @@ export const SERVICE_ROUTES: readonly Route[] = [
     path: "/metrics",
     summary: "Metrics for Prometheus",
     answer: "text/plain",
-    handle: async ({ metrics: { registry } }) =>
-      new Response(await registry.metrics(), { headers: { "content-type": registry.contentType } }),
+    async handle({ caller, metrics: { registry } }) {
+      if (!caller.roles.includes("admin")) throw new HttpError("forbidden", 'Metrics take the role "admin".');
+      return new Response(await registry.metrics(), { headers: { "content-type": registry.contentType } });
+    },
   }),
 ];
