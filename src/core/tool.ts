@@ -1,6 +1,7 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Agent } from "./agent.js";
 import type { RunInfo } from "./identity.js";
+import type { Store } from "./store.js";
 
 /** What a call does to the world. Permission, overlap, retries and crash recovery follow from it. */
 export type Effect = "read" | "write" | "external" | "exec";
@@ -57,6 +58,8 @@ export interface ToolContext extends RunInfo {
   readonly signal: AbortSignal;
   readonly services: Services;
   readonly state: WorkingMemory;
+  /** @internal For a tool that must read its session's journal. */
+  readonly store?: Store;
   /** @internal Absent where a tool is called without a runtime. */
   readonly scope?: RunScope;
   /** Throws, to say that the call deliberately did nothing. The model reads `reason`. Never retried. */
@@ -116,6 +119,8 @@ export interface ToolDefinition<Schema extends InputSchema = InputSchema, In = I
   readonly execute: (input: In, ctx: ToolContext) => unknown;
   /** Finds out whether an interrupted `external` call took effect. Return nothing to leave it to a person. */
   readonly reconcile?: (input: In, ctx: ToolContext) => Settlement | undefined | Promise<Settlement | undefined>;
+  /** @internal Gives the reason why the run's own user must confirm this call, if there is one. It is beside `approval`. */
+  readonly confirmation?: (input: In, run: RunInfo, store: Store) => Promise<string | undefined>;
   /** @internal A call is a child run of this agent, and `execute` is not used. */
   readonly agent?: Agent;
   /** @internal A team's own means of talking. It is always offered, and the host's policy is not asked about it. */

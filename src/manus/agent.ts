@@ -14,7 +14,7 @@ import { Machine } from "../toolkit/python/machine.js";
 import { pythonTool } from "../toolkit/python/tool.js";
 import { searchFilesTool } from "../toolkit/search/tool.js";
 import { terminateTool } from "../toolkit/terminate.js";
-import { type WebFetchOptions, webFetchTool } from "../toolkit/web/fetch-tool.js";
+import { fetchTool, type WebFetchOptions } from "../toolkit/web/fetch-tool.js";
 import { type WebSearchOptions, webSearchTool } from "../toolkit/web/search-tool.js";
 import { STATE_FOLDER } from "../toolkit/workspace/protection.js";
 import { openWorkspace, type WorkspaceOf } from "../toolkit/workspace/workspace.js";
@@ -102,7 +102,7 @@ export function generalAgent(options: GeneralAgentOptions): Agent {
     noticingOverwrites(bashTool(workspaceOf, machine), workspaceOf, undoDir),
     editorTool(workspaceOf, undoDir),
     searchFilesTool(workspaceOf),
-    ...(options.webFetch === false ? [] : [webFetchTool(options.webFetch)]),
+    ...(options.webFetch === false ? [] : [fetchTool(options.webFetch, { workspaceOf, undoDir })]),
     ...(options.webSearch ? [webSearchTool(options.webSearch)] : []),
     askHumanTool(),
     terminateTool(workspaceOf),

@@ -225,12 +225,9 @@ test.for([
   ["GBK", GBK, "gb18030"],
   ["UTF-16", UTF16, 'encoding="utf-16"'],
   ["binary", PNG, "binary file (18 bytes"],
-])("a %s file is described and never changed", async ([, content, description]) => {
+])("a %s file is never changed", async ([, content, description]) => {
   const { editor, bytes, write } = toolkit();
   write("a", content);
-  const shown = await editor("view", "a");
-  expect(shown).toContain(description);
-  expect(shown).not.toContain("amount");
   const edit = { old_str: "amount", new_str: "x", file_text: "x", insert_line: 0 };
   for (const command of ["create", "str_replace", "insert"]) {
     expect(await refusal(editor(command, "a", edit))).toContain(description);

@@ -52,13 +52,13 @@ async function archiveFormat(bytes: Buffer): Promise<Format | undefined> {
   const { unzipSync } = await import("fflate");
   let format: Format | undefined;
   let [parts, size] = [0, 0];
-  if (bytes.subarray(0, 128).includes("opendocument.spreadsheet")) format = "workbook";
   try {
     unzipSync(bytes, {
       filter({ name, originalSize }) {
         if (++parts > MAX_PARTS) throw unreadable(`it has more parts than the limit of ${MAX_PARTS}`);
         size += originalSize;
         format ??= MAIN_PARTS.find(([, part]) => part.test(name))?.[0];
+        if (name === "content.xml" && bytes.includes("opendocument.spreadsheet")) format ??= "workbook";
         return false;
       },
     });

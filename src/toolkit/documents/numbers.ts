@@ -1,4 +1,4 @@
-import { isFilled, type Row } from "./table.js";
+import { type Cell, isFilled, type Row } from "./table.js";
 
 /** How a table writes numbers, where that is not the way of programs. */
 export interface NumberFormat {
@@ -19,7 +19,10 @@ export function numberFormat(data: readonly Row[], separator?: string): NumberFo
     ),
   );
   const cellsLike = (form: RegExp): string[] =>
-    columns.filter((cells) => cells.every((cell) => form.test(cell))).flat();
+    columns.flatMap((cells) => {
+      const numbers = cells.filter((cell) => form.test(cell));
+      return numbers.length >= 0.75 * cells.length ? numbers : [];
+    });
   const [commas, points] = [cellsLike(WITH_DECIMAL_COMMA), cellsLike(WITH_DECIMAL_POINT)];
   const surelyCommas = commas.some((cell) => cell.includes(",") && !WITH_DECIMAL_POINT.test(cell));
   const surelyPoints = points.some((cell) => !WITH_DECIMAL_COMMA.test(cell));
@@ -31,4 +34,16 @@ export function numberFormat(data: readonly Row[], separator?: string): NumberFo
   return (surelyCommas && !isList) || (mayBeCommas && !surelyPoints)
     ? { decimal: ",", thousands: markIn(commas, WITH_DECIMAL_COMMA) }
     : { thousands: markIn(points, WITH_DECIMAL_POINT) };
+}
+
+/** What pandas reads as a missing value or as a number, or what is a formula. */
+const HARMLESS = /^(#?N\/A|n\/a|<?NA>?|-?(NaN|nan|inf)|NULL|null|None|=.*)$/;
+
+/** The first cell of text in a column where three in four are numbers. */
+export function textAmongNumbers(column: readonly Cell[]): string | undefined {
+  const cells = column.map((cell) => String(cell).trim()).filter((cell) => cell && !HARMLESS.test(cell));
+  const texts = cells.filter(
+    (cell) => Number.isNaN(Number(cell)) && !WITH_DECIMAL_COMMA.test(cell) && !WITH_DECIMAL_POINT.test(cell),
+  );
+  return texts.length <= cells.length / 4 ? texts[0] : undefined;
 }

@@ -17,3 +17,7 @@ export interface Pages {
   readonly count: number;
   readonly pages: readonly Page[];
 }
+
+export function pageText(unit: "page" | "slide", { number, text }: Page, ifEmpty: string): string {
+  return `--- ${unit === "page" ? "Page" : "Slide"} ${number} ---\n${text || ifEmpty}`;
+}

@@ -2,7 +2,7 @@ import { head } from "../../core/text.js";
 import { quoted } from "../workspace/nearest.js";
 import type { Delimited } from "./delimited.js";
 import { type Layout, layoutOf } from "./layout.js";
-import { numberFormat } from "./numbers.js";
+import { numberFormat, textAmongNumbers } from "./numbers.js";
 import { isFilled, type Row, rowText, type Table } from "./table.js";
 import { encodingName } from "./text.js";
 import type { Sheet } from "./workbook.js";
@@ -11,6 +11,7 @@ import type { Sheet } from "./workbook.js";
 export const SUMMARY_ROWS = 1000;
 
 const FIRST_ROWS = 3;
+const MAX_STRAYS = 3;
 const CELL_CHARS = 40;
 const ROW_CHARS = 180;
 const NAME_CHARS = 200;
@@ -48,16 +49,22 @@ export function summarizeDelimited(name: string, encoding: string, table: Delimi
   return { text: text + damage, columns };
 }
 
-export function summarizeWorkbook(name: string, sheets: readonly Sheet[], maxChars: number = SHEETS_CHARS): Summary {
-  const summaries = sheets.map((sheet): Summary => {
-    const opening = `Sheet ${quoted(sheet.name)}${sheet.isHidden ? " (hidden)" : ""}`;
-    if (sheet.filledRows === 0) return { text: `${opening} is empty.`, columns: [] };
-    const settings = sheets.length > 1 ? [`sheet_name=${quoted(sheet.name)}`] : [];
-    const { text, columns } = summarize(sheet, { opening, call: `pd.read_excel(${quoted(name)}`, settings });
-    const formulas = sheet.hasBareFormulas ? "\nIts formulas have no stored values, so pandas reads them as NaN." : "";
-    return { text: text + formulas, columns };
-  });
-  let room = maxChars;
+export function sheetTitle({ name, isHidden }: Sheet): string {
+  return `Sheet ${quoted(name)}${isHidden ? " (hidden)" : ""}`;
+}
+
+export function summarizeSheet(file: string, sheet: Sheet, isOneOfMany: boolean): Summary {
+  const opening = sheetTitle(sheet);
+  if (sheet.filledRows === 0) return { text: `${opening} is empty.`, columns: [] };
+  const settings = isOneOfMany ? [`sheet_name=${quoted(sheet.name)}`] : [];
+  const { text, columns } = summarize(sheet, { opening, call: `pd.read_excel(${quoted(file)}`, settings });
+  const formulas = sheet.hasBareFormulas ? "\nIts formulas have no stored values, so pandas reads them as NaN." : "";
+  return { text: text + formulas, columns };
+}
+
+export function summarizeWorkbook(file: string, sheets: readonly Sheet[]): Summary {
+  const summaries = sheets.map((sheet) => summarizeSheet(file, sheet, sheets.length > 1));
+  let room = SHEETS_CHARS;
   const shown = summaries.filter(({ text }, index) => {
     room -= text.length;
     return index === 0 || room >= 0;
@@ -91,9 +98,21 @@ function summarize(table: Table | Sheet, source: Source): Summary {
     header ? `Columns: ${listOf(columns)}` : `No header; ${counted(data[0]?.length ?? 0, "column")}.`,
     data.length > 0 && `First rows:\n${data.slice(0, FIRST_ROWS).map(shown).join("\n")}`,
     totals[0] && `It ends with a total, not data: ${shown(totals[0])}`,
+    strayText(data, columns),
     readingAdvice(table, layout, columns, source),
   ];
   return { text: lines.filter(Boolean).join("\n"), columns };
+}
+
+/** One such cell makes pandas read its whole column as text, and a sum then joins the digits. */
+function strayText(data: readonly Row[], columns: readonly string[]): string | undefined {
+  const found = columns.flatMap((name, column) => {
+    const stray = textAmongNumbers(data.map((row) => row[column] ?? ""));
+    return stray === undefined
+      ? []
+      : `${quoted(shortened(stray, CELL_CHARS))} in ${quoted(shortened(name, NAME_CHARS))}`;
+  });
+  return found.length > 0 ? `Text among numbers: ${found.slice(0, MAX_STRAYS).join(", ")}` : undefined;
 }
 
 /** Nothing where a plain read is right. */
@@ -111,6 +130,8 @@ function readingAdvice(table: Table, layout: Layout, columns: readonly string[],
     !header && "header=None",
     decimal && 'decimal=","',
     thousands && `thousands=${quoted(thousands)}`,
+    // Its usual parser takes only a mark of one byte.
+    isCsv && thousands && thousands > "~" && 'engine="python"',
     dates.length > 0 && `dtype={${dates.map((name) => `${quoted(name)}: str`).join(", ")}}`,
     // pandas would take the first column as the index, and move every name one column on.
     isCsv && header && data[0] && data[0].length > header.length && !isFilled(data[0].at(-1)) && "index_col=False",
@@ -140,7 +161,7 @@ function columnNames({ header }: Layout, sheetRows: readonly Row[]): string[] {
   });
 }
 
-function listOf(names: readonly string[]): string {
+export function listOf(names: readonly string[]): string {
   let room = COLUMNS_CHARS;
   const shown = names
     .map((name) => quoted(shortened(name, NAME_CHARS)))

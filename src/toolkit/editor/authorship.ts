@@ -39,7 +39,7 @@ export class Authorship {
   }
 
   /** The version is taken first, so that a change during the view counts as unseen. */
-  async viewing(file: Location, view: () => Promise<string>): Promise<string> {
+  async viewing<Shown>(file: Location, view: () => Promise<Shown>): Promise<Shown> {
     const version = await versionOf(file.path);
     const shown = await view();
     if (version) await this.#note(file.name, this.#author, version);

@@ -1,6 +1,7 @@
 import { constants } from "node:fs";
 import { access } from "node:fs/promises";
 import { TSManusError } from "../../core/errors.js";
+import { MAX_DOCUMENT_BYTES } from "../documents/format.js";
 import { type FileStart, ifMissing, readStart, removeFile, writeAtomically } from "../workspace/disk.js";
 import type { Location } from "../workspace/workspace.js";
 import { type Edit, plainText, rewrite } from "./edits.js";
@@ -20,6 +21,15 @@ export async function createFile(file: Location, history: UndoHistory, text: str
   return old ? `Overwrote ${summary}. undo_edit brings back its old content.` : `Created ${summary}.`;
 }
 
+/** Gives a file any content, binary too. What it replaces is kept for `undo_edit`. */
+export async function replaceFile(file: Location, history: UndoHistory, bytes: Buffer): Promise<string> {
+  const old = await readWhole(file).catch(ifMissing);
+  const isSame = old?.bytes.equals(bytes);
+  if (!isSame) await write(file, history, old, bytes);
+  const saved = `Saved ${bytes.length} bytes as ${file.name}.`;
+  return old && !isSame ? `${saved} It replaced a file, which undo_edit brings back.` : saved;
+}
+
 export async function editFile(file: Location, history: UndoHistory, edit: (content: string) => Edit): Promise<string> {
   const old = await readWhole(file);
   const { content, firstLine, lastLine } = edit(textOf(file, old));
@@ -34,7 +44,8 @@ export async function editFile(file: Location, history: UndoHistory, edit: (cont
 export async function undoEdit(file: Location, history: UndoHistory): Promise<string> {
   const edit = await history.last(file.name);
   if (!edit) throw new TSManusError("invalid_input", `There is no edit of ${file.name} to undo.`);
-  const now = await readWhole(file).catch(ifMissing);
+  // A download may be larger than any edit.
+  const now = await readWhole(file, MAX_DOCUMENT_BYTES).catch(ifMissing);
   if (now && edit.left(now.bytes)) {
     await (edit.before ? writeAtomically(file.path, edit.before, now.stats) : removeFile(file.path));
     await edit.forget();
@@ -50,9 +61,9 @@ export async function undoEdit(file: Location, history: UndoHistory): Promise<st
   throw new TSManusError("invalid_input", `${problem}, and undoing would lose that change. ${advice}`);
 }
 
-async function readWhole(file: Location): Promise<FileStart> {
-  const found = await readStart(file, MAX_FILE_BYTES);
-  checkSize(file, found.stats.size);
+async function readWhole(file: Location, limit: number = MAX_FILE_BYTES): Promise<FileStart> {
+  const found = await readStart(file, limit);
+  if (found.stats.size > limit) checkSize(file, found.stats.size);
   // A rename needs no permission on the file that it replaces.
   await access(file.path, constants.W_OK);
   return found;
@@ -77,6 +88,10 @@ async function save(file: Location, history: UndoHistory, old: FileStart | undef
   }
   const bytes = Buffer.from(content);
   checkSize(file, bytes.length);
+  await write(file, history, old, bytes);
+}
+
+async function write(file: Location, history: UndoHistory, old: FileStart | undefined, bytes: Buffer): Promise<void> {
   const forget = await history.record(file.name, old?.bytes, bytes);
   try {
     await writeAtomically(file.path, bytes, old?.stats);

@@ -1,11 +1,11 @@
 export const MAX_FILE_BYTES = 16 * 1024 * 1024;
 export const MAX_FILE_SIZE = "16 MiB";
 
-/** The text, with its BOM; or nothing if the bytes are binary or not UTF-8. With `cut`, they may end in mid-character. */
-export function decode(bytes: Buffer, cut: boolean = false): string | undefined {
+/** The text, with its BOM; or nothing if the bytes are binary or not UTF-8. */
+export function decode(bytes: Buffer): string | undefined {
   if (bytes.includes(0)) return undefined;
   try {
-    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes, { stream: cut });
+    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
   } catch {
     return undefined;
   }

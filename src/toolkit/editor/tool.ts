@@ -4,17 +4,19 @@ import { TSManusError } from "../../core/errors.js";
 import { isRecord } from "../../core/json.js";
 import type { Tool } from "../../core/tool.js";
 import { refusingBadInput } from "../refusals.js";
-import { errnoOf } from "../workspace/disk.js";
-import { type Location, locate, type Workspace, type WorkspaceOf } from "../workspace/workspace.js";
+import { type Location, locate, type WorkspaceOf } from "../workspace/workspace.js";
 import { Authorship } from "./authorship.js";
+import { changingFile } from "./changing.js";
 import { createFile, editFile, undoEdit } from "./commands.js";
 import { insertAfter, replaceUnique } from "./edits.js";
+import { explainingPath } from "./paths.js";
 import { MAX_FILE_BYTES } from "./text-file.js";
-import { UndoHistory } from "./undo-history.js";
+import type { UndoHistory } from "./undo-history.js";
 import { view } from "./view.js";
+import type { Viewed } from "./view-document.js";
 
 const DESCRIPTION = `View, create and edit text files in the workspace.
-- view: show a file with line numbers, or list a folder ("." is the workspace).
+- view: show a file with line numbers, or list a folder ("." is the workspace). It also shows images, PDF, Word, Excel and PowerPoint.
 - create: write file_text as the whole file.
 - str_replace: replace old_str, which must occur exactly once, with new_str.
 - insert: add new_str after line insert_line.
@@ -30,7 +32,12 @@ const editorInput = z.object({
   old_str: z.string().optional().describe("For str_replace: the exact text, without line numbers."),
   new_str: z.string().optional().describe("For str_replace and insert."),
   insert_line: lineNumber.optional().describe("For insert: 0 is the top of the file."),
-  view_range: z.array(lineNumber).max(2).optional().describe("For view: [first, last] line. Last may be -1."),
+  view_range: z
+    .array(lineNumber)
+    .max(2)
+    .optional()
+    .describe("For view: [first, last] line, page or row. Last may be -1."),
+  sheet: z.string().max(200).optional().describe("For view of a workbook."),
 });
 
 /** Without `new_str` the match is deleted, which cannot be meant if the new text came under another name. */
@@ -46,25 +53,6 @@ function checkNewText(input: unknown, ctx: z.RefinementCtx): unknown {
 
 type EditorInput = z.output<typeof editorInput>;
 
-const NOT_A_FOLDER = "goes through a file as if it were a folder. Check the path.";
-const NO_PERMISSION = "cannot be used in this way: permission denied. Use another path.";
-
-/** Failures that the call's path explains. Any other, such as a full disk, is the tool's error. */
-const PATH_PROBLEMS: Readonly<Record<string, string>> = {
-  ENOENT: 'does not exist. View "." to list the files, or use create to make it.',
-  ENOTDIR: NOT_A_FOLDER,
-  EEXIST: NOT_A_FOLDER,
-  EISDIR: "is a folder. Give the path of a file.",
-  ENAMETOOLONG: "has too long a name. Use a shorter one.",
-  ELOOP: "was replaced by a link just now. Try again.",
-  EACCES: NO_PERMISSION,
-  EPERM: NO_PERMISSION,
-  EROFS: NO_PERMISSION,
-};
-
-/** The last edit that is queued in each workspace. Runs may share one, and no edit may be based on stale content. */
-const queues = new Map<string, Promise<unknown>>();
-
 /** `undoDir` must be hidden from the model's tools. */
 export function editorTool(workspaceOf: WorkspaceOf, undoDir: string): Tool {
   return defineTool({
@@ -75,32 +63,19 @@ export function editorTool(workspaceOf: WorkspaceOf, undoDir: string): Tool {
     execute: (input, ctx) =>
       refusingBadInput(ctx, async () => {
         const workspace = await workspaceOf(ctx);
-        const authorship = Authorship.of(ctx, workspace, undoDir);
-        try {
-          if (input.command === "view") {
-            const target = await locate(workspace, input.path, "read");
-            const show = (): Promise<string> => view(workspace, target, input.view_range);
-            return await (authorship?.viewing(target, show) ?? show());
-          }
-          return await inTurn(workspace.root, async () => {
-            ctx.signal.throwIfAborted();
-            const file = await fileToChange(workspace, input);
-            const edit = (): Promise<string> => change(file, new UndoHistory(undoDir, workspace.root), input);
-            return authorship?.editing(file, input.command !== "str_replace", edit) ?? edit();
-          });
-        } catch (cause) {
-          const problem = PATH_PROBLEMS[errnoOf(cause) ?? ""];
-          throw problem ? new TSManusError("invalid_input", `${input.path} ${problem}`, { cause }) : cause;
+        const { command, path } = input;
+        if (command !== "view") {
+          const what = { workspace, undoDir, path, isBlind: command !== "str_replace" };
+          return changingFile(ctx, what, (file, history) => change(file, history, input));
         }
+        return explainingPath(workspace, path, async () => {
+          const target = await locate(workspace, path, "read");
+          const request = { range: input.view_range, sheet: input.sheet || undefined, signal: ctx.signal };
+          const show = (): Promise<Viewed> => view(workspace, target, request);
+          return Authorship.of(ctx, workspace, undoDir)?.viewing(target, show) ?? show();
+        });
       }),
   });
-}
-
-async function fileToChange(workspace: Workspace, input: EditorInput): Promise<Location> {
-  if (input.path.endsWith("/")) throw new TSManusError("invalid_input", `${input.path} ${PATH_PROBLEMS.EISDIR}`);
-  const file = await locate(workspace, input.path, "write");
-  if (file.path === workspace.root) throw new TSManusError("invalid_input", "path must name a file in the workspace.");
-  return file;
 }
 
 async function change(file: Location, history: UndoHistory, input: EditorInput): Promise<string> {
@@ -124,14 +99,4 @@ async function change(file: Location, history: UndoHistory, input: EditorInput):
 
 function missing(command: string, argument: string): never {
   throw new TSManusError("invalid_input", `${command} needs ${argument}.`);
-}
-
-async function inTurn(root: string, work: () => Promise<string>): Promise<string> {
-  const turn = (queues.get(root) ?? Promise.resolve()).then(work, work);
-  queues.set(root, turn);
-  try {
-    return await turn;
-  } finally {
-    if (queues.get(root) === turn) queues.delete(root);
-  }
 }

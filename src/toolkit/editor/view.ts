@@ -1,42 +1,45 @@
 import { lstat } from "node:fs/promises";
-import { TSManusError } from "../../core/errors.js";
-import { readStart } from "../workspace/disk.js";
+import { readDelimited } from "../documents/delimited.js";
+import { isTableName, naming, readSource } from "../documents/source.js";
+import { SUMMARY_ROWS, summarizeDelimited } from "../documents/table-summary.js";
+import { encodingName, readText } from "../documents/text.js";
 import { type WalkEntry, walk } from "../workspace/walk.js";
 import { type Location, nameIn, type Workspace } from "../workspace/workspace.js";
-import { plainText } from "./edits.js";
-import { countLines, numberLines } from "./lines.js";
-import { decode, describeOther, MAX_FILE_BYTES, MAX_FILE_SIZE } from "./text-file.js";
+import { countLines, toLf } from "./lines.js";
+import { PAGE_CHARS, SMALL_TABLE_CHARS, viewLines } from "./range.js";
+import { describeOther, MAX_FILE_SIZE } from "./text-file.js";
+import { type Viewed, type ViewRequest, viewDocument } from "./view-document.js";
 
-/** With its notes, a page stays under the 10,000 characters at which the runtime would cut out its middle. */
-const PAGE_CHARS = 9000;
 const MAX_LISTED_ENTRIES = 200;
 
-export async function view(workspace: Workspace, target: Location, range?: readonly number[]): Promise<string> {
-  return (await lstat(target.path)).isDirectory() ? viewFolder(workspace, target) : viewFile(target, range);
+export async function view(workspace: Workspace, target: Location, request: ViewRequest): Promise<Viewed> {
+  return (await lstat(target.path)).isDirectory() ? viewFolder(workspace, target) : viewFile(target, request);
 }
 
-async function viewFile(file: Location, range: readonly number[] = []): Promise<string> {
-  const { bytes, stats } = await readStart(file, MAX_FILE_BYTES);
-  const partial = stats.size > MAX_FILE_BYTES;
-  const content = decode(bytes, partial);
-  if (content === undefined) return describeOther(file.name, bytes, stats.size);
-  const text = plainText(content);
-  if (text === "") return `${file.name} is empty.`;
-  const total = countLines(text);
-  const size = partial
-    ? `${stats.size} bytes. Only the ${total} lines of its first ${MAX_FILE_SIZE} can be viewed; use python_execute for the rest`
-    : `${total} ${total === 1 ? "line" : "lines"}`;
-
-  const [from = 1, to = -1] = range;
-  const first = from === 0 ? 1 : from;
-  const last = to === -1 ? total : Math.min(to, total);
-  if (first < 1 || first > last) {
-    const advice = "Give [first, last], counted from 1, with -1 as last for the end.";
-    throw new TSManusError("invalid_input", `view_range [${range}] does not fit: ${file.name} has ${size}. ${advice}`);
+async function viewFile(file: Location, request: ViewRequest): Promise<Viewed> {
+  const { name } = file;
+  const { range, signal } = request;
+  const { bytes, size, format } = await readSource(file);
+  if (format) return viewDocument(name, bytes, format, request);
+  const decoded = await readText(bytes);
+  if (!decoded) return describeOther(name, bytes, size);
+  const { encoding } = decoded;
+  const text = toLf(decoded.text);
+  const isPartial = size > bytes.length;
+  if (isTableName(name) && !range?.length && text.length > SMALL_TABLE_CHARS) {
+    const table = await naming(name, readDelimited({ text, isPartial, maxRows: SUMMARY_ROWS }, signal));
+    const advice = "[This is a summary. For lines, view with view_range [1, 50]. Calculate with python_execute.]";
+    return `${name} (${size} bytes): ${summarizeDelimited(name, encoding, table).text}\n${advice}`;
   }
-  const page = numberLines(text, first, last, PAGE_CHARS);
-  const more = page.last < last ? `\n[To read on, view with view_range [${page.last + 1}, ${to}].]` : "";
-  return `${file.name} (${size}):\n${page.text}${more}`;
+  return viewLines({
+    name,
+    text,
+    range,
+    kind: encoding === "utf-8" ? undefined : encodingName(encoding),
+    size: isPartial
+      ? `${size} bytes. Only the ${countLines(text)} lines of its first ${MAX_FILE_SIZE} can be viewed; use python_execute for the rest`
+      : undefined,
+  });
 }
 
 async function viewFolder(workspace: Workspace, folder: Location): Promise<string> {

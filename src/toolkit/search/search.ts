@@ -6,6 +6,7 @@ import { MAX_FILE_BYTES, MAX_FILE_SIZE } from "../editor/text-file.js";
 import { knownEncoding, TRY_AN_ENCODING } from "../encoding.js";
 import { inThread } from "../process/thread.js";
 import { errnoOf, readStart } from "../workspace/disk.js";
+import { nearestHint } from "../workspace/nearest.js";
 import { walk } from "../workspace/walk.js";
 import { type Location, locate, nameIn, type Workspace } from "../workspace/workspace.js";
 import { Findings, MAX_ROWS, shownName } from "./findings.js";
@@ -39,7 +40,9 @@ export async function search(workspace: Workspace, input: SearchInput, signal: A
       for (const { index, excerpt } of matches) findings.add(`${shownName(file.name)}:${index + 1}: ${excerpt}`);
     }
     const count = `${files.length} ${files.length === 1 ? "file" : "files"}`;
-    return findings.text(files.length > 0 ? `No line matches in ${count}.` : "No files were found.");
+    if (files.length > 0) return findings.text(`No line matches in ${count}.`);
+    const hint = input.glob && !/[*?{[!]/.test(input.glob) && (await nearestHint(workspace, input.glob));
+    return findings.text(`No files were found.${hint ? ` ${hint}` : ""}`);
   });
 }
 
@@ -55,9 +58,9 @@ async function filesIn(workspace: Workspace, start: Location, findings: Findings
   } catch (cause) {
     if (!errnoOf(cause)) throw cause;
     const problem = errnoOf(cause) === "ENOENT" ? "does not exist" : `cannot be read (${errnoOf(cause)})`;
-    throw new TSManusError("invalid_input", `${start.name} ${problem}. Leave path out to search the workspace.`, {
-      cause,
-    });
+    const hint = errnoOf(cause) === "ENOENT" && (await nearestHint(workspace, start.name));
+    const advice = hint || "Leave path out to search the workspace.";
+    throw new TSManusError("invalid_input", `${start.name} ${problem}. ${advice}`, { cause });
   }
 }
 

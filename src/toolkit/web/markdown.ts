@@ -8,6 +8,22 @@ export interface Html {
 export interface Article {
   readonly title: string;
   readonly markdown: string;
+  /** The page's links to other pages that `markdown` lacks. */
+  readonly omitted: readonly Link[];
+}
+
+interface Link {
+  readonly text: string;
+  readonly url: string;
+  readonly isInMenu: boolean;
+}
+
+/** The little of an element that is used here. */
+interface Element {
+  readonly textContent: string;
+  getAttribute(name: string): string | null;
+  closest(selector: string): Element | null;
+  querySelectorAll(selector: string): Element[];
 }
 
 /** Runs in a thread of its own, since a page can take any time and memory. It runs no script and loads nothing. */
@@ -29,7 +45,31 @@ export async function toMarkdown({ html, url, isWhole }: Html, load: NodeJS.Requ
   };
   // linkedom supplies none of the tags that HTML lets a page leave out, such as <body>, and would lose its text.
   const { document } = parseHTML(createDocument(html, true).outerHTML);
+  const links = linksOf(document);
   const options = { markdown: true, useAsync: false, ...(isWhole && everything) };
   const { title, content } = await Defuddle(document, url, options);
-  return { title, markdown: content.replace(/\(data:[^)]*\)/g, "()") };
+  const markdown = content.replace(/\(data:[^()]*\)/g, "()");
+  const targets = markdown.matchAll(/\]\(<?(http(?:\\.|[^\s\\)>])*)/g);
+  const kept = new Set(Array.from(targets, ([, target = ""]) => target.replaceAll("\\", "").split("#")[0]));
+  return { title, markdown, omitted: links.filter((link) => !kept.has(link.url)) };
+
+  function linksOf(page: Element): Link[] {
+    const MENUS = "nav, header, footer, aside, [role=navigation], [role=banner], [role=contentinfo], [hidden]";
+    const TEXT_CHARS = 200;
+    const base = URL.parse(page.querySelectorAll("base[href]")[0]?.getAttribute("href") ?? "", url)?.href ?? url;
+    const found = new Map<string, Link>();
+    for (const anchor of page.querySelectorAll("a[href]")) {
+      const target = URL.parse(anchor.getAttribute("href") ?? "", base)?.href.split("#")[0];
+      if (!target || !/^https?:/.test(target) || target === url.split("#")[0]) continue;
+      const words = anchor.textContent.trim() || (anchor.getAttribute("title") ?? "");
+      const text = words
+        .replace(/\s+/g, " ")
+        .slice(0, TEXT_CHARS)
+        .replace(/\p{Cs}/gu, "");
+      const isInMenu = anchor.closest(MENUS) !== null;
+      const earlier = found.get(target);
+      if (!earlier?.text || (earlier.isInMenu && !isInMenu)) found.set(target, { text, url: target, isInMenu });
+    }
+    return [...found.values()];
+  }
 }

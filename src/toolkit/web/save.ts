@@ -1,0 +1,28 @@
+import { TSManusError } from "../../core/errors.js";
+import type { ToolContext } from "../../core/tool.js";
+import { previewFile } from "../documents/preview.js";
+import { changingFile } from "../editor/changing.js";
+import { replaceFile } from "../editor/commands.js";
+import { fileToChange } from "../editor/paths.js";
+import type { Workspace } from "../workspace/workspace.js";
+import { download, type Fetch } from "./download.js";
+
+export interface Destination {
+  readonly workspace: Workspace;
+  readonly undoDir: string;
+  readonly path: string;
+}
+
+/** Saves the whole body or nothing, under the rules of the editor. */
+export async function saveBody(ctx: ToolContext, fetch: Fetch, to: Destination, signal: AbortSignal): Promise<string> {
+  await fileToChange(to.workspace, to.path);
+  const { url, bytes, isCut } = await download(fetch, () => fetch.maxFileBytes, signal);
+  if (isCut) {
+    const problem = `${url} is larger than the limit of ${fetch.maxFileBytes} bytes, so nothing was saved.`;
+    throw new TSManusError("invalid_input", problem);
+  }
+  const saved = await changingFile(ctx, { ...to, isBlind: true }, (file, history) => replaceFile(file, history, bytes));
+  // The file is there by now, so running out of time must not read as a failure.
+  const preview = await previewFile(to.workspace, to.path, signal).catch(() => undefined);
+  return `URL: ${url}\n\n${saved}${preview ? `\n${preview.text}` : ""}`;
+}
