@@ -24,7 +24,7 @@ describe.each(["auto", false])("with sandbox: %s", (sandbox) => {
     vi.stubEnv("ARK_API_KEY", "secret");
     const { bash, read, root, tool } = shell(context, { sandbox });
     const command = `cat; echo "一$ARK_API_KEY"; echo two >&2; pwd\ncat > 报告.txt <<'END'\n$x\nEND`;
-    expect(await bash(command)).toBe(`一\ntwo\n${root}\n`);
+    expect(await bash(command)).toBe(`一\ntwo\n${root}\n[Created: 报告.txt]`);
     expect(read("报告.txt")).toBe("$x\n");
     expect(await bash("echo so far; exit 3")).toBe("FAILED so far\n[Failed with exit code 3.]");
     expect(await bash("if")).toMatch(/^FAILED bash: .*syntax error/);
@@ -35,9 +35,11 @@ describe.each(["auto", false])("with sandbox: %s", (sandbox) => {
   test("no process outlives the call, whether it ends or times out", async (context) => {
     const { bash, write, root } = shell(context, { sandbox });
     for (const name of ["a", "b"]) write(`${name}.py`, lockHolder(name));
-    expect(await bash("python3 a.py; echo started")).toBe("started\n");
+    expect(await bash("python3 a.py; echo started")).toBe("started\n[Created: a, a.held]");
     untilHolderIsDead(root, "a");
-    expect(await bash("python3 b.py; echo so far; sleep 100", { timeout: 6 })).toMatch(/^FAILED so far\n\[Timed out/);
+    expect(await bash("python3 b.py; echo so far; sleep 100", { timeout: 6 })).toMatch(
+      /^FAILED so far\n.*\n\[Timed out/,
+    );
     untilHolderIsDead(root, "b");
   });
 });
@@ -52,7 +54,8 @@ test("the sandbox keeps from it what it keeps from Python, the interpreter's env
   const output = await bash(`cat .env ${put(join(outside, "other.txt"), "secret")}
 echo x > tsmanus.config.mjs; touch venv/planted; echo A=1 > .env.local; command -v python`);
   expect(output).not.toContain("secret");
-  expect(output).toContain(`${workspace}/venv/bin/python\n[.env.local is a protected name`);
+  expect(output).toContain(`${workspace}/venv/bin/python\n`);
+  expect(output).toContain("[.env.local is a protected name");
   expect([read("tsmanus.config.mjs"), existsSync(join(workspace, "venv/planted"))]).toEqual(["mine", false]);
 });
 

@@ -105,6 +105,20 @@ test("the journal, keys and protected paths are hidden, under any name", async (
   expect(await editor("view", ".env.example")).toContain("secret");
 });
 
+test("files with keys are hidden at any depth", async () => {
+  const { editor, write, call, root } = toolkit();
+  const hidden = ["a/.env", "a/b/c/.ENV.local", "node_modules/p/.env"];
+  for (const name of [...hidden, "keys"]) write(name, name === "keys" ? "" : "secret");
+  symlinkSync("../keys", join(root, "a/.env.linked"));
+  symlinkSync("a/.env", join(root, "alias"));
+  for (const path of [...hidden, "a/.env.linked", "alias", "new/.env"]) {
+    for (const command of ["view", ...WRITES])
+      expect(await refusal(editor(command, path, EDIT))).toContain("protected");
+  }
+  write("a/.env.example", "secret");
+  expect(await call("search_files", { pattern: "secret" })).toBe("a/.env.example:1: secret");
+});
+
 test("the config, Git's folder and a venv can be read but not written", async () => {
   const { editor, write, root } = toolkit();
   const names = ["tsmanus.config.ts", ".git/config", ".git/hooks/pre-commit", ".env/pyvenv.cfg", ".env/lib/a.pth"];
@@ -126,5 +140,5 @@ test("the current directory is protected where it lies deeper in the workspace",
   enter(join(root, "apps/api"));
   expect(await refusal(editor("view", "apps/api/.env"))).toContain("protected");
   expect(await refusal(editor("create", "apps/api/tsmanus.config.mjs", EDIT))).toContain("protected");
-  expect(await editor("create", "apps/web/.env", EDIT)).toContain("Created");
+  expect(await editor("create", "apps/web/tsmanus.config.mjs", EDIT)).toContain("Created");
 });

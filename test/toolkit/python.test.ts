@@ -19,7 +19,7 @@ describe.for(["auto", false] as const)("with sandbox: %s", (sandbox) => {
 total = sum(int(row["金额"]) for row in csv.DictReader(open("销售.csv")))
 open(os.path.join(os.path.dirname(__file__), "报告.md"), "w").write(f"合计 {total}")
 print("合计 😀", total, os.getcwd(), __name__)`;
-    expect(await python(code)).toBe(`合计 😀 3 ${root} __main__\n`);
+    expect(await python(code)).toBe(`合计 😀 3 ${root} __main__\n[Created: 报告.md]`);
     expect(read("报告.md")).toBe("合计 3");
   });
 
@@ -41,7 +41,7 @@ except ValueError as error: raise KeyError("k") from error`;
   test.for([
     ["x = 6\nx * 7", "42\n"],
     ["print(1)", "1\n"],
-    ["print(1)\nopen('a', 'w').write('abc')", "1\n"],
+    ["print(1)\nopen('a', 'w').write('abc')", "1\n[Created: a]"],
   ])("prints a last expression once, unless it only writes: %j", async ([code, output]) => {
     expect(await setUp().python(code)).toBe(output);
   });
@@ -94,13 +94,15 @@ except ValueError as error: raise KeyError("k") from error`;
     const { python, root } = setUp();
     const stubborn = "import signal; signal.signal(signal.SIGTERM, signal.SIG_IGN)";
     const code = `${stubborn}\n${lockHolder("lock")}\nprint("so far", end="")\ntime.sleep(100)`;
-    expect(await python(code, { timeout: 3 })).toMatch(/^so far\n\[Timed out after 3 s/);
+    expect(await python(code, { timeout: 3 })).toMatch(/^so far\n\[Created: .*\n\[Timed out after 3 s/);
     untilHolderIsDead(root, "lock");
   });
 
   test("a background process neither holds up the result nor outlives it", async () => {
     const { python, root } = setUp();
-    expect(await python(`${lockHolder("lock", sandbox === "auto")}\nprint("done")`)).toBe("done\n");
+    expect(await python(`${lockHolder("lock", sandbox === "auto")}\nprint("done")`)).toBe(
+      "done\n[Created: lock, lock.held]",
+    );
     untilHolderIsDead(root, "lock");
   });
 

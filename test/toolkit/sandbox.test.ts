@@ -132,6 +132,18 @@ describe("in a project folder", () => {
     expect(hidden.map(read)).toEqual(hidden.map(() => "secret"));
   });
 
+  test("files with keys are hidden at any depth, and so is what a link with such a name leads to", async () => {
+    const { python, write, root } = sandboxed();
+    const hidden = ["a/.env", "a/b/c/.env.local", "node_modules/p/.env", "keys"];
+    for (const name of [...hidden, "a/.env.example", "b/.env/module.py"]) write(name, "secret");
+    symlinkSync("../keys", join(root, "b/.env.linked"));
+    const open = ['open("a/.env.example")', 'open("b/.env/module.py")'];
+    const closed = [...hidden.map((name) => `open("${name}")`), 'os.rename("a/b", "moved")'];
+    expect(await succeeding(python, [...open, ...closed])).toEqual(open);
+    for (let count = 0; count < 500; count++) write(`many/.env.${count}`, "");
+    expect(await refusal(python("1"))).toContain("more than 500 .env files");
+  });
+
   test("the config and Git's folder can only be read", async () => {
     const { python, write } = sandboxed();
     const names = ["tsmanus.config.ts", ".git/config", ".git/hooks/pre-commit"];

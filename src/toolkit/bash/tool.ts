@@ -3,21 +3,24 @@ import { z } from "zod";
 import { defineTool } from "../../core/define-tool.js";
 import { TSManusError } from "../../core/errors.js";
 import type { Tool } from "../../core/tool.js";
+import { type CodeExit, CodeProcess } from "../process/code-process.js";
 import { codeRules, DEFAULT_SECONDS, resultOfCode, timeoutInput } from "../process/code-tool.js";
-import { findProgram, type Job, runProcess } from "../process/run-process.js";
-import { runSandboxed, type SandboxedExit } from "../process/sandbox.js";
+import { limitsOf, type SandboxLimits } from "../process/limits.js";
+import { fileHint, missingPathIn } from "../process/name-hints.js";
+import { type CodeOutcome, runCode } from "../process/run-code.js";
+import { findProgram, type Job } from "../process/run-process.js";
+import type { SandboxSetup } from "../process/sandbox.js";
 import type { Machine } from "../python/machine.js";
 import { codeEnvironment } from "../python/run-python.js";
 import type { WorkspaceOf } from "../workspace/workspace.js";
+import { LAUNCHER, readExitCode } from "./launcher.js";
 
 const DESCRIPTION =
   "Run a bash command in the workspace, and get what it prints. " +
   "Each call is a new shell with no input: files stay; cd, variables and background processes do not.";
 
-/** Runs the command on standard input, so that its size is free. Errors go the way of the output, in order. */
-const LAUNCHER = 'exec 2>&1; eval "$(cat)" </dev/null';
-
-export function bashTool(workspaceOf: WorkspaceOf, machine: Machine): Tool {
+export function bashTool(workspaceOf: WorkspaceOf, machine: Machine, sandboxLimits?: SandboxLimits): Tool {
+  const limits = limitsOf(sandboxLimits);
   let program: string | undefined;
   return defineTool({
     name: "bash",
@@ -32,7 +35,7 @@ export function bashTool(workspaceOf: WorkspaceOf, machine: Machine): Tool {
     }),
     ...codeRules(machine.findBwrap),
     execute({ command, timeout = DEFAULT_SECONDS }, ctx) {
-      async function run(): Promise<SandboxedExit> {
+      async function run(): Promise<CodeOutcome> {
         program ??= await findBash();
         const interpreter = await machine.interpreterIfAny();
         const bwrap = await machine.findBwrap();
@@ -46,14 +49,28 @@ export function bashTool(workspaceOf: WorkspaceOf, machine: Machine): Tool {
           timeoutMs: timeout * 1000,
           signal: ctx.signal,
         };
-        if (!bwrap) return { ...(await runProcess(job)), notes: [] };
         const needs = interpreter?.needs ?? { program, prefixes: [], installation: [], libraries: [] };
-        return runSandboxed(bwrap, workspace, needs, job);
+        const outcome = readExitCode(
+          command,
+          await runCode({ bwrap, workspace, needs, limits }, (setup) => runShell(job, setup)),
+        );
+        const missing = outcome.code === 0 ? undefined : missingPathIn(outcome.output);
+        const hint = missing && (await fileHint(workspace, missing, outcome.files));
+        return hint ? { ...outcome, notes: [hint, ...outcome.notes] } : outcome;
       }
       const ifSilent = "The command ran and printed nothing.";
       return resultOfCode(ctx, { language: "bash", seconds: timeout, ifSilent, run });
     },
   });
+}
+
+async function runShell(job: Job, setup: SandboxSetup | undefined): Promise<CodeExit> {
+  job.signal?.throwIfAborted();
+  const shell = await CodeProcess.start(job, setup);
+  const { stdin, stdout, stderr } = shell.child;
+  for (const stream of [stdout, stderr]) stream?.on("data", (chunk: Buffer) => shell.output.add(chunk));
+  stdin?.end(job.stdin);
+  return shell.supervise(job, setup);
 }
 
 /** The system's own comes first, since the sandbox shows the system's folders and not all of the PATH. */

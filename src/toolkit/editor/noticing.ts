@@ -19,6 +19,7 @@ export function noticingOverwrites(tool: Tool, workspaceOf: WorkspaceOf, undoDir
         throw error;
       }
       const remark = await ended();
+      if (remark && Array.isArray(result)) return [...result, { type: "text", text: `[${remark}]` }];
       return remark && typeof result === "string" ? `${result.trimEnd()}\n[${remark}]` : result;
     },
   };

@@ -1,7 +1,9 @@
 import { z } from "zod";
 import { hasCode } from "../../core/errors.js";
+import type { ImagePart, Part } from "../../core/messages.js";
 import type { ToolContext, ToolDefinition } from "../../core/tool.js";
-import { findSandbox, type Sandbox, type SandboxedExit } from "./sandbox.js";
+import { type CodeOutcome, hasFailed } from "./run-code.js";
+import { findSandbox, type Sandbox } from "./sandbox.js";
 
 export const DEFAULT_SECONDS = 120;
 const MAX_SECONDS = 3600;
@@ -49,34 +51,38 @@ export function codeRules(findBwrap: FindBwrap): CodeRules {
 export interface CodeCall {
   readonly language: string;
   readonly seconds: number;
-  /** Said of code that succeeds and prints nothing. */
+  /** Said of code that succeeds, prints nothing and changes nothing. */
   readonly ifSilent: string;
-  readonly run: () => Promise<SandboxedExit>;
+  readonly run: () => Promise<CodeOutcome & { readonly images?: readonly ImagePart[] }>;
 }
 
-/** Returns what the code printed, throws it if the code failed, and refuses if it could not start. */
-export async function resultOfCode(ctx: ToolContext, call: CodeCall): Promise<string> {
+/** Returns what the code printed and showed, throws the text if the code failed, and refuses if it could not start. */
+export async function resultOfCode(ctx: ToolContext, call: CodeCall): Promise<string | Part[]> {
   try {
-    const exit = await call.run();
-    const result = describeExit(exit, call);
-    if (exit.timedOut || exit.code !== 0) throw new CodeFailure(result);
-    return result;
+    const { images = [], ...outcome } = await call.run();
+    const text = describeOutcome(outcome, call);
+    if (hasFailed(outcome)) throw new CodeFailure(text);
+    return images.length > 0 ? [{ type: "text", text }, ...images] : text;
   } catch (error) {
     if (!hasCode(error, "missing_dependency")) throw error;
     return ctx.refuse(`${call.language} is not available; tell the user if the task needs it. ${error.message}`);
   }
 }
 
-/** The verdict comes last, where clipping keeps it. */
-function describeExit({ output, code, timedOut, notes }: SandboxedExit, { seconds, ifSilent }: CodeCall): string {
+/** The remarks come last, where clipping keeps them. */
+function describeOutcome(outcome: CodeOutcome, { seconds, ifSilent }: CodeCall): string {
+  const { output, code, timedOut, breach, notes } = outcome;
   const remarks = [...notes];
-  if (timedOut) {
+  if (breach) {
+    remarks.push(breach);
+  } else if (timedOut) {
     remarks.push(`Timed out after ${seconds} s and was killed. Files may be partly written.`);
   } else if (code !== 0) {
     remarks.push(`Failed with exit code ${code}.`);
-  } else if (output.trim() === "") {
+  } else if (output.trim() === "" && remarks.length === 0) {
     remarks.push(ifSilent);
   }
+  if (outcome.consequence) remarks.push(outcome.consequence);
   if (remarks.length === 0) return output;
   return [output.trimEnd(), ...remarks.map((remark) => `[${remark}]`)].filter(Boolean).join("\n");
 }

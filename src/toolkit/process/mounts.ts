@@ -17,6 +17,9 @@ const SYSTEM_PATHS: readonly string[] = [
   "/nix/store",
 ];
 
+/** Private to a sandbox, and held in memory. */
+export const TEMP_FOLDERS: readonly string[] = ["/tmp", "/dev/shm"];
+
 /** What a program needs to read beyond the system's own files. */
 export interface Needs {
   readonly program: string;
@@ -50,12 +53,20 @@ const RULES: Readonly<Record<Mount["kind"], { readonly gives: Access; readonly o
   hidden: { gives: "none", over: ["read", "write"] },
 };
 
-export async function systemMounts(): Promise<Mount[]> {
-  return (await Promise.all(SYSTEM_PATHS.map(show))).flat();
+let system: Promise<readonly Mount[]> | undefined;
+
+/** Found once, since that would be most of the cost of a Python call. */
+export function systemMounts(): Promise<readonly Mount[]> {
+  system ??= Promise.all(SYSTEM_PATHS.map(show)).then((routes) => routes.flat());
+  return system;
 }
 
-/** The whole file system of a sandbox. */
-export async function workspaceMounts(workspace: Workspace, needs: Needs): Promise<Mount[]> {
+/** The whole file system of a sandbox. `secrets` are further paths in the workspace to hide. */
+export async function workspaceMounts(
+  workspace: Workspace,
+  needs: Needs,
+  secrets: readonly string[],
+): Promise<Mount[]> {
   const { root } = workspace;
   const personal = [(await followLinks(homedir())).real, process.cwd(), dirname(root)];
   const opensPersonal = ({ path }: Mount): boolean => personal.some((folder) => isWithin(path, folder));
@@ -77,6 +88,7 @@ export async function workspaceMounts(workspace: Workspace, needs: Needs): Promi
   const protectedPaths: ProtectedPath[] = [
     ...[...prefixes, ...installation].filter(inside).map(({ path }) => ({ path, protection: "read-only" as const })),
     ...workspace.protectedPaths,
+    ...(await Promise.all(secrets.map(hide))).flat(),
     ...(await findProtected(shownPaths(libraries), [])),
   ];
   return [
@@ -99,6 +111,13 @@ async function show(path: string): Promise<Mount[]> {
   return [...route.links.map((link) => ({ kind: "link" as const, ...link })), { kind: "show", path: route.real }];
 }
 
+/** A link hides the file that it leads to. One that leads to a folder names a virtual environment. */
+async function hide(path: string): Promise<ProtectedPath[]> {
+  const route = await followLinks(path).catch(() => undefined);
+  if (!route || (route.links.length > 0 && (await lstat(route.real).catch(() => undefined))?.isDirectory())) return [];
+  return [{ path: route.real, protection: "hidden" }];
+}
+
 async function protect(root: string, { path, protection }: ProtectedPath): Promise<Mount[]> {
   const stats = await lstat(path).catch(() => undefined);
   if (!stats) return [];
@@ -109,21 +128,32 @@ async function protect(root: string, { path, protection }: ProtectedPath): Promi
   return [...pins, { kind: "hidden", path, folder: stats.isDirectory() }];
 }
 
-/** Bubblewrap's arguments for the mounts, outermost first, without those that would change nothing or undo another. */
-export function mountArguments(mounts: readonly Mount[]): string[] {
+/**
+ * Bubblewrap's arguments for the mounts, outermost first, without those that would change nothing or undo another.
+ * `tempBytes` is the size of each temporary folder.
+ */
+export function mountArguments(mounts: readonly Mount[], tempBytes?: number): string[] {
   const made: Mount[] = [];
+  const latest = new Map<string, Mount>();
   for (const mount of mounts.toSorted((a, b) => a.path.length - b.path.length)) {
-    const cover = made.findLast(({ path }) => isWithin(path, mount.path));
+    const cover = coverOf(latest, mount.path);
     if (cover?.path === mount.path && ["link", "veil", "pin"].includes(mount.kind)) continue;
-    if (RULES[mount.kind].over.includes(cover ? RULES[cover.kind].gives : "none")) made.push(mount);
+    if (!RULES[mount.kind].over.includes(cover ? RULES[cover.kind].gives : "none")) continue;
+    made.push(mount);
+    latest.set(mount.path, mount);
   }
   const emptied = made.filter((mount) => mount.kind === "veil" || (mount.kind === "hidden" && mount.folder));
   return [
-    ...["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"],
+    ...["--proc", "/proc", "--dev", "/dev"],
+    ...TEMP_FOLDERS.flatMap((path) => [...(tempBytes ? ["--size", String(tempBytes)] : []), "--tmpfs", path]),
     ...made.flatMap(argumentsOf),
     ...emptied.flatMap(({ path }) => ["--remount-ro", path]),
-    ...["--remount-ro", "/"],
+    ...["--remount-ro", "/dev", "--remount-ro", "/"],
   ];
+}
+
+function coverOf(mounts: ReadonlyMap<string, Mount>, path: string): Mount | undefined {
+  return mounts.get(path) ?? (path === dirname(path) ? undefined : coverOf(mounts, dirname(path)));
 }
 
 function argumentsOf(mount: Mount): string[] {

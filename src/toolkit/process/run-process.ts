@@ -11,12 +11,15 @@ const WINDOWS = process.platform === "win32";
 /** How long to go on reading after the exit, where a process that left the group still holds the output open. */
 const DRAIN_MS = 1000;
 
-export interface Job {
+export interface Command {
   readonly program: string;
   readonly args: readonly string[];
   readonly cwd: string;
   /** The whole environment: nothing is inherited. */
   readonly env: Readonly<Record<string, string>>;
+}
+
+export interface Job extends Command {
   readonly stdin?: string;
   readonly timeoutMs: number;
   readonly signal?: AbortSignal;
@@ -28,60 +31,104 @@ export interface Exit {
   /** As in a shell: 128 plus the signal's number, where one ended the process. */
   readonly code: number;
   readonly timedOut: boolean;
-  /** What the program wrote to descriptor 3, if that was asked for. */
-  readonly report: string;
 }
 
-/** Runs a program in a process group of its own, which does not outlive the call. Rejects if `signal` aborts. */
-export async function runProcess(job: Job, options: { readonly report?: boolean } = {}): Promise<Exit> {
-  job.signal?.throwIfAborted();
-  const child = spawn(job.program, job.args, {
-    cwd: job.cwd,
-    env: job.env,
+export interface Started {
+  readonly child: ChildProcess;
+  /** The exit code, once the group is killed and its output is read. */
+  readonly ended: Promise<number>;
+}
+
+/**
+ * Starts a program in a process group of its own, which outlives neither the program nor this process.
+ * `report` opens descriptor 3 as a further pipe.
+ */
+export async function startProcess(command: Command, options: { readonly report?: boolean } = {}): Promise<Started> {
+  const child = spawn(command.program, command.args, {
+    cwd: command.cwd,
+    env: command.env,
     detached: !WINDOWS,
     windowsHide: true,
     stdio: ["pipe", "pipe", "pipe", options.report ? "pipe" : "ignore"],
   });
   if (child.pid === undefined) throw (await once(child, "error"))[0];
-
-  const output = new CappedOutput();
-  const report: Buffer[] = [];
-  child.stdout?.on("data", (chunk: Buffer) => output.add(chunk));
-  child.stderr?.on("data", (chunk: Buffer) => output.add(chunk));
-  child.stdio[3]?.on("data", (chunk: Buffer) => report.push(chunk));
-  const closed = new Promise((done) => child.once("close", done));
-
-  const kill = (): void => killGroup(child);
-  let timedOut = false;
-  let timer = setTimeout(() => {
-    timedOut = true;
-    kill();
-  }, job.timeoutMs);
-  job.signal?.addEventListener("abort", kill);
+  // A program may exit without reading its input.
+  child.stdin?.on("error", () => undefined);
   let watchdog: ChildProcess | undefined;
+  let drain: NodeJS.Timeout | undefined;
+  child.once("exit", () => {
+    killGroup(child);
+    watchdog?.kill("SIGKILL");
+    drain = setTimeout(() => setImmediate(closeStreams, child), DRAIN_MS);
+  });
+  const ended = new Promise<number>((resolve) => {
+    child.once("close", () => {
+      clearTimeout(drain);
+      resolve(child.exitCode ?? 128 + os.signals[child.signalCode ?? "SIGKILL"]);
+    });
+  });
   try {
     watchdog = watchOver(child.pid);
-    // A program may exit without reading its input.
-    child.stdin?.on("error", () => undefined).end(job.stdin ?? "");
-    await once(child, "exit");
-  } finally {
-    clearTimeout(timer);
-    job.signal?.removeEventListener("abort", kill);
-    kill();
-    watchdog?.kill("SIGKILL");
+  } catch (error) {
+    killGroup(child);
+    throw error;
   }
-  timer = setTimeout(() => setImmediate(closeStreams, child), DRAIN_MS);
-  await closed;
-  clearTimeout(timer);
+  return { child, ended };
+}
+
+/** Runs a program to its end. `report` is what it wrote to descriptor 3, if asked for. Rejects if `signal` aborts. */
+export async function runProcess(
+  job: Job,
+  options: { readonly report?: boolean } = {},
+): Promise<Exit & { readonly report: string }> {
   job.signal?.throwIfAborted();
-  const code = child.exitCode ?? 128 + os.signals[child.signalCode ?? "SIGKILL"];
+  const { child, ended } = await startProcess(job, options);
+  const output = new CappedOutput();
+  for (const stream of [child.stdout, child.stderr]) stream?.on("data", (chunk: Buffer) => output.add(chunk));
+  const report: Buffer[] = [];
+  child.stdio[3]?.on("data", (chunk: Buffer) => report.push(chunk));
+  child.stdin?.end(job.stdin ?? "");
+  const timedOut = await killingWhenLate(child, job, ended);
+  const code = await ended;
+  job.signal?.throwIfAborted();
   return { output: output.text(), code, timedOut, report: Buffer.concat(report).toString() };
 }
 
+/** Waits for `done`, and kills the group at the time limit or on an abort. Says whether it timed out. */
+export async function killingWhenLate(
+  child: ChildProcess,
+  { timeoutMs, signal }: Pick<Job, "timeoutMs" | "signal">,
+  done: Promise<unknown>,
+): Promise<boolean> {
+  let timedOut = false;
+  const kill = (): void => {
+    if (isRunning(child)) killGroup(child);
+  };
+  const timer = setTimeout(() => {
+    timedOut = isRunning(child);
+    kill();
+  }, timeoutMs);
+  if (signal?.aborted) kill();
+  signal?.addEventListener("abort", kill);
+  await done;
+  clearTimeout(timer);
+  signal?.removeEventListener("abort", kill);
+  return timedOut;
+}
+
+export function isRunning(child: ChildProcess): boolean {
+  return child.exitCode === null && child.signalCode === null;
+}
+
 export function killGroup(child: ChildProcess): void {
+  if (WINDOWS) child.kill("SIGKILL");
+  else signalGroup(child, "SIGKILL");
+}
+
+/** Does nothing on Windows, which has no process groups. */
+export function signalGroup(child: ChildProcess, signal: NodeJS.Signals): void {
   try {
-    if (WINDOWS) child.kill("SIGKILL");
-    else if (child.pid !== undefined) process.kill(-child.pid, "SIGKILL");
+    if (!WINDOWS && child.pid !== undefined) process.kill(-child.pid, signal);
   } catch {
     // The group is already empty.
   }

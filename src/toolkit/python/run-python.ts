@@ -1,9 +1,10 @@
 import { delimiter, dirname } from "node:path";
-import { inherit, type Job, runProcess } from "../process/run-process.js";
-import { runSandboxed, type SandboxedExit } from "../process/sandbox.js";
-import type { Workspace } from "../workspace/workspace.js";
+import { type Limits, limitsOf } from "../process/limits.js";
+import { type CodeOutcome, type CodeSetting, runCode } from "../process/run-code.js";
+import { type Command, inherit } from "../process/run-process.js";
 import type { Interpreter } from "./interpreter.js";
-import { LAUNCHER } from "./scripts.js";
+import { type Block, type BlockExit, Kernel } from "./kernel/kernel.js";
+import { KERNEL } from "./kernel/script.js";
 
 const PYTHON_SETTINGS: Readonly<Record<string, string>> = {
   LANG: "C.UTF-8",
@@ -14,28 +15,27 @@ const PYTHON_SETTINGS: Readonly<Record<string, string>> = {
   MPLBACKEND: "Agg",
 };
 
-export interface PythonCall {
+export interface PythonCall extends Block, Pick<CodeSetting, "bwrap" | "workspace"> {
   readonly interpreter: Interpreter;
-  /** The path of bubblewrap, or false to run with all the rights of this process. */
-  readonly bwrap: string | false;
-  readonly workspace: Workspace;
-  readonly code: string;
-  readonly timeoutMs: number;
-  readonly signal?: AbortSignal;
+  readonly limits?: Limits;
+  /** Holds the variables from call to call. Without one, the process ends with the call. */
+  readonly kernel?: Kernel;
 }
 
-export async function runPython(call: PythonCall): Promise<SandboxedExit> {
-  const { interpreter, bwrap, workspace } = call;
-  const job: Job = {
+export async function runPython(call: PythonCall): Promise<BlockExit & CodeOutcome> {
+  const { interpreter, bwrap, workspace, limits = limitsOf(), kernel = new Kernel() } = call;
+  const command: Command = {
     program: interpreter.executable,
-    args: ["-c", LAUNCHER],
+    args: ["-c", KERNEL, bwrap ? "sandboxed" : "free"],
     cwd: workspace.root,
     env: codeEnvironment(interpreter, bwrap !== false),
-    stdin: call.code,
-    timeoutMs: call.timeoutMs,
-    signal: call.signal,
   };
-  return bwrap ? runSandboxed(bwrap, workspace, interpreter.needs, job) : { ...(await runProcess(job)), notes: [] };
+  const setting = { bwrap, workspace, limits, needs: interpreter.needs };
+  try {
+    return await kernel.inTurn(() => runCode(setting, (setup) => kernel.run(command, setup, call)));
+  } finally {
+    if (!call.kernel) await kernel.close();
+  }
 }
 
 /** All the variables that a model's code gets. The interpreter comes first on its PATH. */

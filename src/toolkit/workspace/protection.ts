@@ -18,6 +18,11 @@ const ENV_FILE = /^\.env(\.(?!(example|sample|template)$).+)?$/i;
 const CONFIG_FILE = /^tsmanus\.config\./i;
 const SQLITE_SUFFIXES: readonly string[] = ["", "-wal", "-shm", "-journal"];
 
+/** The name of a file with keys. Such a file is hidden at any depth. */
+export function isEnvFile(name: string): boolean {
+  return ENV_FILE.test(name);
+}
+
 /** A file from which a later command would take its keys or its code. */
 export function isSettingsFile(name: string): boolean {
   return ENV_FILE.test(name) || CONFIG_FILE.test(name);

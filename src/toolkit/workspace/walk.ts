@@ -2,7 +2,7 @@ import type { Dirent } from "node:fs";
 import { opendir } from "node:fs/promises";
 import { join } from "node:path";
 import { inFolder } from "./disk.js";
-import { isPythonEnvironment, protectionOf } from "./protection.js";
+import { isEnvFile, isPythonEnvironment, protectionOf } from "./protection.js";
 import type { Workspace } from "./workspace.js";
 
 const GENERATED: ReadonlySet<string> = new Set([".git", ".tsmanus", "node_modules", "__pycache__"]);
@@ -35,6 +35,7 @@ export async function walk(
     for (const entry of complete ? found : found.slice(0, -1)) {
       const path = join(folder, entry.name);
       if (protectionOf(workspace.protectedPaths, path) === "hidden") continue;
+      if (!entry.isDirectory() && isEnvFile(entry.name)) continue;
       entries.push({ path, kind: kindOf(entry) });
       if (!entry.isDirectory() || depth >= limits.depth || GENERATED.has(entry.name)) continue;
       if (!(await isPythonEnvironment(path))) queue.push({ folder: path, depth: depth + 1 });

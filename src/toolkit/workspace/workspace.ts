@@ -1,11 +1,12 @@
 import { realpath } from "node:fs/promises";
-import { relative, resolve, sep } from "node:path";
+import { basename, dirname, relative, resolve, sep } from "node:path";
 import { messageOf, TSManusError } from "../../core/errors.js";
 import type { RunInfo } from "../../core/identity.js";
 import { makeFolder } from "../../stores/state-folder.js";
 import { foldersBetween, followLinks, isWithin } from "./paths.js";
 import {
   findProtected,
+  isEnvFile,
   isPythonEnvironment,
   type ProtectedPath,
   type Protection,
@@ -63,13 +64,13 @@ export async function locate(workspace: Workspace, given: string, use: "read" | 
   if (given.length > MAX_PATH_LENGTH || given.includes("\0")) {
     throw new TSManusError("invalid_input", `A path has at most ${MAX_PATH_LENGTH} characters, and no NUL.`);
   }
-  const { real } = await followLinks(resolve(workspace.root, given));
+  const { real, links } = await followLinks(resolve(workspace.root, given));
   if (!isWithin(workspace.root, real) || /^~(\/|$)/.test(given)) {
     const advice = 'Give a path relative to the workspace, such as "report.md". View "." to list its files.';
     throw new TSManusError("invalid_input", `${given} leads outside the workspace. ${advice}`);
   }
   const protection = await protectionAt(workspace, real);
-  if (protection === "hidden") {
+  if (protection === "hidden" || (await hasEnvFile([real, ...links.map(({ path }) => path)]))) {
     throw new TSManusError("invalid_input", `${given} is protected: it cannot be read or written. Use another path.`);
   }
   if (use === "write" && (protection === "read-only" || (await inPythonEnvironment(workspace, real)))) {
@@ -87,6 +88,11 @@ async function protectionAt(workspace: Workspace, path: string): Promise<Protect
     if (protection) return protection;
   }
   return undefined;
+}
+
+async function hasEnvFile(paths: readonly string[]): Promise<boolean> {
+  const named = paths.filter((path) => isEnvFile(basename(path)));
+  return (await Promise.all(named.map((path) => protectionOfEntry(dirname(path), basename(path))))).includes("hidden");
 }
 
 async function inPythonEnvironment({ root }: Workspace, path: string): Promise<boolean> {

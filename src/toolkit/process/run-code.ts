@@ -1,0 +1,59 @@
+import { head } from "../../core/text.js";
+import { type Survey, survey } from "../workspace/survey.js";
+import { nameIn, type Workspace } from "../workspace/workspace.js";
+import type { CodeExit } from "./code-process.js";
+import { limitsMet } from "./limit-hints.js";
+import { type Confinement, inSandbox, type SandboxSetup, workspaceBreach } from "./sandbox.js";
+
+const MAX_NAMED_FILES = 8;
+const MAX_NAME_CHARS = 200;
+
+export interface CodeSetting extends Omit<Confinement, "bwrap"> {
+  /** The path of bubblewrap, or false to run with all the rights of this process. */
+  readonly bwrap: string | false;
+}
+
+export interface CodeOutcome extends CodeExit {
+  /** What else the model should know. */
+  readonly notes: readonly string[];
+  /** Follows the verdict. */
+  readonly consequence?: string;
+  /** The workspace's files after the call. */
+  readonly files: Survey["files"];
+}
+
+export function hasFailed({ code, timedOut, breach }: CodeExit): boolean {
+  return code !== 0 || timedOut || breach !== undefined;
+}
+
+/** Runs one call's code, and finds out what it did to the workspace. Throws if the sandbox cannot be set up. */
+export async function runCode<Exit extends CodeExit>(
+  { bwrap, ...setting }: CodeSetting,
+  run: (setup: SandboxSetup | undefined) => Promise<Exit>,
+): Promise<Exit & CodeOutcome> {
+  const { workspace, limits } = setting;
+  const before = await survey(workspace);
+  const { result, notes } = bwrap
+    ? await inSandbox({ ...setting, bwrap }, before, run)
+    : { result: await run(undefined), notes: [] };
+  const after = await survey(workspace);
+  const breach = result.breach ?? (bwrap ? workspaceBreach(limits, before, after) : undefined);
+  const met = bwrap && !breach ? limitsMet(result, limits) : [];
+  return { ...result, breach, files: after.files, notes: [...met, ...notes, ...changes(workspace, before, after)] };
+}
+
+function changes(workspace: Workspace, before: Survey, after: Survey): string[] {
+  if (!before.complete || !after.complete) return [];
+  const written = [...after.files].filter(([path, version]) => before.files.get(path) !== version);
+  const groups = {
+    Created: written.flatMap(([path]) => (before.files.has(path) ? [] : path)),
+    Changed: written.flatMap(([path]) => (before.files.has(path) ? path : [])),
+    Deleted: [...before.files.keys()].filter((path) => !after.files.has(path)),
+  };
+  return Object.entries(groups).flatMap(([verb, paths]) => {
+    if (paths.length === 0) return [];
+    const names = paths.slice(0, MAX_NAMED_FILES).map((path) => head(nameIn(workspace, path), MAX_NAME_CHARS));
+    const more = paths.length - names.length;
+    return `${verb}: ${names.sort().join(", ")}${more > 0 ? ` and ${more} more` : ""}`;
+  });
+}
