@@ -1,30 +1,26 @@
 #!/usr/bin/env bash
-# Installs llama.cpp and Ollama from conda-forge in FOLDER, and makes GGUF files of a SmolLM2 model, or of SmolLM3-3B, there.
-# Needs micromamba, python3 and curl.
+# Installs llama.cpp and Ollama from conda-forge, and a Python with pandas, in FOLDER. Links MODEL-Q4_0.gguf there to
+# the file that TSManus makes in its cache from that model of HuggingFaceTB. Needs a build, micromamba and python3.
 # usage: prepare.sh FOLDER [MODEL]
 set -euo pipefail
-here=$(cd "$(dirname "$0")" && pwd)
-mkdir -p "${1:?usage: prepare.sh FOLDER [MODEL]}" && cd "$1"
-model=${2:-SmolLM2-1.7B-Instruct}
+root=$(cd "$(dirname "$0")/../.." && pwd)
+mkdir -p "${1:?usage: prepare.sh FOLDER [MODEL]}"
+folder=$(cd "$1" && pwd) model=${2:-SmolLM3-3B}
 
-[ -d llama ] || micromamba create -y -q -p "$PWD/llama" -c conda-forge llama.cpp
-[ -d ollama ] || micromamba create -y -q -p "$PWD/ollama" -c conda-forge 'ollama=*=cpu*'
-[ -d venv ] || python3 -m venv venv
-venv/bin/pip install -q gguf numpy pandas
+[ -d "$folder/llama" ] || micromamba create -y -q -p "$folder/llama" -c conda-forge llama.cpp
+[ -d "$folder/ollama" ] || micromamba create -y -q -p "$folder/ollama" -c conda-forge 'ollama=*=cpu*'
+[ -d "$folder/venv" ] || python3 -m venv "$folder/venv"
+"$folder/venv/bin/pip" install -q pandas
 
-weights=(model.safetensors)
-[ "$model" != SmolLM3-3B ] || weights=(chat_template.jinja model-0000{1,2}-of-00002.safetensors)
+cd "$root"
+node --input-type=module -e '
+  import { localModel } from "tsmanus/models";
+  const model = localModel({ model: process.argv[1], contextWindow: 256 });
+  await model.prepare();
+  await model.close();
+' "hf:HuggingFaceTB/$model"
 
-mkdir -p "$model"
-for file in config.json tokenizer.json tokenizer_config.json "${weights[@]}"; do
-  [ -f "$model/$file" ] && continue
-  curl -fL -o "$model/$file.part" "${HF_ENDPOINT:-https://huggingface.co}/HuggingFaceTB/$model/resolve/main/$file"
-  mv "$model/$file.part" "$model/$file"
-done
-
-venv/bin/python "$here/to-gguf.py" "$model" "$model-F16.gguf"
-for type in Q8_0 Q4_0; do
-  llama/bin/llama-quantize "$model-F16.gguf" "$model-$type.gguf" "$type" >quantize.log 2>&1
-  echo "$PWD/$model-$type.gguf"
-done
-rm "$model-F16.gguf"
+usual=$HOME/.cache
+[ "$(uname)" != Darwin ] || usual=$HOME/Library/Caches
+ln -sf "${XDG_CACHE_HOME:-$usual}/tsmanus/models/HuggingFaceTB/$model/$model-Q4_0.gguf" "$folder/"
+echo "$folder/$model-Q4_0.gguf"

@@ -1,8 +1,9 @@
 // Real node-llama-cpp, on a model file whose weights are a script, from a hub on a loopback port.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { listen, serveHub } from "../models/local/hub.js";
+import { serveCheckpoint, tinyCheckpoint } from "../models/local/tiny-checkpoint.js";
 import { writeTinyGguf } from "../models/local/tiny-gguf.js";
 import { NO_MODEL, needsPython, printedCommands, project } from "./support.js";
 
@@ -41,3 +42,28 @@ test("a terminal gets a progress bar, and Ctrl-C ends the download", async (cont
   terminal.type("\x03");
   expect(await terminal.done).toMatchObject({ code: 130, stdout: expect.not.stringContaining("error") });
 });
+
+test("where the default is refused, the fallback is converted, through a kill -9, and the run names it", async () => {
+  const p = await project();
+  const stall = (response, body, name) =>
+    name === "model-2.safetensors" ? response.write(body.subarray(0, 1_200_000)) : response.end(body);
+  const hub = await serveCheckpoint(tinyCheckpoint().files, { repo: "HuggingFaceTB/SmolLM3-3B", send: stall });
+  const env = { ...NO_MODEL, HF_ENDPOINT: hub.url };
+  const killed = p.start(["run", "go"], { env });
+  await vi.waitFor(() => expect(killed.seen.stderr).toMatch(/Downloading: [56]\d%/), 60_000);
+  killed.child.kill("SIGKILL");
+  const notices = /refuses Qwen3-4B.*SmolLM3-3B.*\nThe model is downloaded once: 4\.\d MB\. .* 1\.\d MB on disk\.\n/;
+  expect((await killed.done).stderr).toMatch(notices);
+
+  hub.send = (response, body) => void response.end(body);
+  const first = await p.run(["run", "go", "--token-budget", "1"], { env });
+  expect(first.stderr).toMatch(/of which 1\.\d MB is left.* local:SmolLM3-3B-Q4_0\n/s);
+  const [resume] = printedCommands(first.stderr, "resume");
+  expect(resume).toContain("--model local:hf:HuggingFaceTB/SmolLM3-3B");
+
+  hub.requests = [];
+  expect(await p.shell(`${resume} --token-budget 99999`, { env })).toMatchObject({ code: 0, stdout: "Hello\n" });
+  const later = await p.run(["run", "go", "--token-budget", "1"], { env });
+  expect(later.stderr).toMatch(/^Using the local model SmolLM3-3B.* local:SmolLM3-3B-Q4_0\n/s);
+  expect(hub.requests).toEqual([]);
+}, 180_000);

@@ -27,7 +27,7 @@ export class ModelChoice {
     this.#source = parseSource(options.model ?? cachedDefault(options.cacheDir) ?? DEFAULT_LOCAL_MODEL.model);
   }
 
-  /** Changes at most once, when `file` finds that the hub refuses the default model. */
+  /** Changes at most once, when `file` gives the fallback. */
   get source(): Source {
     return this.#source;
   }
@@ -42,10 +42,11 @@ export class ModelChoice {
       const fallback = parseSource(FALLBACK_LOCAL_MODEL.model);
       const refused = cause instanceof StatusError && REFUSALS.includes(cause.status);
       if (!refused || model !== undefined || this.#source.name === fallback.name) throw error;
-      this.#source = fallback;
       const refusal = `The model hub refuses ${DEFAULT_LOCAL_MODEL.name} (${cause.message})`;
       onFallback(`${refusal}, so ${FALLBACK_LOCAL_MODEL.name} takes its place.`);
-      return modelFile(fallback, cacheDir, transfer);
+      const path = await modelFile(fallback, cacheDir, transfer);
+      this.#source = fallback;
+      return path;
     }
   }
 }

@@ -72,7 +72,7 @@ export function writeTinyGguf(path, next: Record<string, string | string[]>, tem
 }
 
 /** Byte-level BPE spells each byte as one printable letter. */
-function byteLetters() {
+export function byteLetters() {
   let spare = 256;
   const printable = (byte) => (byte > 32 && byte < 127) || (byte > 160 && byte !== 173);
   return Array.from({ length: 256 }, (_, byte) => String.fromCharCode(printable(byte) ? byte : spare++));

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { z } from "zod";
 import { isRecord } from "../../../core/json.js";
 import type { Config } from "./architecture.js";
@@ -39,7 +40,7 @@ const Settings = z.object({
   chat_template: z.union([z.string(), z.array(z.object({ name: z.string(), template: z.string() }))]).nullish(),
 });
 
-/** The tokenizer and the chat template. */
+/** The tokenizer and the chat template. Between the passes over a large vocabulary, other work gets a turn. */
 export async function vocabularyMetadata(repository: Repository, config: Config): Promise<Metadata> {
   const tokenizer = await repository.json("tokenizer.json", Tokenizer);
   if (!tokenizer) throw new Unsupported("it has no tokenizer.json");
@@ -66,6 +67,9 @@ export async function vocabularyMetadata(repository: Repository, config: Config)
   for (const { content, id, special } of added) {
     place(content, id, special || /^<\|.+\|>$/.test(content) ? TOKEN.control : TOKEN.userDefined);
   }
+  await setImmediate();
+  const merges = model.merges.map((merge) => (Array.isArray(merge) ? merge.join(" ") : merge));
+  await setImmediate();
   const idOf = (text: string | null | undefined, inConfig: number | null | undefined): number | undefined =>
     [text ? tokens.indexOf(text) : -1, inConfig ?? -1].find((id) => id in tokens);
 
@@ -74,7 +78,7 @@ export async function vocabularyMetadata(repository: Repository, config: Config)
     "tokenizer.ggml.pre": splitter,
     "tokenizer.ggml.tokens": tokens,
     "tokenizer.ggml.token_type": types,
-    "tokenizer.ggml.merges": model.merges.map((merge) => (Array.isArray(merge) ? merge.join(" ") : merge)),
+    "tokenizer.ggml.merges": merges,
     "tokenizer.ggml.bos_token_id": idOf(settings.bos_token, config.bos_token_id),
     "tokenizer.ggml.eos_token_id": idOf(settings.eos_token, [config.eos_token_id].flat()[0]),
     "tokenizer.ggml.add_bos_token": (post?.processors ?? [post]).some((step) => step?.single?.[0]?.SpecialToken),
