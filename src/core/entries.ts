@@ -40,6 +40,8 @@ export interface RunStarted {
   readonly owner?: string;
   /** Its workspaces were made before it began, so a worker that finds none must not take it. */
   readonly hasFolders?: true;
+  /** For a child on a queue: the total that its usage may reach before it must ask its parent for more. */
+  readonly allowance?: number;
 }
 
 /** A runtime takes the run over. Every earlier owner is fenced off by this entry. */
@@ -48,19 +50,27 @@ export interface RunResumed {
   /** Absent where the run is left for a worker. */
   readonly owner?: string;
   readonly limits?: Limits;
+  /** Replaces the one that the run has. */
+  readonly allowance?: number;
 }
 
 /** The owner lets go of a run that could advance, because its runtime is closing or others need its slot. */
 export interface RunReleased {
   readonly type: "run.released";
+  /** For a task: how long it has taken so far. Its next owner counts on from here. */
+  readonly workedMs?: number;
 }
 
 export interface RunWaiting {
   readonly type: "run.waiting";
   /** The hash of a business key that another run's unsettled call holds. */
   readonly blockedOn?: string;
-  /** A child on another worker has found that its ancestors have stopped. */
+  /** A child on another worker has found that its ancestors have stopped, or that its allowance is too small. */
   readonly paused?: true;
+  /** The tokens that it needs to go on. */
+  readonly needs?: number;
+  /** As in `run.released`. Absent for a wait for a person, after which a task's time starts anew. */
+  readonly workedMs?: number;
 }
 
 export interface RunFinished extends Citations {
@@ -212,6 +222,8 @@ export interface ToolLate {
   readonly contradicts?: boolean;
   /** What the model is told at its next step, where its history is now out of date. */
   readonly note?: string;
+  /** It is late because the store was down. It closes the call's `outcome` request, if one was opened meanwhile. */
+  readonly afterOutage?: true;
 }
 
 export interface RequestOpened {

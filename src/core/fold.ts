@@ -6,7 +6,7 @@ import { callOf, endWait, finishCall, showLateResult, takeAnswer, takeLateResult
 import { imagesOf } from "./images.js";
 import { type Input, runtimeMessage, textOf, type UserMessage } from "./messages.js";
 import { forgetRepeats } from "./repeats.js";
-import { emptySession, oversizedInputAt, type RunState, type SessionState } from "./state.js";
+import { emptySession, findCall, oversizedInputAt, type RunState, type SessionState } from "./state.js";
 import { head } from "./text.js";
 import { ownTraceparent } from "./trace.js";
 import { NO_USAGE } from "./usage.js";
@@ -34,12 +34,15 @@ export function apply(state: SessionState, entry: Entry): void {
       break;
     case "run.released":
       run.owner = undefined;
+      run.workedMs = entry.workedMs;
       break;
     case "run.waiting":
       run.status = "waiting";
       run.owner = undefined;
       run.blockedOn = entry.blockedOn;
       run.paused = entry.paused;
+      run.needs = entry.needs;
+      run.workedMs = entry.workedMs;
       break;
     case "run.finished":
       run.status = entry.status;
@@ -80,6 +83,7 @@ export function apply(state: SessionState, entry: Entry): void {
       break;
     case "tool.late":
       takeLateResult(run, entry);
+      if (entry.afterOutage) withdrawOutcome(run, entry.callId);
       break;
     case "request.opened": {
       const call = callOf(run, entry.request.callId);
@@ -165,6 +169,7 @@ function startRun(state: SessionState, entry: Entry & RunStarted): void {
     conflicts: [],
     parent: entry.parent,
     hasFolders: entry.hasFolders,
+    allowance: entry.allowance,
     follows: state.run?.status === "completed" ? undefined : state.run?.id,
     children: [],
   };
@@ -206,6 +211,15 @@ function resumeRun(run: RunState, entry: RunResumed): void {
   run.owner = entry.owner;
   run.blockedOn = run.finished = undefined;
   run.limits = { ...run.limits, ...entry.limits };
+  run.allowance = entry.allowance ?? run.allowance;
+}
+
+/** Nobody needs to be asked about a call whose result has come. */
+function withdrawOutcome(run: RunState, callId: string): void {
+  const call = findCall(run, callId);
+  if (call?.open?.kind !== "outcome") return;
+  call.open = undefined;
+  endWait(run);
 }
 
 function deliverInbox(state: SessionState): void {

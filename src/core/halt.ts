@@ -5,5 +5,13 @@ export class Halt extends Error {
   }
 }
 
-/** Parks a child whose ancestors have stopped. Its parent wakes it when they go on. */
-export class Pause extends Halt {}
+/** Parks a child whose ancestors have stopped, or whose allowance is too small. Its parent wakes it. */
+export class Pause extends Halt {
+  /** The tokens that it needs to go on. */
+  readonly needs: number | undefined;
+
+  constructor(needs?: number) {
+    super();
+    this.needs = needs;
+  }
+}

@@ -84,6 +84,12 @@ export interface RunState {
   blockedOn?: string;
   /** Of its last wait. */
   paused?: true;
+  /** Of its last wait: the tokens that it lacked. */
+  needs?: number;
+  /** For a child on a queue: the total that its usage may reach before it must ask its parent for more. */
+  allowance?: number;
+  /** For a task: how long it had taken when a runtime last let go of it. */
+  workedMs?: number;
   readonly hasFolders?: true;
   steps: number;
   usage: Usage;

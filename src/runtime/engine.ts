@@ -50,7 +50,9 @@ export class Engine implements DriveHost, JournalSettings {
     this.leaseMs = options.leaseMs ?? DEFAULT_LEASE_MS;
     this.#extensions = options.extensions ?? [];
     this.outlet = new Outlet(new Redactor(options.redact), this.#extensions);
-    this.store = patientStore(options.store ?? openStore(), this.leaseMs);
+    this.store = patientStore(options.store ?? openStore(), this.leaseMs, () => {
+      for (const drive of this.keeper.all()) drive.sawOutage = true;
+    });
     this.keeper = new Keeper(this.store, this.owner, this.leaseMs);
     this.fleet = (options.queue as FleetQueue | undefined)?.join(this);
   }

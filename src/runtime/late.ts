@@ -1,5 +1,6 @@
 import { clock } from "../core/clock.js";
 import type { RequestAnswered, ToolFinished, ToolLate, ToolStarted } from "../core/entries.js";
+import { hasCode, type TSManusError } from "../core/errors.js";
 import type { ShownEntry } from "../core/events.js";
 import { qualifiedCallId } from "../core/family/children.js";
 import { fold } from "../core/fold.js";
@@ -23,17 +24,33 @@ interface PastCall {
   started?: ToolStarted;
   /** With the status that a person gave it, where one has settled it since. */
   finished?: ToolFinished;
+  late?: ToolLate;
 }
 
-/** Stores a late result, though the run may by now be another process's, or over, or followed by another run. */
+/**
+ * Stores a late result, though the run may by now be another process's, or over, or followed by another run.
+ * Only this process has the result, so it keeps trying through an outage of any length, until its runtime closes.
+ */
 export async function recordLate(engine: Engine, run: RunInfo, started: ToolStarted, late: LateResult): Promise<void> {
   // A refusal speaks for its own attempt, and an idempotent call may have had others.
   if (late.status === "refused" && started.idempotent) return;
-  await amend(engine, run, started.callId, async (_, { finished }) => {
-    // The write that seemed to fail had landed.
-    if (finished?.status === late.status && !finished.via) return undefined;
+  const decide = async (_: StoredRun, { finished, late: stored }: PastCall): Promise<Write | undefined> => {
+    // A write that seemed to fail had landed.
+    if ((finished?.status === late.status && !finished.via) || stored?.status === late.status) return undefined;
     return lateWrite(engine.store, run.runId, started, late, finished);
-  });
+  };
+  for (;;) {
+    try {
+      await amend(engine, run, started.callId, decide);
+      break;
+    } catch (error) {
+      if (engine.isClosing || !hasCode(error, "store_error") || !(error as TSManusError).retryable) throw error;
+    }
+  }
+  const record = late.afterOutage && (await engine.store.getRun(run.runId));
+  // The result has closed a request, and so ended the run's wait.
+  if (record && record.summary.status === "running" && record.owner === undefined)
+    await wake(engine, await wakeAncestors(engine, record));
 }
 
 /** Stores a person's word on a call of a run that is over, as its late result. Resolves to false if that is no longer asked. */
@@ -91,6 +108,7 @@ async function pastCall(store: Store, { summary, firstSeq }: StoredRun, callId: 
     if (entry.type === "run.started") call.run = runInfoOf(fold([entry]).run as RunState, summary.sessionId);
     if (entry.type === "tool.started" && entry.callId === callId) call.started = entry;
     if (entry.type === "tool.finished" && entry.callId === callId) call.finished = entry;
+    if (entry.type === "tool.late" && entry.callId === callId && entry.afterOutage) call.late = entry;
     if (entry.type === "request.answered" && call.finished && "happened" in entry.answer) {
       const isOwn = entry.requestId.startsWith(`${summary.runId}.${callId}.`);
       if (isOwn) call.finished = { ...call.finished, ...settledAs(entry.answer), via: "person" };

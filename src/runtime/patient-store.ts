@@ -7,15 +7,21 @@ import type { Append, AppendOutcome, Store } from "../core/store.js";
 const FIRST_PAUSE_MS = 5;
 const LONGEST_PAUSE_MS = 500;
 
-/** A store that rides out a lock or an outage for `patienceMs`, and whose appends never land twice. */
-export function patientStore(store: Store, patienceMs: number): Store {
+/**
+ * A store that rides out a lock or an outage for `patienceMs`, and whose appends never land twice. `onOutage` is
+ * told when an operation fails for good, or has failed for long enough to cost a lease.
+ */
+export function patientStore(store: Store, patienceMs: number, onOutage?: () => void): Store {
   async function persist<Result>(work: (isRetry: boolean) => Promise<Result>): Promise<Result> {
+    const begunAt = clock.monotonic();
     let deadline: number | undefined;
     for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS)) {
       try {
         return await work(deadline !== undefined);
       } catch (cause) {
-        if (cause instanceof TSManusError && !cause.retryable) throw cause;
+        const isFinal = cause instanceof TSManusError && !cause.retryable;
+        if (isFinal || clock.monotonic() - begunAt > patienceMs / 2) onOutage?.();
+        if (isFinal) throw cause;
         deadline ??= clock.monotonic() + patienceMs;
         if (clock.monotonic() >= deadline) {
           if (hasCode(cause, "store_error")) throw cause;

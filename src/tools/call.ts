@@ -54,8 +54,10 @@ export async function runCall(host: CallHost, plan: Plan, onAuthorised: () => vo
     }
   }
 
+  let told: ToolOutcome | undefined;
   try {
-    const { status, output } = await throughMiddleware(host, plan, facts, inner);
+    told = await throughMiddleware(host, plan, facts, inner);
+    const { status, output } = told;
     if (status === "waiting") return { blockedOn: facts.blockedOn };
     if (facts.unresolved) {
       const why = status === "unknown" ? output : `an attempt was interrupted, and the next one ended with: ${output}`;
@@ -64,8 +66,11 @@ export async function runCall(host: CallHost, plan: Plan, onAuthorised: () => vo
     await host.commit(() => resultWrite(host, plan, facts, { status, output }));
     return undefined;
   } catch (error) {
-    // The run was lost with a result in hand. It must not be lost too.
-    const { status, output } = facts.ran ?? { status: undefined, output: "" };
+    // The run was lost with a result in hand. It must not be lost too, nor the words that middleware gave it.
+    const { status, output } = (told?.status === facts.ran?.status ? told : facts.ran) ?? {
+      status: undefined,
+      output: "",
+    };
     if (
       call.started &&
       call.started.effect !== "read" &&

@@ -9,7 +9,7 @@ import type { Decide } from "../core/write.js";
 import type { Guard } from "./execution.js";
 import type { Toolbox } from "./toolbox.js";
 
-export type LateResult = Pick<ToolLate, "status" | "output">;
+export type LateResult = Pick<ToolLate, "status" | "output" | "afterOutage">;
 
 /** What all calls of one agent share. */
 export interface CallSettings {

@@ -1,12 +1,14 @@
-import type { ToolStarted } from "../core/entries.js";
+import type { ToolLate, ToolStarted } from "../core/entries.js";
 import { canonicalJson, isRecord, toJson } from "../core/json.js";
 import type { CallState } from "../core/state.js";
 import { clip } from "../core/text.js";
 import type { Settlement, Tool } from "../core/tool.js";
+import type { Write } from "../core/write.js";
 import { attempt, timeoutOf } from "./attempt.js";
+import { settleClaim } from "./business-keys.js";
 import { idempotencyKeyOf, mustSettle } from "./execution.js";
 import type { CallHost } from "./host.js";
-import { openRequest } from "./requests.js";
+import { newRequest } from "./requests.js";
 import { finishedEntry, MAX_SHOWN_CHARS, unknownOutcome } from "./results.js";
 import { settlementWrite } from "./settlement.js";
 
@@ -27,23 +29,26 @@ export async function resolveInterrupted(
 ): Promise<boolean> {
   const started = call.started as ToolStarted;
   const { runId } = host.info;
-  if (!mustSettle(started)) {
-    await host.commit(() => ({ entries: [finishedEntry(call, call.late ?? unknownOutcome(why), tool)] }));
-    return true;
-  }
+  const isUnknown = mustSettle(started) && !call.late;
   const input = startedWith(started, validated) ? validated : structuredClone(started.input);
-  const settlement = await reconcile(host, call, tool, input);
-  if (typeof settlement === "object") {
-    await host.commit(() => settlementWrite(host.store, runId, call, settlement, "reconcile", tool));
-    return true;
-  }
-  const reason = clip(`${why}${settlement}`, MAX_SHOWN_CHARS);
-  await openRequest(host, call, started.input, {
-    kind: "outcome",
-    reason,
-    idempotencyKey: idempotencyKeyOf(runId, call),
+  const settlement = isUnknown ? await reconcile(host, call, tool, input) : "";
+  await host.commit(() => {
+    if (typeof settlement === "object") return settlementWrite(host.store, runId, call, settlement, "reconcile", tool);
+    // The tool's own result may have been stored since, and then there is nothing to ask.
+    if (call.late) return resultWrite(host, call, call.late, tool);
+    if (!mustSettle(started)) return { entries: [finishedEntry(call, unknownOutcome(why), tool)] };
+    const reason = clip(`${why}${settlement}`, MAX_SHOWN_CHARS);
+    const idempotencyKey = idempotencyKeyOf(runId, call);
+    const request = newRequest(runId, call, started.input, { kind: "outcome", reason, idempotencyKey });
+    return { entries: [{ type: "request.opened", request }] };
   });
-  return false;
+  return call.result !== undefined;
+}
+
+async function resultWrite({ store, info }: CallHost, call: CallState, late: ToolLate, tool: Tool): Promise<Write> {
+  const happened = late.status === "ok" ? late.output : undefined;
+  const claims = await settleClaim(store, info.runId, call.started as ToolStarted, happened);
+  return { entries: [finishedEntry(call, late, tool)], claims };
 }
 
 /** The tool's decision, or a clause that says why there is none. */

@@ -1,3 +1,4 @@
+import { clock } from "../core/clock.js";
 import type { EntryBody, RequestAnswered } from "../core/entries.js";
 import { TSManusError } from "../core/errors.js";
 import { isRecord, type Json, toJson } from "../core/json.js";
@@ -30,7 +31,7 @@ const EXPIRED: Verdict = {
 
 export function newRequest(runId: string, call: CallState, input: Json, particulars: Particulars): Request {
   const id = `${runId}.${call.id}.${call.asked + 1}`;
-  return { id, runId, callId: call.id, tool: call.tool ?? "", input, openedAt: Date.now(), ...particulars };
+  return { id, runId, callId: call.id, tool: call.tool ?? "", input, openedAt: clock.now(), ...particulars };
 }
 
 export function openRequest(host: CallHost, call: CallState, input: Json, particulars: Particulars): Promise<void> {
@@ -39,7 +40,7 @@ export function openRequest(host: CallHost, call: CallState, input: Json, partic
 }
 
 export function isExpired(request: Request): boolean {
-  return request.kind === "approval" && request.expiresAt <= Date.now();
+  return request.kind === "approval" && request.expiresAt <= clock.now();
 }
 
 /** Denies each approval that has been open for too long. */

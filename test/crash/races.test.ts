@@ -47,18 +47,21 @@ it("leaves no open call in a cancelled run, whichever microtask the reply arrive
   }
 });
 
-it("keeps a result whose own write failed, for whoever settles the call", async () => {
+it("keeps a result whose own write failed, and goes on with it", async () => {
+  let failures = 0;
   const store = intercepted(memoryStore(), (append, pass) => {
-    if (has(append, "tool.finished")) throw new TSManusError("store_error", "The connection broke.");
+    if (has(append, "tool.finished") && failures++ === 0)
+      throw new TSManusError("store_error", "The connection broke.");
     return pass();
   });
-  const { runtime } = setUp([call("charge")], [tool("charge", () => "receipt 7", { effect: "external" })], { store });
+  const charge = tool("charge", () => "receipt 7", { effect: "external" });
+  const { runtime, results } = setUp([call("charge"), "Paid."], [charge], { store });
   const failed = await runtime.run("a", "go");
   expect(failed.reason).toBe("store_error");
   await nextTurn();
 
-  const { requests } = await (await runtime.resume(failed.runId)).result();
-  expect(requests).toMatchObject([{ kind: "outcome", late: { happened: true, output: "receipt 7" } }]);
+  const { text } = await (await runtime.resume(failed.runId)).result();
+  expect([text, results()]).toEqual(["Paid.", ["receipt 7"]]);
 });
 
 it("does not take one attempt's late refusal for the outcome of the next attempt", async () => {

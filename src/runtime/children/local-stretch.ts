@@ -25,6 +25,11 @@ export class LocalStretch extends Stretch implements Uplink {
     await this.parent.uplink?.report();
   }
 
+  protected releaseTokens(): void {
+    const release = this.#drive?.reservation?.release;
+    if (release) Promise.resolve(this.parent.uplink?.report()).then(release, release);
+  }
+
   protected async advance(): Promise<void> {
     const { engine, journal } = this;
     const { childRunId } = this.started;

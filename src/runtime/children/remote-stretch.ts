@@ -3,6 +3,7 @@ import type { LiveEvent } from "../../core/events.js";
 import type { Write } from "../../core/write.js";
 import { isUnsettled } from "../../tools/execution.js";
 import type { ReadyAgent } from "../agents.js";
+import { type Reservation, tokensOf } from "../drive/budget.js";
 import type { Fleet } from "../fleet/fleet.js";
 import { withFolders } from "../fleet/folders.js";
 import type { Subscription } from "../watch/subscription.js";
@@ -11,6 +12,8 @@ import { Stretch } from "./stretch.js";
 /** Leaves the child to whichever worker takes it, and follows it. It has a lease of its own, and outlives its parent's. */
 export class RemoteStretch extends Stretch {
   #subscription: Subscription | undefined;
+  /** The child may still have an allowance from an earlier drive of its parent. Until that is known, nobody gets one. */
+  #reservation: Reservation = this.parent.budget.take(Number.POSITIVE_INFINITY);
 
   get hasUnsettledCall(): boolean {
     return this.childRun?.turn?.calls.some(isUnsettled) ?? false;
@@ -24,16 +27,31 @@ export class RemoteStretch extends Stretch {
     this.#subscription?.wake();
   }
 
+  protected releaseTokens(): void {
+    this.#reservation.release();
+  }
+
   protected async advance(): Promise<void> {
     this.parent.onDelegated?.();
     await this.journal.sync();
     do {
+      if (!this.hasEnded && this.childRun?.status !== "running") await this.#reserve();
       await this.journal.commit(this.started.childRunId, () => this.#opening());
       while (this.childRun?.status === "running") await this.#follow();
     } while (this.#stoppedForNothing());
   }
 
-  /** The child acted on what was true of its ancestors before they were resumed. */
+  /** Reserves what the child needs and a share of the rest, so that it seldom has to come back for more. */
+  async #reserve(): Promise<void> {
+    const { budget, run, signal } = this.parent;
+    if (this.childRun?.paused || this.childRun?.finished) await this.#report();
+    this.#reservation.release();
+    const share = (free: number): number =>
+      Math.floor(free / (2 * Math.max(2, run.children.filter(({ finished }) => !finished).length)));
+    this.#reservation = await budget.reserve(this.childRun?.needs ?? 0, signal, share);
+  }
+
+  /** The child ran out of its allowance, or acted on what was true of its ancestors before they were resumed. */
   #stoppedForNothing(): boolean {
     const { status, paused, finished, limits } = this.childRun ?? {};
     if (status === "waiting") return paused === true;
@@ -47,15 +65,16 @@ export class RemoteStretch extends Stretch {
     await parent.checkIn();
     parent.checkMayStart();
     const tokenBudget = parent.budget.limit;
+    const allowance = (run ? tokensOf(run.usage) : 0) + this.#reservation.tokens;
     if (!run) {
       const { definition } = engine.agents.get(started.agent) as ReadyAgent;
       const first = this.firstEntry();
-      const entry = { ...first, limits: { ...first.limits, tokenBudget } };
+      const entry = { ...first, allowance, limits: { ...first.limits, tokenBudget } };
       return { entries: [await withFolders(definition, entry, started.childRunId, started.childSessionId)] };
     }
     const { entries, claims } = await this.answersFor(run);
     const limits = { ...(started.duty && parent.run.limits), tokenBudget };
-    return { entries: [...entries, { type: "run.resumed", limits }], claims };
+    return { entries: [...entries, { type: "run.resumed", limits, allowance }], claims };
   }
 
   /** Until the child stops, or the way to hear of it does. */
@@ -105,7 +124,8 @@ export class RemoteStretch extends Stretch {
     if (this.childRun?.status === "running") await this.#report();
   }
 
-  #report(): Promise<void> {
-    return this.parent.commit(() => this.reportWrite(false));
+  async #report(): Promise<void> {
+    await this.parent.commit(() => this.reportWrite(false));
+    this.#reservation.resize(Math.max(0, (this.childRun?.allowance ?? 0) - tokensOf(this.child.usage)));
   }
 }

@@ -42,8 +42,19 @@ export abstract class Stretch {
   /** Resolves when the child has stopped, or the parent. */
   protected abstract advance(): Promise<void>;
 
+  /** Gives back what was reserved for the child. By now the parent has heard all that it spent. */
+  protected abstract releaseTokens(): void;
+
   /** Rejects with whatever must fail the parent too. */
   async run(): Promise<void> {
+    try {
+      await this.#advanceAndReport();
+    } finally {
+      this.releaseTokens();
+    }
+  }
+
+  async #advanceAndReport(): Promise<void> {
     const { engine, journal, parent } = this;
     const { childRunId, agent } = this.started;
     if (!engine.agents.has(agent)) {
@@ -126,7 +137,7 @@ export abstract class Stretch {
       childSessionId,
       after: Math.max(child.upTo, run.firstSeq - 1),
       upTo: this.journal.seq,
-      isWaiting: run.status === "waiting",
+      isWaiting: run.status === "waiting" && !run.paused,
       usage: run.usage,
       requests: openRequests(run),
       conflicts: run.conflicts,

@@ -1,3 +1,4 @@
+import { clock } from "../../core/clock.js";
 import { timerMs } from "../../core/settings.js";
 import type { Drive } from "./drive.js";
 import { RunFailure } from "./failure.js";
@@ -6,19 +7,32 @@ import { RunFailure } from "./failure.js";
 export class Clocks {
   readonly #drive: Drive;
   readonly #task: NodeJS.Timeout | undefined;
+  readonly #begunAt: number;
   #step: NodeJS.Timeout | undefined;
   #overdue: RunFailure | undefined;
 
   constructor(drive: Drive) {
     this.#drive = drive;
     const ms = drive.run.parent?.timeoutMs;
-    this.#task = this.#set(ms, () => new RunFailure("task_timeout", `It took over ${ms} ms.`));
+    const { workedMs = 0 } = drive.run;
+    this.#begunAt = clock.monotonic() - workedMs;
+    const failure = (): RunFailure => new RunFailure("task_timeout", `It took over ${ms} ms.`);
+    this.#task = this.#set(ms && Math.max(0, ms - workedMs), failure);
+  }
+
+  /** How long the task has taken, with the drives before this one. Absent if it has no limit. */
+  get workedMs(): number | undefined {
+    return this.#task && Math.ceil(clock.monotonic() - this.#begunAt);
+  }
+
+  stopStep(): void {
+    clearTimeout(this.#step);
   }
 
   restartStep(): void {
     const ms = this.#drive.limits.stepTimeoutMs;
     const message = `A step took over ${ms} ms. Resume the run with a higher stepTimeoutMs.`;
-    clearTimeout(this.#step);
+    this.stopStep();
     this.#step = this.#set(ms, () => new RunFailure("step_timeout", message));
   }
 

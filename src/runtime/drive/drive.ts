@@ -17,7 +17,7 @@ import { detached } from "../detach.js";
 import type { Journal } from "../journal.js";
 import { announceDrive } from "../tracing.js";
 import { Feed, type Outlet } from "../watch/feed.js";
-import { Budget } from "./budget.js";
+import { Budget, type Reservation } from "./budget.js";
 import { Clocks } from "./clocks.js";
 import { failedEntry, NOTHING_UNFINISHED, RunFailure, type Unfinished } from "./failure.js";
 import { limitsOf, type RunLimits } from "./limits.js";
@@ -63,6 +63,10 @@ export class Drive implements CallHost {
   readonly ended: Promise<void>;
   /** Set while the model is being called. */
   meter: Meter | undefined;
+  /** For a child's step, until the budget's run has heard what the step cost. */
+  reservation: Reservation | undefined;
+  /** The store has been down during this drive, so its lease may have run out. */
+  sawOutage = false;
   /** How the run stood when this drive ended. Absent if another runtime took it over. */
   result: RunResult | undefined;
   /** Why that result could not be stored. */
@@ -164,7 +168,15 @@ export class Drive implements CallHost {
   }
 
   reportLate(started: ToolStarted, late: LateResult): void {
-    this.#host.reportLate(this.info, started, late);
+    this.#host.reportLate(this.info, started, this.sawOutage ? { ...late, afterOutage: true } : late);
+  }
+
+  /** The wait for tokens is no part of the step. */
+  async reserve(tokens: number): Promise<void> {
+    this.#clocks?.stopStep();
+    this.reservation = await this.budget.reserve(tokens, this.signal);
+    if (!this.isDriving) this.reservation.release();
+    this.restartStepClock();
   }
 
   restartStepClock(): void {
@@ -178,7 +190,11 @@ export class Drive implements CallHost {
     const { unfinished } = this;
     const failure = cause instanceof Halt ? undefined : asFailure(cause);
     this.#abort();
-    const halted: EntryBody = cause instanceof Pause ? { type: "run.waiting", paused: true } : { type: "run.released" };
+    const workedMs = this.#clocks?.workedMs;
+    const halted: EntryBody =
+      cause instanceof Pause
+        ? { type: "run.waiting", paused: true, needs: cause.needs, workedMs }
+        : { type: "run.released", workedMs };
     const decide: Decide = () =>
       this.#markEnded && { entries: [failure ? failedEntry(this.run, failure, unfinished) : halted] };
     // After a failure of the store, even in a child, the run stays an orphan, so that `recover` picks it up.
@@ -193,6 +209,7 @@ export class Drive implements CallHost {
 
   #observe(entry: Entry): void {
     this.feed.entry(entry);
+    if (this.reservation && entry.type === "model.replied") this.#releaseOnceReported(this.reservation);
     const { run } = this.journal.state;
     // A write is folded whole before its entries are observed, and the drive ends with the last of them.
     if (entry.seq < this.journal.seq) return;
@@ -203,6 +220,12 @@ export class Drive implements CallHost {
     if (this.#brood || run.children.length > 0) this.brood.tend();
     // If this fails, so does the child's next check-in, which is awaited.
     this.uplink?.report().catch(() => {});
+  }
+
+  #releaseOnceReported({ release }: Reservation): void {
+    this.reservation = undefined;
+    if (this.uplink) this.uplink.report().then(release, release);
+    else release();
   }
 
   #end(run: RunState | undefined): void {

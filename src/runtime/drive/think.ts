@@ -1,6 +1,8 @@
+import { corrected } from "../../context/budget.js";
 import { clock } from "../../core/clock.js";
 import type { ModelReplied } from "../../core/entries.js";
 import { nextReply } from "../resilience/ladder.js";
+import { tokensOf } from "./budget.js";
 import { compact, whyCompact } from "./compact.js";
 import type { Drive } from "./drive.js";
 
@@ -8,10 +10,12 @@ import type { Drive } from "./drive.js";
 export async function think(drive: Drive): Promise<void> {
   const { agent, state, run, calls, prompter } = drive;
   if (agent.offer) prompter.newlyOffered = await agent.offer.additions(state.offered, state.messages);
+  if (run.parent) await drive.reserve(Math.ceil(corrected(prompter.estimate, state.calibration)));
   const trigger = whyCompact(drive);
   if (trigger) await compact(drive, trigger);
   const begunAt = clock.monotonic();
   const { message, usage, truncated, model, why, degraded } = await nextReply(drive);
+  drive.reservation?.resize(tokensOf(usage));
   const wasted = drive.takeWasted();
   const resolved = message.calls.map(({ name }) => calls.toolbox.resolve(name));
   const fingerprint = prompter.takeFingerprint();
