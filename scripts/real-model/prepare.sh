@@ -13,11 +13,13 @@ folder=$(cd "$1" && pwd) model=${2:-SmolLM3-3B}
 "$folder/venv/bin/pip" install -q pandas
 
 cd "$root"
-node --input-type=module -e '
-  import { localModel } from "tsmanus/models";
-  const model = localModel({ model: process.argv[1], contextWindow: 256 });
-  await model.prepare();
-  await model.close();
+# Not --input-type=module: node-llama-cpp forks a process, which would inherit that flag and fail.
+node -e '
+  import("tsmanus/models").then(async ({ localModel }) => {
+    const model = localModel({ model: process.argv[1], contextWindow: 256 });
+    await model.prepare();
+    await model.close();
+  });
 ' "hf:HuggingFaceTB/$model"
 
 usual=$HOME/.cache
