@@ -1,7 +1,7 @@
 import { TSManusError } from "../core/errors.js";
 import type { Model } from "../core/model.js";
 import { type AnthropicOptions, messagesModel } from "./anthropic/model.js";
-import { parseUrl } from "./http/endpoint.js";
+import { parseUrl, withPath } from "./http/endpoint.js";
 import type { Dialect } from "./openai/dialect.js";
 import { type ChatSettings, chatModel } from "./openai/model.js";
 import { checkOptions, type ModelOptions, type OpenAICompatibleOptions } from "./openai/options.js";
@@ -13,8 +13,8 @@ type Limits = Pick<ModelOptions, "contextWindow" | "maxOutputTokens">;
 export interface Preset {
   readonly name: string;
   readonly baseURL: string;
-  /** Where another base URL is looked for. */
-  readonly urlVariable?: string;
+  /** Where another base URL is looked for, in order. The key in the environment is then that server's. */
+  readonly urlVariables: readonly string[];
   /** Matches the provider's hosts, in all regions. */
   readonly hosts: RegExp;
   /** Where its key is looked for, in order. Empty where it needs none. */
@@ -30,9 +30,10 @@ export interface Preset {
   readonly limits?: (model: string, env: Environment) => Limits | false;
 }
 
-const ARK: Preset = {
+export const ARK: Preset = {
   name: "ark",
   baseURL: "https://ark.cn-beijing.volces.com/api/v3",
+  urlVariables: ["ARK_BASE_URL", "ARK_API_BASE"],
   hosts: /^ark\.[\w-]+\.(volces|bytepluses)\.com$/,
   keyVariables: ["ARK_API_KEY"],
   defaultModel: "doubao-seed-2-1-pro-260628",
@@ -45,6 +46,7 @@ const ARK: Preset = {
 const OPENAI: Preset = {
   name: "openai",
   baseURL: "https://api.openai.com/v1",
+  urlVariables: ["OPENAI_BASE_URL", "OPENAI_API_BASE"],
   hosts: /^(\w+\.)?api\.openai\.com$/,
   keyVariables: ["OPENAI_API_KEY"],
   defaultModel: "gpt-5.4",
@@ -58,6 +60,7 @@ const OPENAI: Preset = {
 const DEEPSEEK: Preset = {
   name: "deepseek",
   baseURL: "https://api.deepseek.com",
+  urlVariables: ["DEEPSEEK_BASE_URL", "DEEPSEEK_API_BASE"],
   hosts: /^api\.deepseek\.com$/,
   keyVariables: ["DEEPSEEK_API_KEY"],
   defaultModel: "deepseek-flash",
@@ -70,6 +73,7 @@ const DEEPSEEK: Preset = {
 const QWEN: Preset = {
   name: "qwen",
   baseURL: "https://dashscope.aliyuncs.com/compatible-mode/v1",
+  urlVariables: ["DASHSCOPE_BASE_URL", "DASHSCOPE_API_BASE"],
   hosts: /(^|\.)(dashscope[\w-]*|maas)\.aliyuncs\.com$/,
   keyVariables: ["DASHSCOPE_API_KEY"],
   defaultModel: "qwen3.5-plus",
@@ -84,17 +88,19 @@ const QWEN: Preset = {
 const GEMINI: Preset = {
   name: "gemini",
   baseURL: "https://generativelanguage.googleapis.com/v1beta/openai",
+  urlVariables: ["GEMINI_BASE_URL", "GEMINI_API_BASE", "GOOGLE_GEMINI_BASE_URL"],
   hosts: /^generativelanguage\.googleapis\.com$/,
   keyVariables: ["GEMINI_API_KEY"],
   defaultModel: "gemini-flash-latest",
   create: gemini,
-  dialect: { needsSignature: true },
+  dialect: { needsSignature: true, schemaForm: "plain" },
   limits: (model) => model.includes("gemini") && { contextWindow: 1_000_000 },
 };
 
 const OPENROUTER: Preset = {
   name: "openrouter",
   baseURL: "https://openrouter.ai/api/v1",
+  urlVariables: ["OPENROUTER_BASE_URL", "OPENROUTER_API_BASE"],
   hosts: /^(\w+\.)?openrouter\.ai$/,
   keyVariables: ["OPENROUTER_API_KEY"],
   defaultModel: "openrouter/auto",
@@ -104,8 +110,7 @@ const OPENROUTER: Preset = {
 const ANTHROPIC: Preset = {
   name: "anthropic",
   baseURL: "https://api.anthropic.com",
-  // A key in ANTHROPIC_API_KEY is often that of the gateway named here, and must go nowhere else.
-  urlVariable: "ANTHROPIC_BASE_URL",
+  urlVariables: ["ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE"],
   hosts: /^api\.anthropic\.com$/,
   keyVariables: ["ANTHROPIC_API_KEY"],
   defaultModel: "claude-sonnet-5-6",
@@ -117,13 +122,14 @@ const ANTHROPIC: Preset = {
 const OLLAMA: Preset = {
   name: "ollama",
   baseURL: "http://localhost:11434/v1",
+  urlVariables: ["OLLAMA_BASE_URL", "OLLAMA_API_BASE"],
   hosts: /:11434$/,
   keyVariables: [],
   defaultModel: "qwen3",
   create: ollama,
   textOnly: /^(qwen(2\.5|3)(-coder)?|deepseek-r1|gpt-oss|llama3(\.[123])?)(:|$)/,
   // It loads the model and reads the prompt before the first chunk, often on a CPU.
-  dialect: { idleMs: 300_000 },
+  dialect: { idleMs: 300_000, schemaForm: "plain" },
   // Ollama cuts a long prompt without a word, so a window that is too large would never be corrected.
   limits: (_model, env) => ({
     contextWindow: Math.max(0, Number.parseInt(env.OLLAMA_CONTEXT_LENGTH ?? "", 10)) || 4096,
@@ -138,7 +144,7 @@ export function ark(model: string, options?: ModelOptions): Model {
   return presetModel(ARK, model, options);
 }
 
-/** The key defaults to `OPENAI_API_KEY`. */
+/** The key defaults to `OPENAI_API_KEY`, and `baseURL` to `OPENAI_BASE_URL`. */
 export function openai(model: string, options?: ModelOptions): Model {
   return presetModel(OPENAI, model, options);
 }
@@ -191,8 +197,14 @@ export function keyVariableIn(env: Environment, preset: Preset): string | undefi
 }
 
 /** Where the preset's requests go unless `baseURL` is given. */
-export function usualUrl(env: Environment, { baseURL, urlVariable = "" }: Preset): URL {
-  return parseUrl(env[urlVariable]?.trim() || baseURL, urlVariable);
+export function usualUrl(env: Environment, { name, baseURL, urlVariables }: Preset): URL {
+  const variable = urlVariables.find((each) => env[each]?.trim());
+  if (!variable) return new URL(baseURL);
+  const url = parseUrl(env[variable]?.trim(), variable);
+  // The clients of these two take a server's root, and add the path themselves.
+  if (name === "ollama" && url.pathname === "/") url.pathname = new URL(baseURL).pathname;
+  if (variable === "GOOGLE_GEMINI_BASE_URL") return withPath(url, new URL(baseURL).pathname);
+  return url;
 }
 
 function presetModel(preset: Preset, model: string, options: ModelOptions = {}): Model {

@@ -55,10 +55,13 @@ function splitProvider(spec: string): { preset: Preset; model: string } | undefi
 
 function build(url: URL, preset: Preset | undefined, model: string, env: Environment, genericKey: boolean): Model {
   const generic = genericKey && env.LLM_API_KEY?.trim() ? "LLM_API_KEY" : undefined;
-  const usual = preset && keyVariableIn(env, preset);
+  // Beside a gateway's URL, the usual key is the gateway's, and must not go to the provider itself.
+  const isItsKey = preset && (presetAt(usualUrl(env, preset)) === preset || usualUrl(env, preset).host === url.host);
+  const usual = isItsKey ? keyVariableIn(env, preset) : undefined;
   const variable = env.LLM_API_URL?.trim() ? (generic ?? usual) : (usual ?? generic);
   const wanted = preset?.keyVariables[0];
   if (wanted && !variable) {
+    if (!isItsKey) throw invalid(`No API key for LLM_API_URL. Set LLM_API_KEY: ${wanted} is for another server.`);
     throw invalid(`No API key for ${preset.name}. Set ${wanted}${genericKey ? " or LLM_API_KEY" : ""}.`);
   }
   return modelAt(url, preset, model, { apiKey: variable && env[variable] }, variable ?? "LLM_API_KEY", env);

@@ -95,6 +95,7 @@ test.each<[string, string[], object?, object?]>([
   ["must export", ["run", "go"], {}, { "tsmanus.config.ts": "export const policy = {}" }],
   ['"polcy" is not a setting', ["run", "go"], {}, { "tsmanus.config.mjs": "export default { polcy: {} }" }],
   ["Save it as UTF-8", ["runs"], {}, { ".env": Buffer.from("\ufeffA=1", "utf16le") }],
+  ["is not UTF-8 text", ["runs"], {}, { ".env": Buffer.from("CITY=\xb1\xb1\xbe\xa9\r\n", "latin1") }],
 ])("exit 2 and one line that says %j", async (message, args, env = {}, files = {}) => {
   const p = await project();
   for (const [name, content] of Object.entries(files)) p.write(name, content);

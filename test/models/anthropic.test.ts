@@ -66,7 +66,7 @@ describe("a request", () => {
       stream: true,
       max_tokens: 16_384,
       system: [{ ...text("Be brief."), ...MARK }],
-      tools: [{ name: "a_b", description: "Does a.b.", input_schema: { type: "object" } }],
+      tools: [{ name: "a_b", description: "Does a.b.", input_schema: { type: "object", properties: {} } }],
       messages: [
         { role: "user", content: [text("你好"), { ...image, ...MARK }] },
         {

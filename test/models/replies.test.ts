@@ -255,3 +255,9 @@ describe("think tags", () => {
     );
   });
 });
+
+test("a 64-bit id keeps its digits where a server sends the arguments as an object", () => {
+  const call = '{"id":"1","function":{"name":"add","arguments":{"id":9007199254740993}}}';
+  const { message } = readPieces([`{"choices":[{"message":{"tool_calls":[${call}]}}]}`]);
+  expect(message.calls[0].arguments).toBe('{"id":9007199254740993}');
+});

@@ -15,7 +15,7 @@ export const wireCases = readdirSync(folder).map((file) => JSON.parse(readFileSy
 export const KEY = "sk-test/0123456789abcdef";
 
 export const user = (content) => ({ role: "user", content }) as const;
-export const tool = (name) => ({ name, description: `Does ${name}.`, parameters: { type: "object" } });
+export const tool = (name) => ({ name, description: `Does ${name}.`, parameters: { type: "object", properties: {} } });
 export const said = (text, calls = [], rest = {}) => ({ role: "assistant", text, calls, ...rest }) as const;
 export const call = (id, name = "add", text = "{}") => ({ id, name, arguments: text });
 export const result = (callId, content = "ok") => ({ role: "tool", callId, name: "add", content, isError: false });

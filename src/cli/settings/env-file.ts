@@ -6,6 +6,7 @@ import type { Screen } from "../terminal/screen.js";
 
 const FILE = ".env";
 const MAX_BYTES = 1_000_000;
+const NOT_UTF8 = `${FILE} is not UTF-8 text. Save it as UTF-8.`;
 
 /** An assignment, whose value may span lines within quotes; or any other line. */
 const STATEMENT =
@@ -18,8 +19,9 @@ export function loadEnvFile(screen: Screen): void {
   if (stats.size > MAX_BYTES) throw wrongCall(`${FILE} has ${stats.size} bytes; the limit is ${MAX_BYTES}.`);
   let text: string;
   try {
-    text = new TextDecoder().decode(readFileSync(FILE));
+    text = new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(FILE));
   } catch (cause) {
+    if ((cause as NodeJS.ErrnoException).code === "ERR_ENCODING_INVALID_ENCODED_DATA") throw wrongCall(NOT_UTF8, cause);
     throw wrongCall(`Cannot read ${FILE}: ${messageOf(cause)}`, cause);
   }
   const { variables, ignoredLines } = parseEnvFile(text);
@@ -35,7 +37,7 @@ export function loadEnvFile(screen: Screen): void {
  * after an indented comment, a line of spaces or a line without `=`.
  */
 export function parseEnvFile(text: string): { variables: Map<string, string>; ignoredLines: number[] } {
-  if (text.includes("\0")) throw wrongCall(`${FILE} is not UTF-8 text. Save it as UTF-8.`);
+  if (text.includes("\0")) throw wrongCall(NOT_UTF8);
   const variables = new Map<string, string>();
   const ignoredLines: number[] = [];
   let line = 1;

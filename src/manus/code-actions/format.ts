@@ -48,7 +48,7 @@ async function generate<Request extends ModelRequest>(
 ): Promise<ModelReply> {
   const { tools, onDelta } = request;
   const isAction = (tag: string): boolean => toolFor(tag, tools) !== undefined;
-  const live = new BlockReader(isAction);
+  let live = new BlockReader(isAction);
   function onEncodedDelta(kind: DeltaKind, delta: string): void {
     const text = kind === "text" ? live.push(delta) : delta;
     if (text) onDelta(kind, text);
@@ -58,6 +58,10 @@ async function generate<Request extends ModelRequest>(
     ...request,
     ...encode(request),
     onDelta: onEncodedDelta,
+    onRestart(): void {
+      live = new BlockReader(isAction);
+      request.onRestart?.();
+    },
     isComplete: () => live.blocks.length > 0,
   });
   const rest = live.end();

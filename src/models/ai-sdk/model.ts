@@ -4,6 +4,7 @@ import type { Model, ModelReply, ModelRequest } from "../../core/model.js";
 import { checkNames } from "../../core/settings.js";
 import { createEndpoint, type Endpoint } from "../http/endpoint.js";
 import { checkOptions, type ModelOptions } from "../openai/options.js";
+import { fittingSchemas } from "../schemas/fitting.js";
 import { learningVision } from "../vision.js";
 
 const VERSIONS: readonly unknown[] = ["v2", "v3", "v4"];
@@ -54,13 +55,14 @@ export function fromAiSdk(model: AiSdkModel, options: AiSdkOptions = {}): Model 
   const id = `${model.provider}:${model.modelId}`;
   const endpoint = endpointFor(id, headers);
   const settings = { ...shared, providerOptions };
-  return learningVision({
+  const bare: Model = {
     id,
     ...traits,
     async generate(request: ModelRequest): Promise<ModelReply> {
       return (await import("./generate.js")).generate(model, settings, endpoint, request);
     },
-  });
+  };
+  return learningVision(fittingSchemas(bare));
 }
 
 /**

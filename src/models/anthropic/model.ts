@@ -4,6 +4,7 @@ import { createEndpoint } from "../http/endpoint.js";
 import { Transport } from "../http/transport.js";
 import { type ChatSettings, checkedKey, traitsOf } from "../openai/model.js";
 import type { ModelOptions } from "../openai/options.js";
+import { fittingSchemas } from "../schemas/fitting.js";
 import { learningVision } from "../vision.js";
 
 const VERSION = "2026-10-21";
@@ -35,13 +36,14 @@ export function messagesModel(given: ChatSettings & AnthropicOptions): Model {
   const headers = { "anthropic-version": VERSION, ...(key && { "x-api-key": key }), ...settings.headers };
   const endpoint = createEndpoint(messagesUrl(settings.url), headers, settings.keySetting);
   const transport = new Transport(endpoint);
-  return learningVision({
+  const bare: Model = {
     ...traitsOf(settings),
     async generate(request: ModelRequest): Promise<ModelReply> {
       return (await import("./generate.js")).generate(settings, endpoint, transport, request);
     },
     close: () => transport.closeIdle(),
-  });
+  };
+  return learningVision(fittingSchemas(bare));
 }
 
 /** The cap includes thinking, and must be above its budget. */

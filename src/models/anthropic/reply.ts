@@ -1,6 +1,7 @@
 import { clock } from "../../core/clock.js";
 import { TSManusError } from "../../core/errors.js";
 import { isRecord } from "../../core/json.js";
+import { unmarkIntegers } from "../../core/large-integers.js";
 import type { ModelReply } from "../../core/model.js";
 import type { Usage } from "../../core/usage.js";
 import type { BlockDraft, DraftBlock } from "../blocks/draft.js";
@@ -99,7 +100,7 @@ export class MessageReader implements EventSink<ModelReply> {
     this.#blocks.set(index, block);
     if (block.kind === "call") {
       block.call = { id: String(id ?? ""), name: this.#history.ourName(String(name ?? "")), arguments: "" };
-      this.#inputs.set(block, JSON.stringify(input ?? {}));
+      this.#inputs.set(block, unmarkIntegers(JSON.stringify(input ?? {})));
     }
     if (typeof data === "string") this.#draft.seal(block, { data });
     this.#add(block, start);

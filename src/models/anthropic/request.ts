@@ -1,4 +1,3 @@
-import { isRecord, type JsonObject } from "../../core/json.js";
 import type { Input, Message } from "../../core/messages.js";
 import type { ModelRequest, ToolSpec } from "../../core/model.js";
 import type { WireHistory } from "../blocks/history.js";
@@ -81,15 +80,6 @@ function blockToWire(block: Block, history: WireHistory): WireBlock[] {
   return signature ? [{ type: "thinking", thinking: block.text, signature }] : [];
 }
 
-/** The API wants JSON Schema 2020-12, with no alternatives at the top. Those are told in words; the runtime checks them. */
 function toolToWire({ name, description, parameters }: ToolSpec, history: WireHistory): WireBlock {
-  const { anyOf, oneOf, allOf, ...schema } = JSON.parse(JSON.stringify(parameters, modernTuples)) as JsonObject;
-  const rule = anyOf || oneOf || allOf ? `\nThe input must also match: ${JSON.stringify({ anyOf, oneOf, allOf })}` : "";
-  return { name: history.wireName(name), description: description + rule, input_schema: { ...schema, type: "object" } };
-}
-
-function modernTuples(_key: string, value: unknown): unknown {
-  if (!isRecord(value) || value.type !== "array" || !Array.isArray(value.items)) return value;
-  const { items, additionalItems, ...rest } = value;
-  return { ...rest, prefixItems: items, items: additionalItems };
+  return { name: history.wireName(name), description, input_schema: parameters };
 }

@@ -1,4 +1,5 @@
 import { isRecord } from "../../core/json.js";
+import { markIntegers, withoutMarks } from "../../core/large-integers.js";
 import type { AssistantMessage, Message, ToolCall } from "../../core/messages.js";
 import type { ModelRequest } from "../../core/model.js";
 import { freshId, PORTABLE_ID } from "../openai/call-ids.js";
@@ -50,7 +51,8 @@ export class WireHistory {
     this.#ids.add(id);
     this.#turnIds.set(given, id);
     this.#pastNames.set(this.wireName(name), name);
-    return { id, name: this.wireName(name), input: JSON.parse(objectText(text)) };
+    // A large integer goes back as its digits in a string. Rounded, it would be copied into the next call.
+    return { id, name: this.wireName(name), input: JSON.parse(withoutMarks(markIntegers(objectText(text)))) };
   }
 
   resultId(callId: string): string {

@@ -8,6 +8,7 @@ import { brokenReply, LONGEST_REPLY, unusableReply } from "../http/failures.js";
 import { describeText, providerError } from "../http/provider-errors.js";
 import { Transport } from "../http/transport.js";
 import { parseJson } from "../parse-json.js";
+import { ARK, usualUrl } from "../presets.js";
 import { checkTypes, embedderId, type Prefixes, prefixed } from "./options.js";
 
 export interface HttpEmbedderOptions extends Prefixes {
@@ -45,7 +46,6 @@ const MULTIMODAL: Route = {
 };
 
 const PARALLEL_REQUESTS = 4;
-const ARK_URL = "https://ark.cn-beijing.volces.com/api/v3";
 const TYPES = { baseURL: "string", apiKey: "string", dimensions: "number", headers: "object" };
 
 /** Any server with OpenAI's `/embeddings` route. No key is taken from the environment. */
@@ -61,7 +61,7 @@ export function arkEmbedder(model: string, options: ArkEmbedderOptions = {}): Em
   const apiKey = given || process.env.ARK_API_KEY?.trim();
   if (!apiKey) throw new TSManusError("invalid_config", "No API key for arkEmbedder. Set ARK_API_KEY, or pass apiKey.");
   const route = (options.multimodal ?? /vision/i.test(model)) ? MULTIMODAL : PLAIN;
-  const settings = { ...options, baseURL: options.baseURL ?? ARK_URL, model, apiKey };
+  const settings = { ...options, baseURL: options.baseURL ?? usualUrl(process.env, ARK).href, model, apiKey };
   return httpEmbedder("arkEmbedder", settings, route, given ? "apiKey" : "ARK_API_KEY");
 }
 

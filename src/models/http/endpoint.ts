@@ -1,4 +1,5 @@
 import { TSManusError } from "../../core/errors.js";
+import { withoutMarks } from "../../core/large-integers.js";
 
 const SECRET_NAME = /key|token|auth|secret|sig|cookie|password|code/i;
 const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
@@ -64,7 +65,7 @@ function checkHeader(name: string, value: unknown): void {
 }
 
 function quote(text: string, secrets: readonly string[]): string {
-  let safe = text;
+  let safe = withoutMarks(text);
   for (const secret of secrets) {
     for (const form of [secret, encodeURIComponent(secret), secret.replaceAll("/", "\\/")]) {
       const literal = form.replace(/[^\w]/g, "\\$&");

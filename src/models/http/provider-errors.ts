@@ -22,6 +22,8 @@ interface Rule {
   readonly message?: RegExp;
   readonly unless?: RegExp;
   readonly statuses?: readonly number[];
+  /** It applies only where the status says that the request itself is at fault. */
+  readonly refusalOnly?: boolean;
   readonly verdict: "overflow" | "retry" | "fatal";
   readonly cause: string;
   /** `KEY` stands for the place where the key is set. */
@@ -29,6 +31,7 @@ interface Rule {
 }
 
 const TAKES_NO_IMAGES = "takes no images for this model";
+const REFUSED_SCHEMA = "refused a tool's schema";
 
 /** The first rule that applies decides, so the specific come first. Prose is matched only where no code tells. */
 const RULES: readonly Rule[] = [
@@ -109,6 +112,23 @@ const RULES: readonly Rule[] = [
     remedy: "Set vision to false, or choose a model that sees.",
   },
   {
+    codes: /invalid_function_parameters/i,
+    message: new RegExp(
+      [
+        "(invalid|unsupported|not a valid) (json ?|tool |function )?schema",
+        "schema (is invalid|conversion failed|is not supported)",
+        "input_schema|function_declarations|functionDeclaration",
+        "(tools?|functions?)\\b.{0,40}\\bparameters",
+        "parse grammar",
+      ].join("|"),
+      "i",
+    ),
+    refusalOnly: true,
+    verdict: "fatal",
+    cause: REFUSED_SCHEMA,
+    remedy: "Simplify the input of that tool, or leave the tool out.",
+  },
+  {
     codes: /ModelNotOpen/,
     verdict: "fatal",
     cause: "has not opened this model to the account",
@@ -185,7 +205,12 @@ export function refusesImages(error: unknown): error is TSManusError {
   return hasCode(error, "model_error") && error.message.includes(TAKES_NO_IMAGES);
 }
 
+export function refusesSchema(error: unknown): error is TSManusError {
+  return hasCode(error, "model_error") && error.message.includes(REFUSED_SCHEMA);
+}
+
 function applies(rule: Rule, { status, codes, message }: Complaint): boolean {
+  if (rule.refusalOnly && ![undefined, 400, 422].includes(status)) return false;
   if (rule.unless?.test(message)) return false;
   return Boolean(rule.codes?.test(codes) || rule.message?.test(message) || (status && rule.statuses?.includes(status)));
 }

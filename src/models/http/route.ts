@@ -2,6 +2,7 @@ import { getProxyForUrl } from "proxy-from-env";
 import { TSManusError } from "../../core/errors.js";
 import { proxyLogin } from "./dial.js";
 import type { Endpoint } from "./endpoint.js";
+import { isInNoProxy } from "./no-proxy.js";
 import { Pool } from "./pool.js";
 
 /** All models in the process share one pool for each server. */
@@ -35,7 +36,7 @@ export function openRoute({ url, headers }: Endpoint): Route {
 
 export function proxyFor(url: URL): URL | undefined {
   const setting = getProxyForUrl(url.href);
-  if (!setting) return undefined;
+  if (!setting || isInNoProxy(url)) return undefined;
   // A bare host:port means a plain HTTP proxy, as it does to curl. The library would give it the target's scheme.
   const bare = setting.replace(/^https:\/\//, "");
   const isBare = ["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"].some((name) => process.env[name] === bare);

@@ -2,6 +2,7 @@ import { get as httpGet, type IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import { getProxyForUrl } from "proxy-from-env";
 import { dial } from "../http/dial.js";
+import { isInNoProxy } from "../http/no-proxy.js";
 
 const ANSWER_MS = 15_000;
 const STALL_MS = 60_000;
@@ -68,7 +69,7 @@ export async function request(url: URL, from: number, options: RequestOptions): 
 
 function get(url: URL, from: number, options: RequestOptions): Promise<IncomingMessage> {
   const { signal, answerMs = ANSWER_MS, stallMs = STALL_MS } = options;
-  const proxy = getProxyForUrl(url.href);
+  const proxy = isInNoProxy(url) ? "" : getProxyForUrl(url.href);
   return new Promise((resolve, reject) => {
     const headers = { host: url.host, "user-agent": "tsmanus", ...(from > 0 && { range: `bytes=${from}-` }) };
     const failed = new AbortController();

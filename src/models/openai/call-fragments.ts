@@ -1,4 +1,5 @@
 import { isRecord, type JsonObject } from "../../core/json.js";
+import { unmarkIntegers } from "../../core/large-integers.js";
 import { parseJson } from "../parse-json.js";
 
 /** A call that is still arriving. */
@@ -124,6 +125,11 @@ function readFragment(raw: Record<string, unknown>): Fragment {
     index: typeof raw.index === "number" ? raw.index : undefined,
     id: typeof raw.id === "string" ? raw.id : "",
     name: typeof name === "string" ? name : "",
-    text: typeof given === "string" ? given : given === undefined || given === null ? "" : JSON.stringify(given),
+    text:
+      typeof given === "string"
+        ? given
+        : given === undefined || given === null
+          ? ""
+          : unmarkIntegers(JSON.stringify(given)),
   };
 }

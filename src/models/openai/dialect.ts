@@ -1,3 +1,5 @@
+import type { SchemaForm } from "../schemas/forms.js";
+
 /** How one provider's Chat Completions differs from the common form. */
 export interface Dialect {
   /** Defaults to `max_tokens`. */
@@ -6,6 +8,8 @@ export interface Dialect {
   readonly needsReasoning?: boolean;
   /** It refuses a turn of calls without a thought signature, even one that another model made. */
   readonly needsSignature?: boolean;
+  /** Defaults to `standard`. */
+  readonly schemaForm?: SchemaForm;
   /** The wait for each chunk, where the server is slow by nature. */
   readonly idleMs?: number;
 }

@@ -3,6 +3,7 @@ import type { AssistantMessage, ToolCall } from "../../core/messages.js";
 import type { DeltaKind, ModelRequest } from "../../core/model.js";
 import type { Endpoint } from "../http/endpoint.js";
 import { LONGEST_REPLY, oversizedReply } from "../http/failures.js";
+import { type Habits, LoneCloser } from "../lone-closer.js";
 import { ThinkTags } from "../think-tags.js";
 import { CallFragments } from "./call-fragments.js";
 import { freshId, PORTABLE_ID } from "./call-ids.js";
@@ -20,6 +21,7 @@ export class Draft {
   readonly #request: ModelRequest;
   readonly #nameOf: EncodedRequest["nameOf"];
   readonly #tags: ThinkTags;
+  readonly #closer: LoneCloser;
   readonly #fields: ReasoningFields;
   readonly #calls: CallFragments;
   #text = "";
@@ -28,12 +30,27 @@ export class Draft {
   /** Gemini's signature where it came beside the calls, and the call that was then arriving. */
   #signature: { readonly extraContent: JsonObject; readonly position: number } | undefined;
 
-  constructor(endpoint: Endpoint, speaker: Speaker, request: ModelRequest, nameOf: EncodedRequest["nameOf"]) {
-    const emit = (kind: DeltaKind, text: string): void => this.#emit(kind, text);
+  constructor(
+    endpoint: Endpoint,
+    speaker: Speaker,
+    request: ModelRequest,
+    nameOf: EncodedRequest["nameOf"],
+    habits: Habits = { opensInThought: false },
+  ) {
+    const emit = (kind: DeltaKind, text: string): void => {
+      if (kind === "reasoning") this.#closer.dismiss();
+      if (kind === "text") this.#closer.feed(text);
+      else this.#emit(kind, text);
+    };
     this.#endpoint = endpoint;
     this.#speaker = speaker;
     this.#request = request;
     this.#nameOf = nameOf;
+    this.#closer = new LoneCloser(
+      habits,
+      (kind, text) => this.#emit(kind, text),
+      () => this.#restart(),
+    );
     this.#tags = new ThinkTags(emit);
     this.#fields = new ReasoningFields(emit);
     this.#calls = new CallFragments((name) => nameOf(name) !== undefined);
@@ -64,6 +81,7 @@ export class Draft {
 
   finish(): AssistantMessage {
     this.#tags.end();
+    this.#closer.end(this.#calls.drafts.length > 0);
     const signed = this.#signature && this.#calls.drafts[this.#signature.position];
     const loose = signed && !signed.extraContent ? undefined : this.#signature?.extraContent;
     if (signed) signed.extraContent ??= this.#signature?.extraContent;
@@ -105,6 +123,11 @@ export class Draft {
       const echo = storedEcho(this.#speaker, own);
       return { id, name: this.#nameOf(draft.name) ?? draft.name, arguments: draft.arguments, ...(echo && { echo }) };
     });
+  }
+
+  #restart(): void {
+    this.#text = "";
+    this.#request.onRestart?.();
   }
 
   #emit(kind: DeltaKind, text: string): void {

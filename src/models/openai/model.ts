@@ -3,6 +3,7 @@ import type { Model, ModelReply, ModelRequest } from "../../core/model.js";
 import { createEndpoint, withPath } from "../http/endpoint.js";
 import { EventReader } from "../http/event-reader.js";
 import { Transport } from "../http/transport.js";
+import { fittingSchemas } from "../schemas/fitting.js";
 import { learningVision } from "../vision.js";
 import { Completion } from "./completion.js";
 import type { Speaker } from "./dialect.js";
@@ -12,6 +13,8 @@ import { RequestEncoder } from "./request.js";
 
 /** Without a stream, nothing arrives until the whole reply is written. */
 const UNSTREAMED_WAIT_MS = 600_000;
+/** Models whose chat template writes the `<think>` that begins a reply. */
+const OPENS_IN_THOUGHT = /deepseek-r1|qwq|qwen.*thinking/i;
 
 export interface ChatSettings extends ModelOptions {
   readonly id: string;
@@ -28,11 +31,12 @@ export function chatModel(settings: ChatSettings): Model {
   const endpoint = createEndpoint(withPath(url, "/chat/completions"), headers, keySetting);
   const transport = new Transport(endpoint);
   const encoder = new RequestEncoder(speaker, settings);
-  return learningVision({
+  const habits = { opensInThought: OPENS_IN_THOUGHT.test(speaker.model) };
+  const bare: Model = {
     ...traitsOf(settings),
     async generate(request: ModelRequest): Promise<ModelReply> {
       const { body, nameOf } = encoder.encode(request);
-      const completion = new Completion(endpoint, new Draft(endpoint, speaker, request, nameOf));
+      const completion = new Completion(endpoint, new Draft(endpoint, speaker, request, nameOf, habits));
       return transport.post({
         body,
         signal: request.signal,
@@ -41,7 +45,8 @@ export function chatModel(settings: ChatSettings): Model {
       });
     },
     close: () => transport.closeIdle(),
-  });
+  };
+  return learningVision(fittingSchemas(bare, speaker.schemaForm));
 }
 
 /** What the runtime reads from a model. */

@@ -30,6 +30,11 @@ export class Meter {
 
   restart(): void {
     this.wasted = this.unfinished().usage;
+    this.takeBack();
+  }
+
+  /** The same attempt sends its pieces anew, so nothing was wasted. */
+  takeBack(): void {
     this.#text = "";
     this.#tokens = 0;
   }

@@ -46,12 +46,27 @@ export function attemptModel(call: ModelCall, idleMs: number | undefined = call.
       call.onDelta(kind, text);
     }
 
+    function onRestart(): void {
+      if (!isOver) call.onRestart?.();
+    }
+
     let heardAt = clock.monotonic();
     // The lease's timer holds the process, and an unreferenced timer is cheaper to set and clear.
     let timer = setTimeout(checkForStall, Math.min(idleMs ?? NEXT_CHUNK_MS, NEXT_CHUNK_MS)).unref();
     signal.addEventListener("abort", onAbort);
     new Promise<ModelReply>((replied) =>
-      replied(model.generate({ system, messages, tools, traceparent, signal: controller.signal, onDelta, isComplete })),
+      replied(
+        model.generate({
+          system,
+          messages,
+          tools,
+          traceparent,
+          signal: controller.signal,
+          onDelta,
+          onRestart,
+          isComplete,
+        }),
+      ),
     ).then((reply) => {
       end();
       resolve(reply);

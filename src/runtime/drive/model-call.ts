@@ -42,6 +42,11 @@ export async function callModel(
     streamed = total;
     if (budget.left < 0) drive.stop(overBudget(budget.limit));
   }
+  function onRestart(): void {
+    if (drive.meter !== meter || drive.signal.aborted) return;
+    meter.takeBack();
+    if (isShown) feed.retrying(0, "The text so far was the model's reasoning.");
+  }
   function restart(delayMs: number, reason: string): void {
     meter.restart();
     if (isShown) feed.retrying(delayMs, reason);
@@ -78,6 +83,7 @@ export async function callModel(
       traceparent: drive.info.traceparent,
       signal: drive.signal,
       onDelta,
+      onRestart,
     });
     drive.signal.throwIfAborted();
     const message = wellFormed(reply.message);

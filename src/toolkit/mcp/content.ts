@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
 import { isRecord } from "../../core/json.js";
-import { markIntegers, unmarkIntegers } from "../../core/large-integers.js";
+import { unmarkIntegers } from "../../core/large-integers.js";
 import type { ImagePart, Part } from "../../core/messages.js";
 import { parseJson } from "../../models/parse-json.js";
 
@@ -17,7 +17,7 @@ export function partsOf({ content = [], structuredContent }: CallToolResult, mas
 
 /** Many servers repeat their data as text, and others give only a summary there. SDKs wrap a plain value in one field. */
 function isRepeated(data: unknown, texts: readonly string[]): boolean {
-  const values = texts.map((each) => parseJson(markIntegers(each)) ?? each);
+  const values = texts.map((each) => parseJson(each) ?? each);
   const fields = isRecord(data) ? Object.values(data) : [];
   const said = texts.length > 0 ? [...values, ...texts, values] : [];
   const forms = fields.length === 1 ? [data, ...fields] : [data];
