@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import {
   chmodSync,
@@ -16,8 +16,9 @@ import { delimiter, join } from "node:path";
 import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { diagnosePython, diagnoseSandbox } from "../../src/toolkit/diagnose.js";
 import { mountArguments } from "../../src/toolkit/process/mounts.js";
-import { requires, scratchDir } from "../support/environment.js";
-import { executable, requiresPython } from "./python-support.js";
+import { projectRoot, requires, scratchDir } from "../support/environment.js";
+import { until } from "../support/until.js";
+import { executable, requiresPython, untilHeld } from "./python-support.js";
 import { enter, put, refusal, toolkit } from "./support.js";
 
 beforeEach((context) => requiresPython(context));
@@ -164,6 +165,23 @@ describe("in a project folder", () => {
     expect(statSync(root).mode & 0o700).toBe(0o700);
     expect(readdirSync(root).sort()).toEqual([".tsmanus", "blocked-1-.env", "blocked-1-tsmanus.config.mjs"]);
     expect(await succeeding(python, ['open(".tsmanus/tsmanus.db", "w")'])).toEqual([]);
+  });
+
+  test("new settings files are set aside after a kill -9 of the host, and the user's own are not", async () => {
+    const { root, write } = sandboxed();
+    for (const name of [".env", "keys"]) write(name, "mine");
+    symlinkSync("keys", join(root, ".env.local"));
+    const code = "open('tsmanus.config.mjs', 'w'); open('a.held', 'w'); import time; time.sleep(100)";
+    const script = `import { generalAgent } from "tsmanus/manus";
+      process.chdir(${JSON.stringify(root)});
+      const { tools } = generalAgent({ model: { generate() {} }, workspace: ".", python: ${JSON.stringify(executable)} });
+      await tools.find((tool) => tool.name === "python_execute").execute(${JSON.stringify({ code })}, {});`;
+    const host = spawn(process.execPath, ["--input-type=module", "-e", script], { cwd: projectRoot, stdio: "inherit" });
+    onTestFinished(() => void host.kill("SIGKILL"));
+    await untilHeld(root, "a");
+    host.kill("SIGKILL");
+    await until(() => expect(existsSync(join(root, "tsmanus.config.mjs"))).toBe(false));
+    expect(readdirSync(root).sort().join()).toMatch(/^\.env,\.env\.local,.*blocked-\d+-tsmanus\.config\.mjs,keys$/);
   });
 
   test("a settings file that is a link stays hidden, and is put back", async () => {

@@ -8,7 +8,7 @@ import type { Workspace } from "../workspace/workspace.js";
 import { describeLimit, type Limits, MB, underLimits } from "./limits.js";
 import { type Mount, mountArguments, type Needs, systemMounts, TEMP_FOLDERS, workspaceMounts } from "./mounts.js";
 import { findProgram, runProcess } from "./run-process.js";
-import { findSettings, restoreSettings, type Settings } from "./settings-watch.js";
+import { findSettings, guardAgainstCrash, restoreSettings, type Settings } from "./settings-watch.js";
 
 const PROBE_TIMEOUT_MS = 15_000;
 const SPARE_MB = 1;
@@ -94,12 +94,16 @@ export async function inSandbox<Result>(
   const shared = layouts.get(key) ?? { layout: findLayout(workspace, needs, before), jobs: 0 };
   layouts.set(key, shared);
   shared.jobs++;
+  let endGuard: (() => void) | undefined;
   try {
-    const setup = await setUp(confinement, await shared.layout, before);
+    const layout = await shared.layout;
+    const setup = await setUp(confinement, layout, before);
+    endGuard = guardAgainstCrash(workspace, layout.settings);
     const notes: string[] = [];
     const result = await use(setup).finally(async () => notes.push(...(await setup.restoreSettings())));
     return { result, notes };
   } finally {
+    endGuard?.();
     if (--shared.jobs === 0) layouts.delete(key);
   }
 }

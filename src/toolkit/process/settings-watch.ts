@@ -1,3 +1,4 @@
+import { spawn } from "node:child_process";
 import { chmod, lstat, readdir, readlink, rename, symlink } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { ifMissing } from "../workspace/disk.js";
@@ -49,6 +50,34 @@ export async function restoreSettings(workspace: Workspace, settings: Settings):
     if (target !== undefined) await symlink(target, path);
   }
   return notes;
+}
+
+/** Waits for its input to close and for the sandbox to die. Its arguments are the known names, each as name/target. */
+const CRASH_GUARD = `read _; sleep 0.1; chmod u+rwx "$0"; cd "$0" || exit
+for name in .env .env.* tsmanus.config.*; do
+  case $name in .env.example|.env.sample|.env.template) continue; esac
+  [ -f "$name" ] || [ -L "$name" ] || continue
+  for known; do [ "$known" = "$name/$(readlink "$name")" ] && continue 2; done
+  mv "$name" "blocked-$$-$name"
+done`;
+
+/**
+ * If this process dies during a call, a shell sets aside the new settings files of the current directory, from where
+ * the command that resumes the run would load them. Returns a function that ends the shell.
+ */
+export function guardAgainstCrash({ root }: Workspace, { paths }: Settings): () => void {
+  const folder = process.cwd();
+  if (!isWithin(root, folder)) return () => {};
+  const known = [...paths].flatMap(([path, target = ""]) =>
+    dirname(path) === folder ? `${basename(path)}/${target}` : [],
+  );
+  const guard = spawn("/bin/sh", ["-c", CRASH_GUARD, folder, ...known], {
+    cwd: "/",
+    env: { PATH: "/usr/bin:/bin" },
+    detached: true,
+    stdio: ["pipe", "ignore", "ignore"],
+  }).on("error", () => undefined);
+  return () => void guard.kill("SIGKILL");
 }
 
 function targetOf(path: string): Promise<string | undefined> {
