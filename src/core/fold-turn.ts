@@ -58,6 +58,9 @@ export function finishCall(state: SessionState, run: RunState, entry: Entry & To
     outputId: outputId(entry),
   };
   if (images) state.hasImages = true;
+  if (call.started?.effect === "exec" && status !== "refused" && !state.executed?.includes(entry.tool)) {
+    state.executed = [...(state.executed ?? []), entry.tool];
+  }
   state.hasHiddenOutput ||= entry.shown !== undefined;
   if (call.open?.kind === "outcome" && status === "unknown" && !entry.via) {
     run.unsettled = [...(run.unsettled ?? []), call.open];

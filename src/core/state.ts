@@ -167,6 +167,8 @@ export interface SessionState {
   hasHiddenOutput: boolean;
   /** The session has had an image. */
   hasImages?: boolean;
+  /** The tools of which an `exec` call has run. */
+  executed?: readonly string[];
   /** Of an agent with many tools, those that the model has been offered, in order. */
   offered: readonly string[];
   /** Messages that wait for the next step. */

@@ -81,7 +81,11 @@ export function attempt(work: (ctx: ToolContext) => unknown, options: AttemptOpt
       ...host.info,
       traceparent: options.traceparent ?? host.info.traceparent,
     },
-    { signal: () => controller.signal, state: () => (memory ??= new MemoryDraft(host.state.memory)) },
+    {
+      signal: () => controller.signal,
+      state: () => (memory ??= new MemoryDraft(host.state.memory)),
+      scope: () => host.scope,
+    },
   );
   return new Promise((resolve) => {
     let isOver = false;

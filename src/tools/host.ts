@@ -4,7 +4,7 @@ import type { RunInfo } from "../core/identity.js";
 import type { Policy } from "../core/policy.js";
 import type { RunState, SessionState } from "../core/state.js";
 import type { Store } from "../core/store.js";
-import type { Services } from "../core/tool.js";
+import type { RunScope, Services } from "../core/tool.js";
 import type { Decide } from "../core/write.js";
 import type { Guard } from "./execution.js";
 import type { Toolbox } from "./toolbox.js";
@@ -28,6 +28,7 @@ export interface CallHost {
   readonly state: SessionState;
   readonly run: RunState;
   readonly store: Store;
+  readonly scope: RunScope;
   /** Aborts when this process stops driving the run. */
   readonly signal: AbortSignal;
   /** Throws `Halt` unless this process still owns the run. */

@@ -1,7 +1,7 @@
 import type { ToolContext } from "../core/tool.js";
 
-type Lazy = Pick<ToolContext, "signal" | "state">;
-type Makers = { readonly [Name in keyof Lazy]: () => Lazy[Name] };
+type Lazy = Pick<ToolContext, "signal" | "state" | "scope">;
+type Makers = { readonly [Name in keyof Lazy]-?: () => Lazy[Name] };
 
 const MAKERS = Symbol("makers");
 
@@ -17,6 +17,7 @@ function getter(name: keyof Lazy): PropertyDescriptor {
 
 const SIGNAL = getter("signal");
 const STATE = getter("state");
+const SCOPE = getter("scope");
 
 /**
  * Adds the members of a `ctx` that most calls never use, as getters that survive `{ ...ctx }`. All contexts share
@@ -28,5 +29,6 @@ export function withLazyMembers(
 ): ToolContext {
   rest[MAKERS] = makers;
   Object.defineProperty(rest, "signal", SIGNAL);
+  Object.defineProperty(rest, "scope", SCOPE);
   return Object.defineProperty(rest, "state", STATE) as ToolContext;
 }

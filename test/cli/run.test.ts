@@ -25,7 +25,7 @@ test("sums a file with Python: the answer on stdout, the progress and the files 
   p.write("销售.csv", "\ufeff品名,金额\r\n茶,3\r\n米,4\r\n");
   const { code, stdout, stderr } = await p.run(["run", "Sum", "it", "--file", "销售.csv", "-w", "out", "--yes"]);
 
-  expect({ code, stdout }).toEqual({ code: 0, stdout: "总计 7\n" });
+  expect({ code, stdout }).toEqual({ code: 0, stdout: "总计 7\n[Created: chart.txt, report.md]\n" });
   expect(p.read("out/report.md")).toBe("Total: 7");
   expect(lastMessage(p.server.requests[0])).toBe("Sum it\n\nFiles in the workspace:\n- 销售.csv");
   expect(stderr).toMatch(/Pondering\.\nI will sum it\.\n.*-> python_execute\n.*<- python_execute \S+\n {4}7\n/s);

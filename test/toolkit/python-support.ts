@@ -1,11 +1,18 @@
 import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { expect } from "vitest";
+import { expect, onTestFinished } from "vitest";
+import { bashTool } from "../../src/toolkit/bash/tool.js";
+import { CodeFailure } from "../../src/toolkit/process/code-tool.js";
 import { findSandbox } from "../../src/toolkit/process/sandbox.js";
 import { findInterpreter } from "../../src/toolkit/python/interpreter.js";
+import { Machine } from "../../src/toolkit/python/machine.js";
+import { pythonTool } from "../../src/toolkit/python/tool.js";
+import { openWorkspace } from "../../src/toolkit/workspace/workspace.js";
+import { OwnedScope } from "../../src/tools/run-scope.js";
 import { requires } from "../support/environment.js";
 import { until } from "../support/until.js";
+import { toolkit } from "./support.js";
 
 /** The real program, so that each test does not pay for a shim. */
 export const executable = (await findInterpreter().catch(() => undefined))?.executable;
@@ -14,6 +21,41 @@ const sandboxWorks = (await findSandbox()).works;
 export function requiresPython(context, sandbox: "auto" | false = "auto") {
   requires(context, executable, "Python 3");
   if (sandbox) requires(context, sandboxWorks, "a working bubblewrap");
+}
+
+/** A Python with pandas and matplotlib. */
+export function requiresDataLibraries(context) {
+  const python = process.env.TSMANUS_TEST_PYTHON;
+  requires(context, python, "a Python with pandas and matplotlib in TSMANUS_TEST_PYTHON");
+  return python;
+}
+
+/** Python and bash as one run calls them, so that variables last. A failure gives its text. */
+export function pythonRun({ limits, ...options }: any = {}) {
+  const kit = toolkit();
+  const machine = new Machine({ python: executable, ...options });
+  const { signal } = new AbortController();
+  const state: any = {};
+  const scope = new OwnedScope(state, signal);
+  onTestFinished(() => scope.close());
+  const caller =
+    (tool, field, prefix) =>
+    async (text, rest = {}) => {
+      try {
+        return await tool.execute({ [field]: text, ...rest }, { signal, scope });
+      } catch (error) {
+        if (error instanceof CodeFailure) return prefix + error.message;
+        throw error;
+      } finally {
+        state.executed = [...(state.executed ?? []), tool.name];
+      }
+    };
+  const workspaceOf = () => openWorkspace(kit.root);
+  return {
+    ...kit,
+    python: caller(pythonTool(workspaceOf, machine, limits), "code", ""),
+    bash: caller(bashTool(workspaceOf, machine, limits), "command", "FAILED "),
+  };
 }
 
 /** Starts a process that holds a lock on `name` for as long as it lives, and goes on once it has the lock. */

@@ -11,6 +11,7 @@ import type { Usage } from "../../core/usage.js";
 import type { Decide } from "../../core/write.js";
 import { isUnsettled } from "../../tools/execution.js";
 import type { CallHost, CallSettings, LateResult } from "../../tools/host.js";
+import { OwnedScope } from "../../tools/run-scope.js";
 import type { ReadyAgent } from "../agents.js";
 import type { Brood } from "../children/brood.js";
 import { detached } from "../detach.js";
@@ -82,6 +83,7 @@ export class Drive implements CallHost {
   #isStopping = false;
   #clocks: Clocks | undefined;
   #brood: Brood | undefined;
+  #scope: OwnedScope | undefined;
 
   constructor(host: DriveHost, agent: ReadyAgent, journal: Journal, uplink?: Uplink) {
     this.#host = host;
@@ -125,6 +127,11 @@ export class Drive implements CallHost {
     const wasted = this.meter?.wasted;
     this.meter = undefined;
     return wasted?.input ? wasted : undefined;
+  }
+
+  get scope(): OwnedScope {
+    this.#scope ??= new OwnedScope(this.state, this.signal);
+    return this.#scope;
   }
 
   get brood(): Brood {
@@ -239,7 +246,8 @@ export class Drive implements CallHost {
     this.#clocks?.clear();
     this.#host.onDriveEnded(this);
     this.feed.close();
-    markEnded();
+    if (this.#scope) this.#scope.close().then(markEnded);
+    else markEnded();
   }
 
   #abort(): void {

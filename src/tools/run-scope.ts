@@ -1,0 +1,33 @@
+import { Halt } from "../core/halt.js";
+import type { SessionState } from "../core/state.js";
+import type { RunResource, RunScope } from "../core/tool.js";
+
+/** What tools hold for one stretch of owning a run. */
+export class OwnedScope implements RunScope {
+  readonly #state: SessionState;
+  readonly #resources = new Map<object, RunResource>();
+  readonly #signal: AbortSignal;
+  #isClosed = false;
+
+  /** `signal` aborts when the run is lost, which may be before the scope is first used. */
+  constructor(state: SessionState, signal: AbortSignal) {
+    this.#signal = signal;
+    this.#state = state;
+  }
+
+  hold<Resource extends RunResource>(key: object, make: () => Resource): Resource {
+    if (this.#isClosed || this.#signal.aborted) throw new Halt();
+    if (!this.#resources.has(key)) this.#resources.set(key, make());
+    return this.#resources.get(key) as Resource;
+  }
+
+  hasExecuted(tool: string): boolean {
+    return this.#state.executed?.includes(tool) ?? false;
+  }
+
+  /** Never rejects. */
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await Promise.allSettled([...this.#resources.values()].map(async (resource) => resource.close()));
+  }
+}
