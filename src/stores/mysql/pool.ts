@@ -7,6 +7,7 @@ import { CONNECT_TIMEOUTS } from "../remote/deadline.js";
 import { loadDriver } from "../remote/driver.js";
 import type { FailureKind } from "../remote/failures.js";
 import { MAX_CONNECTIONS, type Pool, type Row } from "../sql/database.js";
+import { withTls } from "./tls.js";
 
 /** A deadlock; a key or row that another writer made or changed first. */
 const CONTENTIONS: readonly unknown[] = [1213, 1062, 1020];
@@ -37,7 +38,7 @@ function ownPool({ url, timeoutMs }: Address): DriverPool {
   }
   const connectTimeout = timerMs(timeoutMs * CONNECT_TIMEOUTS);
   return loadDriver<typeof import("mysql2")>("mysql2", "MySQL")
-    .createPool({ uri: url, connectionLimit: MAX_CONNECTIONS, connectTimeout, trace: false })
+    .createPool({ ...withTls(url as string), connectionLimit: MAX_CONNECTIONS, connectTimeout, trace: false })
     .on("connection", (connection) => socketOf(connection).unref());
 }
 

@@ -21,6 +21,7 @@ export const POSTGRES: ServerKind = {
   defaultSpace: "tsmanus",
   spacePattern: /^[\w-]{1,63}$/,
   spaceRule: 'up to 63 letters, digits, "_" and "-"',
+  tls: { pattern: /[?&]ssl(mode|cert|key|rootcert|negotiation)?=/, advice: "Use ?sslmode=verify-full" },
 };
 
 /** Statements of PL/pgSQL, each ending in a semicolon. */

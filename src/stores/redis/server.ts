@@ -14,6 +14,7 @@ export const REDIS: ServerKind = {
   defaultSpace: "tsmanus",
   spacePattern: /^[\w.:-]{1,100}$/,
   spaceRule: 'up to 100 letters, digits, "_", "-", "." and ":"',
+  tls: { pattern: /^rediss:|[?&]tls=[^&]/, advice: "Begin the URL with rediss://" },
 };
 
 /** Lua. `KEYS[1]` is the prefix and its colon, with the `keyPrefix` of the host's client before it. */

@@ -20,6 +20,8 @@ export interface ServerKind {
   readonly spacePattern: RegExp;
   /** `spacePattern`, in words. */
   readonly spaceRule: string;
+  /** How a URL asks its driver for TLS. Absent where the store reads the URL itself. */
+  readonly tls?: { readonly pattern: RegExp; readonly advice: string };
 }
 
 export interface Address {
@@ -53,6 +55,15 @@ export function withoutPassword(text: string): string {
   return url.href;
 }
 
+/** A driver ignores a parameter that it does not know, and would connect in plain text. */
+function checkTls({ product, tls }: ServerKind, url: URL): void {
+  const asks = ([name, value]: [string, string]): boolean =>
+    /ssl|tls/i.test(name) && !/^(false|0|off|disabled?)$/i.test(value);
+  const [name] = [...url.searchParams].find(asks) ?? [];
+  if (!tls || name === undefined || tls.pattern.test(url.href)) return;
+  throw invalid(`The driver for ${product} does not know ?${name}=, and would not use TLS. ${tls.advice}.`);
+}
+
 /** An option goes before the URL's parameter of the same name. */
 export function addressOf(kind: ServerKind, factory: string, server: unknown, options: object): Address {
   checkNames(factory, options, [kind.space, "timeoutMs"]);
@@ -62,6 +73,7 @@ export function addressOf(kind: ServerKind, factory: string, server: unknown, op
   }
   const other = kind.space === "schema" ? "prefix" : "schema";
   if (url?.searchParams.has(other)) throw invalid(`A ${kind.product} store has no ${other}. Use ?${kind.space}=.`);
+  if (url) checkTls(kind, url);
   const inUrl = (name: string): string | undefined => {
     const value = url?.searchParams.get(name) ?? undefined;
     url?.searchParams.delete(name);
