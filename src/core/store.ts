@@ -1,4 +1,5 @@
 import type { Entry } from "./entries.js";
+import type { MemoryStorage } from "./memory-storage.js";
 import type { RunStatus, RunSummary } from "./result.js";
 
 export interface SessionKey {
@@ -17,7 +18,7 @@ export interface RunRecord {
   readonly owner?: string;
   /** When a waiting run's first approval expires. */
   readonly wakeAt?: number;
-  /** The hash of the business key that a waiting run waits for. */
+  /** The hash of the business key that a waiting run waits for. A finished run has a key here while its session is being erased. */
   readonly blockedOn?: string;
 }
 
@@ -85,7 +86,7 @@ export interface RunQuery {
   readonly blockedOn?: string | true;
   /** `wakeAt` is this time or earlier. */
   readonly dueBy?: number;
-  /** Only runs begun before the run with this id. */
+  /** Only runs begun before the run with this id. There are none if that run is not stored. */
   readonly before?: string;
   readonly limit: number;
 }
@@ -114,6 +115,14 @@ export interface StoreHealth {
   readonly risks: readonly string[];
 }
 
+/** The place for long-term memories beside a store's journals. */
+export interface StoreMemories {
+  /** The absolute path of a SQLite file, or `:memory:`. Absent on a server. */
+  readonly file?: string;
+  /** The caller closes what it gets. */
+  open(): Promise<MemoryStorage>;
+}
+
 /** The port for storage. A store knows nothing of what entries mean, and returns copies of what it was given. */
 export interface Store {
   /** If it throws, the append may or may not have happened. */
@@ -138,5 +147,7 @@ export interface Store {
   health?(): Promise<StoreHealth>;
   /** Needed only to copy from or to this store. */
   readonly contents?: StoreContents;
+  /** Needed only by a `longTermMemory()` that names no storage. */
+  readonly memories?: StoreMemories;
   close(): Promise<void>;
 }

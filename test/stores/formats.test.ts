@@ -1,5 +1,6 @@
 import { copyFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import Sqlite from "better-sqlite3";
 import { expect, it } from "vitest";
 import { session } from "../../src/testing/contracts/store-subject.js";
 import { ask, freshStoreUrl, KINDS, spaceOf, storeAt } from "../support/databases.js";
@@ -27,4 +28,27 @@ it.for(KINDS)("a store of format 1 on %s opens, and its waiting run goes on", as
   const fromCheckpoint = await store.read(session, (await store.lastCheckpoint(session)) - 1, 9);
   expect(fromCheckpoint).toMatchObject([{ seq: 2, text: expect.stringMatching(/^x+$/) }]);
   expect(await goOn(store)).toEqual(WENT_ON);
+});
+
+// Only SQLite has a format 2.
+it("a SQLite file of format 2 opens, and its waiting run goes on", async (context) => {
+  const path = freshStoreUrl(context, "sqlite");
+  copyFileSync(join(projectRoot, "test/stores/fixtures/format-2.db"), path);
+  expect(await goOn(await storeAt(path))).toEqual(WENT_ON);
+});
+
+it("a SQLite file of format 1 has the same rows after its migration", async (context) => {
+  const path = freshStoreUrl(context, "sqlite");
+  LOAD.sqlite(path);
+  function rows() {
+    const db = new Sqlite(path);
+    const all = ["sessions", "entries", "runs", "claims"].map((name) =>
+      db.prepare(`SELECT * FROM tsmanus_${name} ORDER BY 1`).raw().all(),
+    );
+    db.close();
+    return all.flat(2).map((value) => (typeof value === "string" ? value.trimEnd() : value));
+  }
+  const before = rows();
+  await storeAt(path);
+  expect([before.length > 50, rows()]).toEqual([true, before]);
 });

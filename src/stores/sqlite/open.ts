@@ -21,6 +21,8 @@ export function openDatabase(path: string, schema: Schema = JOURNAL): Database {
     // From the start, since pages are freed and rewritten long before a session is erased.
     db.pragma("secure_delete = ON");
     migrate(db, schema.migrations, schema.formatTable);
+    // Or the pages that a statement changes would be copied to a temporary file, which nothing wipes.
+    db.pragma("temp_store = MEMORY");
     db.pragma(`busy_timeout = ${LOCK_WAIT_MS}`);
     return db;
   } catch (cause) {

@@ -1,14 +1,19 @@
 import type { Database, Statement } from "better-sqlite3";
 import { clock } from "../../core/clock.js";
-import type { RunQuery, RunRecord, StoredRun } from "../../core/store.js";
+import { pace } from "../../core/pace.js";
+import type { RunQuery, RunRecord, SessionKey, StoredRun } from "../../core/store.js";
+import { PAGE_CHARS } from "../pages.js";
 import { indexFor, type RunIndex } from "../run-index.js";
+import { TEXT_IN_SLOT } from "./slots.js";
 
 export interface RunRow {
   readonly record: string;
   readonly lease_until: string | number | null;
 }
 
-const SELECT = "SELECT record, lease_until FROM tsmanus_runs";
+export const RUN_COLUMNS = `${TEXT_IN_SLOT} AS record, lease_until`;
+
+const SELECT = `SELECT number, ${RUN_COLUMNS} FROM tsmanus_run_slots`;
 
 /**
  * A lease is its two ends on the machine's monotonic clock, so that setting the time neither ends nor extends it.
@@ -49,18 +54,17 @@ export class RunTable {
   readonly #get: Statement<[string], RunRow>;
   readonly #put: Statement;
   readonly #renew: Statement;
+  readonly #remove: Statement;
 
   constructor(db: Database) {
     this.#db = db;
     this.#get = db.prepare(`${SELECT} WHERE id = ?`);
     this.#put = db.prepare(`
       INSERT INTO tsmanus_runs (id, tenant, user, session, is_child, status, has_requests, wake_at, blocked_on, owner, lease_until, record)
-      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-      ON CONFLICT (id) DO UPDATE SET status = excluded.status, has_requests = excluded.has_requests,
-        wake_at = excluded.wake_at, blocked_on = excluded.blocked_on, owner = excluded.owner,
-        lease_until = coalesce(excluded.lease_until, lease_until), record = excluded.record`);
+      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`);
+    this.#remove = db.prepare("DELETE FROM tsmanus_run_slots WHERE tenant = ? AND session = ?");
     this.#renew = db.prepare(
-      "UPDATE tsmanus_runs SET lease_until = ? WHERE owner = ? AND id IN (SELECT value FROM json_each(?))",
+      "UPDATE tsmanus_run_slots SET lease_until = ? WHERE owner = ? AND id IN (SELECT value FROM json_each(?))",
     );
   }
 
@@ -77,11 +81,30 @@ export class RunTable {
     this.#put.run(runId, tenant, user, sessionId, ...facts, JSON.stringify(record));
   }
 
+  removeSession({ tenant, sessionId }: SessionKey): void {
+    this.#remove.run(tenant, sessionId);
+  }
+
   renew(owner: string, runIds: readonly string[], leaseMs: number): void {
     this.#renew.run(newLease(leaseMs), owner, JSON.stringify(runIds));
   }
 
-  list(query: RunQuery): StoredRun[] {
+  /** A record holds its run's answer, so a list of long ones is read in parts. */
+  async list(query: RunQuery): Promise<StoredRun[]> {
+    const runs: StoredRun[] = [];
+    for (let below: number | undefined; ; await pace()) {
+      let chars = 0;
+      for (const row of this.#select({ ...query, limit: query.limit - runs.length }, below)) {
+        runs.push(presentRun(row));
+        below = row.number;
+        chars += row.record.length;
+        if (chars > PAGE_CHARS) break;
+      }
+      if (chars <= PAGE_CHARS) return runs;
+    }
+  }
+
+  #select(query: RunQuery, below: number | undefined): Iterable<RunRow & { readonly number: number }> {
     const conditions = Object.entries({
       "tenant = ?": query.tenant,
       "user = ?": query.user,
@@ -89,7 +112,8 @@ export class RunTable {
       "status = ?": query.status,
       "wake_at <= ?": query.dueBy,
       "blocked_on = ?": query.blockedOn === true ? undefined : query.blockedOn,
-      "number < (SELECT number FROM tsmanus_runs WHERE id = ?)": query.before,
+      "number < (SELECT number FROM tsmanus_run_slots WHERE id = ?)": below === undefined ? query.before : undefined,
+      "number < ?": below,
     }).filter(([, value]) => value !== undefined);
     const where = ["true", ...conditions.map(([condition]) => condition)];
     if (query.rootsOnly) where.push("is_child = 0");
@@ -99,8 +123,9 @@ export class RunTable {
     if (index === "by_tenant_status" || index === "by_user_status") where.push(IS_UNUSUAL);
     const source = index ? `${SELECT} INDEXED BY tsmanus_runs_${index}` : SELECT;
     return this.#db
-      .prepare<unknown[], RunRow>(`${source} WHERE ${where.join(" AND ")} ORDER BY number DESC LIMIT ?`)
-      .all(...conditions.map(([, value]) => value), query.limit)
-      .map(presentRun);
+      .prepare<unknown[], RunRow & { readonly number: number }>(
+        `${source} WHERE ${where.join(" AND ")} ORDER BY number DESC LIMIT ?`,
+      )
+      .iterate(...conditions.map(([, value]) => value), query.limit);
   }
 }

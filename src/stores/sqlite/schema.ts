@@ -1,5 +1,36 @@
 import type { Database } from "better-sqlite3";
 import { TSManusError } from "../../core/errors.js";
+import { moveIntoSlots, SLOT_TABLES, type Slotted, slottedView } from "./slots.js";
+
+const RUN_INDEXES = `
+  CREATE INDEX tsmanus_runs_by_tenant ON tsmanus_run_slots (tenant);
+  CREATE INDEX tsmanus_runs_by_user ON tsmanus_run_slots (tenant, user);
+  CREATE INDEX tsmanus_runs_by_session ON tsmanus_run_slots (tenant, session);
+  CREATE INDEX tsmanus_runs_by_status ON tsmanus_run_slots (status);
+  CREATE INDEX tsmanus_runs_by_tenant_status ON tsmanus_run_slots (tenant, status) WHERE status NOT IN ('running', 'completed');
+  CREATE INDEX tsmanus_runs_by_user_status ON tsmanus_run_slots (tenant, user, status) WHERE status NOT IN ('running', 'completed');
+  CREATE INDEX tsmanus_runs_with_requests ON tsmanus_run_slots (tenant) WHERE has_requests = 1;
+  CREATE INDEX tsmanus_runs_due ON tsmanus_run_slots (wake_at) WHERE wake_at IS NOT NULL;
+  CREATE INDEX tsmanus_runs_blocked ON tsmanus_run_slots (blocked_on) WHERE blocked_on IS NOT NULL;`;
+
+/** Tables of format 1 that are views from format 2 on. */
+const SLOTTED: readonly Slotted[] = [
+  { view: "tsmanus_entries", table: "tsmanus_entry_slots", columns: ["place"], text: "entry" },
+  {
+    view: "tsmanus_runs",
+    table: "tsmanus_run_slots",
+    columns: "number id tenant user session is_child status has_requests wake_at blocked_on owner lease_until".split(
+      " ",
+    ),
+    text: "record",
+    upsert: {
+      key: "id",
+      set: `status = excluded.status, has_requests = excluded.has_requests, wake_at = excluded.wake_at,
+        blocked_on = excluded.blocked_on, owner = excluded.owner, lease_until = coalesce(excluded.lease_until, lease_until)`,
+    },
+  },
+  { view: "tsmanus_claims", table: "tsmanus_claim_slots", columns: ["key"], text: "claim", upsert: { key: "key" } },
+];
 
 /**
  * Migration N takes format N - 1 to format N. A released one never changes. The tables have a prefix and their
@@ -40,6 +71,27 @@ export const MIGRATIONS: readonly string[] = [
    CREATE INDEX tsmanus_runs_due ON tsmanus_runs (wake_at) WHERE wake_at IS NOT NULL;
    CREATE INDEX tsmanus_runs_blocked ON tsmanus_runs (blocked_on) WHERE blocked_on IS NOT NULL;
    CREATE TABLE tsmanus_claims (key TEXT PRIMARY KEY, claim TEXT NOT NULL);`,
+
+  `${SLOT_TABLES}
+   CREATE TABLE tsmanus_entry_slots (place INTEGER PRIMARY KEY, slot INTEGER NOT NULL);
+   CREATE TABLE tsmanus_run_slots (
+     number INTEGER PRIMARY KEY,
+     id TEXT NOT NULL UNIQUE,
+     tenant TEXT NOT NULL,
+     user TEXT NOT NULL,
+     session TEXT NOT NULL,
+     is_child INTEGER NOT NULL,
+     status TEXT NOT NULL,
+     has_requests INTEGER NOT NULL,
+     wake_at INTEGER,
+     blocked_on TEXT,
+     owner TEXT,
+     lease_until INTEGER,
+     slot INTEGER NOT NULL
+   );
+   CREATE TABLE tsmanus_claim_slots (key TEXT PRIMARY KEY, slot INTEGER NOT NULL);
+   ${SLOTTED.map((each) => moveIntoSlots(each) + slottedView(each)).join("")}
+   ${RUN_INDEXES}`,
 ];
 
 /** A group of tables with a format version of its own. Several can share a file. */

@@ -1,3 +1,4 @@
+import { resolve as absolute } from "node:path";
 import type { Database, Statement } from "better-sqlite3";
 import type { Entry } from "../../core/entries.js";
 import { TSManusError } from "../../core/errors.js";
@@ -13,13 +14,14 @@ import type {
   Store,
   StoreContents,
   StoredRun,
+  StoreMemories,
 } from "../../core/store.js";
 import { checkAppend } from "../conditions.js";
 import { PAGE_CHARS } from "../pages.js";
 import { HEAD, listsOf } from "./contents.js";
+import { ErasedSessions } from "./erased-sessions.js";
 import { openDatabase } from "./open.js";
 import { RunTable } from "./runs.js";
-import { scrub } from "./scrub.js";
 
 interface Queued {
   readonly append: Append;
@@ -39,8 +41,10 @@ export const DEFAULT_STORE_PATH = ".tsmanus/tsmanus.db";
 
 class SqliteStore implements Store {
   readonly contents: StoreContents;
+  readonly memories: StoreMemories;
   readonly #db: Database;
   readonly #runs: RunTable;
+  readonly #erased: ErasedSessions;
   readonly #session: Statement<[string, string], SessionRow>;
   readonly #addSession: Statement;
   readonly #setCheckpoint: Statement;
@@ -56,7 +60,10 @@ class SqliteStore implements Store {
 
   constructor(db: Database) {
     this.#db = db;
+    const file = db.memory ? db.name : absolute(db.name);
+    this.memories = { file, open: async () => (await import("./memories/storage.js")).sqliteMemoryStorage(file) };
     this.#runs = new RunTable(db);
+    this.#erased = new ErasedSessions(db);
     this.contents = { ...listsOf(db), restore: async (runs, claims) => this.#restore(runs, claims) };
     this.#session = db.prepare(
       `SELECT number, checkpoint, ${HEAD} AS head FROM tsmanus_sessions WHERE tenant = ? AND id = ?`,
@@ -72,10 +79,12 @@ class SqliteStore implements Store {
         ORDER BY place`)
       .pluck();
     this.#claim = db.prepare<[string], string>("SELECT claim FROM tsmanus_claims WHERE key = ?").pluck();
-    this.#putClaim = db.prepare("INSERT OR REPLACE INTO tsmanus_claims VALUES (?, ?)");
-    this.#freeClaim = db.prepare("DELETE FROM tsmanus_claims WHERE key = ?");
+    this.#putClaim = db.prepare("INSERT INTO tsmanus_claims VALUES (?, ?)");
+    this.#freeClaim = db.prepare("DELETE FROM tsmanus_claim_slots WHERE key = ?");
     this.#begin = db.prepare("BEGIN IMMEDIATE");
     this.#end = db.prepare("COMMIT");
+    // A crash came before the scrub. If this one fails too, the next does its work.
+    if (this.#erased.needsScrub) this.scrub().catch(() => {});
   }
 
   /** The appends of one turn of the event loop share a transaction, and so a flush. */
@@ -134,14 +143,8 @@ class SqliteStore implements Store {
       const session = this.#find(erasure);
       if (!session) return true;
       if (session.head !== erasure.head) return false;
-      const { number } = session;
-      this.#db
-        .prepare("DELETE FROM tsmanus_entries WHERE place > @number << 32 AND place < (@number + 1) << 32")
-        .run({ number });
-      this.#db
-        .prepare("DELETE FROM tsmanus_runs WHERE tenant = ? AND session = ?")
-        .run(erasure.tenant, erasure.sessionId);
-      this.#db.prepare("DELETE FROM tsmanus_sessions WHERE number = ?").run(number);
+      this.#runs.removeSession(erasure);
+      this.#erased.add(session.number);
       this.#changeClaims(erasure.claims);
       return true;
     });
@@ -150,7 +153,7 @@ class SqliteStore implements Store {
 
   async scrub(): Promise<void> {
     this.#checkOpen();
-    scrub(this.#db);
+    await this.#erased.scrub();
   }
 
   async close(): Promise<void> {

@@ -16,10 +16,21 @@ const PAUSE_MS = 25;
 
 /** Whether the file has the memories' tables. It creates nothing. */
 export function hasMemories(path: string): boolean {
+  return lookInto(path, () => true);
+}
+
+/** Whether the file has at least one memory. It creates nothing. */
+export function holdsMemories(path: string): boolean {
+  return lookInto(path, (db) => db.prepare("SELECT 1 FROM tsmanus_memories").get() !== undefined);
+}
+
+function lookInto(path: string, holds: (db: Database) => boolean): boolean {
   if (!existsSync(path)) return false;
   const db = new Sqlite(path, { fileMustExist: true });
   try {
-    return db.prepare("SELECT 1 FROM sqlite_schema WHERE name = ?").get(MEMORIES.formatTable) !== undefined;
+    return (
+      db.prepare("SELECT 1 FROM sqlite_schema WHERE name = ?").get(MEMORIES.formatTable) !== undefined && holds(db)
+    );
   } finally {
     db.close();
   }

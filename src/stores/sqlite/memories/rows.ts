@@ -7,6 +7,9 @@ import { PAGE_ROWS } from "../../pages.js";
 import { type Shelf, type Shelves, tokenOf } from "./shelves.js";
 import type { Slots } from "./slots.js";
 
+/** About 1,000 terms. Wiping one from the index costs far more than wiping its memory. */
+const MAX_UNINDEXED_CHARS = 17_000;
+
 export interface PlacedRow {
   readonly number: number;
   /** Empty before the first vector. */
@@ -92,13 +95,19 @@ export class MemoryRows {
       .slice(0, limit);
   }
 
+  /** It may remove fewer than `limit`, but none only if none match. */
   remove(filter: MemoryFilter | MemoryAge, limit: number): number {
     const rows = "tenant" in filter ? this.#select({ ...filter, limit }) : this.#oldest.all(filter.until, limit);
     // The index flushes whenever a row number goes down.
     rows.sort((a, b) => a.number - b.number);
-    const tokens = rows.map((row) => this.#discard(row));
-    for (const [at, row] of rows.entries()) this.#unindex.run(BigInt(row.number), tokens[at] as string);
-    return rows.length;
+    const tokens: string[] = [];
+    for (let chars = 0; tokens.length < rows.length && chars < MAX_UNINDEXED_CHARS; ) {
+      const each = this.#discard(rows[tokens.length] as Row);
+      tokens.push(each);
+      chars += each.length;
+    }
+    for (const [at, each] of tokens.entries()) this.#unindex.run(BigInt((rows[at] as Row).number), each);
+    return tokens.length;
   }
 
   #add(shelf: Shelf, memory: Memory, { terms, fingerprint }: MemoryIndex): void {

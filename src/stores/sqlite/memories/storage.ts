@@ -21,7 +21,7 @@ import { paged } from "../../pages.js";
 import { Connection, hasMemories } from "./connection.js";
 import type { Neighbour } from "./vectors.js";
 
-/** Deleted in one transaction. Between two, the event loop and other writers have their turn. */
+/** The most that are deleted in one transaction. Between two, the event loop and other writers have their turn. */
 const DELETE_BATCH = 200;
 
 class SqliteMemories implements MemoryStorage {
@@ -73,7 +73,7 @@ class SqliteMemories implements MemoryStorage {
         if (earlier) return [earlier, false];
         const count = rows.remove(filter, DELETE_BATCH);
         if (key && count > 0) noteDeletion.run(key, total + count);
-        return [total + count, count === DELETE_BATCH];
+        return [total + count, count > 0];
       });
     }
     // A long reader must not make `forget` fail. The next delete empties the log instead.
