@@ -1,6 +1,7 @@
 import { TSManusError } from "./errors.js";
 import type { RunInfo } from "./identity.js";
 import { isRecord } from "./json.js";
+import type { Store } from "./store.js";
 import type { Tool } from "./tool.js";
 
 /** `user`: only its owner's runs recall it. `tenant`: every run in the tenant does. */
@@ -54,6 +55,8 @@ export interface AgentMemory {
   erase(scope: MemoryScope): Promise<number>;
   /** In all tenants, erases the memories made at this time or earlier. Resolves to their number. */
   prune(until: number): Promise<number>;
+  /** Called as a runtime is made. Gives the memory that the runtime uses, or throws if it cannot work with this store. */
+  forStore?(store: Store): AgentMemory;
   close(): Promise<void>;
 }
 

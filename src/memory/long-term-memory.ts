@@ -10,14 +10,16 @@ import {
 } from "../core/memory.js";
 import type { MemoryStorage } from "../core/memory-storage.js";
 import { checkCounts, checkNames } from "../core/settings.js";
+import type { Store } from "../core/store.js";
 import { sqliteMemoryStorage } from "../stores/sqlite/memories/storage.js";
 import { DEFAULT_STORE_PATH } from "../stores/sqlite/store.js";
 import { MemoryBank, memoryId } from "./bank.js";
 import { briefEntry, renderMemories } from "./render.js";
+import { forwarding, memoriesBeside } from "./store-memories.js";
 import { memoryTools, type TenantWrites } from "./tools.js";
 
 export interface LongTermMemoryOptions {
-  /** Defaults to SQLite in `.tsmanus/tsmanus.db`. */
+  /** Defaults to the runtime's store. */
   readonly store?: MemoryStorage;
   /** Makes search hybrid: by meaning as well as by words. */
   readonly embedder?: Embedder;
@@ -39,7 +41,28 @@ const PAGE = 500;
 /** Memory that lasts across sessions. Give it to `defineAgent` as `memory`. */
 export function longTermMemory(options: LongTermMemoryOptions = {}): AgentMemory {
   checkOptions(options);
-  const { store = sqliteMemoryStorage(DEFAULT_STORE_PATH), embedder, minSimilarity } = options;
+  if (options.store) return memoryOn(options.store, options);
+  // Each runtime gets a memory on its own store. This one, for the host's own calls, follows the latest of them.
+  let latest = sqliteMemoryStorage(DEFAULT_STORE_PATH);
+  const follower: AgentMemory = {
+    ...memoryOn(
+      forwarding(
+        () => latest,
+        () => latest.close(),
+      ),
+      options,
+    ),
+    forStore(store: Store): AgentMemory {
+      latest = memoriesBeside(store);
+      // A host's copy of it may have members of its own.
+      return this === follower ? memoryOn(latest, options) : this;
+    },
+  };
+  return follower;
+}
+
+function memoryOn(store: MemoryStorage, options: LongTermMemoryOptions): AgentMemory {
+  const { embedder, minSimilarity } = options;
   const { tenantWrites = false, embedTimeoutMs: timeoutMs = 5_000, onError = (): void => {} } = options;
   const { matches = 8, chars = 4_000 } = options.brief ?? {};
   const { vectors } = store;

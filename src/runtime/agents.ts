@@ -6,6 +6,7 @@ import { type Agent, defineAgent } from "../core/agent.js";
 import { defineTool } from "../core/define-tool.js";
 import { TSManusError } from "../core/errors.js";
 import type { Middleware, ModelCall } from "../core/extension.js";
+import type { AgentMemory } from "../core/memory.js";
 import type { Model, ModelReply } from "../core/model.js";
 import type { Store } from "../core/store.js";
 import type { ToolDefinition } from "../core/tool.js";
@@ -22,6 +23,8 @@ const TOOLS_OFFERED = 12;
 /** An agent with everything worked out that does not depend on the run. */
 export interface ReadyAgent {
   readonly definition: Agent;
+  /** The definition's, on this runtime's store. */
+  readonly memory?: AgentMemory;
   /** The host listed it. Others are reached only through a team or a tool, and cannot be started. */
   readonly isListed: boolean;
   /** For its own model. */
@@ -53,6 +56,7 @@ export function prepareAgents(
   for (const tool of extraTools) defineTool(tool as ToolDefinition);
   const readOutput = readOutputTool(store);
   const ready = new Map<string, ReadyAgent>();
+  const memories = new Map<AgentMemory, AgentMemory>();
   const all = new Set([...agents, ...unlisted]);
   for (const definition of all) {
     const {
@@ -60,7 +64,7 @@ export function prepareAgents(
       model,
       instructions,
       tools: ownTools = [],
-      memory,
+      memory: ownMemory,
       citations,
       output,
       fallback,
@@ -69,6 +73,8 @@ export function prepareAgents(
     } = defineAgent(definition);
     if (ready.has(name)) throw new TSManusError("invalid_config", `Two agents are named "${name}". Rename one.`);
     for (const member of definition.conductor?.members ?? []) all.add(member);
+    if (ownMemory && !memories.has(ownMemory)) memories.set(ownMemory, ownMemory.forStore?.(store()) ?? ownMemory);
+    const memory = ownMemory && memories.get(ownMemory);
     const form = output && answerForm(name, output);
     const tools = [...ownTools, ...(memory?.tools ?? []), ...extraTools, ...(form ? [form.tool] : [])];
     for (const { agent } of tools) if (agent) all.add(agent);
@@ -96,6 +102,7 @@ export function prepareAgents(
     const calls = { ...shared, toolbox, parallel: parallelTools };
     ready.set(name, {
       definition,
+      memory,
       isListed: agents.includes(definition),
       system,
       brief,

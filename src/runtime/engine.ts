@@ -45,14 +45,20 @@ export class Engine implements DriveHost, JournalSettings {
   #closed: Promise<void> | undefined;
 
   constructor(options: RuntimeOptions, openStore: () => Store) {
-    this.agents = prepareAgents(options, () => this.store);
-    this.policy = options.policy ?? {};
     this.leaseMs = options.leaseMs ?? DEFAULT_LEASE_MS;
+    let store: Store | undefined;
+    // As late as can be, so that wrong settings leave no file behind.
+    const open = (): Store => {
+      store ??= patientStore(options.store ?? openStore(), this.leaseMs, () => {
+        for (const drive of this.keeper.all()) drive.sawOutage = true;
+      });
+      return store;
+    };
+    this.agents = prepareAgents(options, open);
+    this.policy = options.policy ?? {};
     this.#extensions = options.extensions ?? [];
     this.outlet = new Outlet(new Redactor(options.redact), this.#extensions);
-    this.store = patientStore(options.store ?? openStore(), this.leaseMs, () => {
-      for (const drive of this.keeper.all()) drive.sawOutage = true;
-    });
+    this.store = open();
     this.keeper = new Keeper(this.store, this.owner, this.leaseMs);
     this.fleet = (options.queue as FleetQueue | undefined)?.join(this);
   }
@@ -158,7 +164,7 @@ export class Engine implements DriveHost, JournalSettings {
     clearTimeout(deadline);
     while (this.#chores.size > 0) await Promise.all(this.#chores);
     const parts = new Set(
-      [...this.agents.values()].flatMap(({ definition }) => [...modelsOf(definition), definition.memory]),
+      [...this.agents.values()].flatMap(({ definition, memory }) => [...modelsOf(definition), memory]),
     );
     const closed = await Promise.allSettled(
       [...this.#extensions, ...parts, this.fleet].map(async (part) => part?.close?.()),

@@ -55,6 +55,7 @@ export function patientStore(store: Store, patienceMs: number, onOutage?: () => 
     getClaim: (key) => persist(() => store.getClaim(key)),
     erase: (erasure) => persist(() => store.erase(erasure)),
     scrub: () => persist(async () => store.scrub?.()),
+    memories: store.memories,
     close: () => store.close(),
   };
 }

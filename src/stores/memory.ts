@@ -1,5 +1,6 @@
 import { clock } from "../core/clock.js";
 import type { Entry } from "../core/entries.js";
+import type { MemoryStorage } from "../core/memory-storage.js";
 import type {
   Append,
   AppendOutcome,
@@ -12,6 +13,7 @@ import type {
   Store,
   StoreContents,
   StoredRun,
+  StoreMemories,
 } from "../core/store.js";
 import { checkAppend } from "./conditions.js";
 
@@ -55,10 +57,19 @@ async function* listed<Value, Item>(
   for (const [key, value] of map) yield itemOf(key, value);
 }
 
+async function lastingMemories(): Promise<MemoryStorage> {
+  const { sqliteMemoryStorage } = await import("./sqlite/memories/storage.js");
+  return Object.assign(sqliteMemoryStorage(":memory:"), { close: async () => {} });
+}
+
 class MemoryStore implements Store {
   readonly #sessions = new Map<string, Session>();
   readonly #runs = new Map<string, Row>();
   readonly #claims = new Map<string, Claim>();
+
+  #memories: Promise<MemoryStorage> | undefined;
+
+  readonly memories: StoreMemories = { file: ":memory:", open: () => (this.#memories ??= lastingMemories()) };
 
   readonly contents: StoreContents = {
     sessions: () =>

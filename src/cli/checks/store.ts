@@ -13,10 +13,10 @@ const NOT_YET = "will be made by the first run";
 
 /** Creates nothing. */
 export async function diagnoseStore(flags: Flags, config: Config): Promise<Diagnosis> {
-  const { path, url, name, exists, open } = await chooseStore(flags.store, config, true);
+  const { path, url, name, exists, memories, open } = await chooseStore(flags.store, config, true);
   if (path === undefined) {
     const found = await diagnoseOpened(name, open({ create: true }), config);
-    if (config.options.agents || (await memoriesAt({ url }))) return found;
+    if (config.options.agents || memories || (await memoriesAt({ url }))) return found;
     return {
       ...found,
       detail: `${found.detail.replace(/\.$/, "")}. With it, the general agent has no long-term memory.`,

@@ -9,7 +9,7 @@ import type { StoreChoice } from "./store.js";
 export async function withMemory(agent: Agent, choice: StoreChoice): Promise<Agent> {
   const setting = process.env.TSMANUS_MEMORY?.trim().toLowerCase() || "on";
   if (setting !== "on" && setting !== "off") throw wrongCall("TSMANUS_MEMORY must be on or off.");
-  const store = setting === "on" ? await memoriesAt(choice) : undefined;
+  const store = setting === "on" ? await (choice.memories?.open() ?? memoriesAt(choice)) : undefined;
   return store ? remembering(agent, store) : agent;
 }
 

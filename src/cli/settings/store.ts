@@ -9,6 +9,8 @@ export interface StoreChoice extends Omit<StorePlace, "open"> {
   /** A flag or the environment named it. */
   readonly isNamed: boolean;
   readonly exists: boolean;
+  /** Those of the config file's own store. */
+  readonly memories?: Store["memories"];
   /** Without `create`, a store that does not exist reads as an empty one. */
   open(options: { readonly create: boolean }): Store;
 }
@@ -18,7 +20,13 @@ export async function chooseStore(flag: string | undefined, config: Config, crea
   const setting = flag ?? (process.env.TSMANUS_STORE?.trim() || undefined);
   const { store } = config.options;
   if (setting === undefined && store !== undefined) {
-    return { name: `the store of ${config.path}`, isNamed: false, exists: true, open: () => store };
+    return {
+      name: `the store of ${config.path}`,
+      isNamed: false,
+      exists: true,
+      memories: store.memories,
+      open: () => store,
+    };
   }
   await store?.close?.();
   const place = await locateStore(setting ?? DEFAULT_STORE_PATH, flag ? "--store" : "TSMANUS_STORE");

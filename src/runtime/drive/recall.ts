@@ -16,7 +16,7 @@ export async function recall(drive: Drive): Promise<void> {
   aborted.catch(() => {});
   let recalled: MemoryRecalled;
   try {
-    const text = await Promise.race([agent.definition.memory?.brief(info, input, initial, signal), aborted]);
+    const text = await Promise.race([agent.memory?.brief(info, input, initial, signal), aborted]);
     // A session's later runs often recall the same facts, which the model still has.
     const isKnown = state.messages.some((message) => message.role === "user" && message.content === text);
     recalled = { type: "memory.recalled", text: isKnown ? undefined : text };

@@ -13,7 +13,7 @@ const RISKS: Readonly<Record<string, string>> = {
 /** Connects at its first use, and creates or migrates its tables then. `close` leaves a pool of yours open. */
 export function postgresStore(server: string | PostgresPool, options: PostgresOptions = {}): Store {
   const db = new PostgresDatabase("postgresStore", server, options);
-  return remoteStore({
+  const store = remoteStore({
     ...sqlReads({
       table: (name) => db.table(name),
       select: (sql, values) => db.query(numbered(sql), values),
@@ -54,6 +54,10 @@ export function postgresStore(server: string | PostgresPool, options: PostgresOp
     },
     close: () => db.close(),
   });
+  return {
+    ...store,
+    memories: { open: async () => (await import("./memories/storage.js")).postgresMemoryStorage(server, options) },
+  };
 }
 
 function numbered(sql: string, mark = (place: number): string => `$${place}`): string {

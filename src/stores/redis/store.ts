@@ -19,7 +19,7 @@ export function redisStore(server: string | RedisClient, options: RedisOptions =
     return found;
   }
 
-  return remoteStore({
+  const store = remoteStore({
     async open() {
       if ((await format()) === 0) await redis.run(scripts.MARK_FORMAT, []);
     },
@@ -58,6 +58,10 @@ export function redisStore(server: string | RedisClient, options: RedisOptions =
     health: async () => ({ exists: (await format()) > 0, risks: (await redis.persistence()).risks }),
     close: async () => redis.close(),
   });
+  return {
+    ...store,
+    memories: { open: async () => (await import("./memories/storage.js")).redisMemoryStorage(server, options) },
+  };
 }
 
 function runOf([record, isLeased]: Row): FoundRun {

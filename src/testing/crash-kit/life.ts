@@ -46,6 +46,7 @@ export class Life {
       renew: (owner, runIds, leaseMs) => this.#reach().renew(owner, runIds, leaseMs),
       getClaim: (key) => this.#reach().getClaim(key),
       erase: (erasure) => this.#reach().erase(erasure),
+      memories: real.memories,
       close: async () => {},
     };
   }
