@@ -1,5 +1,6 @@
 import type { Limits } from "./agent.js";
 import type { Checkpoint } from "./checkpoint.js";
+import type { ErasureEntry } from "./erasure.js";
 import type { ChildEntry, Parent, TeamEntry } from "./family/entries.js";
 import type { Fingerprint } from "./fingerprint.js";
 import type { Identity } from "./identity.js";
@@ -271,7 +272,8 @@ export type EntryBody =
   | MessageSent
   | MessageDelivered
   | ChildEntry
-  | TeamEntry;
+  | TeamEntry
+  | ErasureEntry;
 
 /** An entry before it has its place in the journal. */
 export type Draft = EntryBody & { readonly runId: string; readonly at: number };

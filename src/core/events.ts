@@ -1,11 +1,13 @@
 import type { Entry } from "./entries.js";
 import type { Source } from "./sources.js";
 
-/** The other entries only keep a parent in step with its children. */
+/** These only keep a parent in step with its children, or belong to an erasure. */
+const HIDDEN = ["child.advanced", "child.woken", "session.erasing", "decision.kept"] as const;
+
 export type ShownEntry = Exclude<Entry, { readonly type: "child.advanced" | "child.woken" }>;
 
 export function isShown(entry: Entry): entry is ShownEntry {
-  return entry.type !== "child.advanced" && entry.type !== "child.woken";
+  return !(HIDDEN as readonly string[]).includes(entry.type);
 }
 
 /** A journal entry on its way out. Pass `cursor` as `after` to get the events that follow it. */

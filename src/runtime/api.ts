@@ -65,7 +65,7 @@ export interface RunFilter {
   readonly status?: RunStatus;
   /** Text, in any letter case, in the run's title, its id or its session's id. */
   readonly search?: string;
-  /** The id of the last run of the previous page. */
+  /** The id of the last run of the previous page. That run may have been erased since. */
   readonly before?: string;
   /** Defaults to 50; at most 1,000. */
   readonly limit?: number;
@@ -80,7 +80,7 @@ export type DataScope =
 export interface Erased {
   readonly sessions: number;
   readonly memories: number;
-  /** Agents that these sessions used and this runtime lacks. Their files and memories could not be reached. */
+  /** Agents that this runtime lacks. `prune` keeps the sessions that used them, since their files cannot be reached. */
   readonly missingAgents: readonly string[];
 }
 
@@ -128,7 +128,7 @@ export interface RuntimeView {
   agents(): AgentDescription[];
   /** The open requests that this identity may answer, oldest first. */
   requests(): Promise<Request[]>;
-  /** Removes journals, files and memories for good. Refuses with `session_busy`, erasing nothing, if a run is not finished. */
+  /** Removes journals, files and memories for good. Refuses, erasing nothing, if a run is not finished or an agent is missing. */
   erase(scope: DataScope): Promise<Erased>;
   /** The exact journals and memories as JSON Lines: each string is one line, with its line end. */
   export(scope: DataScope): AsyncIterable<string>;
@@ -144,7 +144,8 @@ export interface Recovery {
 export interface Runtime extends RuntimeView {
   as(identity: Identity): RuntimeView;
   /**
-   * Takes over every run, in any tenant, that could advance but has no live owner. Denies expired approvals.
+   * Takes over every run, in any tenant, that could advance but has no live owner. Denies expired approvals,
+   * and finishes erasures that were cut short.
    * With a queue there is no need, since workers do this by themselves.
    */
   recover(): Promise<Recovery>;

@@ -1,5 +1,6 @@
 import { clock } from "../core/clock.js";
 import type { Draft, Entry, EntryBody } from "../core/entries.js";
+import { beingErased } from "../core/erasure.js";
 import { TSManusError } from "../core/errors.js";
 import { apply, previewRun } from "../core/fold.js";
 import { readEntries } from "../core/paging.js";
@@ -29,6 +30,8 @@ export class Journal {
   seq = 0;
   /** Told of each entry once it is stored and folded, whoever wrote it. */
   observer: ((entry: Entry) => void) | undefined;
+  /** The session is being erased, or is gone since it was read. Nothing more can be written to it. */
+  isErased = false;
   readonly #settings: JournalSettings;
   #staged: Draft[] = [];
   #queue: Promise<unknown> = Promise.resolve();
@@ -97,6 +100,7 @@ export class Journal {
     if (this.#failure) throw this.#failure.error;
     const staged = this.#staged.length;
     if (staged + write.entries.length === 0) return "stored";
+    if (this.isErased) throw beingErased(this.session.sessionId);
     const at = clock.now();
     const drafts = [...this.#staged, ...write.entries.map((body) => ({ ...body, runId, at }))];
     const entries = drafts.map((draft, index) => Object.assign(draft, { seq: this.seq + index + 1 }));
@@ -119,6 +123,7 @@ export class Journal {
 
   /** A conflict with nothing new to read means that the store has less than it confirmed. No retry can pass. */
   #failAsAhead(): never {
+    this.isErased = this.seq > 0;
     const message = `The store no longer has all ${this.seq} entries of session "${this.session.sessionId}".`;
     this.#failure = { error: new TSManusError("store_error", message) };
     throw this.#failure.error;
@@ -165,6 +170,7 @@ export class Journal {
     for await (const entry of readEntries(store, this.session, seq, until)) {
       apply(state, entry);
       seq = entry.seq;
+      this.isErased ||= entry.type === "session.erasing";
     }
     this.state = state;
     this.seq = seq;
@@ -172,6 +178,7 @@ export class Journal {
 
   #advance(entries: readonly Entry[]): void {
     this.seq += entries.length;
+    this.isErased ||= entries.at(-1)?.type === "session.erasing";
     for (const entry of entries) this.observer?.(entry);
   }
 }

@@ -1,31 +1,91 @@
 import { clock } from "../core/clock.js";
-import { TSManusError } from "../core/errors.js";
+import type { ErasureTerms } from "../core/erasure.js";
+import { hasCode, TSManusError } from "../core/errors.js";
 import type { MemoryScope } from "../core/memory.js";
+import { pace } from "../core/pace.js";
 import { readEntries, readRuns } from "../core/paging.js";
 import type { RunSummary } from "../core/result.js";
 import { checkCounts, checkNames } from "../core/settings.js";
 import { isUnfinished } from "../core/state.js";
 import type { RunQuery, SessionKey, Store } from "../core/store.js";
+import { eraseUploads } from "../stores/session-folders.js";
 import { type Caller, seesWholeTenant, speaksFor } from "./access.js";
 import type { DataScope, Erased } from "./api.js";
 import type { Engine } from "./engine.js";
-import { Eraser, memoriesOf } from "./eraser.js";
+import { eraseDecisions, keptDecisions } from "./erasure/decisions.js";
+import { type Candidate, Eraser, memoriesOf } from "./erasure/eraser.js";
+import { giveUp } from "./erasure/mark.js";
 import { checkId } from "./inputs.js";
 
+/** Their marks share a flush. */
+const MARKS_AT_ONCE = 32;
+
 interface Selection {
+  readonly tenant: string;
+  /** Absent for all of the tenant's users. */
+  readonly owner: string | undefined;
+  readonly isOneSession: boolean;
   readonly memories: readonly MemoryScope[];
-  /** The latest run of each session. */
+  /** The latest run of each session, oldest first. */
   readonly sessions: readonly RunSummary[];
 }
 
 export async function erase(engine: Engine, caller: Caller, scope: DataScope): Promise<Erased> {
-  const { sessions, memories } = await select(engine, caller, scope);
-  const live = sessions.find(({ status }) => isUnfinished(status));
-  if (live) throw stillLive(live);
-  const eraser = new Eraser(engine);
-  for (const each of memories) await eraser.memories(each);
-  for (const session of sessions) if (!(await eraser.session(session))) throw stillLive(session);
-  return eraser.finish();
+  const { tenant, owner, isOneSession, sessions, memories } = await select(engine, caller, scope);
+  const terms = { memories: { owner }, keepsDecisions: isOneSession || !seesWholeTenant(caller) };
+  const eraser = new Eraser(engine, seesWholeTenant(caller));
+  if (!isOneSession) for (const session of sessions) await eraser.inspect(session, terms);
+  await checkMemories(engine, { tenant, owner });
+
+  const begun: RunSummary[] = [];
+  try {
+    // All are marked before any is removed, so that after a crash all are finished.
+    const refusal = await markAll(eraser, sessions, terms, begun);
+    if (!refusal) for (const each of memories) await eraser.memories(each);
+    const skips = { memories: !refusal, cursors: !refusal && !isOneSession && owner === undefined };
+    for (const session of begun) await eraser.complete(session, skips);
+    if (refusal) throw refusal;
+  } catch (error) {
+    await giveUp(engine, begun);
+    if (begun.length > 0) engine.inBackground(async () => engine.store.scrub?.());
+    throw error;
+  }
+  if (!terms.keepsDecisions) await eraseDecisions(engine.store, { tenant, user: owner });
+  if (!isOneSession)
+    await eraseUploads({ tenant, user: owner }, () => latestRuns(engine.store, { tenant, user: owner }));
+  return eraser.finish(begun.length);
+}
+
+/** Throws if a storage cannot be reached, while the sessions are still intact. */
+async function checkMemories(engine: Engine, scope: MemoryScope): Promise<void> {
+  for (const memory of memoriesOf(engine)) for await (const _ of memory.list(scope)) break;
+}
+
+/** Adds to `begun`. It stops at a session that has come back to life meanwhile, and resolves to the reason. */
+async function markAll(
+  eraser: Eraser,
+  sessions: readonly RunSummary[],
+  terms: ErasureTerms,
+  begun: RunSummary[],
+): Promise<TSManusError | undefined> {
+  const todo = sessions.toReversed();
+  while (todo.length > 0) {
+    const group: [RunSummary, Candidate][] = [];
+    for (const session of todo.splice(-MARKS_AT_ONCE).reverse()) {
+      const found = await eraser.inspect(session, terms).catch(asRefusal);
+      if (found instanceof TSManusError) return found;
+      if (found) group.push([session, found]);
+    }
+    const marked = await Promise.all(group.map(([, candidate]) => eraser.begin(candidate, terms)));
+    for (const [index, [session]] of group.entries()) (marked[index] ? begun : todo).push(session);
+  }
+  return undefined;
+}
+
+function asRefusal(error: unknown): TSManusError {
+  if (hasCode(error, "session_busy")) return error;
+  if (hasCode(error, "unknown_agent")) return error;
+  throw error;
 }
 
 export async function prune(
@@ -37,19 +97,32 @@ export async function prune(
   checkCounts("prune", { ...ages, olderThanMs: ages?.olderThanMs ?? null }, 0);
   const now = clock.now();
   const eraser = new Eraser(engine);
-  for (const latest of await latestRuns(engine.store, {})) {
-    if (!isUnfinished(latest.status) && latest.updatedAt <= now - ages.olderThanMs) await eraser.session(latest);
+  const isIdle = ({ status, updatedAt }: RunSummary): boolean =>
+    !isUnfinished(status) && updatedAt <= now - ages.olderThanMs;
+  let erased = 0;
+  for (const session of (await latestRuns(engine.store, {})).filter(isIdle)) {
+    const found = await eraser.inspect(session, {}).catch(asRefusal);
+    if (!found || found instanceof TSManusError || !isIdle(found.latest.summary)) continue;
+    try {
+      if (!(await eraser.begin(found, {}))) continue;
+      await eraser.complete(session);
+      erased++;
+    } catch (error) {
+      await giveUp(engine, [session]);
+      asRefusal(error);
+    }
   }
   if (ages.memoriesOlderThanMs !== undefined) await eraser.oldMemories(now - ages.memoriesOlderThanMs);
-  return eraser.finish();
+  return eraser.finish(erased);
 }
 
 export async function* exportLines(engine: Engine, caller: Caller, scope: DataScope): AsyncGenerator<string> {
-  const { sessions, memories } = await select(engine, caller, scope);
-  for (const session of sessions.toReversed()) {
+  const { tenant, owner, isOneSession, sessions, memories } = await select(engine, caller, scope);
+  for (const session of sessions) {
     for (const { tenant, sessionId } of await withDescendants(engine.store, session)) {
       for await (const entry of readEntries(engine.store, { tenant, sessionId }, 0)) {
         yield `${JSON.stringify({ kind: "entry", tenant, sessionId, ...entry })}\n`;
+        await pace();
       }
     }
   }
@@ -61,7 +134,12 @@ export async function* exportLines(engine: Engine, caller: Caller, scope: DataSc
       // Two agents' memories may be views of one table.
       if (!seen.has(each.id)) yield `${JSON.stringify({ kind: "memory", ...each })}\n`;
       seen.add(each.id);
+      await pace();
     }
+  }
+  if (isOneSession || !seesWholeTenant(caller)) return;
+  for await (const decision of keptDecisions(engine.store, { tenant, user: owner })) {
+    yield `${JSON.stringify({ kind: "decision", tenant, ...decision })}\n`;
   }
 }
 
@@ -104,22 +182,17 @@ async function select(engine: Engine, caller: Caller, scope: DataScope): Promise
   }
   const [named] = sessionId === undefined ? [] : sessions;
   const family = named ? await withDescendants(engine.store, named) : [{ sessionId }];
-  return { sessions, memories: family.map((each) => ({ tenant, owner, sessionId: each.sessionId })) };
+  const memories = family.map((each) => ({ tenant, owner, sessionId: each.sessionId }));
+  return { tenant, owner, isOneSession: sessionId !== undefined, sessions, memories };
 }
 
-async function latestRuns(store: Store, query: Omit<RunQuery, "limit">): Promise<RunSummary[]> {
+/** Oldest first. */
+async function latestRuns(store: Store, query: Omit<RunQuery, "limit" | "before">): Promise<RunSummary[]> {
   const latest = new Map<string, RunSummary>();
   for await (const { summary } of readRuns(store, { ...query, rootsOnly: true })) {
     const name = JSON.stringify([summary.tenant, summary.sessionId]);
     // Without the text, which can be long, and of which there would be one for each session of the store.
-    if (!latest.has(name)) latest.set(name, { ...summary, text: "" });
+    if (!latest.has(name)) latest.set(name, { ...summary, text: "", output: undefined });
   }
-  return [...latest.values()];
-}
-
-function stillLive({ sessionId }: SessionKey): TSManusError {
-  return new TSManusError(
-    "session_busy",
-    `Session "${sessionId}" has a run that is not finished. Cancel it or wait for it, then erase again.`,
-  );
+  return [...latest.values()].reverse();
 }

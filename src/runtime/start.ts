@@ -1,6 +1,6 @@
 import type { Agent } from "../core/agent.js";
 import type { RunStarted } from "../core/entries.js";
-import { TSManusError } from "../core/errors.js";
+import { hasCode, TSManusError } from "../core/errors.js";
 import { newId } from "../core/ids.js";
 import { canonicalJson, toJson } from "../core/json.js";
 import { checkInitialMemories } from "../core/memory.js";
@@ -19,6 +19,7 @@ import type { StartOptions } from "./api.js";
 import { cancelChildren } from "./cancel.js";
 import { refuseChild } from "./children/ancestors.js";
 import type { Engine } from "./engine.js";
+import { completeErasure } from "./erasure/eraser.js";
 import { checkContext, checkFits, checkId, checkInput, checkRunLimits } from "./inputs.js";
 import { Journal } from "./journal.js";
 import { wake } from "./takeover.js";
@@ -42,7 +43,7 @@ export async function startRun(
   const journal = new Journal(engine, { tenant: caller.identity.tenant, sessionId });
   let earlier: Claim | undefined;
   let previous: RunState | undefined;
-  await engine.exclusively(runId, async () => {
+  const write = async (): Promise<void> => {
     if (options.sessionId !== undefined) await journal.sync();
     await denyExpired(engine, caller, journal);
     for (;;) {
@@ -62,7 +63,15 @@ export async function startRun(
       if (earlier || run?.id === runId) return void engine.driveIfOwned(journal, runId);
       await closeOpenCalls(journal, run as RunState);
     }
-  });
+  };
+  try {
+    await engine.exclusively(runId, write);
+  } catch (error) {
+    if (!journal.isErased || hasCode(error, "forbidden")) throw error;
+    // The run lost its race with an erasure, and so is the first of a new session with that id.
+    await completeErasure(engine, journal.session);
+    return startRun(engine, caller, agent, input, options);
+  }
   if (earlier) return earlierRun(engine, earlier, claim?.claim?.inputHash);
   // A failed run keeps its children so that it can be resumed, which it now never will be.
   const ended = previous;

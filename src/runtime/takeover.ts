@@ -8,6 +8,7 @@ import { isAbandoned } from "../tools/business-keys.js";
 import { unknownAgent } from "./agents.js";
 import { wakeAncestors } from "./children/ancestors.js";
 import type { Engine } from "./engine.js";
+import { recoverErasures } from "./erasure/eraser.js";
 import { isDead } from "./owner.js";
 
 export interface TakeOverOptions {
@@ -126,5 +127,5 @@ export async function recoverAll(
       }
     }
   }
-  return skipped;
+  return [...skipped, ...(await recoverErasures(engine))];
 }

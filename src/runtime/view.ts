@@ -7,7 +7,7 @@ import type { Answer, Request } from "../core/requests.js";
 import type { RunResult, RunSummary } from "../core/result.js";
 import { checkNames } from "../core/settings.js";
 import { isUnfinished } from "../core/state.js";
-import type { RunQuery, StoredRun } from "../core/store.js";
+import type { StoredRun } from "../core/store.js";
 import { isExpired } from "../tools/requests.js";
 import { type Caller, checkMayRaise, mayAnswer, mayKnowOfRequests, maySee, seesWholeTenant } from "./access.js";
 import type {
@@ -22,6 +22,7 @@ import type {
 } from "./api.js";
 import { refuseChild, whereToAnswer } from "./children/ancestors.js";
 import { Concealer, concealLines } from "./conceal.js";
+import { type PageQuery, runsAfterCursor } from "./cursors.js";
 import { type Engine, runNotFound } from "./engine.js";
 import { createHandle, presentResult } from "./handle.js";
 import { checkId, checkRunLimits } from "./inputs.js";
@@ -33,6 +34,7 @@ import { takeOver } from "./takeover.js";
 
 const DEFAULT_PAGE = 50;
 const MAX_PAGE = 1_000;
+const SEARCH_PAGE = 500;
 const STATUSES: readonly unknown[] = [undefined, "running", "waiting", "completed", "failed", "cancelled"];
 
 export interface ResumeOptions {
@@ -118,9 +120,13 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
     async runs(filter: RunFilter = {}): Promise<RunSummary[]> {
       engine.checkOpen();
       const { search, ...rest } = checkFilter(filter);
-      const query: RunQuery = { ...rest, rootsOnly: true, tenant, user: seesWholeTenant(caller) ? undefined : user };
-      if (search) return (await searchRuns(engine, query, search.toLowerCase())).map(present);
-      return (await engine.store.listRuns(query)).map(({ summary }) => present(summary));
+      const query: PageQuery = { ...rest, tenant, user: seesWholeTenant(caller) ? undefined : user };
+      const found: RunSummary[] = [];
+      for await (const summary of runsAfterCursor(engine.store, search ? { ...query, limit: SEARCH_PAGE } : query)) {
+        if (search && !mentions(engine, summary, search.toLowerCase())) continue;
+        if (found.push(present(summary)) === query.limit) break;
+      }
+      return found;
     },
 
     async prompt(runId: string, step: number): Promise<SeenPrompt> {
@@ -164,14 +170,8 @@ function inboxRequests({ requests, root, status, runId, agent }: RunSummary): re
 }
 
 /** It looks at redacted titles, so that a search cannot confirm a guess at hidden text. */
-async function searchRuns(engine: Engine, query: RunQuery, wanted: string): Promise<RunSummary[]> {
-  const found: RunSummary[] = [];
-  for await (const { summary } of readRuns(engine.store, query)) {
-    const texts = [engine.outlet.redactor.text(summary.title), summary.runId, summary.sessionId];
-    if (texts.some((text) => text.toLowerCase().includes(wanted))) found.push(summary);
-    if (found.length === query.limit) break;
-  }
-  return found;
+function mentions(engine: Engine, { title, runId, sessionId }: RunSummary, wanted: string): boolean {
+  return [engine.outlet.redactor.text(title), runId, sessionId].some((text) => text.toLowerCase().includes(wanted));
 }
 
 function checkFilter(filter: RunFilter): RunFilter & { limit: number } {

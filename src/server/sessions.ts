@@ -3,7 +3,7 @@ import { link, readFile, rm, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import type { RunSummary } from "../core/result.js";
 import { sha256 } from "../core/text.js";
-import { defaultWorkspace } from "../manus/workspaces.js";
+import { defaultWorkspace, eraseSessionFolder, OWNER_MARK } from "../stores/session-folders.js";
 import { makeFolder } from "../stores/state-folder.js";
 import { errnoOf, ifMissing } from "../toolkit/workspace/disk.js";
 import type { Caller } from "./callers.js";
@@ -71,8 +71,9 @@ export class Session {
     this.checkWritable();
   }
 
-  async removeFiles(): Promise<void> {
-    for (const path of [this.workspace, this.#mark]) await rm(path, { recursive: true, force: true });
+  /** For a session with no run, of which the runtime knows nothing. */
+  removeFiles(): Promise<void> {
+    return eraseSessionFolder({ tenant: this.#caller.tenant, sessionId: this.id });
   }
 
   get #isOwn(): boolean {
@@ -80,7 +81,7 @@ export class Session {
   }
 
   get #mark(): string {
-    return `${this.workspace}.owner`;
+    return this.workspace + OWNER_MARK;
   }
 
   async #readMark(): Promise<void> {

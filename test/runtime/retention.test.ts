@@ -117,7 +117,10 @@ describe("erasing", () => {
     const { another, model } = setUp([write("old secret"), write("new secret"), "done"]);
     const runtime = another({ agents: [generalAgent({ model, workspace })] });
     await runtime.run("manus", "go", { sessionId: "s" });
-    const files = () => readdirSync(dir, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
+    const files = () =>
+      readdirSync(dir, { recursive: true, withFileTypes: true }).filter(
+        (entry) => entry.isFile() && entry.name !== ".gitignore",
+      );
     expect(files()).toHaveLength(3);
     await runtime.erase({ sessionId: "s" });
     expect([files().length, existsSync("mine/a.txt")]).toEqual([stays ? 3 : 0, stays]);

@@ -62,7 +62,7 @@ export const SESSION_ROUTES: readonly Route[] = [
     async handle({ caller, params }) {
       const session = await Session.visible(caller, params.id);
       const erased = await caller.view.erase({ sessionId: session.id });
-      await session.removeFiles();
+      if (!session.latest && erased.sessions === 0) await session.removeFiles();
       return erased;
     },
   }),

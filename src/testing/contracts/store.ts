@@ -82,6 +82,7 @@ const CHECKS: Checks<StoreSubject> = {
       ["a:b", "c"],
       ["A", "b:c"],
       ["a", "b:c "],
+      ["\u001fa", "b:c"],
       ["1", "1"],
       ["1", "01"],
       ["a ", "b:c"],
@@ -183,6 +184,18 @@ const CHECKS: Checks<StoreSubject> = {
       [["kept"], [], undefined, 0],
     );
     same([await append(2), await append(1)], ["seq_conflict", "stored"]);
+  },
+
+  async "erases a long session whole, and sets claims in the same write"({ store, put, ids, append }) {
+    await append(1, { entries: Array.from({ length: 1_200 }, (_, index) => note(index + 1)) });
+    await put(record("kept", { sessionId: "s2" }));
+    await put(record("gone", { status: "completed", owner: "me", blockedOn: "k" }), { leaseMs: 60_000 });
+    same([await ids({ blockedOn: "k" }), (await store.getRun("gone"))?.leased], [["gone"], true]);
+    same(await store.erase({ ...session, head: 1_201, claims: [{ key: "k", claim }] }), true);
+    same([await ids({ blockedOn: "k" }), await ids({ before: "gone" }), await store.getClaim("k")], [[], [], claim]);
+    await append(1);
+    await store.scrub?.();
+    same([await store.read(session, 0, 9), await ids({})], [[note(1)], ["kept"]]);
   },
 
   async "lists its contents and takes another's, if it has `contents`"({ store, append, ids }) {
