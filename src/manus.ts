@@ -1,3 +1,4 @@
 export { type GeneralAgentOptions, generalAgent } from "./manus/agent.js";
 export { type GeneralTeamOptions, generalTeam } from "./manus/team.js";
 export { defaultWorkspace } from "./manus/workspaces.js";
+export type { PackageOptions } from "./toolkit/python/machine.js";

@@ -98,6 +98,7 @@ async function openHost(
     const { chooseCast } = await import("./settings/agents.js");
     cast = await chooseCast(screen, flags, config, {
       mayUseLocal: purpose === "start",
+      isServer: purpose === "serve",
       protect,
       undoDir,
       tools: servers.tools,

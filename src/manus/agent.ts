@@ -10,7 +10,9 @@ import type { Tool } from "../core/tool.js";
 import { bashTool } from "../toolkit/bash/tool.js";
 import { noticingOverwrites } from "../toolkit/editor/noticing.js";
 import { editorTool } from "../toolkit/editor/tool.js";
-import { Machine } from "../toolkit/python/machine.js";
+import { providingPackages } from "../toolkit/packages/providing.js";
+import { installPackagesTool } from "../toolkit/packages/tool.js";
+import { Machine, type PackageOptions } from "../toolkit/python/machine.js";
 import { pythonTool } from "../toolkit/python/tool.js";
 import { searchFilesTool } from "../toolkit/search/tool.js";
 import { terminateTool } from "../toolkit/terminate.js";
@@ -51,6 +53,8 @@ export interface GeneralAgentOptions {
   readonly python?: string;
   /** "auto", the default, uses bubblewrap where it works. Without a sandbox, each Python or bash call needs approval. */
   readonly sandbox?: "auto" | false;
+  /** Installs pandas, matplotlib and others when code first needs them, and adds `install_packages`. Off by default. */
+  readonly packages?: boolean | PackageOptions;
   /** Further files and folders to hide from the editor, the search and sandboxed code, such as a store in the workspace. */
   readonly protect?: readonly string[];
   /** Where the editor keeps the old content of files. Defaults to `.tsmanus/undo`. */
@@ -65,6 +69,12 @@ type Check = readonly [expected: string, holds: (value: unknown) => boolean];
 
 const isText = (value: unknown): boolean => typeof value === "string" && value !== "";
 
+function isPackageOptions(value: unknown): boolean {
+  if (!isRecord(value)) return false;
+  const { cacheDir = ".", onProgress = isText, ...unknown } = value;
+  return isText(cacheDir) && typeof onProgress === "function" && Object.keys(unknown).length === 0;
+}
+
 const CHECKS: Readonly<Record<keyof GeneralAgentOptions, Check>> = {
   model: ['a model, such as one from "tsmanus/models"', isRecord],
   actions: ['"tools" or "code"', (value) => value === "tools" || value === "code"],
@@ -76,6 +86,10 @@ const CHECKS: Readonly<Record<keyof GeneralAgentOptions, Check>> = {
   limits: ["an object", isRecord],
   python: ["the path or name of an interpreter", isText],
   sandbox: ['"auto" or false', (value) => value === "auto" || value === false],
+  packages: [
+    "true, false or { cacheDir, onProgress }",
+    (value) => typeof value === "boolean" || isPackageOptions(value),
+  ],
   protect: ["a list of paths", (value) => Array.isArray(value) && value.every(isText)],
   undoDir: ["a path", isText],
   webFetch: ["false or an object", (value) => value === false || isRecord(value)],
@@ -90,16 +104,19 @@ export function generalAgent(options: GeneralAgentOptions): Agent {
   checkOptions(options);
   const undoDir = resolve(options.undoDir ?? `${STATE_FOLDER}/undo`);
   const folderOf = folders(options);
-  const hidden = [...(options.protect ?? []).map((path) => resolve(path)), undoDir];
+  const python =
+    options.python && basename(options.python) !== options.python ? resolve(options.python) : options.python;
+  const machine = new Machine({ python, sandbox: options.sandbox, packages: options.packages });
+  const hidden = [...(options.protect ?? []).map((path) => resolve(path)), undoDir, machine.cache.root];
   const workspaceOf: WorkspaceOf = async (run) => openWorkspace(folderOf(run), hidden);
   const findWorkspace: FindWorkspace = async (run) => (existsSync(folderOf(run)) ? workspaceOf(run) : undefined);
   const actions = options.actions ?? (options.model?.id?.startsWith("local:") ? "code" : "tools");
-  const python =
-    options.python && basename(options.python) !== options.python ? resolve(options.python) : options.python;
-  const machine = new Machine({ python, sandbox: options.sandbox });
+  const runningCode = (tool: Tool): Tool =>
+    providingPackages(noticingOverwrites(tool, workspaceOf, undoDir), workspaceOf, machine);
   const own = [
-    noticingOverwrites(pythonTool(workspaceOf, machine), workspaceOf, undoDir),
-    noticingOverwrites(bashTool(workspaceOf, machine), workspaceOf, undoDir),
+    runningCode(pythonTool(workspaceOf, machine)),
+    runningCode(bashTool(workspaceOf, machine)),
+    ...(machine.mayInstall ? [installPackagesTool(workspaceOf, machine)] : []),
     editorTool(workspaceOf, undoDir),
     searchFilesTool(workspaceOf),
     ...(options.webFetch === false ? [] : [fetchTool(options.webFetch, { workspaceOf, undoDir })]),
@@ -122,8 +139,9 @@ export function generalAgent(options: GeneralAgentOptions): Agent {
     folderOf,
     async eraseFiles(run: RunInfo): Promise<void> {
       const folder = folderOf(run);
-      if (options.ownsWorkspace || folder === defaultWorkspace(inRootSession(run)))
-        await eraseWorkspace(folder, undoDir);
+      if (!options.ownsWorkspace && folder !== defaultWorkspace(inRootSession(run))) return;
+      await machine.erasePackages(folder);
+      await eraseWorkspace(folder, undoDir);
     },
   });
 }

@@ -2,9 +2,10 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { messageOf } from "../core/errors.js";
+import { STARTER_SET } from "./packages/starter-set.js";
 import { findSandbox } from "./process/sandbox.js";
 import { findInterpreter, type Interpreter } from "./python/interpreter.js";
-import type { MachineOptions } from "./python/machine.js";
+import { Machine, type MachineOptions } from "./python/machine.js";
 import { runPython } from "./python/run-python.js";
 import { openWorkspace } from "./workspace/workspace.js";
 
@@ -45,6 +46,36 @@ export async function diagnoseSandbox(options: MachineOptions = {}): Promise<Dia
     const remedy =
       "Name another interpreter in generalAgent's `python` option, or set `sandbox: false` and approve each call.";
     return { ok: false, detail: `${interpreter.executable} does not run in the sandbox: ${oneLine(error)}`, remedy };
+  }
+}
+
+/** Installs nothing. */
+export async function diagnosePackages(options: MachineOptions = {}): Promise<Diagnosis> {
+  const machine = new Machine(options);
+  const environment = await machine.environment();
+  const { modules, versions } = await environment.inventory();
+  const present = STARTER_SET.filter(({ module }) => modules.has(module));
+  const absent = STARTER_SET.flatMap(({ name, module }) => (modules.has(module) ? [] : name)).join(", ");
+  const has = present.map(({ name }) => `${name} ${versions.get(name) ?? ""}`.trim()).join(", ");
+  const saying = (text: string): string => (has ? `Has ${has}. ${text}` : text);
+  switch (await environment.starterState()) {
+    case "ready":
+      return { ok: true, detail: saying(`What is added to your Python is in ${environment.folder}`) };
+    case "on-first-need":
+      return {
+        ok: true,
+        detail: saying(`The index answers. On first need, ${absent} will go in ${environment.folder}`),
+      };
+    case "offline": {
+      const remedy = "Check the network and pip's index (pip.conf or PIP_INDEX_URL), or install them yourself.";
+      return { ok: false, detail: saying(`No index with ${absent} can be reached.`), remedy };
+    }
+    case "off": {
+      const detail = saying(`Installing is switched off${absent && `, and Python lacks ${absent}`}.`);
+      return absent
+        ? { ok: false, detail, remedy: "Unset TSMANUS_PACKAGES, or install them yourself." }
+        : { ok: true, detail };
+    }
   }
 }
 

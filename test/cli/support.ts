@@ -40,6 +40,7 @@ export async function project(handler: Handler = () => "Hello.") {
     HF_ENDPOINT: server.baseURL,
     LLM_API_URL: server.baseURL,
     LLM_MODEL: "mock",
+    TSMANUS_PACKAGES: "off",
   };
 
   function launch(program, args, { env = {}, cwd = dir, input = undefined as string | undefined } = {}) {

@@ -11,7 +11,9 @@ test("the model is told of the packages that are there, and of the sandbox", asy
   const folder = scratchDir();
   execFileSync(executable, ["-m", "venv", "--without-pip", folder]);
   const python = join(folder, "bin/python");
-  expect(await new Machine({ python, sandbox: false }).describe()).toMatch(/^Python 3\.\d+ without pandas[^\n]*$/);
+  expect(await new Machine({ python, sandbox: false }).describe()).toMatch(
+    /^Python 3\.\d+\. There is no pandas[^\n]*$/,
+  );
   const site = execFileSync(python, ["-c", "import site; print(site.getsitepackages()[0])"], { encoding: "utf8" });
   put(join(site.trim(), "pandas/__init__.py"), "");
   expect(await new Machine({ python }).describe()).toMatch(/^Python 3\.\d+ with pandas\.\nCode has no network/);

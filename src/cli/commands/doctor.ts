@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { memoryStore } from "../../stores/memory.js";
-import { type Diagnosis, diagnosePython, diagnoseSandbox } from "../../toolkit/diagnose.js";
+import { type Diagnosis, diagnosePackages, diagnosePython, diagnoseSandbox } from "../../toolkit/diagnose.js";
 import { examine, type Finding } from "../checks/finding.js";
 import { examineServers } from "../checks/mcp.js";
 import { examineModels } from "../checks/model.js";
@@ -10,6 +10,7 @@ import type { Flags } from "../flags.js";
 import { openRuntime } from "../host.js";
 import { type Config, findConfig, loadConfig } from "../settings/config.js";
 import { loadEnvFile } from "../settings/env-file.js";
+import { installsPackages } from "../settings/packages.js";
 import { withQueue } from "../settings/queue.js";
 import { oneLine } from "../terminal/format.js";
 import type { Screen } from "../terminal/screen.js";
@@ -33,11 +34,17 @@ export async function doctor(screen: Screen, flags: Flags): Promise<number> {
     // A config file's own agents may have no use for Python.
     examine("python", config?.options.agents ? EXIT.completed : EXIT.failed, diagnosePython),
     examine("sandbox", EXIT.completed, diagnoseSandbox),
+    // A config file's own agents have their own `packages` option.
+    config?.options.agents ? [] : examine("packages", EXIT.completed, diagnoseInstalling),
   ]).then((groups) => groups.flat());
   screen.busy(undefined);
   if (flags.json) screen.json(findings.map(({ exitCode, ...finding }) => finding));
   else for (const finding of findings) tell(screen, finding);
   return Math.max(...findings.map(({ exitCode }) => exitCode));
+}
+
+async function diagnoseInstalling(): Promise<Diagnosis> {
+  return diagnosePackages({ packages: installsPackages(process.env) });
 }
 
 async function diagnoseQueue(): Promise<Diagnosis> {

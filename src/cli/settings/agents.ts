@@ -10,8 +10,11 @@ import { LocalChoice } from "../local-model.js";
 import type { Screen } from "../terminal/screen.js";
 import { workspaceIn } from "../workspace.js";
 import type { Config } from "./config.js";
+import { packageSettings } from "./packages.js";
 import { recast } from "./recast.js";
 import { webSettings } from "./web.js";
+
+const INSTALL_PACKAGES = "install_packages";
 
 export const HOW_TO_SET_A_MODEL =
   "Set a provider's key such as ARK_API_KEY, or LLM_API_URL, LLM_API_KEY and LLM_MODEL, in the environment or in .env";
@@ -65,6 +68,7 @@ function withTools(screen: Screen, agents: readonly Agent[], added: readonly Too
 
 export interface CastOptions {
   readonly mayUseLocal: boolean;
+  readonly isServer?: boolean;
   /** For a command that calls no model. The general agent gets it, and a config file's agents keep their own. */
   readonly standIn?: Model;
   /** Hidden from the general agent's tools. */
@@ -104,15 +108,24 @@ export async function chooseCast(screen: Screen, flags: Flags, config: Config, o
     protect,
     undoDir,
     tools,
+    packages: await packageSettings(screen, flags, options.isServer === true),
     ...webSettings(process.env),
   });
-  const agent = await options.withMemory(general);
+  const agent = await options.withMemory(withoutUnlistedInstaller(general, policy));
   return {
     agents: [agent, teamOf(agent, teamNameOf(agent))],
     policy: grantingPython(policy),
     isGeneral: true,
     local: choice.local,
   };
+}
+
+/** Installing is the command's own addition, so a policy that does not list the tool is no fault. */
+function withoutUnlistedInstaller(agent: Agent, policy: Policy | undefined): Agent {
+  const listed = policy?.allowTools;
+  if (!Array.isArray(listed) || listed.includes(INSTALL_PACKAGES)) return agent;
+  const always = agent.toolSearch ? agent.toolSearch.always?.filter((name) => name !== INSTALL_PACKAGES) : undefined;
+  return { ...agent, tools: agent.tools?.filter(({ name }) => name !== INSTALL_PACKAGES), toolSearch: { always } };
 }
 
 async function teamsOf(agents: readonly Agent[]): Promise<Map<string, Agent>> {

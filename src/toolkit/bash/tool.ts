@@ -37,22 +37,21 @@ export function bashTool(workspaceOf: WorkspaceOf, machine: Machine, sandboxLimi
     execute({ command, timeout = DEFAULT_SECONDS }, ctx) {
       async function run(): Promise<CodeOutcome> {
         program ??= await findBash();
-        const interpreter = await machine.interpreterIfAny();
-        const bwrap = await machine.findBwrap();
         const workspace = await workspaceOf(ctx);
+        const equipment = await machine.forShell(program, { tenant: ctx.tenant, root: workspace.root });
+        const bwrap = await machine.findBwrap();
         const job: Job = {
           program,
           args: ["--norc", "-c", LAUNCHER, "bash"],
           cwd: workspace.root,
-          env: codeEnvironment(interpreter, bwrap !== false),
+          env: codeEnvironment(equipment, bwrap !== false),
           stdin: command,
           timeoutMs: timeout * 1000,
           signal: ctx.signal,
         };
-        const needs = interpreter?.needs ?? { program, prefixes: [], installation: [], libraries: [] };
         const outcome = readExitCode(
           command,
-          await runCode({ bwrap, workspace, needs, limits }, (setup) => runShell(job, setup)),
+          await runCode({ bwrap, workspace, needs: equipment.needs, limits }, (setup) => runShell(job, setup)),
         );
         const missing = outcome.code === 0 ? undefined : missingPathIn(outcome.output);
         const hint = missing && (await fileHint(workspace, missing, outcome.files));

@@ -4,6 +4,7 @@ import { constants } from "node:fs";
 import { access, stat } from "node:fs/promises";
 import { constants as os } from "node:os";
 import { basename, delimiter, isAbsolute, join, resolve } from "node:path";
+import { createInterface } from "node:readline";
 import { CappedOutput } from "./capped-output.js";
 
 const WINDOWS = process.platform === "win32";
@@ -23,6 +24,8 @@ export interface Job extends Command {
   readonly stdin?: string;
   readonly timeoutMs: number;
   readonly signal?: AbortSignal;
+  /** Gets each line of standard output as it comes. Only for a program that is trusted to end its lines. */
+  readonly onLine?: (line: string) => void;
 }
 
 export interface Exit {
@@ -85,6 +88,7 @@ export async function runProcess(
   const { child, ended } = await startProcess(job, options);
   const output = new CappedOutput();
   for (const stream of [child.stdout, child.stderr]) stream?.on("data", (chunk: Buffer) => output.add(chunk));
+  if (job.onLine && child.stdout) createInterface({ input: child.stdout }).on("line", job.onLine);
   const report: Buffer[] = [];
   child.stdio[3]?.on("data", (chunk: Buffer) => report.push(chunk));
   child.stdin?.end(job.stdin ?? "");

@@ -19,13 +19,20 @@ const PROBE_VARIABLES: readonly string[] = [
 const PREFIX_PARTS: readonly string[] = ["bin", "lib", "lib64", "pyvenv.cfg"];
 const ENVIRONMENT_PARTS: readonly string[] = ["libexec", "include", "share", "etc", "ssl", "fonts", "conda-meta"];
 
-export interface Interpreter {
-  /** The real program behind any shim. For a venv it is the venv's own link. */
-  readonly executable: string;
-  readonly version: string;
+/** What a model's code runs with. A shell may have no Python. */
+export interface Equipment {
+  /** Python's real program, behind any shim. For a venv it is the venv's own link. */
+  readonly executable?: string;
   readonly needs: Needs;
   /** The variables that it needs to find its libraries. */
   readonly env: Readonly<Record<string, string>>;
+  /** Further folders for the PATH of its code. */
+  readonly programs?: readonly string[];
+}
+
+export interface Interpreter extends Equipment {
+  readonly executable: string;
+  readonly version: string;
 }
 
 interface Probed {

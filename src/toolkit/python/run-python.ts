@@ -2,7 +2,7 @@ import { delimiter, dirname } from "node:path";
 import { type Limits, limitsOf } from "../process/limits.js";
 import { type CodeOutcome, type CodeSetting, runCode } from "../process/run-code.js";
 import { type Command, inherit } from "../process/run-process.js";
-import type { Interpreter } from "./interpreter.js";
+import type { Equipment, Interpreter } from "./interpreter.js";
 import { type Block, type BlockExit, Kernel } from "./kernel/kernel.js";
 import { KERNEL } from "./kernel/script.js";
 
@@ -39,7 +39,10 @@ export async function runPython(call: PythonCall): Promise<BlockExit & CodeOutco
 }
 
 /** All the variables that a model's code gets. The interpreter comes first on its PATH. */
-export function codeEnvironment(interpreter: Interpreter | undefined, isSandboxed: boolean): Record<string, string> {
+export function codeEnvironment(
+  { executable, env, programs = [] }: Equipment,
+  isSandboxed: boolean,
+): Record<string, string> {
   const surroundings = isSandboxed
     ? { PATH: "/usr/local/bin:/usr/bin:/bin", HOME: "/tmp", USER: "manus" }
     : inherit(["PATH", "HOME", "TMPDIR", "SYSTEMROOT", "USERPROFILE", "TEMP"]);
@@ -47,7 +50,7 @@ export function codeEnvironment(interpreter: Interpreter | undefined, isSandboxe
     ...inherit(["TZ"]),
     ...surroundings,
     ...PYTHON_SETTINGS,
-    ...interpreter?.env,
-    PATH: [interpreter && dirname(interpreter.executable), surroundings.PATH].filter(Boolean).join(delimiter),
+    ...env,
+    PATH: [executable && dirname(executable), surroundings.PATH, ...programs].filter(Boolean).join(delimiter),
   };
 }

@@ -34,17 +34,19 @@ export function pythonTool(workspaceOf: WorkspaceOf, machine: Machine, sandboxLi
         language: "Python",
         seconds: timeout,
         ifSilent: "The code ran and printed nothing. Use print() to see a value.",
-        run: async () =>
-          runAndExplain(ctx, {
-            interpreter: await machine.interpreter(),
+        async run() {
+          const workspace = await workspaceOf(ctx);
+          return runAndExplain(ctx, {
+            interpreter: await machine.interpreter({ tenant: ctx.tenant, root: workspace.root }),
             bwrap: await machine.findBwrap(),
-            workspace: await workspaceOf(ctx),
+            workspace,
             kernel: ctx.scope?.hold(machine, () => new Kernel()),
             limits,
             code,
             timeoutMs: timeout * 1000,
             signal: ctx.signal,
-          }),
+          });
+        },
       }),
   });
 }
