@@ -145,7 +145,10 @@ export class Eraser {
     const family = familyOf(root);
     for (const { sessionId, runs } of family) {
       if (memories && !skips.memories) await this.memories({ tenant, owner: memories.owner, sessionId });
-      for (const run of runs) await agents.get(run.agent)?.definition.eraseFiles?.(run);
+      for (const run of runs) {
+        await agents.get(run.agent)?.definition.eraseFiles?.(run);
+        await pace();
+      }
     }
     await eraseSessionFolder(root);
     const decisions = keepsDecisions ? family.flatMap((each) => each.decisions).sort((a, b) => a.at - b.at) : [];

@@ -125,4 +125,6 @@ export function migrate(
     db.exec(`CREATE TABLE IF NOT EXISTS ${table} (version INTEGER NOT NULL); DELETE FROM ${table}`);
     db.prepare(`INSERT INTO ${table} VALUES (?)`).run(migrations.length);
   }).immediate();
+  // A migration may have put a copy of the whole file into the log.
+  db.pragma("wal_checkpoint(TRUNCATE)");
 }
