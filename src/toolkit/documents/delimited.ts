@@ -27,7 +27,8 @@ export async function readDelimited(question: Question, signal?: AbortSignal): P
 
 function parse({ text: given, isPartial, maxRows }: Question, load: NodeJS.Require): Delimited {
   const SAMPLE_ROWS = 100;
-  const MAX_KEPT_CELLS = 100_000;
+  const MAX_KEPT_CELLS = 30_000;
+  const MIN_KEPT_ROWS = 8;
   const TAIL_ROWS = 4;
   const Papa = load("papaparse") as typeof import("papaparse");
   const text = given.replace(/\r\n?/g, "\n");
@@ -56,7 +57,7 @@ function parse({ text: given, isPartial, maxRows }: Question, load: NodeJS.Requi
     fastMode: false,
     step({ data: row, errors }) {
       hasOpenQuote ||= !isPartial && errors.some(({ code }) => code === "MissingQuotes");
-      if (rows.length < maxRows && cells < MAX_KEPT_CELLS) rows.push(row);
+      if (rows.length < maxRows && (cells < MAX_KEPT_CELLS || rows.length < MIN_KEPT_ROWS)) rows.push(row);
       cells += row.length;
       if (isFilled(row)) {
         filledRows++;

@@ -1,4 +1,4 @@
-import { type Cell, isFilled, type Row, type Table } from "./table.js";
+import { type Cell, isFilled, JUDGED_COLUMNS, type Row, type Table } from "./table.js";
 
 const MAX_TITLE_ROWS = 40;
 const SAMPLE_ROWS = 100;
@@ -23,7 +23,7 @@ const isYear = (cell: Cell): boolean => /^(19|20)\d\d$/.test(String(cell).trim()
 const isAllText = (row: Row): boolean => !row.some((cell) => isNumeric(cell) && !isYear(cell));
 
 export function layoutOf({ rows, tail, filledRows, isPartial }: Table): Layout {
-  const top = headerIndex(rows);
+  const top = headerIndex(rows.map((row) => row.slice(0, JUDGED_COLUMNS)));
   const first = rows[top] ?? [];
   const header = isData(first) ? undefined : first;
   const start = header ? top + 1 : top;

@@ -1,4 +1,4 @@
-import { type Cell, isFilled, type Row } from "./table.js";
+import { type Cell, isFilled, JUDGED_COLUMNS, type Row } from "./table.js";
 
 /** How a table writes numbers, where that is not the way of programs. */
 export interface NumberFormat {
@@ -12,7 +12,7 @@ const MISSING = /^(-+|n\/?a|nan|null|none)$/i;
 
 /** `1,234` can be read both ways. Other cells decide, or else the separator: `;` goes with decimal commas. */
 export function numberFormat(data: readonly Row[], separator?: string): NumberFormat {
-  const width = data[0]?.length ?? 0;
+  const width = Math.min(data[0]?.length ?? 0, JUDGED_COLUMNS);
   const columns = Array.from({ length: width }, (_, column) =>
     data.flatMap(({ [column]: cell }) =>
       typeof cell === "string" && isFilled(cell) && !MISSING.test(cell.trim()) ? cell.trim() : [],

@@ -3,7 +3,7 @@ import { quoted } from "../workspace/nearest.js";
 import type { Delimited } from "./delimited.js";
 import { type Layout, layoutOf } from "./layout.js";
 import { numberFormat, textAmongNumbers } from "./numbers.js";
-import { isFilled, type Row, rowText, type Table } from "./table.js";
+import { isFilled, JUDGED_COLUMNS, type Row, rowText, type Table } from "./table.js";
 import { encodingName } from "./text.js";
 import type { Sheet } from "./workbook.js";
 
@@ -82,18 +82,12 @@ export function summarizeWorkbook(file: string, sheets: readonly Sheet[]): Summa
 
 function summarize(table: Table | Sheet, source: Source): Summary {
   const layout = layoutOf(table);
-  const { above, header, data, totals, dataRows } = layout;
+  const { above, header, data, totals } = layout;
   const columns = columnNames(layout, source.separator === undefined ? table.rows : []);
   const shown = (row: Row): string => shortRow(row, source.separator);
   const titles = above.filter((row) => row.some(isFilled));
-  const declared = "lastRow" in table && table.lastRow > table.filledRows + table.emptyRows ? table.lastRow : 0;
-  const count = !table.isPartial
-    ? counted(dataRows, "row")
-    : declared
-      ? `about ${declared - above.length - 1} rows`
-      : `at least ${dataRows} rows`;
   const lines = [
-    `${source.opening}, ${count}.`,
+    `${source.opening}, ${rowCount(table, layout)}.`,
     titles.length > 0 && `Above the header, not data: ${head(titles.map(shown).join(" / "), ROW_CHARS)}`,
     header ? `Columns: ${listOf(columns)}` : `No header; ${counted(data[0]?.length ?? 0, "column")}.`,
     data.length > 0 && `First rows:\n${data.slice(0, FIRST_ROWS).map(shown).join("\n")}`,
@@ -104,9 +98,15 @@ function summarize(table: Table | Sheet, source: Source): Summary {
   return { text: lines.filter(Boolean).join("\n"), columns };
 }
 
+function rowCount(table: Table | Sheet, { above, dataRows }: Layout): string {
+  if (!table.isPartial) return counted(dataRows, "row");
+  const isDeclared = "lastRow" in table && table.lastRow > table.filledRows + table.emptyRows;
+  return isDeclared ? `about ${table.lastRow - above.length - 1} rows` : "too many rows to count here";
+}
+
 /** One such cell makes pandas read its whole column as text, and a sum then joins the digits. */
 function strayText(data: readonly Row[], columns: readonly string[]): string | undefined {
-  const found = columns.flatMap((name, column) => {
+  const found = columns.slice(0, JUDGED_COLUMNS).flatMap((name, column) => {
     const stray = textAmongNumbers(data.map((row) => row[column] ?? ""));
     return stray === undefined
       ? []
@@ -121,9 +121,9 @@ function readingAdvice(table: Table, layout: Layout, columns: readonly string[],
   const { decimal, thousands } = numberFormat(data, source.separator);
   const isCsv = source.separator !== undefined;
   // With points as the mark of thousands, pandas would read 01.02.2025 as a number.
-  const dates = columns.filter(
-    (_, column) => thousands === "." && data.some((row) => /^\d+\.\d\d?\.\d+$/.test(String(row[column]))),
-  );
+  const dates = columns
+    .slice(0, JUDGED_COLUMNS)
+    .filter((_, column) => thousands === "." && data.some((row) => /^\d+\.\d\d?\.\d+$/.test(String(row[column]))));
   const settings = [
     ...source.settings,
     above.length > 0 && `skiprows=${above.length}`,
@@ -164,6 +164,7 @@ function columnNames({ header }: Layout, sheetRows: readonly Row[]): string[] {
 export function listOf(names: readonly string[]): string {
   let room = COLUMNS_CHARS;
   const shown = names
+    .slice(0, COLUMNS_CHARS)
     .map((name) => quoted(shortened(name, NAME_CHARS)))
     .filter(({ length }) => {
       room -= length + 2;

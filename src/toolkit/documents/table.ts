@@ -16,6 +16,9 @@ export interface Table {
   readonly isPartial: boolean;
 }
 
+/** Of a wider table, only so many columns are looked at to judge its form. */
+export const JUDGED_COLUMNS = 100;
+
 export const isFilled = (cell: Cell | undefined): boolean => String(cell ?? "").trim() !== "";
 
 /** As a line of CSV. A line end in a cell is written as `\n`. */

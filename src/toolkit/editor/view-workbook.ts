@@ -52,7 +52,7 @@ function chosen(name: string, sheets: readonly Sheet[], wanted: string): Sheet {
 
 function viewRows(sheet: Sheet, range: Range): string {
   const { first, last } = boundsOf(range);
-  const size = `${sheet.isPartial ? "about " : ""}${counted(sheet.lastRow, "row")}`;
+  const size = sheet.isPartial ? "too many rows to count here" : counted(sheet.lastRow, "row");
   if (first < 1 || first > Math.min(last, sheet.lastRow)) {
     const advice = "Give [first, last] row, counted from 1, with -1 as last for the end.";
     throw new TSManusError(

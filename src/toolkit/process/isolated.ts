@@ -32,7 +32,8 @@ export function isolated<Question, Answer>(
 ): Promise<Answer> {
   const message = `reading it took longer than the limit of ${TIMEOUT_MS / 1000} s`;
   return withDeadline({ ms: TIMEOUT_MS, message, signal }, async (limited) => {
-    while (running.size >= MAX_PROCESSES && !limited.aborted) await Promise.race([...running, once(limited, "abort")]);
+    const aborted = once(limited, "abort");
+    while (running.size >= MAX_PROCESSES && !limited.aborted) await Promise.race([...running, aborted]);
     limited.throwIfAborted();
     const answer = inProcess(work, question, limited);
     const ended: Promise<unknown> = answer.catch(() => undefined).then(() => running.delete(ended));
