@@ -12,6 +12,7 @@ const SETTINGS: readonly (keyof ToolDefinition)[] = [
   "execute",
   "approval",
   "approver",
+  "confirmation",
   "idempotent",
   "concurrent",
   "polling",

@@ -75,6 +75,7 @@ export function attempt(work: (ctx: ToolContext) => unknown, options: AttemptOpt
       callId: call.id,
       idempotencyKey: idempotencyKeyOf(host.info.runId, call),
       services: host.calls.services,
+      store: host.store,
       refuse,
       endRun,
       ask,

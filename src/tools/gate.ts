@@ -17,6 +17,8 @@ interface Judgement {
   readonly reason?: string;
   /** The run's own user must confirm, beside any approver that `ask` calls for. */
   readonly needsConfirmation?: boolean;
+  /** Why, where the tool has said. */
+  readonly concern?: string;
 }
 
 /**
@@ -33,7 +35,7 @@ export async function authorise(
   if (call.open) return WAITING;
   // A child that has begun goes on: each of its own calls passes this gate.
   if (plan.tool.protocol || (plan.tool.agent && call.started)) return undefined;
-  const { decision, reason, needsConfirmation } = await judge(host, plan).catch(
+  const { decision, reason, needsConfirmation, concern } = await judgeWithConcern(host, plan).catch(
     (error): Judgement => ({ decision: "deny", reason: `${BEFORE_FAULT.policy}${messageOf(error)}` }),
   );
   if (decision === "allow" && !needsConfirmation) return undefined;
@@ -50,9 +52,17 @@ export async function authorise(
     return { status: "denied", output: "Another attempt needs approval." };
   const known = await instead();
   if (known) return known;
+  // One answer may settle the concern for both calls.
+  if (
+    asksUser &&
+    concern &&
+    host.run.turn?.calls.some(({ open }) => open?.kind === "approval" && open.reason === concern)
+  ) {
+    return WAITING;
+  }
   const expiresAt = Date.now() + (host.calls.policy.approvalTtlMs ?? DEFAULT_APPROVAL_TTL_MS);
   const earlier = asksUser ? call.confirmed : call.approved;
-  const why = earlier ? "The input is no longer the one that was approved." : !asksUser && reason;
+  const why = earlier ? "The input is no longer the one that was approved." : asksUser ? concern : reason;
   await openRequest(host, call, input, {
     kind: "approval",
     expiresAt,
@@ -60,6 +70,14 @@ export async function authorise(
     ...(asksUser && { approver: "requester" }),
   });
   return WAITING;
+}
+
+async function judgeWithConcern(host: CallHost, plan: Plan): Promise<Judgement> {
+  const judgement = await judge(host, plan);
+  const confirmation = !host.calls.ignoresConcerns && plan.tool.confirmation;
+  if (!confirmation || (judgement.decision !== "allow" && judgement.decision !== "ask")) return judgement;
+  const concern = await confirmation(plan.input as never, host.info, host.store);
+  return concern ? { ...judgement, needsConfirmation: true, concern } : judgement;
 }
 
 async function judge(host: CallHost, { tool, input, effect }: Plan): Promise<Judgement> {

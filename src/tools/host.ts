@@ -19,6 +19,8 @@ export interface CallSettings {
   readonly middleware: readonly Middleware<ToolInvocation, ToolOutcome>[];
   readonly guards: readonly Guard[];
   readonly parallel: boolean;
+  /** No tool's `confirmation` is asked, as in a replay, which has no workspace. */
+  readonly ignoresConcerns?: true;
 }
 
 /** What the call pipeline needs from the run that it serves. */

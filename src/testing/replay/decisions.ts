@@ -21,7 +21,7 @@ export function isDecision(run: RunState, entries: readonly Entry[], at: number,
   const entry = entries[at] as Entry;
   const callId = callIdOf(entry);
   if (callId !== undefined) {
-    if (findCall(run, callId)?.started) return false;
+    if (findCall(run, callId)?.started || isConcern(entry)) return false;
     return entry.type !== "tool.finished" || isVerdict(entry, entries[at - 1], withMiddleware);
   }
   switch (entry.type) {
@@ -35,6 +35,12 @@ export function isDecision(run: RunState, entries: readonly Entry[], at: number,
     default:
       return isConducted(entry);
   }
+}
+
+/** A confirmation that a tool asked for, because of what it found in the workspace. */
+function isConcern(entry: Entry): boolean {
+  const request = entry.type === "request.opened" ? entry.request : undefined;
+  return request?.kind === "approval" && request.approver === "requester" && request.reason !== undefined;
 }
 
 /** A team's own move. */

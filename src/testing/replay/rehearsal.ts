@@ -123,5 +123,6 @@ function understudy(agent: ReadyAgent, { state, recorded, sizes, isCompacted }: 
       hooks: { actions: hooks?.actions, review: hooks?.review && review },
     },
     modelMiddleware: [answer],
+    calls: { ...agent.calls, ignoresConcerns: true },
   };
 }

@@ -16,6 +16,8 @@ export interface Fetch {
   readonly allows: Allows;
   /** For a body that is of use only when whole. */
   readonly maxFileBytes: number;
+  /** Throws `invalid_input` to stop a redirect, before its host is looked up. */
+  readonly checkRedirect: (first: URL, next: URL) => Promise<void>;
 }
 
 export interface Download extends Body {
@@ -42,7 +44,7 @@ export async function download(
 
 /** Follows redirects, and checks each URL and its addresses before connecting. */
 async function open(
-  { url: given, allows }: Fetch,
+  { url: given, allows, checkRedirect }: Fetch,
   signal: AbortSignal,
 ): Promise<{ url: URL; response: IncomingMessage }> {
   let location = given;
@@ -51,6 +53,9 @@ async function open(
     let addresses: readonly string[];
     try {
       url = parseUrl(location, url);
+      // The result names the URL, and must not repeat a part that no server has seen.
+      url.hash = "";
+      if (redirects > 0) await checkRedirect(parseUrl(given), url);
       addresses = await checkedAddresses(url, allows, (host) => lookUp(host, signal));
     } catch (error) {
       if (redirects === 0 || !hasCode(error, "invalid_input")) throw error;

@@ -47,10 +47,14 @@ export function fetchTool(options: WebFetchOptions = {}, files?: Files): Tool {
   checkCounts("web_fetch", { maxBytes, timeoutMs });
   const allows = allowList(allow);
   const maxFileBytes = options.maxBytes ?? MAX_DOCUMENT_BYTES;
+  const reach = { allows, workspaceOf: files?.workspaceOf };
 
   async function fetch(input: z.output<typeof savingInput>, ctx: ToolContext, signal: AbortSignal): Promise<unknown> {
     const { url, whole_page: isWhole = false, encoding, save_as: path } = input;
-    const request = { url, allows, maxFileBytes };
+    const { store } = ctx;
+    const checkRedirect = async (first: URL, next: URL): Promise<void> =>
+      store && (await import("./consent.js")).checkRedirect(first, next, { ...reach, run: ctx, store });
+    const request = { url, allows, maxFileBytes, checkRedirect };
     if (files && path) {
       const [{ saveBody }, workspace] = await Promise.all([import("./save.js"), files.workspaceOf(ctx)]);
       return saveBody(ctx, request, { workspace, undoDir: files.undoDir, path }, signal);
@@ -64,6 +68,8 @@ export function fetchTool(options: WebFetchOptions = {}, files?: Files): Tool {
     description: "Read a web page as Markdown, a PDF or Office document as text, or JSON and CSV as they are.",
     input: (files ? savingInput : fetchInput) as typeof savingInput,
     effect: files ? ({ save_as }) => (save_as ? "write" : "read") : "read",
+    confirmation: async ({ url }, run, store) =>
+      (await import("./consent.js")).reasonToConfirm(url, { ...reach, run, store }),
     // A save writes its file whole or not at all.
     ...(files && { idempotent: true }),
     // One site's failures say nothing about the next.

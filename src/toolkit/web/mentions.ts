@@ -1,0 +1,38 @@
+import { escapeRegExp } from "../../core/text.js";
+
+/** Where the prose or the Markdown around a URL may take over. */
+const ENDS: readonly RegExp[] = [
+  /$/,
+  /[).,;:!?'*\]]{1,8}$/,
+  /[)\]']/,
+  /(?<=\))\)/,
+  /[，。；：！？、（）“”」】]/,
+  /[^!-~]/,
+];
+
+/** What counts as one host. */
+export function siteOf(url: URL): string {
+  return url.host.replace(/^www\./, "");
+}
+
+/** All that a request tells its server, but for differences too small to carry data. */
+export function addressOf(url: URL): string {
+  return siteOf(url) + url.pathname.replace(/\/$/, "") + url.search;
+}
+
+/** Whether the text has this whole URL. With `mayBeBare`, as people write, it needs no `https://`. */
+export function mentions(text: string, url: URL, mayBeBare: boolean = false): boolean {
+  const address = addressOf(url);
+  // The part that has only one spelling.
+  const start = escapeRegExp(/^[\w.:/?=&[\]-]*/.exec(address)?.[0].replace(/\/?\?.*/, "") ?? "");
+  const before = mayBeBare ? String.raw`(?<![\w.@-])` : "//";
+  const rest = String.raw`(?:(?!(?<![=/])https?://)[^\s<>"\x60]){0,8192}`;
+  const plain = text.replace(/\\([()_/])/g, "$1").replaceAll("&amp;", "&");
+  for (const [, found = ""] of plain.matchAll(new RegExp(String.raw`${before}((?:www\.)?${start}${rest})`, "gi"))) {
+    for (const end of new Set(ENDS.map((pattern) => found.search(pattern)))) {
+      const candidate = end > 0 && URL.parse(`${url.protocol}//${found.slice(0, end)}`);
+      if (candidate && addressOf(candidate) === address) return true;
+    }
+  }
+  return false;
+}
