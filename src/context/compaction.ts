@@ -1,4 +1,5 @@
 import { type Message, textOf } from "../core/messages.js";
+import { pace } from "../core/pace.js";
 import { pointerTo } from "../core/sources.js";
 import type { Digest } from "../core/state.js";
 import { head } from "../core/text.js";
@@ -96,10 +97,10 @@ function clipResults(messages: readonly Message[], tokens: number): Message[] {
 }
 
 /** Plans the next prompt: goals, digest, recent turns. It first shrinks old results, and takes turns out only if that is not enough. */
-export function planCompaction(
+export async function planCompaction(
   { messages, inputAt, digest = EMPTY_DIGEST, digestAt }: History,
   demand: Demand,
-): Compaction {
+): Promise<Compaction> {
   const isGoal = (index: number): boolean => index === 0 || index === inputAt;
   const goals = messages.filter((_, index) => isGoal(index));
   const space = demand.tokens - estimateMessages(goals);
@@ -111,14 +112,18 @@ export function planCompaction(
   const wholeFrom = startOfTail(turns, space * WHOLE_RESULTS);
   const shrunk = turns.map((message, index) => (index < wholeFrom ? shrink(message) : message));
 
-  function keeping(from: number): { recent: Message[]; digest: Digest } {
-    const kept = shrunk.slice(from);
+  function recentFrom(from: number): Message[] {
     const goalTokens = places.indexOf(inputAt) >= from ? estimateMessage(messages[inputAt] as Message) : 0;
-    const recent = clipResults(kept, space * LAST_TURN + goalTokens);
+    return clipResults(shrunk.slice(from), space * LAST_TURN + goalTokens);
+  }
+
+  async function keeping(from: number): Promise<{ recent: Message[]; digest: Digest }> {
+    await pace();
+    const recent = recentFrom(from);
     const lost = turns.filter((message, index) =>
       index < from ? places[index] !== inputAt : recent[index - from] !== message,
     );
-    return { recent, digest: extendDigest(digest, lost, messages, bounds) };
+    return { recent, digest: await extendDigest(digest, lost, messages, bounds) };
   }
 
   function assemble(from: number, recent: readonly Message[], kept: Digest): Required<History> {
@@ -135,7 +140,7 @@ export function planCompaction(
 
   const allowed = (share: number): number => estimateMessages(goals) + space * share;
   if (demand.keepTurns === undefined) {
-    const { recent, digest: kept } = keeping(0);
+    const { recent, digest: kept } = await keeping(0);
     const history = assemble(0, recent, kept);
     const isEnough = estimateMessages(history.messages) <= allowed(AFTER_SHRINKING);
     const isOneTurn = startOfTail(shrunk, 0) === 0;
@@ -145,10 +150,10 @@ export function planCompaction(
   const half = Math.ceil(turns.filter((message) => message.role === "assistant").length / 2);
   let from = startOfTail(shrunk, space * TURNS_AFTER_SUMMARY, demand.keepTurns ?? half);
   // The model's own last reply can be too large to keep.
-  if (estimateMessages(keeping(from).recent.filter((message) => !goals.includes(message))) > space * (LAST_TURN + 0.05))
+  if (estimateMessages(recentFrom(from).filter((message) => !goals.includes(message))) > space * (LAST_TURN + 0.05))
     from = turns.length;
   from = Math.min(from, startOfUnread(turns, places.indexOf(inputAt) + 1, space));
-  const { recent, digest: kept } = keeping(from);
+  const { recent, digest: kept } = await keeping(from);
   const goal = goals.map((message) => (message.role === "user" ? textOf(message.content) : "")).join("\n");
   return {
     job:

@@ -26,13 +26,14 @@ export function digestBounds(space: number): DigestBounds {
 }
 
 /** Adds what code can keep exactly: identifiers from results that are `lost` or shrunk, and the words of people and the memories that are lost. */
-export function extendDigest(
+export async function extendDigest(
   digest: Digest,
   lost: readonly Message[],
   all: readonly Message[],
   bounds: DigestBounds,
-): Digest {
-  const identifiers = lost.flatMap((message) => (message.role === "tool" ? findIdentifiers(message.content) : []));
+): Promise<Digest> {
+  const identifiers = [digest.identifiers];
+  for (const message of lost) if (message.role === "tool") identifiers.push(await findIdentifiers(message.content));
   const pieces = lost.flatMap((message) =>
     isPersons(message) ? piecesOf(message.role === "user" ? ownText(message) : message.content) : [],
   );
@@ -43,7 +44,7 @@ export function extendDigest(
   );
   return {
     summary: digest.summary,
-    identifiers: selectIdentifiers([...digest.identifiers, ...identifiers], modelText.join("\n"), bounds.identifiers),
+    identifiers: await selectIdentifiers(identifiers.flat(), modelText.join("\n"), bounds.identifiers),
     userWords: selectUserWords([...digest.userWords, ...pieces], bounds.userWords),
     ...(recalled && { recalled: selectRecalled(recalled, modelText.join("\n"), bounds.recalled) }),
   };

@@ -1,3 +1,4 @@
+import { pace } from "../core/pace.js";
 import type { Identifier } from "../core/state.js";
 import { estimateText } from "./tokens.js";
 
@@ -5,26 +6,41 @@ const MAX_VALUE_CHARS = 200;
 const LABEL_REACH = 40;
 
 /** A run of the characters that ids, addresses and paths are made of. */
-const CANDIDATE = /[\w#/](?:[\w@.:/#?=&%+~-]*[\w/])?/g;
-const LABEL = /([\p{L}_][\p{L}\d_-]*?)["'\s]*(?:\bis|是|为)?["'\s]*[:=：]?["'\s[]*$/u;
+const CANDIDATE = /(?:[\w/]|#(?=[\w/]))(?:[\w@.:/#?=&%+~-]*[\w/])?/g;
+// These three look behind from the end of a text, and so are tried at one place only.
+const LABEL = /(?<=([\p{L}_][\p{L}\d_-]*)["'\s]*(?:(?:\bis|是|为)["'\s]*)?(?:[:=：[]["'\s[]*)?)/uy;
+const ASSIGNS = /(?<=[:=：]["'\s[]*)/y;
+const STATES = /(?<=(?:\bis|是|为)["'\s]*)/y;
 const NAMES_AN_ID =
   /(?:^|[_-])(?:id|no|key|code|ref|token|number|sku|pin)s?$|[a-z](?:Id|ID|No|Key|Code)s?$|^ID$|[号码]$/;
 /** Things that prose names by a bare number, as in "order 1042". */
 const NUMBERED =
   /^(?:order|ticket|invoice|booking|reservation|case|issue|account|receipt|shipment|flight|room|seat)$|(?:订单|工单|发票|房间)$/i;
-const ASSIGNS = /[:=：]["'\s[]*$/;
-const STATES = /(?:\bis|是|为)["'\s]*$/;
 /** "The code is wrong" names no code. Only after "id" can a lower-case word be one. */
 const ORDINARY_WORD = /^(?:an?|the|not|now|still|null|valid|wrong|empty|unknown|(?:in|un)\w+|\w+(?:ed|ing))$/;
 const DATE_OR_MEASURE = /^(?:\d{4}-\d\d-\d\d(?:T[\d:.+Z-]*)?|\d\d?:\d\d[\d:.+]*|\d+\.\d+|\d+(?:[a-z]{1,3}|%))$/;
+
+/** One turn's results can have a million candidates, and other runs must go on meanwhile. */
+async function eachPaced<Item>(items: Iterable<Item>, visit: (item: Item) => unknown): Promise<void> {
+  let count = 0;
+  for (const item of items) {
+    if (count++ % 1_000 === 0) await pace();
+    visit(item);
+  }
+}
+
+function atEnd(pattern: RegExp, text: string): RegExpExecArray | null {
+  pattern.lastIndex = text.length;
+  return pattern.exec(text);
+}
 
 function isIdentifier(value: string, label: string, before: string): boolean {
   if (value.length > MAX_VALUE_CHARS || value.startsWith("src_")) return false;
   if (NUMBERED.test(label) && /^#?\d+$/.test(value)) return true;
   if (NAMES_AN_ID.test(label)) {
-    if (ASSIGNS.test(before)) return true;
+    if (atEnd(ASSIGNS, before)) return true;
     const isWord = /^[A-Z]?[a-z]+$/.test(value) && (!/id$/i.test(label) || ORDINARY_WORD.test(value));
-    if (STATES.test(before) && !isWord) return true;
+    if (atEnd(STATES, before) && !isWord) return true;
   }
   if (value.length < 4 || DATE_OR_MEASURE.test(value)) return false;
   if (/^\d+$/.test(value)) return value.length >= 5 || NAMES_AN_ID.test(label);
@@ -32,17 +48,17 @@ function isIdentifier(value: string, label: string, before: string): boolean {
 }
 
 /** Whatever in a tool's output looks like a name for something: an id, a code, an address, a file. */
-export function findIdentifiers(text: string): Identifier[] {
+export async function findIdentifiers(text: string): Promise<Identifier[]> {
   const found: Identifier[] = [];
-  for (const { 0: candidate, index } of text.matchAll(CANDIDATE)) {
+  await eachPaced(text.matchAll(CANDIDATE), ({ 0: candidate, index }) => {
     // `id=7` and `id:7` are a label and a value, where `https://…` is one value.
     const value = candidate.replace(/^[A-Za-z_][\w-]*[=:](?!\/)/, "");
     const at = index + candidate.length - value.length;
     const before = text.slice(Math.max(0, at - LABEL_REACH), at);
-    if (!/[\d@.A-Z]/.test(value) && !ASSIGNS.test(before) && !STATES.test(before)) continue;
-    const label = LABEL.exec(before)?.[1] ?? "";
+    if (!/[\d@.A-Z]/.test(value) && !atEnd(ASSIGNS, before) && !atEnd(STATES, before)) return;
+    const label = atEnd(LABEL, before)?.[1] ?? "";
     if (isIdentifier(value, label, before)) found.push({ value, label });
-  }
+  });
   return found;
 }
 
@@ -60,27 +76,38 @@ function kindOf({ label, value }: Identifier): string {
  * The identifiers that fit into `tokens`, in the order seen. A long listing cannot crowd out a lone order number:
  * the kinds take turns, and within a kind the first and last seen come first. Those that the model used are a kind of their own.
  */
-export function selectIdentifiers(seen: readonly Identifier[], modelText: string, tokens: number): Identifier[] {
-  const mentioned = new Set(modelText.match(CANDIDATE));
+export async function selectIdentifiers(
+  seen: readonly Identifier[],
+  modelText: string,
+  tokens: number,
+): Promise<Identifier[]> {
+  const mentioned = new Set<string>();
+  await eachPaced(modelText.matchAll(CANDIDATE), ([value]) => mentioned.add(value));
   const unique = new Map<string, Identifier>();
-  for (const identifier of seen) {
-    if (!unique.has(identifier.value))
-      unique.set(identifier.value, mentioned.has(identifier.value) ? { ...identifier, used: true } : identifier);
-  }
   const kinds = new Map<string, Identifier[]>();
-  for (const identifier of unique.values()) {
+  await eachPaced(seen, (found) => {
+    if (unique.has(found.value)) return;
+    const identifier: Identifier = mentioned.has(found.value) ? { ...found, used: true } : found;
+    unique.set(identifier.value, identifier);
     const kind = `${identifier.used ?? ""} ${kindOf(identifier)}`;
     const members = kinds.get(kind) ?? [];
     members.push(identifier);
     kinds.set(kind, members);
-  }
+  });
   // The earliest have been kept longest and cannot come back, so they go three to one before the latest.
-  const ranked = [...kinds.values()].flatMap((members) =>
-    members.map((identifier, index) => ({ identifier, rank: Math.min(index / 3, members.length - 1 - index) })),
-  );
+  const ranks: Identifier[][] = [];
+  await eachPaced(kinds.values(), (members) => {
+    for (const [index, identifier] of members.entries()) {
+      const rank = Math.min(index, 3 * (members.length - 1 - index));
+      // Each costs a token or more, so no later one can fit.
+      if (rank > 3 * tokens) continue;
+      ranks[rank] ??= [];
+      ranks[rank].push(identifier);
+    }
+  });
   const kept = new Set<Identifier>();
   let left = tokens;
-  for (const { identifier } of ranked.sort((a, b) => a.rank - b.rank)) {
+  for (const identifier of ranks.flat()) {
     left -= estimateText(describeIdentifier(identifier)) + 1;
     if (left < 0) break;
     kept.add(identifier);

@@ -4,7 +4,7 @@ import { estimateText } from "./tokens.js";
 const MAX_PIECE_CHARS = 300;
 const CHANGES =
   /\b(?:chang|updat|correct|switch|replac|renam)\w*|\b(?:actually|instead|rather|now|new|no longer|make (?:it|that)|should be|meant?|wrong|not)\b|[改换]|更正|纠正|不是|不对|不要|错了|调整|变更|应该是|新的/i;
-const VALUES = /[\d@"“「]|[一二两三四五六七八九十百千万]+[个件元块天号点位张]/;
+const VALUES = /[\d@"“「]|[一二两三四五六七八九十百千万][个件元块天号点位张]/;
 
 /** A short message whole; of a long one, its sentences. */
 export function piecesOf(text: string): string[] {

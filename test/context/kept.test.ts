@@ -65,7 +65,7 @@ it("a long message that a live run accepted reaches the model whole", async () =
 });
 
 describe("identifiers in prose", () => {
-  const values = (text) => findIdentifiers(text).map(({ value }) => value);
+  const values = async (text) => (await findIdentifiers(text)).map(({ value }) => value);
 
   it.each([
     ["Order 1042 was found.", "1042"],
@@ -76,11 +76,11 @@ describe("identifiers in prose", () => {
     ["The confirmation code is ZEBRA-falcon.", "ZEBRA-falcon"],
     ["订单1042已发货", "1042"],
     ["取件码是 731", "731"],
-  ])("are found: %s", (text, value) => expect(values(text)).toEqual([value]));
+  ])("are found: %s", async (text, value) => expect(await values(text)).toEqual([value]));
 
   it.each(["The code is wrong.", "In order to ship 120 boxes", "The order is late.", "The id is missing."])(
     "are not made up: %s",
-    (text) => expect(values(text)).toEqual([]),
+    async (text) => expect(await values(text)).toEqual([]),
   );
 });
 

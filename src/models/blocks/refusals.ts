@@ -6,7 +6,7 @@ import { type Author, slotsOf } from "./layout.js";
 
 const SEAL_REFUSED = /`(redacted_)?thinking`.{0,40}block|thinking block/i;
 /** The number is that of the message on the wire. */
-const IMAGE_REFUSED = /\bmessages\.(\d+)\.content\.[\w.]*\.image\.source/;
+const IMAGE_REFUSED = /\bmessages\.(\d+)\.content\.[\w.]{0,100}\.image\.source/;
 const NO_IMAGE: Part = { type: "text", text: "[An image is left out: the provider refused it, perhaps for its size.]" };
 
 /** Images, and messages whose reasoning was refused. They go when their session leaves memory. */

@@ -46,7 +46,7 @@ export async function compact(
     size: undefined,
     overflow: undefined,
   }[trigger];
-  const plan = planCompaction({ ...state, inputAt: run.inputAt }, { tokens, keepTurns });
+  const plan = await planCompaction({ ...state, inputAt: run.inputAt }, { tokens, keepTurns });
   const gains = fixed + estimateMessages(plan.finish(undefined).messages) < prompter.estimate * (1 - LEAST_SAVING);
   if (!gains && keepTurns === undefined) return false;
 

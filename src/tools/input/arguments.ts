@@ -1,9 +1,12 @@
 import { messageOf } from "../../core/errors.js";
 import { isRecord } from "../../core/json.js";
+import { measureJson } from "../../core/json-size.js";
 import { markIntegers, markToBigInt } from "../../core/large-integers.js";
 
 const MAX_ARGUMENT_CHARS = 4_000_000;
 const MAX_ARGUMENT_DEPTH = 64;
+/** More than a model can write in one reply. Each costs time in every validator. */
+const MAX_ARGUMENT_VALUES = 50_000;
 
 export type ParsedArguments =
   | { readonly value: Record<string, unknown>; readonly problem?: undefined; readonly cutOff?: undefined }
@@ -21,6 +24,10 @@ const CUT_OFF: ParsedArguments = {
   cutOff: true,
 };
 
+const TOO_MANY: ParsedArguments = {
+  problem: `The arguments have over ${MAX_ARGUMENT_VALUES} values. Split the work into smaller calls.`,
+};
+
 /** A string in either quotes, a comment, punctuation, a bare word, or a quote that is never closed. */
 const TOKEN =
   /"[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'|\/\/[^\n]*|\/\*.*?(?:\*\/|$)|[{}[\]:,]|[^\s{}[\]:,"']+|["']/gs;
@@ -36,12 +43,15 @@ export function parseArguments(text: string): ParsedArguments {
     return { problem: `The arguments are over ${MAX_ARGUMENT_CHARS} characters. Split the work into smaller calls.` };
   }
   let value: unknown;
+  // Commas in single quotes would be miscounted, so such text is measured once it is repaired.
+  if (!/^\s*\{\s*['\w]/.test(text) && hasTooMany(text)) return TOO_MANY;
   let json = text;
   try {
     value = JSON.parse(text);
   } catch (error) {
     const repaired = repair(text);
-    if (repaired === undefined) return CUT_OFF;
+    if (typeof repaired !== "string") return repaired;
+    if (hasTooMany(repaired)) return TOO_MANY;
     json = repaired || "{}";
     try {
       value = JSON.parse(json);
@@ -58,16 +68,22 @@ export function parseArguments(text: string): ParsedArguments {
   return other ? { problem: other } : { problem, withBigInts: JSON.parse(marked, markToBigInt) };
 }
 
+function hasTooMany(json: string): boolean {
+  return json.length > MAX_ARGUMENT_VALUES && measureJson(json).values > MAX_ARGUMENT_VALUES;
+}
+
 /**
  * Respells tokens: quotes, bare keys, Python's constants, comments, trailing commas, a code fence.
  * General repair libraries also invent what is missing, which turns a cut `1000` into `10`. This adds no
- * value and no bracket, and gives nothing for text that ends early.
+ * value and no bracket, and refuses text that ends early.
  */
-function repair(text: string): string | undefined {
+function repair(text: string): string | ParsedArguments {
   const tokens: string[] = [];
   let depth = 0;
   for (const [token] of withoutFence(text.trim()).matchAll(TOKEN)) {
-    if (token === '"' || token === "'") return undefined;
+    if (token === '"' || token === "'") return CUT_OFF;
+    // A key, a colon, the value and a comma.
+    if (tokens.length > 4 * MAX_ARGUMENT_VALUES) return TOO_MANY;
     if (token.startsWith("//") || token.startsWith("/*")) continue;
     const previous = tokens.at(-1) ?? "";
     if (token === "{" || token === "[") depth++;
@@ -79,7 +95,7 @@ function repair(text: string): string | undefined {
     if (token === ":" && /^[\p{L}_$]/u.test(previous)) tokens[tokens.length - 1] = JSON.stringify(previous);
     tokens.push(/^["']/.test(token) ? requote(token) : token);
   }
-  return depth > 0 ? undefined : tokens.map((token) => PYTHON_WORDS.get(token) ?? token).join(" ");
+  return depth > 0 ? CUT_OFF : tokens.map((token) => PYTHON_WORDS.get(token) ?? token).join(" ");
 }
 
 function withoutFence(text: string): string {

@@ -2,6 +2,7 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { TSManusError } from "../../core/errors.js";
 import type { JsonObject } from "../../core/json.js";
 import { mapSchema } from "../../core/json-schema.js";
+import { pace } from "../../core/pace.js";
 import type { InputSchema, JsonSchema, Tool } from "../../core/tool.js";
 import { coerce } from "./coerce.js";
 import { describe, NATIVE } from "./describe.js";
@@ -17,6 +18,8 @@ export interface CompiledSchema {
 }
 
 type Check = (value: unknown) => Promise<Validated>;
+
+const MAX_PROBLEMS = 20;
 
 const takingBigInts = new WeakSet<object>();
 
@@ -64,10 +67,13 @@ export function compileValueSchema(
       let input = given;
       let result = hasNatives || hasBigInt(given) ? undefined : await check(given);
       if (!result || result.problems) {
+        await pace();
         const coerced = coerce(given, root, takingBigInts.has(schema));
         if (coerced.problems.length > 0) return { problems: coerced.problems };
         input = coerced.value;
+        await pace();
         result = await check(input);
+        await pace();
       }
       if (!checksKeys) return result;
       // Where the input fails anyway, a misspelt key is often the cause.
@@ -87,7 +93,7 @@ function standardCheck(standard: StandardSchemaV1.Props): Check {
   return async (value) => {
     const result = await standard.validate(value);
     if (!result.issues) return { value: result.value };
-    const problems = result.issues.map(({ path = [], message }) => {
+    const problems = result.issues.slice(0, MAX_PROBLEMS).map(({ path = [], message }) => {
       const steps = path.map((step) => String(typeof step === "object" ? step.key : step));
       return `${steps.join(".") || "arguments"}: ${message}`;
     });

@@ -1,0 +1,56 @@
+import { describe, expect, it } from "vitest";
+import { lex } from "../../console/src/text/lexer.js";
+import { findIdentifiers, selectIdentifiers } from "../../src/context/identifiers.js";
+import { piecesOf, selectUserWords } from "../../src/context/user-words.js";
+import { parseArguments } from "../../src/tools/input/arguments.js";
+import { call, setUp, tool } from "../support/runtime.js";
+
+// Nothing here is timed. At these lengths, work that grows with the square of the input would not end for hours.
+const UNITS = [" ", "#", "a-", "a.", "@", "/", "0", "一", "是 ", '"\\', "'", "[", "/*", "\n", "\u0301\u0323"];
+const filled = (unit, chars) => unit.repeat(chars / unit.length);
+
+describe.each(UNITS)("a million characters of %j", (unit) => {
+  const text = filled(unit, 1_000_000);
+
+  it("hide no identifier, and no correction", async () => {
+    const found = await findIdentifiers(`${text}\nOrder 1042 was found.`);
+    expect((await selectIdentifiers(found, text, 100)).at(-1)).toEqual({ label: "Order", value: "1042" });
+    expect(selectUserWords(piecesOf(`${text}\nMake it 3 instead.`), 100)).toContain("Make it 3 instead.");
+  });
+
+  it("are refused as arguments", () => {
+    expect(parseArguments(`{"a": ${text}`).problem).toMatch(/cut off|over 50000 values/);
+  });
+});
+
+it("a padded table is read whole, and other work goes on meanwhile", async () => {
+  const rows = Array.from({ length: 100_000 }, (_, row) => `| ${"Anderson".padEnd(36)} | ${100_000 + row} |`);
+  let hasTurned = false;
+  setImmediate(() => {
+    hasTurned = true;
+  });
+  expect([(await findIdentifiers(rows.join("\n"))).length, hasTurned]).toEqual([100_000, true]);
+});
+
+it.each([
+  `{"list":[${"0,".repeat(1_900_000)}0]}`,
+  `{list:[${"0,".repeat(1_900_000)}0]}`,
+  `{'list':[${"0,".repeat(60_000)}0]}`,
+])("a call with a huge list is refused before it is validated: %#", async (input) => {
+  const { runtime, results } = setUp([call("t", input), "Done."], [tool("t", () => "ran")], {
+    model: { contextWindow: 1e8 },
+    agent: { limits: { tokenBudget: 1e9 } },
+  });
+  await runtime.run("a", "Go");
+  expect(results()).toEqual(["Not run. The arguments have over 50000 values. Split the work into smaller calls."]);
+});
+
+it.each(['"', "'"])("commas in a string in %s are no values", (quote) => {
+  const csv = "1,2,3;".repeat(100_000);
+  expect(parseArguments(`{${quote}csv${quote}: ${quote}${csv}${quote}}`)).toEqual({ value: { csv } });
+});
+
+it("the console shows as plain text what would hold its Markdown lexer up", () => {
+  for (const unit of ["- ", "> ", "[", "*a ", "http://a("]) expect(lex(filled(unit, 90_000))).toBeUndefined();
+  expect(lex(filled("| **a** | [b](c) |\n", 20_000))).toBeDefined();
+});
