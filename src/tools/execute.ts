@@ -67,7 +67,7 @@ async function commitIntent(execution: Execution): Promise<ToolOutcome | undefin
   };
   host.checkMayStart();
   if (key) return claimKey(execution, started, key);
-  await host.commit(() => ({ entries: [started], flush: effect === "external" }));
+  await host.commit(() => ({ entries: [started], flush: effect === "external" || effect === "exec" }));
   return undefined;
 }
 

@@ -79,6 +79,20 @@ it("limits a slow tool's concurrency, and lets other tools through", async () =>
   expect((await Promise.all(waiting)).map((result) => result.text)).toEqual(Array(6).fill("slow"));
 });
 
+it("gives a busy tool's slots to the tenants in turn", async () => {
+  const [release, served] = [deferred(), [] as string[]];
+  const slow = tool("slow", (_, { tenant }) => served.push(tenant) && release.promise, { maxConcurrency: 1 });
+  const { runtime, model } = setUp(once, [slow]);
+  const runs: unknown[] = [];
+  for (const tenant of "aaaab") {
+    runs.push(runtime.as({ tenant, user: "u" }).run("a", "slow"));
+    await until(() => expect(model.requests).toHaveLength(runs.length));
+  }
+  release.resolve();
+  await Promise.all(runs);
+  expect(served.join("")).toBe("aabaa");
+});
+
 describe("the result cache", () => {
   function counting(cache, options = {}) {
     let count = 0;

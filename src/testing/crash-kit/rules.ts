@@ -28,7 +28,7 @@ function findRepeat(witness: Witness, { intent, result, executions }: SeenCall, 
   if (result) return "ran although its call had finished";
   if (!intent) return "ran before its intent was stored";
   if (now.effect === "read") return undefined;
-  if (now.effect === "external" && !intent.isFlushed) return "ran before its intent was flushed";
+  if (now.effect !== "write" && !intent.isFlushed) return "ran before its intent was flushed";
   const isUnsafe = (earlier: Execution): boolean => !now.isIdempotent || earlier.idempotencyKey !== now.idempotencyKey;
   if (executions.some(isUnsafe)) return "ran twice for one call";
   const isSameOperation = ({ tool, identity, businessKey, end }: Execution): boolean =>

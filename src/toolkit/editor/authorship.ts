@@ -1,4 +1,5 @@
-import { lstat, readFile, writeFile } from "node:fs/promises";
+import { randomUUID } from "node:crypto";
+import { lstat, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { TSManusError } from "../../core/errors.js";
 import type { RunInfo } from "../../core/identity.js";
@@ -10,6 +11,9 @@ import { hash, historyFolder } from "./undo-history.js";
 /** Of the files that one program changes. The others count as changed by someone unknown. */
 const MAX_NOTED_FILES = 200;
 const MAX_NAMED_FILES = 10;
+/** Notes about programs, under names that no file can have. */
+const RUNNING = "\0running";
+const LAST_STARTED = "\0last started";
 
 /** The programs that child runs of this process have under way, by workspace. */
 const programs = new Map<string, Set<{ isAlone: boolean }>>();
@@ -64,31 +68,42 @@ export class Authorship {
   /** Call before a program starts. The result, called when it has ended, may give a remark for the model. */
   async watchProgram(): Promise<() => Promise<string | undefined>> {
     const { root, protect } = this.#workspace;
+    const wasAloneInTree = await this.#announceProgram();
     const snapshot = await snapshotWorkspace(root, { protect });
     const running = programs.get(root) ?? new Set();
     const program = { isAlone: running.size === 0 };
     for (const other of running) other.isAlone = false;
     programs.set(root, running.add(program));
     return () =>
-      this.#afterProgram(snapshot, program).finally(() => {
+      this.#afterProgram(snapshot, async () => program.isAlone && (await wasAloneInTree())).finally(() => {
         running.delete(program);
         if (running.size === 0) programs.delete(root);
+        return rm(this.#pathOf(RUNNING, this.#author), { force: true }).catch(() => {});
       });
   }
 
+  /** For the tasks on other workers. The result tells whether none of their programs has overlapped this one so far. */
+  async #announceProgram(): Promise<() => Promise<boolean>> {
+    const id = randomUUID();
+    await this.#note(RUNNING, this.#author, id);
+    await this.#note(LAST_STARTED, "", id);
+    const notes = await readdir(this.#folder).catch(() => []);
+    const isFirst = notes.filter((note) => note.startsWith(hash(RUNNING))).length <= 1;
+    return async () => isFirst && (await this.#read(LAST_STARTED, "")) === id;
+  }
+
   /** Where programs overlap, nothing shows which of them changed a file. */
-  async #afterProgram(
-    snapshot: WorkspaceSnapshot,
-    program: { readonly isAlone: boolean },
-  ): Promise<string | undefined> {
+  async #afterProgram(snapshot: WorkspaceSnapshot, wasAlone: () => Promise<boolean>): Promise<string | undefined> {
     const { root } = this.#workspace;
     const replaced: string[] = [];
-    for (const name of (await changedFiles(root, snapshot).catch(() => [])).slice(0, MAX_NOTED_FILES)) {
+    const changed = await changedFiles(root, snapshot).catch(() => []);
+    const isAlone = await wasAlone();
+    for (const name of changed.slice(0, MAX_NOTED_FILES)) {
       const [before, after] = [snapshot.stamps.get(name), await versionOf(join(root, name))];
       if (await this.#otherWriter(name, after)) continue;
       const other = await this.#otherWriter(name, before);
       if (other) replaced.push(`${name} (written by ${other})`);
-      if (program.isAlone) await this.#wrote(name, after, await this.#knows(name, before));
+      if (isAlone) await this.#wrote(name, after, await this.#knows(name, before));
     }
     if (replaced.length === 0) return undefined;
     const names =
@@ -112,15 +127,19 @@ export class Authorship {
     if (wasKnown) await this.#note(name, this.#author, version);
   }
 
+  #pathOf(name: string, subject: string): string {
+    return join(this.#folder, `${hash(name)}.${hash(subject)}`);
+  }
+
   #read(name: string, subject: string): Promise<string> {
-    return readFile(join(this.#folder, `${hash(name)}.${hash(subject)}`), "utf8").catch(() => "");
+    return readFile(this.#pathOf(name, subject), "utf8").catch(() => "");
   }
 
   /** A call that has done its work does not fail for want of a note. */
   async #note(name: string, subject: string, text: string): Promise<void> {
     try {
       makeFolder(this.#folder, 0o700);
-      await writeFile(join(this.#folder, `${hash(name)}.${hash(subject)}`), text);
+      await writeFile(this.#pathOf(name, subject), text);
     } catch {}
   }
 }

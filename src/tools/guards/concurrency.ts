@@ -7,14 +7,19 @@ const MAX_QUEUE_WAIT_MS = 60_000;
 
 interface Slots {
   taken: number;
-  /** In order of arrival. */
-  readonly queue: Set<(gotSlot: boolean) => void>;
+  /** For each tenant, in order of arrival. The first tenant is next. */
+  readonly queues: Map<string, Set<(gotSlot: boolean) => void>>;
 }
 
-function waitForSlot({ queue }: Slots, signal: AbortSignal): Promise<boolean> {
+function waitForSlot({ queues }: Slots, tenant: string, signal: AbortSignal): Promise<boolean> | false {
+  const queue = queues.get(tenant) ?? new Set();
+  if (signal.aborted || queue.size >= MAX_QUEUED) return false;
+  queues.set(tenant, queue);
   return new Promise((resolve) => {
     const leave = (gotSlot: boolean): void => {
       queue.delete(leave);
+      if (gotSlot || queue.size === 0) queues.delete(tenant);
+      if (queue.size > 0) queues.set(tenant, queue);
       clearTimeout(timer);
       signal.removeEventListener("abort", giveUp);
       resolve(gotSlot);
@@ -26,22 +31,22 @@ function waitForSlot({ queue }: Slots, signal: AbortSignal): Promise<boolean> {
   });
 }
 
-/** Each tool has its own slots and its own queue, so a slow tool holds up only its own callers. */
+/** Each tool has its own slots and queues, so a slow tool holds up only its own callers. Tenants take turns. */
 export function concurrencyLimit(): Guard {
   const slotsByTool = new Map<Tool, Slots>();
   return async (execution, next) => {
     const { tool, signal } = execution;
-    const slots = slotsByTool.get(tool) ?? { taken: 0, queue: new Set() };
+    const slots: Slots = slotsByTool.get(tool) ?? { taken: 0, queues: new Map() };
     slotsByTool.set(tool, slots);
     if (slots.taken < (tool.maxConcurrency ?? DEFAULT_LIMIT)) {
       slots.taken++;
-    } else if (signal.aborted || slots.queue.size >= MAX_QUEUED || !(await waitForSlot(slots, signal))) {
+    } else if (!(await waitForSlot(slots, execution.host.info.tenant, signal))) {
       return { status: "skipped", output: `Not run. ${tool.name} is busy with too many other calls. Try it later.` };
     }
     try {
       return await next(execution);
     } finally {
-      const [waiter] = slots.queue;
+      const [[waiter] = []] = slots.queues.values();
       if (waiter) waiter(true);
       else slots.taken--;
     }
