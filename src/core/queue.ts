@@ -4,7 +4,7 @@ export interface WakeUp {
   readonly tenant: string;
   /** The run's last entry. Wake-ups that agree in it are one. */
   readonly seq: number;
-  /** A new run waits for its tenant's turn. Work that is already under way goes before it. */
+  /** A new or resumed run waits for its tenant's turn. Work that is already under way goes before it. */
   readonly isNew: boolean;
 }
 

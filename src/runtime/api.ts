@@ -141,6 +141,14 @@ export interface Recovery {
 }
 
 /** Unbound, its methods are trusted host code, free to do anything in the tenant `default`. */
+export interface RecoverOptions {
+  /**
+   * For a host that limits how many runs go on at once. It is called for one run at a time, and a run for which it does
+   * not call `resume` stays as it is. `resume` gives nothing if another runtime was first.
+   */
+  readonly admit?: (run: RunSummary, resume: () => Promise<RunHandle | undefined>) => Promise<unknown>;
+}
+
 export interface Runtime extends RuntimeView {
   as(identity: Identity): RuntimeView;
   /**
@@ -148,7 +156,7 @@ export interface Runtime extends RuntimeView {
    * and finishes erasures that were cut short.
    * With a queue there is no need, since workers do this by themselves.
    */
-  recover(): Promise<Recovery>;
+  recover(options?: RecoverOptions): Promise<Recovery>;
   /** Carries out the queue's runs, `concurrency` (50) at once, until `close`. Resolves once it has begun. */
   work(options?: { concurrency?: number }): Promise<void>;
   /** In all tenants, erases finished sessions that have been idle this long. Memories go only if they are given an age too. */

@@ -4,7 +4,7 @@ import type { Identity } from "../core/identity.js";
 import { checkCounts, checkNames } from "../core/settings.js";
 import type { Store } from "../core/store.js";
 import { callerOf, HOST } from "./access.js";
-import type { Erased, Recovery, RunHandle, Runtime, RuntimeOptions, RuntimeView } from "./api.js";
+import type { Erased, RecoverOptions, Recovery, RunHandle, Runtime, RuntimeOptions, RuntimeView } from "./api.js";
 import { Engine } from "./engine.js";
 import { prune } from "./retention.js";
 import { recoverAll } from "./takeover.js";
@@ -28,10 +28,17 @@ export function assembleRuntime(
       return createView(engine, callerOf(identity));
     },
 
-    async recover(): Promise<Recovery> {
+    async recover(options: RecoverOptions = {}): Promise<Recovery> {
       engine.checkOpen();
+      const { admit = (_, resume) => resume() }: RecoverOptions = options;
       const resumed: RunHandle[] = [];
-      const skipped = await recoverAll(engine, (record) => resumed.push(handleOf(engine, HOST, record, true)));
+      const skipped = await recoverAll(engine, (record, take) =>
+        admit(record.summary, async () => {
+          if (!(await take())) return undefined;
+          resumed.push(handleOf(engine, HOST, record, true));
+          return resumed.at(-1);
+        }),
+      );
       return { resumed, skipped };
     },
 

@@ -106,7 +106,7 @@ async function hasEndedRoot(engine: Engine, { summary }: StoredRun): Promise<boo
 /** One run that cannot be taken over does not keep the others from it. */
 export async function recoverAll(
   engine: Engine,
-  onTaken: (record: StoredRun) => void,
+  admit: (root: StoredRun, take: () => Promise<boolean>) => Promise<unknown> = (_, take) => take(),
 ): Promise<{ runId: string; reason: string }[]> {
   const skipped: { runId: string; reason: string }[] = [];
   for (const query of [
@@ -119,7 +119,8 @@ export async function recoverAll(
       try {
         if (await hasEndedRoot(engine, record)) continue;
         const root = await rootToWake(engine, record);
-        if (root && (await takeOver(engine, root, { alsoFailed: false }))) onTaken(root);
+        if (root && (await canGoOn(engine, root, false)))
+          await admit(root, () => takeOver(engine, root, { alsoFailed: false }));
       } catch (error) {
         if (error instanceof TSManusError && (error.code === "store_error" || error.code === "runtime_closed"))
           throw error;

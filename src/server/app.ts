@@ -1,6 +1,7 @@
 import { type Context, Hono, type MiddlewareHandler } from "hono";
 import { cors } from "hono/cors";
 import { clock } from "../core/clock.js";
+import { TSManusError } from "../core/errors.js";
 import type { Runtime } from "../runtime/api.js";
 import { authenticator, type Caller } from "./callers.js";
 import { consoleAsset, consolePage } from "./console.js";
@@ -17,6 +18,7 @@ import { SERVICE_ROUTES } from "./routes/service.js";
 import { SESSION_ROUTES } from "./routes/sessions.js";
 
 /** Not `.+`, since a file's name may hold a line break. */
+const HEALTH_WAIT_MS = 2_000;
 const REST = "{[\\s\\S]+}";
 
 let document: object | undefined;
@@ -61,7 +63,7 @@ export function createApp(runtime: Runtime, shared: Shared): Hono<Env> {
   app.get("/assets/:name", consoleAsset);
   app.get("/healthz", async (http) => {
     workload.checkOpen();
-    await runtime.runs({ limit: 1 });
+    await checkStore(runtime);
     return http.json({ status: "ok" });
   });
   for (const each of ROUTES) {
@@ -75,6 +77,17 @@ export function createApp(runtime: Runtime, shared: Shared): Hono<Env> {
     return error.toResponse();
   });
   return app;
+}
+
+/** The runtime waits out a failing store for longer than a load balancer waits for an answer. */
+function checkStore(runtime: Runtime): Promise<unknown> {
+  let timer: NodeJS.Timeout;
+  return new Promise((resolve, reject) => {
+    const giveUp = (): void =>
+      reject(new TSManusError("store_error", "The store does not answer.", { retryable: true }));
+    timer = setTimeout(giveUp, HEALTH_WAIT_MS);
+    runtime.runs({ limit: 1 }).then(resolve, reject);
+  }).finally(() => clearTimeout(timer));
 }
 
 async function answer(route: Route, shared: Shared, http: Context<Env>, caller: Caller): Promise<Response> {

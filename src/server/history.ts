@@ -1,6 +1,10 @@
+import { charsOf } from "../core/json-size.js";
 import type { Input } from "../core/messages.js";
 import type { RunSummary } from "../core/result.js";
 import type { RunFilter, RuntimeView } from "../runtime/api.js";
+
+/** A page of history ends once it has this much, since inputs can hold images. */
+const PAGE_CHARS = 8_000_000;
 
 export interface RunPage {
   readonly runs: readonly RunSummary[];
@@ -13,6 +17,23 @@ export async function pageOfRuns(view: RuntimeView, filter: RunFilter & { limit:
   const before = runs[filter.limit - 1]?.runId;
   const hasMore = before !== undefined && (await view.runs({ ...filter, before, limit: 1 })).length > 0;
   return { runs, next: hasMore ? before : undefined };
+}
+
+/** What `tell` makes of each of a session's runs, newest first. */
+export async function pageOfHistory<Item>(
+  view: RuntimeView,
+  filter: RunFilter & { limit: number },
+  tell: (run: RunSummary) => Promise<Item>,
+): Promise<{ items: Item[]; next?: string }> {
+  const { runs, next } = await pageOfRuns(view, filter);
+  const items: Item[] = [];
+  let chars = 0;
+  for (const run of runs) {
+    if (chars > PAGE_CHARS) return { items, next: runs[items.length - 1]?.runId };
+    items.push(await tell(run));
+    chars += charsOf(items.at(-1));
+  }
+  return { items, next };
 }
 
 /** The whole input, of which a summary has only the start. */

@@ -1,8 +1,13 @@
 import { buffer } from "node:stream/consumers";
 import type { z } from "zod";
+import { MAX_JSON_VALUES, measureJson } from "../core/json-size.js";
+import { head } from "../core/text.js";
 import { HttpError } from "./errors.js";
 
 const MAX_DEPTH = 200;
+const MAX_PROBLEM_CHARS = 1_000;
+/** Only the first problem is told, so zod need not describe every item of a long list. */
+const FIRST_PROBLEM: object = { abortEarly: true };
 
 /** The body's bytes as they come. A declared length is refused at once, and an undeclared one as it is passed. */
 export function limitedBody(request: Request, limit: number): AsyncIterable<Uint8Array> {
@@ -32,26 +37,30 @@ export function limitedBody(request: Request, limit: number): AsyncIterable<Uint
 /** Whatever the Content-Type says. An empty body reads as `{}`. */
 export async function readJson(request: Request, limit: number): Promise<unknown> {
   const bytes = await buffer(limitedBody(request, limit));
-  let value: unknown;
   try {
-    value = bytes.length === 0 ? {} : JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
-  } catch {
-    throw new HttpError("invalid_input", "The body must be JSON, in UTF-8.", "body");
+    const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+    checkSize(text);
+    return text === "" ? {} : JSON.parse(text);
+  } catch (error) {
+    throw error instanceof HttpError
+      ? error
+      : new HttpError("invalid_input", "The body must be JSON, in UTF-8.", "body");
   }
-  if (fitsDepth(value, MAX_DEPTH)) return value;
-  throw new HttpError("invalid_input", `The body may be nested at most ${MAX_DEPTH} deep.`, "body");
 }
 
-function fitsDepth(value: unknown, depth: number): boolean {
-  if (typeof value !== "object" || value === null) return true;
-  return depth > 0 && Object.values(value).every((member) => fitsDepth(member, depth - 1));
+function checkSize(text: string): void {
+  const { depth, values } = measureJson(text);
+  if (depth > MAX_DEPTH)
+    throw new HttpError("invalid_input", `The body may be nested at most ${MAX_DEPTH} deep.`, "body");
+  if (values > MAX_JSON_VALUES)
+    throw new HttpError("invalid_input", `The body may have at most ${MAX_JSON_VALUES} values.`, "body");
 }
 
 /** `name` is that of the value, where it is not the whole body or query. */
 export function validate<Schema extends z.ZodType>(schema: Schema, value: unknown, name?: string): z.output<Schema> {
-  const { success, data, error } = schema.safeParse(value);
+  const { success, data, error } = schema.safeParse(value, FIRST_PROBLEM);
   if (success) return data;
   const { path, message } = error.issues[0] as z.core.$ZodIssue;
   const field = [...(name ? [name] : []), ...path].join(".") || "body";
-  throw new HttpError("invalid_input", `${field}: ${message}.`, field);
+  throw new HttpError("invalid_input", `${field}: ${head(message, MAX_PROBLEM_CHARS)}.`, field);
 }

@@ -1,6 +1,7 @@
 import type { RunEvent } from "../core/events.js";
 import type { RunHandle } from "../runtime/api.js";
 import { HttpError, httpErrorOf } from "./errors.js";
+import { type LargeFrame, LargeFrames, PIECE_CHARS } from "./large-frames.js";
 import type { Metrics } from "./metrics.js";
 import type { Settings } from "./options.js";
 import { SSE } from "./schemas.js";
@@ -9,6 +10,8 @@ import { Tally } from "./tally.js";
 /** Turns a run's events into one protocol's SSE text. */
 export interface Format {
   readonly headers?: Readonly<Record<string, string>>;
+  /** `frame` depends on its event alone, so a frame need not be kept for a reader who has stalled. */
+  readonly isStateless?: true;
   /** Empty for an event that the protocol leaves out. */
   frame(event: RunEvent): string;
   /** Also called where the stream is cut short, by a shutdown or a failing store. */
@@ -22,11 +25,13 @@ const HEADERS = { "content-type": SSE, "cache-control": "no-cache, no-transform"
 export class Streams {
   readonly #settings: Settings;
   readonly #places = new Tally();
+  readonly #frames = new LargeFrames();
   readonly #stops = new Set<AbortController>();
 
   constructor(settings: Settings, metrics: Metrics) {
     this.#settings = settings;
     metrics.gauge("tsmanus_streams_open", "Open event streams.", () => this.size);
+    metrics.gauge("tsmanus_streams_held_chars", "Large events that readers have a part of.", () => this.#frames.size);
   }
 
   get size(): number {
@@ -45,24 +50,35 @@ export class Streams {
     const events = run.events({ after, signal: stop.signal })[Symbol.asyncIterator]();
     let release: (() => void) | undefined;
     let isOver = false;
+    let large: LargeFrame | undefined;
+    const place = { cursor: after };
     const finish = (): void => {
       if (isOver) return;
       isOver = true;
       stop.abort();
       events.return?.().catch(() => {});
+      large?.close();
       release?.();
     };
     const pull = async (body: ReadableStreamDefaultController<Uint8Array>): Promise<void> => {
       // Not before the first read: the body of an answer to HEAD is never read, nor cancelled.
       if (!release) {
-        release = this.#hold(tenant, stop, body);
+        release = this.#hold(tenant, stop, () => {
+          if (body.desiredSize === 0 && (!large || large.isSent)) body.enqueue(Buffer.from(": heartbeat\n\n"));
+        });
         return body.enqueue(Buffer.from(": connected\n\n"));
       }
-      const text = await this.#nextFrame(run, events, format);
-      if (isOver) return;
-      if (text !== undefined) return body.enqueue(Buffer.from(text));
+      if (!large || large.isSent) {
+        const frame = await this.#nextFrame(run, events, format, place);
+        if (typeof frame === "string") return void (isOver || body.enqueue(Buffer.from(frame)));
+        large = frame;
+      }
+      const piece = await large?.nextPiece().catch((err) => this.#report(err, run));
+      if (isOver) return large?.close();
+      if (piece) return body.enqueue(piece);
       finish();
-      const last = format.end();
+      // Nothing may follow a part of a frame, or the client would take it for a whole one.
+      const last = large ? "" : format.end();
       if (last) body.enqueue(Buffer.from(last));
       body.close();
     };
@@ -74,11 +90,9 @@ export class Streams {
     for (const stop of this.#stops) stop.abort();
   }
 
-  #hold(tenant: string, stop: AbortController, body: ReadableStreamDefaultController<Uint8Array>): () => void {
+  #hold(tenant: string, stop: AbortController, beat: () => void): () => void {
     const leave = this.#places.take(tenant);
-    const heartbeat = setInterval(() => {
-      if (body.desiredSize === 0) body.enqueue(Buffer.from(": heartbeat\n\n"));
-    }, this.#settings.heartbeatMs).unref();
+    const heartbeat = setInterval(beat, this.#settings.heartbeatMs).unref();
     this.#stops.add(stop);
     return () => {
       clearInterval(heartbeat);
@@ -87,16 +101,36 @@ export class Streams {
     };
   }
 
-  /** Nothing at the end. */
-  async #nextFrame(run: RunHandle, events: AsyncIterator<RunEvent>, format: Format): Promise<string | undefined> {
+  /** Nothing at the end. `place` follows the last stored event. */
+  async #nextFrame(
+    run: RunHandle,
+    events: AsyncIterator<RunEvent>,
+    format: Format,
+    place: { cursor: string | undefined },
+  ): Promise<string | LargeFrame | undefined> {
     try {
       for (let next = await events.next(); !next.done; next = await events.next()) {
         const text = format.frame(next.value);
+        const after = place.cursor;
+        if ("cursor" in next.value) place.cursor = next.value.cursor;
+        if (text.length > PIECE_CHARS) {
+          const canRemake = format.isStateless && place.cursor !== after;
+          return this.#frames.add(text, canRemake ? () => firstFrame(run, format, after) : undefined);
+        }
         if (text) return text;
       }
     } catch (err) {
-      if (httpErrorOf(err).isFault) this.#settings.logger.error({ err, runId: run.id }, "A stream broke off");
+      this.#report(err, run);
     }
     return undefined;
   }
+
+  #report(err: unknown, run: RunHandle): undefined {
+    if (httpErrorOf(err).isFault) this.#settings.logger.error({ err, runId: run.id }, "A stream broke off");
+  }
+}
+
+async function firstFrame(run: RunHandle, format: Format, after: string | undefined): Promise<string | undefined> {
+  for await (const event of run.events({ after })) if ("cursor" in event) return format.frame(event);
+  return undefined;
 }

@@ -7,9 +7,6 @@ import type { Metrics } from "./metrics.js";
 import type { Settings } from "./options.js";
 import { Tally } from "./tally.js";
 
-/** Recovered runs count towards the server's limit alone. No tenant has this name. */
-const RECOVERED = "";
-
 /** The runs that this server keeps going: those that its clients began, and those that it took over. */
 export class Workload {
   readonly #runtime: Runtime;
@@ -37,10 +34,9 @@ export class Workload {
 
   /** Holds a place while `begin` works, so that requests that come together cannot pass the limits together. */
   async admit(tenant: string, begin: () => Promise<RunHandle>): Promise<RunHandle> {
-    const { maxRuns, maxRunsPerTenant } = this.#settings.limits;
     this.checkOpen();
-    if (this.#places.of(tenant) >= maxRunsPerTenant) throw tooMany("A tenant", maxRunsPerTenant);
-    if (this.size >= maxRuns) throw tooMany("This server", maxRuns);
+    const full = this.#fullFor(tenant);
+    if (full) throw tooMany(...full);
     return begin().finally(this.#places.take(tenant));
   }
 
@@ -74,9 +70,25 @@ export class Workload {
     this.#closing.abort();
   }
 
+  /** Whose limit is reached, and what it is. */
+  #fullFor(tenant: string): [who: string, limit: number] | undefined {
+    const { maxRuns, maxRunsPerTenant } = this.#settings.limits;
+    if (this.#places.of(tenant) >= maxRunsPerTenant) return ["A tenant", maxRunsPerTenant];
+    return this.size >= maxRuns ? ["This server", maxRuns] : undefined;
+  }
+
+  /** A run for which there is no place stays as it is, until a later round. */
   async #recover(): Promise<void> {
-    const { resumed, skipped } = await this.#runtime.recover();
-    for (const run of resumed) this.follow(RECOVERED, run);
+    const { skipped } = await this.#runtime.recover({
+      admit: async ({ runId, tenant }, resume) => {
+        // One that is followed has its place already.
+        if (this.#followed.has(runId)) return void (await resume());
+        if (this.#closing.signal.aborted || this.#fullFor(tenant)) return;
+        await resume()
+          .then((run) => run && this.follow(tenant, run))
+          .finally(this.#places.take(tenant));
+      },
+    });
     for (const each of skipped)
       if (!this.#skipped.has(each.runId)) this.#settings.logger.warn(each, "Cannot recover a run");
     this.#skipped = new Set(skipped.map(({ runId }) => runId));

@@ -3,11 +3,13 @@ import type { Conductor, Finale, Scene } from "../../core/family/conductor.js";
 import { expiryEntries } from "../../tools/requests.js";
 import type { Drive } from "./drive.js";
 import { failedEntry, finishedEntry, RunFailure } from "./failure.js";
+import { dropOldImages } from "./old-images.js";
 
 /** The loop of a run that works through children: it stores what the conductor decides, and the brood does the rest. */
 export async function conduct(drive: Drive, conductor: Conductor): Promise<void> {
   const { state, run, brood } = drive;
   const chores = (): EntryBody[] => (state.inbox.length > 0 ? [{ type: "message.delivered" }] : expiryEntries(run));
+  if (state.hasImages && run.children.length === 0) await dropOldImages(drive);
   while (drive.isDriving) {
     if (chores().length > 0) await drive.commit(() => ({ entries: chores() }));
     const { changes } = brood;

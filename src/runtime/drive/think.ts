@@ -5,6 +5,7 @@ import { nextReply } from "../resilience/ladder.js";
 import { tokensOf } from "./budget.js";
 import { compact, whyCompact } from "./compact.js";
 import type { Drive } from "./drive.js";
+import { dropOldImages } from "./old-images.js";
 
 /** Asks the model for the next step, and records its reply. */
 export async function think(drive: Drive): Promise<void> {
@@ -13,6 +14,7 @@ export async function think(drive: Drive): Promise<void> {
   if (run.parent) await drive.reserve(Math.ceil(corrected(prompter.estimate, state.calibration)));
   const trigger = whyCompact(drive);
   if (trigger) await compact(drive, trigger);
+  if (state.hasImages) await dropOldImages(drive);
   const begunAt = clock.monotonic();
   const { message, usage, truncated, model, why, degraded } = await nextReply(drive);
   drive.reservation?.resize(tokensOf(usage));

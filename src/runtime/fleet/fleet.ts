@@ -49,13 +49,14 @@ export class Fleet {
     const last = entries.at(-1);
     if (last) this.#broadcast.add(last.runId, last.seq);
     if (!run || run.owner !== undefined) return;
-    if (run.summary.status === "running") this.wake(run);
+    // A resume or an expiry is no work under way, and many can come at once.
+    if (run.summary.status === "running") this.wake(run, entries[0]?.type === "run.resumed" || undefined);
     else this.queue.bus.publish(topics.stop(run.summary.runId), "");
   }
 
-  wake({ summary, firstSeq, lastSeq }: RunRecord): void {
+  wake({ summary, firstSeq, lastSeq }: RunRecord, waitsItsTurn: boolean = lastSeq === firstSeq): void {
     const { runId, tenant, root } = summary;
-    this.queue.wake({ runId, tenant, seq: lastSeq, isNew: lastSeq === firstSeq && !root });
+    this.queue.wake({ runId, tenant, seq: lastSeq, isNew: waitsItsTurn && !root });
   }
 
   stretchOf(parent: Drive, child: Child): RemoteStretch {

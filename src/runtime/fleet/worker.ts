@@ -85,7 +85,7 @@ export class Worker {
     const refill = waiting.length === 0 || begunAt - this.#refilledAt > REFILL_MS;
     if (refill) this.#refilledAt = begunAt;
     await wakeOrphans(this.#engine, this.#fleet, refill);
-    for (const { runId, reason } of await recoverAll(this.#engine, () => {})) this.#report(runId, reason);
+    for (const { runId, reason } of await recoverAll(this.#engine)) this.#report(runId, reason);
     return clock.monotonic() - begunAt;
   }
 

@@ -1,32 +1,53 @@
 import type { Entry } from "../../core/entries.js";
 import type { StoredEvent } from "../../core/events.js";
 import type { ChildAdvanced } from "../../core/family/entries.js";
-import { readEntries } from "../../core/paging.js";
+import { EntryReader } from "./entry-reader.js";
 import type { Watch } from "./watch.js";
 
 /**
  * The events that a `child.advanced` entry stands for. A cursor is the path of `seq`s from the watched run down
- * to the entry, so every reader gets one order. `seen` is the rest of the path of the last event that was read.
+ * to the entry, so every reader gets one order. It is no generator, which would hold its last event while it waits.
  */
-export async function* descendantEvents(
-  watch: Watch,
-  { childRunId, childSessionId, after, upTo }: ChildAdvanced,
-  cursor: string,
-  seen: readonly number[],
-): AsyncGenerator<StoredEvent> {
-  const { engine, session, traceId } = watch;
-  const [last = after, ...deeper] = seen;
-  const from = Math.max(after, deeper.length > 0 ? last - 1 : last);
-  for await (const entry of readEntries(
-    engine.store,
-    { tenant: session.tenant, sessionId: childSessionId },
-    from,
-    upTo,
-  )) {
-    if (entry.runId !== childRunId || repeatsParent(entry)) continue;
-    const path = `${cursor}.${entry.seq}`;
-    if (entry.type === "child.advanced") yield* descendantEvents(watch, entry, path, entry.seq === last ? deeper : []);
-    else if (entry.type !== "child.woken") yield engine.outlet.eventOf(entry, traceId, path);
+export class Descendants {
+  readonly #watch: Watch;
+  readonly #span: ChildAdvanced;
+  readonly #cursor: string;
+  readonly #seen: readonly number[];
+  readonly #reader: EntryReader;
+  #seq: number;
+  #page: Entry[] = [];
+  #below: Descendants | undefined;
+
+  /** `seen` is the rest of the path of the last event that was read. */
+  constructor(watch: Watch, span: ChildAdvanced, cursor: string, seen: readonly number[]) {
+    this.#watch = watch;
+    this.#span = span;
+    this.#cursor = cursor;
+    this.#seen = seen;
+    this.#reader = new EntryReader(watch.engine.store, {
+      tenant: watch.session.tenant,
+      sessionId: span.childSessionId,
+    });
+    const [last = span.after] = seen;
+    this.#seq = Math.max(span.after, seen.length > 1 ? last - 1 : last);
+  }
+
+  /** Nothing at the end. */
+  async next(): Promise<StoredEvent | undefined> {
+    const { childRunId, upTo } = this.#span;
+    for (;;) {
+      const event = await this.#below?.next();
+      if (event) return event;
+      this.#below = undefined;
+      if (this.#page.length === 0 && this.#seq < upTo) this.#page = await this.#reader.page(this.#seq, upTo);
+      const entry = this.#page.shift();
+      if (!entry) return undefined;
+      this.#seq = entry.seq;
+      if (entry.runId !== childRunId || repeatsParent(entry) || entry.type === "child.woken") continue;
+      const path = `${this.#cursor}.${entry.seq}`;
+      if (entry.type !== "child.advanced") return this.#watch.engine.outlet.eventOf(entry, this.#watch.traceId, path);
+      this.#below = new Descendants(this.#watch, entry, path, entry.seq === this.#seen[0] ? this.#seen.slice(1) : []);
+    }
   }
 }
 

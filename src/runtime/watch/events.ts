@@ -2,11 +2,11 @@ import type { Entry } from "../../core/entries.js";
 import { TSManusError } from "../../core/errors.js";
 import { isShown, type LiveEvent, type RunEvent } from "../../core/events.js";
 import type { Concealer } from "../conceal.js";
-import { descendantEvents } from "./descendants.js";
+import { Descendants } from "./descendants.js";
+import { EntryReader } from "./entry-reader.js";
 import type { Subscription } from "./subscription.js";
 import type { Watch } from "./watch.js";
 
-const PAGE = 200;
 const DONE: IteratorReturnResult<undefined> = { done: true, value: undefined };
 
 /** A cursor is an entry's `seq` or, for a descendant's entry, the path of them that leads to it. */
@@ -26,13 +26,15 @@ export class EventStream implements AsyncIterableIterator<RunEvent> {
   readonly #concealer: Concealer | undefined;
   readonly #wake = (): void => this.#subscription?.wake();
   #subscription: Subscription | undefined;
-  #batch: readonly (Entry | LiveEvent)[] = [];
+  #reader: EntryReader | undefined;
+  /** What has been taken is cleared, so that a watcher who stalls does not hold it. */
+  #batch: (Entry | LiveEvent | undefined)[] = [];
   #taken = 0;
   /** The last entry given out or passed over. */
   #seq: number;
   readonly #after: readonly number[];
   /** Comes before the rest of the batch. */
-  #descendants: AsyncIterator<RunEvent> | undefined;
+  #descendants: Descendants | undefined;
   #isDone = false;
   #filling: Promise<IteratorResult<RunEvent>> | undefined;
 
@@ -82,7 +84,8 @@ export class EventStream implements AsyncIterableIterator<RunEvent> {
 
   #take(): RunEvent | undefined {
     while (!this.#descendants && this.#taken < this.#batch.length) {
-      const item = this.#batch[this.#taken++] as Entry | LiveEvent;
+      const item = this.#batch[this.#taken] as Entry | LiveEvent;
+      this.#batch[this.#taken++] = undefined;
       if (!("seq" in item)) return item;
       if (item.seq <= this.#seq) continue;
       this.#seq = item.seq;
@@ -90,7 +93,7 @@ export class EventStream implements AsyncIterableIterator<RunEvent> {
       if (isShown(item)) return this.#watch.engine.outlet.eventOf(item, this.#watch.traceId);
       if (item.type !== "child.advanced") continue;
       const seen = item.seq === this.#after[0] ? this.#after.slice(1) : [];
-      this.#descendants = descendantEvents(this.#watch, item, String(item.seq), seen);
+      this.#descendants = new Descendants(this.#watch, item, String(item.seq), seen);
     }
     return undefined;
   }
@@ -100,7 +103,7 @@ export class EventStream implements AsyncIterableIterator<RunEvent> {
       do {
         if (this.#descendants) {
           const next = await this.#descendants.next();
-          if (!next.done && !this.#isOver) return this.#give(next.value);
+          if (next && !this.#isOver) return this.#give(next);
           this.#descendants = undefined;
         } else {
           this.#batch = await this.#nextBatch();
@@ -119,7 +122,7 @@ export class EventStream implements AsyncIterableIterator<RunEvent> {
   }
 
   /** It may be empty. */
-  async #nextBatch(): Promise<readonly (Entry | LiveEvent)[]> {
+  async #nextBatch(): Promise<(Entry | LiveEvent)[]> {
     const subscription = this.#subscription;
     if (this.#isOver) return [];
     if (!subscription) return this.#poll();
@@ -130,7 +133,7 @@ export class EventStream implements AsyncIterableIterator<RunEvent> {
     return subscription.take();
   }
 
-  async #poll(): Promise<readonly Entry[]> {
+  async #poll(): Promise<Entry[]> {
     if (this.#subscribe()) return [];
     const { result, storedUpTo } = await this.#watch.look();
     if (this.#isOver || this.#subscribe(result ? undefined : storedUpTo)) return [];
@@ -140,9 +143,10 @@ export class EventStream implements AsyncIterableIterator<RunEvent> {
     return [];
   }
 
-  async #read(until: number): Promise<readonly Entry[]> {
+  async #read(until: number): Promise<Entry[]> {
     const { engine, session } = this.#watch;
-    const entries = await engine.store.read(session, this.#seq, Math.min(PAGE, until - this.#seq));
+    this.#reader ??= new EntryReader(engine.store, session);
+    const entries = await this.#reader.page(this.#seq, until);
     // The session has been erased.
     if (entries.length === 0) this.#isDone = true;
     return entries;

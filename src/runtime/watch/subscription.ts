@@ -1,5 +1,6 @@
 import type { Entry } from "../../core/entries.js";
 import type { LiveEvent } from "../../core/events.js";
+import { charsOf } from "../../core/json-size.js";
 
 /** Past this many waiting items, a delta joins the one before it. */
 const MERGE_FROM = 256;
@@ -36,9 +37,7 @@ export class Subscription {
     } else {
       if (item.type === "model.replied" || item.type === "model.retrying" || item.type === "child.started")
         this.#isMuted = false;
-      if (item.type === "tool.finished")
-        this.#chars +=
-          item.images?.reduce((sum, { data }) => sum + data.length, item.output.length) ?? item.output.length;
+      this.#chars += charsOf(item);
       this.#items.push(item);
     }
     if (this.#items.length > MAX_ITEMS || this.#chars > MAX_CHARS) this.#overflow(item);

@@ -14,6 +14,7 @@ import type { Format } from "../streams.js";
 const Count = z.int().positive();
 
 const EVENTS: Format = {
+  isStateless: true,
   frame(event: RunEvent): string {
     if (!("cursor" in event)) return `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`;
     // These name the server's folders and process, and hold whatever the host gave its tools.

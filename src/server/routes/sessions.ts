@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { RunSummary } from "../../core/result.js";
 import type { RuntimeView } from "../../runtime/api.js";
-import { inputOf, pageOfRuns } from "../history.js";
+import { inputOf, pageOfHistory, pageOfRuns } from "../history.js";
 import { type Route, route } from "../route.js";
 import { Input, Next, Page, Run } from "../schemas.js";
 import { Session } from "../sessions.js";
@@ -48,10 +48,11 @@ export const SESSION_ROUTES: readonly Route[] = [
     answer: z.object({ sessionId: z.string(), runs: z.array(Run.and(z.object({ input: Input }))), next: Next }),
     async handle({ caller, params, query }) {
       const { id: sessionId } = await Session.visible(caller, params.id);
-      const page = await pageOfRuns(caller.view, { ...query, sessionId });
-      const runs: object[] = [];
-      for (const run of page.runs) runs.push({ ...run, input: await inputOf(caller.view, run) });
-      return { sessionId, runs, next: page.next };
+      const { items: runs, next } = await pageOfHistory(caller.view, { ...query, sessionId }, async (run) => ({
+        ...run,
+        input: await inputOf(caller.view, run),
+      }));
+      return { sessionId, runs, next };
     },
   }),
   route({
