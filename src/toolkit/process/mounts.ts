@@ -1,4 +1,4 @@
-import { lstat } from "node:fs/promises";
+import { lstat, realpath } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname } from "node:path";
 import { foldersBetween, followLinks, isWithin } from "../workspace/paths.js";
@@ -106,8 +106,11 @@ function shownPaths(mounts: readonly Mount[]): string[] {
 }
 
 async function show(path: string): Promise<Mount[]> {
-  const route = await followLinks(path).catch(() => undefined);
-  if (!route || !(await lstat(route.real).catch(() => undefined))) return [];
+  const real = await realpath(path).catch(() => undefined);
+  if (real === undefined) return [];
+  // Most paths have no link, and following one step by step is much of the cost of a call.
+  const route = real === path ? { real, links: [] } : await followLinks(path).catch(() => undefined);
+  if (!route) return [];
   return [...route.links.map((link) => ({ kind: "link" as const, ...link })), { kind: "show", path: route.real }];
 }
 
