@@ -270,6 +270,15 @@ it("a cancelled call keeps its session until it is settled, and that decision st
   ]);
 });
 
+it("every run of a long session stays a cursor", async () => {
+  const { runtime } = setUp(() => "ok");
+  const oldest = await runtime.run("a", "kept");
+  const ids: string[] = [];
+  for (let index = 0; index < 230; index++) ids.push((await runtime.run("a", "hi", { sessionId: "s" })).runId);
+  await runtime.erase({ sessionId: "s" });
+  for (const before of ids) expect(await runtime.runs({ before })).toMatchObject([{ runId: oldest.runId }]);
+});
+
 it("a failed run cannot be resumed once its erasure has begun", async () => {
   const eraseFiles = () => Promise.reject(new Error("The volume is gone."));
   const { runtime } = setUp([new Error("down"), "ok"], [], { agent: { eraseFiles } });

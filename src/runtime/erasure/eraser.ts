@@ -16,6 +16,8 @@ import { isHeld, mark, markedRuns, underLease } from "./mark.js";
 import { type Contents, familyOf, survey } from "./survey.js";
 
 const POLL_MS = 25;
+/** A session may have any number of runs, and one write must stay small. */
+const POINTERS_AT_ONCE = 100;
 
 /** A session that may be erased, as it was when it was looked at. */
 export interface Candidate {
@@ -155,12 +157,18 @@ export class Eraser {
     await keepDecisions(store, latest.summary, root.runs[0]?.user as string, decisions);
     const runIds = root.runs.map(({ runId }) => runId);
     const pointers = skips.cursors ? [] : await pointersFor(store, tenant, runIds);
-    for (const each of family) {
-      const claims = each === root ? [...each.claims, ...pointers] : each.claims;
-      if (!(await store.erase({ tenant, sessionId: each.sessionId, head: each.head, claims }))) return false;
+    let { head } = root;
+    for (; pointers.length > POINTERS_AT_ONCE; head++) {
+      const some = pointers.splice(-POINTERS_AT_ONCE);
+      if (!(await mark(this.#engine, { ...root, head }, latest, { memories, keepsDecisions }, some))) return false;
       await pace();
     }
-    return true;
+    for (const child of family.slice(0, -1)) {
+      if (!(await store.erase({ tenant, sessionId: child.sessionId, head: child.head, claims: child.claims })))
+        return false;
+      await pace();
+    }
+    return store.erase({ tenant, sessionId: root.sessionId, head, claims: [...root.claims, ...pointers] });
   }
 }
 

@@ -3,7 +3,7 @@ import type { ErasureTerms } from "../../core/erasure.js";
 import { pace } from "../../core/pace.js";
 import { readRuns } from "../../core/paging.js";
 import type { RunSummary } from "../../core/result.js";
-import { isDriven, type Store, type StoredRun } from "../../core/store.js";
+import { type ClaimChange, isDriven, type Store, type StoredRun } from "../../core/store.js";
 import type { Engine } from "../engine.js";
 import { isDead } from "../owner.js";
 import type { Contents } from "./survey.js";
@@ -20,6 +20,7 @@ export async function mark(
   { tenant, sessionId, head, terms: earlier }: Contents,
   { leased, ...latest }: StoredRun,
   terms: ErasureTerms,
+  claims?: readonly ClaimChange[],
 ): Promise<boolean> {
   const { runId } = latest.summary;
   const outcome = await store.append({
@@ -28,6 +29,7 @@ export async function mark(
     entries: [{ type: "session.erasing", ...terms, owner, runId, at: clock.now(), seq: head + 1 }],
     run: { ...latest, lastSeq: head + 1, owner, blockedOn: ERASURE },
     leaseMs,
+    claims,
     // Files must not be gone from a session that a loss of power opens again.
     flush: !earlier,
   });
