@@ -20,7 +20,13 @@ const model = createServer((_, response) => {
 }).listen(0, "127.0.0.1");
 await once(model, "listening");
 const baseURL = `http://127.0.0.1:${model.address().port}/v1`;
-const env = { PATH: process.env.PATH, HF_ENDPOINT: baseURL, LLM_API_URL: baseURL, LLM_MODEL: "scripted" };
+const env = {
+  PATH: process.env.PATH,
+  HF_ENDPOINT: baseURL,
+  LLM_API_URL: baseURL,
+  LLM_MODEL: "scripted",
+  TSMANUS_PACKAGES: "off",
+};
 const BIN = "node_modules/.bin/tsmanus";
 const run = (program, ...args) => promisify(execFile)(program, args, { env });
 

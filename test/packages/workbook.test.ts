@@ -123,7 +123,7 @@ test("on a bare Python, a workbook becomes a clean one, a Chinese chart and a re
     },
   );
   expect(job.code, job.stderr).toBe(0);
-  expect(job.stderr).toMatch(/Downloading pandas \S+ \(\S+ MB\)/);
+  expect(job.stderr).toMatch(/Installing pandas.*Unpacking.*Installed/s);
   expect(job.results.join()).not.toMatch(/missing from|findfont|Traceback/);
   const made = (name) => readFileSync(join(p.dir, "ws", name));
   expect(made("report.md").toString()).toMatch(/华东 +\| +35 .*华北 +\| +21 .*华南 +\| +12 .*合计 68/s);

@@ -5,7 +5,7 @@ import type { Exit } from "../process/run-process.js";
 /** Where programs find their settings, the network and its certificates. No model's key is among them. */
 const COMMON_VARIABLES = new RegExp(
   `^(${[
-    "PATH|HOME|LANG|LC_ALL|NETRC|XDG_CONFIG_(HOME|DIRS)|(HTTPS?|ALL|NO)_PROXY",
+    "PATH|HOME|LANG|LC_ALL|NETRC|XDG_(CONFIG_HOME|CONFIG_DIRS|CACHE_HOME)|(HTTPS?|ALL|NO)_PROXY",
     "SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS",
     "SYSTEMROOT|USERPROFILE|ALLUSERSPROFILE|(LOCAL)?APPDATA",
   ].join("|")})$`,

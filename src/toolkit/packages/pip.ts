@@ -50,7 +50,7 @@ export async function installWheels(interpreter: Interpreter, draft: string, ord
   if (process.platform === "linux") await symlink("lib", join(prefix, "lib64"));
   const args = [
     ...["install", "--only-binary=:all:", "--constraint", constraints, "--prefix", prefix, ...flags],
-    ...["--no-user", "--target=", "--root", parse(prefix).root, "--no-cache-dir", "--no-compile", "--no-input"],
+    ...["--no-user", "--target=", "--root", parse(prefix).root, "--no-compile", "--no-input"],
     ...["--no-warn-conflicts", "--no-warn-script-location", "--disable-pip-version-check", "--progress-bar=off"],
     ...["--", ...requirements],
   ];

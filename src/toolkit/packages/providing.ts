@@ -1,5 +1,5 @@
 import { messageOf } from "../../core/errors.js";
-import type { Tool, ToolContext } from "../../core/tool.js";
+import type { Tool } from "../../core/tool.js";
 import type { Machine } from "../python/machine.js";
 import type { WorkspaceOf } from "../workspace/workspace.js";
 import { INSTALL_LIMIT_MS } from "./cache.js";
@@ -27,8 +27,22 @@ const PROJECTS: ReadonlyMap<string, string> = new Map(
 /**
  * For a tool that runs the `code` or `command` of its input. What the code needs of the starter set is installed before
  * the code's own time starts. If the code then misses a module, its result says what to do.
+ * `callsTools` is false for a model that acts in code, and so cannot call `install_packages`.
  */
-export function providingPackages(tool: Tool, workspaceOf: WorkspaceOf, machine: Machine): Tool {
+export function providingPackages(
+  tool: Tool,
+  workspaceOf: WorkspaceOf,
+  machine: Machine,
+  callsTools: boolean = true,
+): Tool {
+  const howToInstall = (project: string = "a package"): string =>
+    machine.mayInstall && callsTools ? `${INSTALL_PACKAGES} can install ${project}.` : NO_PACKAGES;
+  async function advise(output: string, signal: AbortSignal): Promise<string | undefined> {
+    const module = missingModule(output);
+    if (!module || signal.aborted) return undefined;
+    const isStarter = machine.mayInstall && STARTER_SET.some((member) => member.module === module);
+    return isStarter ? provideLate(machine, module, signal) : howToInstall(PROJECTS.get(module));
+  }
   const { timeoutMs } = tool;
   const allowanceMs = SURVEY_LIMIT_MS + (machine.mayInstall ? 2 * INSTALL_LIMIT_MS : 0);
   return {
@@ -43,29 +57,20 @@ export function providingPackages(tool: Tool, workspaceOf: WorkspaceOf, machine:
         result = await tool.execute(input, ctx);
       } catch (error) {
         const isTried = INSTALL_COMMAND.test(source) && (await machine.findBwrap());
-        const remark = (await advise(machine, messageOf(error), ctx)) ?? (isTried && howToInstall(machine));
+        const remark = (await advise(messageOf(error), ctx.signal)) ?? (isTried && howToInstall());
         if (remark && error instanceof Error) error.message += `\n[${remark}]`;
         throw error;
       }
-      const remark = typeof result === "string" && (await advise(machine, result, ctx));
+      const remark = typeof result === "string" && (await advise(result, ctx.signal));
       return remark ? `${(result as string).trimEnd()}\n[${remark}]` : result;
     },
   };
 }
 
 /** The code is not run again unasked, since it may have had effects. */
-async function advise(machine: Machine, output: string, { signal }: ToolContext): Promise<string | undefined> {
-  const module = missingModule(output);
-  if (!module || signal.aborted) return undefined;
-  if (!machine.mayInstall || !STARTER_SET.some((member) => member.module === module)) {
-    return howToInstall(machine, PROJECTS.get(module));
-  }
+async function provideLate(machine: Machine, module: string, signal: AbortSignal): Promise<string | undefined> {
   if (await machine.has(module)) return undefined;
   const problem = await machine.provide(new Set([module]), signal);
   if (problem) return `${module} could not be installed. ${problem} Use the standard library, or tell the user.`;
   return `${module} is installed now. Run the code again.`;
-}
-
-function howToInstall({ mayInstall }: Machine, project?: string): string {
-  return mayInstall ? `${INSTALL_PACKAGES} can install ${project ?? "a package"}.` : NO_PACKAGES;
 }

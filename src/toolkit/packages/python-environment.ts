@@ -173,8 +173,9 @@ export class PythonEnvironment {
   }
 }
 
-function lackedBy({ modules }: Inventory): StarterPackage[] {
-  return STARTER_SET.filter(({ module }) => !modules.has(module));
+/** An editable install may show only by its metadata. */
+function lackedBy({ modules, versions }: Inventory): StarterPackage[] {
+  return STARTER_SET.filter(({ name, module }) => !modules.has(module) && !versions.has(name));
 }
 
 export function minorOf({ version }: Interpreter): string {

@@ -19,7 +19,7 @@ export const STARTER_SET: readonly StarterPackage[] = [
   { name: "tabulate", module: "tabulate", usedBy: /\bto_markdown\b/ },
 ];
 
-const EVERY_PYTHON = "python-dateutil=2.9.0.post0 pytz=2025.2 six=1.17.0 tzdata=2025.3 xlrd=2.0.2";
+const EVERY_PYTHON = "python-dateutil=2.9.0.post0 pytz=2025.2 six=1.17.0 tzdata=2025.3";
 
 /**
  * The set with all that it depends on, by Python's minor version. A row holds what differs from the rows before it.
@@ -30,12 +30,12 @@ const PINS: readonly (readonly [sinceMinor: number, pins: string])[] = [
     6,
     `${EVERY_PYTHON} cycler=0.11.0 et-xmlfile=1.1.0 joblib=1.1.1 kiwisolver=1.3.1 matplotlib=3.3.4 numpy=1.19.5
     openpyxl=3.1.3 pandas=1.1.5 pillow=8.4.0 pyparsing=3.1.4 scikit-learn=0.24.2 scipy=1.5.4 seaborn=0.11.2
-    tabulate=0.8.10 threadpoolctl=3.1.0`,
+    tabulate=0.8.10 threadpoolctl=3.1.0 xlrd=1.2.0`,
   ],
   [
     7,
     `fonttools=4.38.0 joblib=1.3.2 kiwisolver=1.4.5 matplotlib=3.5.3 numpy=1.21.6 packaging=24.0 pandas=1.3.5
-    pillow=9.5.0 scikit-learn=1.0.2 scipy=1.7.3 seaborn=0.12.2 tabulate=0.9.0 typing-extensions=4.7.1`,
+    pillow=9.5.0 scikit-learn=1.0.2 scipy=1.7.3 seaborn=0.12.2 tabulate=0.9.0 typing-extensions=4.7.1 xlrd=2.0.2`,
   ],
   [
     8,
@@ -48,8 +48,10 @@ const PINS: readonly (readonly [sinceMinor: number, pins: string])[] = [
     `contourpy=1.3.0 fonttools=4.60.2 importlib-resources=6.5.2 joblib=1.5.3 matplotlib=3.9.4 numpy=2.0.2 pandas=2.3.3
     pillow=11.3.0 pyparsing=3.3.2 scikit-learn=1.6.1 scipy=1.13.1 threadpoolctl=3.6.0 typing-extensions=4.15.0 zipp=3.23.0`,
   ],
-  [10, "contourpy=1.3.2 fonttools=4.61.1 kiwisolver=1.4.9 matplotlib=3.10.8 numpy=2.2.6 pillow=12.1.0"],
-  [10, "scikit-learn=1.7.2 scipy=1.15.3"],
+  [
+    10,
+    "contourpy=1.3.2 fonttools=4.61.1 kiwisolver=1.4.9 matplotlib=3.10.8 numpy=2.2.6 pillow=12.1.0 scikit-learn=1.7.2 scipy=1.15.3",
+  ],
   [11, "contourpy=1.3.3 numpy=2.4.2 scikit-learn=1.8.0 scipy=1.17.0"],
 ];
 
