@@ -1,8 +1,10 @@
 import { readdirSync } from "node:fs";
 import { describe, expect, test } from "vitest";
+import { fetchTool } from "../../src/toolkit/web/fetch-tool.js";
+import { openWorkspace } from "../../src/toolkit/workspace/workspace.js";
 import { site } from "../support/site.js";
 import { fixture, picture } from "./documents-support.js";
-import { refusal, toolkit } from "./support.js";
+import { refusal, toolkit, use } from "./support.js";
 
 async function served(body, type = "application/octet-stream", options = {}) {
   const server = await site((_request, response) => response.writeHead(200, { "content-type": type }).end(body));
@@ -45,6 +47,19 @@ describe("save_as", () => {
       expect([sockets, readdirSync(root)]).toEqual([[], []]);
     },
   );
+
+  test("keeps to the workspace's size", async () => {
+    const { url, host, root, outside } = await served(Buffer.alloc(600_000, "a"));
+    const files = {
+      workspaceOf: () => openWorkspace(root),
+      undoDir: `${outside}/undo`,
+      sandboxLimits: { workspaceMb: 1 },
+    };
+    const tool = fetchTool({ allow: [host] }, files);
+    await use(tool, { url, save_as: "a" });
+    expect(await refusal(use(tool, { url, save_as: "b" }))).toContain("limit of 1 MB");
+    expect(readdirSync(root)).toEqual(["a"]);
+  });
 
   test("saves no part of a body that is too large, and no such document is read", async () => {
     const { get, root } = await served(fixture("report.pdf"), "application/pdf", { maxBytes: 1000 });

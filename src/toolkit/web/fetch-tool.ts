@@ -4,6 +4,7 @@ import { checkCounts, checkNames } from "../../core/settings.js";
 import type { Tool, ToolContext } from "../../core/tool.js";
 import { MARGIN_MS, withDeadline } from "../deadline.js";
 import { MAX_DOCUMENT_BYTES } from "../documents/format.js";
+import type { SandboxLimits } from "../process/limits.js";
 import { refusingBadInput } from "../refusals.js";
 import type { WorkspaceOf } from "../workspace/workspace.js";
 import { allowList } from "./allow-list.js";
@@ -23,6 +24,8 @@ export interface WebFetchOptions {
 export interface Files {
   readonly workspaceOf: WorkspaceOf;
   readonly undoDir: string;
+  /** A download keeps to `workspaceMb` too. */
+  readonly sandboxLimits?: SandboxLimits;
 }
 
 const fetchInput = z.object({
@@ -57,7 +60,7 @@ export function fetchTool(options: WebFetchOptions = {}, files?: Files): Tool {
     const request = { url, allows, maxFileBytes, checkRedirect };
     if (files && path) {
       const [{ saveBody }, workspace] = await Promise.all([import("./save.js"), files.workspaceOf(ctx)]);
-      return saveBody(ctx, request, { workspace, undoDir: files.undoDir, path }, signal);
+      return saveBody(ctx, request, { ...files, workspace, path }, signal);
     }
     const { readPage } = await import("./page.js");
     return readPage({ ...request, isWhole, encoding, maxBytes, canSave: files !== undefined }, signal);
