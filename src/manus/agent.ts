@@ -132,7 +132,7 @@ export function generalAgent(options: GeneralAgentOptions): Agent {
     toolSearch: { always: own.map(({ name }) => name) },
     limits: { ...options.limits, maxSteps: options.limits?.maxSteps ?? MAX_STEPS },
     hooks: {
-      brief: (request) => brief(request, findWorkspace, machine),
+      brief: (request) => brief(request, findWorkspace, machine, actions),
       review: (answer) => review(answer, findWorkspace, actions),
       actions: actions === "code" ? CODE_ACTIONS : undefined,
     },

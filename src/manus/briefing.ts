@@ -10,6 +10,7 @@ import type { Machine } from "../toolkit/python/machine.js";
 import { walk } from "../toolkit/workspace/walk.js";
 import { nameIn, type Workspace } from "../toolkit/workspace/workspace.js";
 import { expectedFiles } from "./expected-files.js";
+import type { Actions } from "./prompt.js";
 import type { FindWorkspace } from "./workspaces.js";
 
 /** Files beyond these limits are only named. */
@@ -22,12 +23,16 @@ const SEARCHED_GOAL_CHARS = 20_000;
 /** Where the goal names no file, a workspace with at most this many tables and documents is what it is about. */
 const MAX_UNNAMED = 3;
 const DATA_FILE = /\.(?:csv|tsv|xlsx|xlsm|xls|pdf|docx|pptx)$/i;
+/** A small model follows what it has read last, and would otherwise answer from the first rows. */
+const START_WITH_CODE =
+  "Do not answer yet. First reply with only a ```python block that does the task, following every instruction above, and prints the results.";
 
 /** Tells the model the date, what its Python has, and how the files begin that the goal is about. */
 export async function brief(
   { run, input, isFollowUp, signal }: BriefingRequest,
   findWorkspace: FindWorkspace,
   machine: Machine,
+  actions: Actions,
 ): Promise<Briefing> {
   const today = new Date().toLocaleDateString("sv-SE");
   const facts = `[runtime] Today is ${today}. ${isFollowUp ? "" : await machine.describe()}`.trimEnd();
@@ -42,11 +47,13 @@ export async function brief(
     const wanted = named.length > 0 || isFollowUp || data.length > MAX_UNNAMED ? sources : data;
     const { texts, images, hasTable } = await previews(workspace, wanted, signal);
     const others = attached.length > 0 || isFollowUp ? [] : present.filter((name) => !wanted.includes(name));
+    const isPartial = hasTable && sources.length > 0;
+    const start = actions === "code" && (isPartial || files.length > 0) ? [START_WITH_CODE] : [];
     return {
-      text: [facts, ...texts, ...listOf(others)].join("\n\n"),
+      text: [facts, ...texts, ...listOf(others), ...start].join("\n\n"),
       ...(images.length > 0 && { images }),
       ...(files.length > 0 && { files }),
-      ...(hasTable && sources.length > 0 && { isPartial: true }),
+      ...(isPartial && { isPartial }),
     };
   } catch (error) {
     // The tools meet the same fault, and report it as theirs.

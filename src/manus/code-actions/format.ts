@@ -10,6 +10,10 @@ import { describeTools } from "./tool-list.js";
 export const CODE_ACTIONS: ActionFormat = { encode, generate };
 
 const NO_TOOLS: readonly ToolSpec[] = [];
+/** Without these a small model sends the same block again. */
+const AFTER_OUTPUT =
+  "[runtime] The code has run; do not repeat it. If the task is done, give the final answer now, as the user asked for it, with no code. Otherwise write the next block.";
+const AFTER_ERROR = "[runtime] Say in one sentence what caused this, then write a different block that avoids it.";
 
 function encode({ system, messages, tools }: Prompt): Prompt {
   const encoded: Message[] = [];
@@ -24,8 +28,13 @@ function encode({ system, messages, tools }: Prompt): Prompt {
 
 function asText(message: Message): Message {
   if (message.role === "tool") {
-    const source = message.name === PYTHON ? "" : ` of ${message.name}`;
-    return userMessage(`${message.isError ? "Error" : "Output"}${source}:\n${message.content}`, [message]);
+    const { name, content, isError } = message;
+    const heading = isError ? "Error" : "Output";
+    const text =
+      name === PYTHON
+        ? `${heading}:\n${content.trimEnd()}\n\n${isError ? AFTER_ERROR : AFTER_OUTPUT}`
+        : `${heading} of ${name}:\n${content}`;
+    return userMessage(text, [message]);
   }
   if (message.role === "user" || message.calls.length === 0) return message;
   const { text, calls } = message;
