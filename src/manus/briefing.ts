@@ -25,7 +25,7 @@ const MAX_UNNAMED = 3;
 const DATA_FILE = /\.(?:csv|tsv|xlsx|xlsm|xls|pdf|docx|pptx)$/i;
 /** A small model follows what it has read last, and would otherwise answer from the first rows. */
 const START_WITH_CODE =
-  "Do not answer yet. First reply with only a ```python block that does the task, following every instruction above, and prints the results.";
+  "Do not answer yet. Say in one sentence exactly what is asked, with any required method or rounding. Then write a ```python block that does this and prints the results.";
 
 /** Tells the model the date, what its Python has, and how the files begin that the goal is about. */
 export async function brief(

@@ -14,10 +14,13 @@ const NO_TOOLS: readonly ToolSpec[] = [];
 const AFTER_OUTPUT =
   "[runtime] The code has run; do not repeat it. If the task is done, give the final answer now, as the user asked for it, with no code. Otherwise write the next block.";
 const AFTER_ERROR = "[runtime] Say in one sentence what caused this, then write a different block that avoids it.";
+const AFTER_SAME_ERROR =
+  "[runtime] That is the same error again. Leave out the line that fails, and start over with a simpler method.";
 
 function encode({ system, messages, tools }: Prompt): Prompt {
   const encoded: Message[] = [];
-  for (const message of messages.map(asText)) {
+  for (const [index, original] of messages.entries()) {
+    const message = asText(original, messages[index - 2]);
     const last = encoded.at(-1);
     // Chat templates that have no tools often insist that the roles alternate.
     if (message.role === "user" && last?.role === "user") encoded[encoded.length - 1] = joined(last, message);
@@ -26,13 +29,16 @@ function encode({ system, messages, tools }: Prompt): Prompt {
   return { system: [system, describeTools(tools)].filter(Boolean).join("\n\n"), messages: encoded, tools: NO_TOOLS };
 }
 
-function asText(message: Message): Message {
+/** `twoBack` is the result before a result, where each reply has one block. */
+function asText(message: Message, twoBack: Message | undefined): Message {
   if (message.role === "tool") {
     const { name, content, isError } = message;
     const heading = isError ? "Error" : "Output";
+    const isRepeat = twoBack?.role === "tool" && twoBack.content === content;
+    const next = isError ? (isRepeat ? AFTER_SAME_ERROR : AFTER_ERROR) : AFTER_OUTPUT;
     const text =
       name === PYTHON
-        ? `${heading}:\n${content.trimEnd()}\n\n${isError ? AFTER_ERROR : AFTER_OUTPUT}`
+        ? `${heading}:\n${content.trimEnd()}\n\n${next}`
         : `${heading} of ${name}:\n${content}`;
     return userMessage(text, [message]);
   }

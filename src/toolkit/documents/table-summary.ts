@@ -112,7 +112,8 @@ function strayText(data: readonly Row[], columns: readonly string[]): string | u
       ? []
       : `${quoted(shortened(stray, CELL_CHARS))} in ${quoted(shortened(name, NAME_CHARS))}`;
   });
-  return found.length > 0 ? `Text among numbers: ${found.slice(0, MAX_STRAYS).join(", ")}` : undefined;
+  if (found.length === 0) return undefined;
+  return `Text among numbers: ${found.slice(0, MAX_STRAYS).join(", ")}. For numbers use pd.to_numeric(column, errors="coerce").`;
 }
 
 /** Nothing where a plain read is right. */
