@@ -1,4 +1,5 @@
 export { type GeneralAgentOptions, generalAgent } from "./manus/agent.js";
 export { type GeneralTeamOptions, generalTeam } from "./manus/team.js";
 export { defaultWorkspace } from "./manus/workspaces.js";
+export type { SandboxLimits } from "./toolkit/process/limits.js";
 export type { PackageOptions } from "./toolkit/python/machine.js";

@@ -12,6 +12,7 @@ import { noticingOverwrites } from "../toolkit/editor/noticing.js";
 import { editorTool } from "../toolkit/editor/tool.js";
 import { providingPackages } from "../toolkit/packages/providing.js";
 import { installPackagesTool } from "../toolkit/packages/tool.js";
+import type { SandboxLimits } from "../toolkit/process/limits.js";
 import { Machine, type PackageOptions } from "../toolkit/python/machine.js";
 import { pythonTool } from "../toolkit/python/tool.js";
 import { searchFilesTool } from "../toolkit/search/tool.js";
@@ -53,6 +54,8 @@ export interface GeneralAgentOptions {
   readonly python?: string;
   /** "auto", the default, uses bubblewrap where it works. Without a sandbox, each Python or bash call needs approval. */
   readonly sandbox?: "auto" | false;
+  /** What sandboxed code may use. Each limit has a default. */
+  readonly sandboxLimits?: SandboxLimits;
   /** Installs pandas, matplotlib and others when code first needs them, and adds `install_packages`. Off by default. */
   readonly packages?: boolean | PackageOptions;
   /** Further files and folders to hide from the editor, the search and sandboxed code, such as a store in the workspace. */
@@ -86,6 +89,7 @@ const CHECKS: Readonly<Record<keyof GeneralAgentOptions, Check>> = {
   limits: ["an object", isRecord],
   python: ["the path or name of an interpreter", isText],
   sandbox: ['"auto" or false', (value) => value === "auto" || value === false],
+  sandboxLimits: ["an object", isRecord],
   packages: [
     "true, false or { cacheDir, onProgress }",
     (value) => typeof value === "boolean" || isPackageOptions(value),
@@ -114,8 +118,8 @@ export function generalAgent(options: GeneralAgentOptions): Agent {
   const runningCode = (tool: Tool): Tool =>
     providingPackages(noticingOverwrites(tool, workspaceOf, undoDir), workspaceOf, machine);
   const own = [
-    runningCode(pythonTool(workspaceOf, machine)),
-    runningCode(bashTool(workspaceOf, machine)),
+    runningCode(pythonTool(workspaceOf, machine, options.sandboxLimits)),
+    runningCode(bashTool(workspaceOf, machine, options.sandboxLimits)),
     ...(machine.mayInstall ? [installPackagesTool(workspaceOf, machine)] : []),
     editorTool(workspaceOf, undoDir),
     searchFilesTool(workspaceOf),

@@ -12,7 +12,7 @@ export const CODE_ACTIONS: ActionFormat = { encode, generate };
 const NO_TOOLS: readonly ToolSpec[] = [];
 /** Without these a small model sends the same block again. */
 const AFTER_OUTPUT =
-  "[runtime] The code has run; do not repeat it. If the task is done, give the final answer now, as the user asked for it, with no code. Otherwise write the next block.";
+  "[runtime] The code has run; do not repeat it. If the task is done, give the final answer now, in the user's language and in the form that was asked for, with no code. Otherwise write the next block.";
 const AFTER_ERROR = "[runtime] Say in one sentence what caused this, then write a different block that avoids it.";
 const AFTER_SAME_ERROR =
   "[runtime] That is the same error again. Leave out the line that fails, and start over with a simpler method.";
@@ -37,9 +37,7 @@ function asText(message: Message, twoBack: Message | undefined): Message {
     const isRepeat = twoBack?.role === "tool" && twoBack.content === content;
     const next = isError ? (isRepeat ? AFTER_SAME_ERROR : AFTER_ERROR) : AFTER_OUTPUT;
     const text =
-      name === PYTHON
-        ? `${heading}:\n${content.trimEnd()}\n\n${next}`
-        : `${heading} of ${name}:\n${content}`;
+      name === PYTHON ? `${heading}:\n${content.trimEnd()}\n\n${next}` : `${heading} of ${name}:\n${content}`;
     return userMessage(text, [message]);
   }
   if (message.role === "user" || message.calls.length === 0) return message;
