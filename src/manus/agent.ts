@@ -123,7 +123,9 @@ export function generalAgent(options: GeneralAgentOptions): Agent {
     ...(machine.mayInstall ? [installPackagesTool(workspaceOf, machine)] : []),
     editorTool(workspaceOf, undoDir),
     searchFilesTool(workspaceOf),
-    ...(options.webFetch === false ? [] : [fetchTool(options.webFetch, { workspaceOf, undoDir })]),
+    ...(options.webFetch === false
+      ? []
+      : [fetchTool(options.webFetch, { workspaceOf, undoDir, sandboxLimits: options.sandboxLimits })]),
     ...(options.webSearch ? [webSearchTool(options.webSearch)] : []),
     askHumanTool(),
     terminateTool(workspaceOf),
