@@ -4,7 +4,7 @@ import type { Source } from "./sources.js";
 /** These only keep a parent in step with its children, or belong to an erasure. */
 const HIDDEN = ["child.advanced", "child.woken", "session.erasing", "decision.kept"] as const;
 
-export type ShownEntry = Exclude<Entry, { readonly type: "child.advanced" | "child.woken" }>;
+export type ShownEntry = Exclude<Entry, { readonly type: (typeof HIDDEN)[number] }>;
 
 export function isShown(entry: Entry): entry is ShownEntry {
   return !(HIDDEN as readonly string[]).includes(entry.type);

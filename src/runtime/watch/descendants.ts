@@ -1,5 +1,5 @@
 import type { Entry } from "../../core/entries.js";
-import type { StoredEvent } from "../../core/events.js";
+import { isShown, type StoredEvent } from "../../core/events.js";
 import type { ChildAdvanced } from "../../core/family/entries.js";
 import { EntryReader } from "./entry-reader.js";
 import type { Watch } from "./watch.js";
@@ -43,9 +43,10 @@ export class Descendants {
       const entry = this.#page.shift();
       if (!entry) return undefined;
       this.#seq = entry.seq;
-      if (entry.runId !== childRunId || repeatsParent(entry) || entry.type === "child.woken") continue;
+      if (entry.runId !== childRunId || repeatsParent(entry)) continue;
       const path = `${this.#cursor}.${entry.seq}`;
-      if (entry.type !== "child.advanced") return this.#watch.engine.outlet.eventOf(entry, this.#watch.traceId, path);
+      if (isShown(entry)) return this.#watch.engine.outlet.eventOf(entry, this.#watch.traceId, path);
+      if (entry.type !== "child.advanced") continue;
       this.#below = new Descendants(this.#watch, entry, path, entry.seq === this.#seen[0] ? this.#seen.slice(1) : []);
     }
   }
