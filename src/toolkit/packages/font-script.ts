@@ -33,7 +33,7 @@ print("tsmanus:%s" % any(font.name in ${JSON.stringify(CHINESE_FONTS)} for font 
  * - A Chinese font follows whichever fonts a text has, so no style or setting can drop it.
  * - It also stands in for a well-known Chinese font, or a font file, that the machine lacks.
  * - A text with a formula has fonts of its own, which take Chinese characters from it too.
- * - Before version 3.6 a text has one font, so there it takes the place of the default.
+ * - Before version 3.6 a text has one font, so there it takes the place of the default in pictures.
  */
 export const FONT_SETUP = `
 CHINESE_FONTS = ${JSON.stringify(CHINESE_FONTS)}
@@ -81,7 +81,8 @@ def add_chinese_font(fonts):
 
     def first_font(self, prop, *args, **options):
         found = findfont(self, prop, *args, **options)
-        is_default = not find_all and hasattr(prop, "get_file") and os.path.basename(found).startswith(("DejaVuSans.", "DejaVuSans-Bold."))
+        is_picture = sys._getframe(1).f_globals.get("__name__", "").endswith("backend_agg")
+        is_default = is_picture and not find_all and hasattr(prop, "get_file") and os.path.basename(found).startswith(("DejaVuSans.", "DejaVuSans-Bold."))
         return chinese(prop) if is_default or not os.path.exists(found) else found
 
     def all_fonts(self, prop, *args, **options):
@@ -92,7 +93,7 @@ def add_chinese_font(fonts):
     fonts.findfont = manager.findfont
     if find_all:
         kind._find_fonts_by_props = all_fonts
-    if (3, 6) <= getattr(sys.modules["matplotlib"], "__version_info__", ()) < (3, 11):
+    if (3, 6) <= getattr(sys.modules["matplotlib"], "__version_info__", ()) < (3, 12):
         from matplotlib._mathtext import DejaVuFonts
         get_glyph = DejaVuFonts._get_glyph
         def glyph(self, fontname, font_class, sym):

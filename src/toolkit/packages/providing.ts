@@ -29,12 +29,7 @@ const PROJECTS: ReadonlyMap<string, string> = new Map(
  * the code's own time starts. If the code then misses a module, its result says what to do.
  * `callsTools` is false for a model that acts in code, and so cannot call `install_packages`.
  */
-export function providingPackages(
-  tool: Tool,
-  workspaceOf: WorkspaceOf,
-  machine: Machine,
-  callsTools: boolean = true,
-): Tool {
+export function providingPackages(tool: Tool, workspaceOf: WorkspaceOf, machine: Machine, callsTools: boolean): Tool {
   const howToInstall = (project: string = "a package"): string =>
     machine.mayInstall && callsTools ? `${INSTALL_PACKAGES} can install ${project}.` : NO_PACKAGES;
   async function advise(output: string, signal: AbortSignal): Promise<string | undefined> {
