@@ -12,6 +12,7 @@ import type { Degraded } from "./resilience.js";
 import type { Citations, FailureReason, RunError } from "./result.js";
 import type { Effect, RunEnding } from "./tool.js";
 import type { Usage } from "./usage.js";
+import type { Withheld } from "./withholding.js";
 
 /**
  * - `ok`: it ran and returned. `error`: it ran and threw, or a read timed out.
@@ -87,6 +88,8 @@ export interface RunFinished extends Citations {
   readonly reason?: FailureReason;
   readonly error?: RunError;
   readonly files?: readonly string[];
+  /** The provider refused what was last added to the prompt, so the session's next run leaves that out. */
+  readonly refused?: true;
   /** Who cancelled. */
   readonly by?: string;
 }
@@ -167,6 +170,8 @@ export interface ModelReplied {
   /** On the first reply since the run was taken up, and where the tools offered change. In the journal only: events leave it out. */
   readonly fingerprint?: Fingerprint;
   readonly truncated?: boolean;
+  /** The provider refused the prompt until these parts were left out. Later prompts leave them out too. */
+  readonly withheld?: readonly Withheld[];
   /** Present where a call's name was no tool's: the tool that each call goes to, or null. */
   readonly resolved?: readonly (string | null)[];
 }

@@ -22,6 +22,12 @@ export type ErrorCode =
   | "mcp_error"
   | "promise_broken";
 
+/**
+ * What a provider refused: `text` or an `image` of the prompt, the `reply` that the prompt led to, or the request,
+ * for a reason that is `unexplained`.
+ */
+export type Refusal = "text" | "image" | "reply" | "unexplained";
+
 export interface ErrorOptions {
   cause?: unknown;
   /** The same request may succeed later. */
@@ -30,6 +36,8 @@ export interface ErrorOptions {
   retryAfterMs?: number;
   /** The HTTP status that a provider answered with. */
   status?: number;
+  /** Set by a model, so that the runtime can leave the refused content out of later prompts. */
+  refusal?: Refusal;
 }
 
 /** The one class that the library throws. Match on `code`; `message` says what to do. */
@@ -39,6 +47,7 @@ export class TSManusError extends Error {
   readonly retryable: boolean;
   readonly retryAfterMs: number | undefined;
   readonly status: number | undefined;
+  readonly refusal: Refusal | undefined;
 
   constructor(code: ErrorCode, message: string, options: ErrorOptions = {}) {
     super(message, options.cause === undefined ? undefined : { cause: options.cause });
@@ -46,6 +55,7 @@ export class TSManusError extends Error {
     this.retryable = options.retryable ?? false;
     this.retryAfterMs = options.retryAfterMs;
     this.status = options.status;
+    this.refusal = options.refusal;
   }
 }
 

@@ -10,6 +10,7 @@ import { emptySession, findCall, oversizedInputAt, type RunState, type SessionSt
 import { head } from "./text.js";
 import { ownTraceparent } from "./trace.js";
 import { NO_USAGE } from "./usage.js";
+import { afterRefusal, type Withheld, withhold } from "./withholding.js";
 
 const TITLE_CHARS = 200;
 
@@ -69,6 +70,7 @@ export function apply(state: SessionState, entry: Entry): void {
       run.memories = undefined;
       break;
     case "model.replied":
+      if (entry.withheld) leaveOutRefused(state, run, entry.withheld);
       takeReply(state, run, entry);
       break;
     case "tool.started":
@@ -132,6 +134,7 @@ export function previewRun(state: SessionState, entries: readonly Entry[]): RunS
 function startRun(state: SessionState, entry: Entry & RunStarted): void {
   state.user ??= entry.identity.user;
   dropOversizedInput(state);
+  if (state.run?.finished?.refused) state.messages = afterRefusal(state.messages);
   deliverInbox(state);
   state.messages.push({ role: "user", content: entry.input });
   if (imagesOf({ role: "user", content: entry.input }).length > 0) state.hasImages = true;
@@ -194,6 +197,13 @@ function dropOversizedInput(state: SessionState): void {
   state.messages = at === 0 ? [] : state.messages.toSpliced(at, 1);
   if (at === 0) state.digestAt = undefined;
   else if (state.digestAt !== undefined && state.digestAt > at) state.digestAt--;
+}
+
+function leaveOutRefused(state: SessionState, run: RunState, parts: readonly Withheld[]): void {
+  state.messages = withhold(state.messages, run.inputAt, parts);
+  state.calibration = { ...state.calibration, estimate: 0 };
+  // The next compaction would write the digest into the prompt again.
+  if (state.digest && parts.includes("output")) state.digest = { summary: "", identifiers: [], userWords: [] };
 }
 
 function resumeRun(run: RunState, entry: RunResumed): void {

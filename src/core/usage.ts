@@ -4,6 +4,8 @@ export interface Usage {
   readonly output: number;
   /** The part of `input` that the provider read from its cache. */
   readonly cached?: number;
+  /** The part of `input` that the provider wrote to its cache, and charges more for. */
+  readonly cacheWritten?: number;
   /** The part of `output` spent on reasoning. */
   readonly reasoning?: number;
   /** In the currency of the model's `prices`. */
@@ -18,6 +20,8 @@ export interface Prices {
   readonly output: number;
   /** Defaults to the price of `input`. */
   readonly cached?: number;
+  /** Defaults to 1.25 times the price of `input`, as Anthropic and OpenAI charge. */
+  readonly cacheWritten?: number;
 }
 
 export const NO_USAGE: Usage = Object.freeze({ input: 0, output: 0 });
@@ -25,6 +29,7 @@ export const NO_USAGE: Usage = Object.freeze({ input: 0, output: 0 });
 export function addUsage(a: Usage, b: Usage): Usage {
   const sum: { -readonly [K in keyof Usage]: Usage[K] } = { input: a.input + b.input, output: a.output + b.output };
   if (a.cached || b.cached) sum.cached = (a.cached ?? 0) + (b.cached ?? 0);
+  if (a.cacheWritten || b.cacheWritten) sum.cacheWritten = (a.cacheWritten ?? 0) + (b.cacheWritten ?? 0);
   if (a.reasoning || b.reasoning) sum.reasoning = (a.reasoning ?? 0) + (b.reasoning ?? 0);
   if (a.cost || b.cost) sum.cost = (a.cost ?? 0) + (b.cost ?? 0);
   if (a.estimated || b.estimated) sum.estimated = true;
@@ -33,19 +38,24 @@ export function addUsage(a: Usage, b: Usage): Usage {
 
 export function withCost(usage: Usage, prices: Prices | undefined): Usage {
   if (!prices) return usage;
-  const cached = usage.cached ?? 0;
-  const input = (usage.input - cached) * prices.input + cached * (prices.cached ?? prices.input);
+  const { cached = 0, cacheWritten = 0 } = usage;
+  const input =
+    (usage.input - cached - cacheWritten) * prices.input +
+    cached * (prices.cached ?? prices.input) +
+    cacheWritten * (prices.cacheWritten ?? prices.input * 1.25);
   return { ...usage, cost: (input + usage.output * prices.output) / 1e6 };
 }
 
 /** What was spent between two totals of one run. */
 export function usageSince(earlier: Usage, total: Usage): Usage {
-  const less = (field: "cached" | "reasoning" | "cost"): number => (total[field] ?? 0) - (earlier[field] ?? 0);
+  const less = (field: "cached" | "cacheWritten" | "reasoning" | "cost"): number =>
+    (total[field] ?? 0) - (earlier[field] ?? 0);
   const [input, output] = [total.input - earlier.input, total.output - earlier.output];
   return {
     input,
     output,
     cached: less("cached"),
+    ...(total.cacheWritten && { cacheWritten: less("cacheWritten") }),
     reasoning: less("reasoning"),
     cost: less("cost"),
     estimated: total.estimated,

@@ -40,7 +40,10 @@ export const ARK: Preset = {
   create: ark,
   textOnly: /^doubao-(1[.-]5-)?(pro|lite)-\d+k|^deepseek-(r1|v3)/,
   // Ark's own cap of 4,096 tokens cuts off a call that writes a file of modest size. Older models refuse a higher one.
-  limits: (model) => model.startsWith("doubao-seed") && { contextWindow: 256_000, maxOutputTokens: 16_384 },
+  limits: (model) =>
+    /^(doubao-seed|seed-)/.test(model)
+      ? { contextWindow: 256_000, maxOutputTokens: 16_384 }
+      : /^(deepseek-v4|glm-5)/.test(model) && { contextWindow: 128_000, maxOutputTokens: 16_384 },
 };
 
 const OPENAI: Preset = {

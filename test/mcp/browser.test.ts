@@ -4,8 +4,12 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { connectBrowser } from "tsmanus/mcp";
 import { expect, it, onTestFinished, vi } from "vitest";
+import { dial } from "../../src/models/http/dial.js";
+import { startGuardProxy } from "../../src/toolkit/mcp/browser/guard-proxy.js";
+import { allowList } from "../../src/toolkit/web/allow-list.js";
 import { call, inTurn, lastMessage, project } from "../cli/support.js";
 import { requires, scratchDir } from "../support/environment.js";
+import { site as anySite } from "../support/site.js";
 import { until } from "../support/until.js";
 import { isAlive, use } from "./support.js";
 
@@ -37,7 +41,7 @@ async function site() {
 function options() {
   const file = `${scratchDir()}/playwright.json`;
   writeFileSync(file, JSON.stringify(LOOPBACK_ONLY));
-  return { executable: CHROMIUM, args: ["--config", file] };
+  return { executable: CHROMIUM, args: ["--config", file], allow: ["127.0.0.1"] };
 }
 
 /** The processes that were started with this temporary folder. */
@@ -101,6 +105,32 @@ it("is switched on with one flag, and dies with the command", { timeout: 240_000
   expect(processesIn(temporary)).not.toEqual([]);
   child.kill("SIGKILL");
   await until(() => expect(processesIn(temporary)).toEqual([]));
+});
+
+it("reaches no private address but the allowed one, in any way", { timeout: 240_000 }, async (context) => {
+  requires(context, existsSync(CHROMIUM), "Chromium");
+  const inner = await anySite(() => "<h1>Secret</h1>");
+  const outer = await anySite(({ url }, response) =>
+    url.pathname === "/away"
+      ? response.writeHead(302, { location: inner.url }).end()
+      : `<h1>Open</h1><img src="${inner.url}/a"><img src="https://${inner.host}/b"><iframe src="${inner.url}"></iframe>`,
+  );
+  const { tools, close } = await connectBrowser({ ...options(), allow: [outer.host] });
+  onTestFinished(close);
+  const open = (url) => use(tools, "browser_navigate", { url }, { sessionId: "s" });
+  expect((await open(outer.url)).output).toContain('heading "Open"');
+  expect((await open(`${outer.url}/away`)).output).toContain("private, local or reserved");
+  expect(await open(inner.url)).toMatchObject({ status: "refused", output: expect.stringContaining("private") });
+  expect(inner.sockets).toEqual([]);
+});
+
+it("has a proxy that tunnels to an allowed address", async () => {
+  const { url, host } = await anySite(() => "Through.");
+  const guard = await startGuardProxy(allowList([host]));
+  onTestFinished(guard.close);
+  const socket = await dial(new URL(url), new URL(guard.url), new AbortController().signal);
+  socket.write("GET / HTTP/1.0\r\n\r\n");
+  expect(Buffer.concat(await socket.toArray()).toString()).toContain("Through.");
 });
 
 it("says what is wrong with its options", async () => {

@@ -37,7 +37,12 @@ test("the settings reach the provider's request", async () => {
 test("usage has the cached and the reasoning tokens", async () => {
   const counts = { input_tokens: 4, cache_creation_input_tokens: 30, cache_read_input_tokens: 200, output_tokens: 9 };
   const first = await claude(playing(sse(...eventsOf(messageOf([text("Hi")], { usage: counts })))));
-  expect((await first.model.generate(request())).usage).toEqual({ input: 234, output: 9, cached: 200 });
+  expect((await first.model.generate(request())).usage).toEqual({
+    input: 234,
+    output: 9,
+    cached: 200,
+    cacheWritten: 30,
+  });
   const usage = { prompt_tokens: 10, completion_tokens: 9, completion_tokens_details: { reasoning_tokens: 6 } };
   const second = await compatible(playing(chunk({ content: "Hi" }, "stop") + event({ choices: [], usage }) + DONE));
   expect((await second.model.generate(request())).usage).toEqual({ input: 10, output: 9, reasoning: 6 });
@@ -96,4 +101,11 @@ test.each([
   ["options without their provider", provider("a"), { providerOptions: { seed: 1 } }, /each provider's name/],
 ])("%s is refused", (_name, model, options, message) => {
   expect(() => fromAiSdk(model as any, options)).toThrow(message);
+});
+
+test("a key that only the provider's package knows is masked where the server repeats it", async () => {
+  const { model } = await ADAPTERS["@ai-sdk/openai-compatible"](({ headers }, response) =>
+    response.writeHead(401).end(JSON.stringify({ error: { message: `Wrong key: ${headers.authorization}` } })),
+  );
+  expect((await failure(model.generate(request()))).message).toContain('"Wrong key: Bearer [key]"');
 });

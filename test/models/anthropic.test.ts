@@ -6,6 +6,7 @@ import Anthropic from "@anthropic-ai/sdk";
 import fc from "fast-check";
 import { anthropic } from "tsmanus/models";
 import { afterEach, describe, expect, test, vi } from "vitest";
+import { withCost } from "../../src/core/usage.js";
 import { NO_MODEL, project } from "../cli/support.js";
 import { projectRoot, scratchDir } from "../support/environment.js";
 import {
@@ -204,7 +205,15 @@ describe("a reply", () => {
       output_tokens_details: { thinking_tokens: 6 },
     };
     const { ask } = await served(() => ({ content: [text("Hi")], usage }));
-    expect((await ask()).usage).toEqual({ input: 234, output: 9, cached: 200, reasoning: 6 });
+    expect((await ask()).usage).toEqual({ input: 234, output: 9, cached: 200, cacheWritten: 30, reasoning: 6 });
+  });
+
+  test.each([
+    ["5m", 1.25],
+    ["1h", 2],
+  ] as const)("a write to the cache of %s costs %d times the input", (cache, factor) => {
+    const { prices } = anthropic("a", { apiKey: KEY, cache, prices: { input: 4, output: 0 } });
+    expect(withCost({ input: 2e6, output: 0, cacheWritten: 1e6 }, prices).cost).toBe(4 + 4 * factor);
   });
 
   test.each([

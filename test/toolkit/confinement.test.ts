@@ -1,6 +1,7 @@
 import { existsSync, linkSync, lstatSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { sqliteStore } from "tsmanus/sqlite";
+import { expect, onTestFinished, test } from "vitest";
 import { readStart, writeAtomically } from "../../src/toolkit/workspace/disk.js";
 import { scratchDir } from "../support/environment.js";
 import { enter, put, refusal, toolkit } from "./support.js";
@@ -32,6 +33,15 @@ test("no command follows a path out of the workspace", async () => {
   }
   expect(readdirSync(join(outside, "workspace-other"))).toEqual(["secret"]);
   expect(readFileSync(secret, "utf8")).toBe("secret");
+});
+
+test("a store inside the workspace is hidden, though nobody listed it", async () => {
+  const { editor, root } = toolkit();
+  const store = sqliteStore(join(root, "data/runs.db"));
+  onTestFinished(() => store.close?.());
+  for (const path of ["data/runs.db", "data/runs.db-wal"]) {
+    for (const command of ["view", "create"]) expect(await refusal(editor(command, path, EDIT))).toContain("protected");
+  }
 });
 
 test("links that stay inside are followed, and stay links", async () => {

@@ -61,6 +61,7 @@ function wantedServers(screen: Screen, flags: Flags, { path = "", options }: Con
   }
   if (browser || flags.browser || flags.showBrowser) {
     const settings: BrowserOptions = {
+      allow: process.env.WEB_FETCH_ALLOW?.match(/[^\s,]+/g) ?? [],
       ...(typeof browser === "object" && browser),
       ...(flags.showBrowser && { headless: false }),
     };

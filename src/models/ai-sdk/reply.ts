@@ -48,7 +48,9 @@ export class PartReader {
     const { unified: reason = "unknown", raw } = isRecord(given) ? given : { unified: given, raw: given };
     const { label } = this.#endpoint;
     if (reason === "content-filter") {
-      throw new TSManusError("model_error", `The content filter of ${label} stopped the reply. Reword the request.`);
+      throw new TSManusError("model_error", `The content filter of ${label} stopped the reply. Reword the request.`, {
+        refusal: "reply",
+      });
     }
     // A provider finishes even a stream that broke off, with no reason of the server's.
     if (["error", "interrupted", "unknown"].includes(String(reason)) || (reason === "other" && !raw)) {
@@ -85,15 +87,14 @@ function readUsage({ usage: raw, providerMetadata }: Fields): Usage | undefined 
   if (input + output === 0) return undefined;
   // Some providers of version 2 count the part beside the whole. Anthropic's always does, and has a third count.
   const claude = !isRecord(taken) && isRecord(providerMetadata) ? providerMetadata.anthropic : undefined;
-  const beside = isRecord(claude)
-    ? cached + (Number(claude.cacheCreationInputTokens) || 0)
-    : cached > input
-      ? cached
-      : 0;
+  const written = isRecord(taken) ? taken.cacheWrite : isRecord(claude) && claude.cacheCreationInputTokens;
+  const cacheWritten = Number(written) || 0;
+  const beside = isRecord(claude) ? cached + cacheWritten : cached > input ? cached : 0;
   return {
     input: input + beside,
     output: reasoning > output ? output + reasoning : output,
     ...(cached > 0 && { cached }),
+    ...(cacheWritten > 0 && { cacheWritten }),
     ...(reasoning > 0 && { reasoning }),
   };
 }

@@ -31,7 +31,15 @@ export function messagesModel(given: ChatSettings & AnthropicOptions): Model {
     throw new TSManusError("invalid_config", 'cache of anthropic must be "5m", "1h" or false.');
   }
   const contextWindow = given.contextWindow ?? CONTEXT_WINDOW;
-  const settings: MessagesSettings = { ...given, contextWindow, maxOutputTokens: outputCap(given, contextWindow) };
+  // A cache that lasts an hour costs twice as much to write as plain input.
+  const prices =
+    given.prices && given.cache === "1h" ? { cacheWritten: given.prices.input * 2, ...given.prices } : given.prices;
+  const settings: MessagesSettings = {
+    ...given,
+    contextWindow,
+    prices,
+    maxOutputTokens: outputCap(given, contextWindow),
+  };
   const key = checkedKey(settings);
   const headers = { "anthropic-version": VERSION, ...(key && { "x-api-key": key }), ...settings.headers };
   const endpoint = createEndpoint(messagesUrl(settings.url), headers, settings.keySetting);

@@ -121,6 +121,7 @@ export class MessageReader implements EventSink<ModelReply> {
       throw new TSManusError(
         "model_error",
         `The content filter of ${label} stopped the reply (${why}). Reword the request.`,
+        { refusal: "reply" },
       );
     }
     if (GIVEN_UP.includes(reason)) throw brokenReply(this.#endpoint, `was given up by the server (${reason})`);
@@ -140,10 +141,17 @@ function fieldsOf(value: unknown): Fields {
 function readUsage(counts: Fields): Usage | undefined {
   const count = (value: unknown): number => (typeof value === "number" && value > 0 ? value : 0);
   const cached = count(counts.cache_read_input_tokens);
-  const input = count(counts.input_tokens) + count(counts.cache_creation_input_tokens) + cached;
+  const cacheWritten = count(counts.cache_creation_input_tokens);
+  const input = count(counts.input_tokens) + cacheWritten + cached;
   const output = count(counts.output_tokens);
   const reasoning = count(fieldsOf(counts.output_tokens_details).thinking_tokens);
   return input + output > 0
-    ? { input, output, ...(cached > 0 && { cached }), ...(reasoning > 0 && { reasoning }) }
+    ? {
+        input,
+        output,
+        ...(cached > 0 && { cached }),
+        ...(cacheWritten > 0 && { cacheWritten }),
+        ...(reasoning > 0 && { reasoning }),
+      }
     : undefined;
 }

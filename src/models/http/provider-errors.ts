@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { clock } from "../../core/clock.js";
-import { hasCode, TSManusError } from "../../core/errors.js";
+import { hasCode, type Refusal, TSManusError } from "../../core/errors.js";
 import { isRecord } from "../../core/json.js";
 import { parseJson } from "../parse-json.js";
 import type { Endpoint } from "./endpoint.js";
@@ -25,6 +25,7 @@ interface Rule {
   /** It applies only where the status says that the request itself is at fault. */
   readonly refusalOnly?: boolean;
   readonly verdict: "overflow" | "retry" | "fatal";
+  readonly refusal?: Refusal;
   readonly cause: string;
   /** `KEY` stands for the place where the key is set. */
   readonly remedy: string;
@@ -66,8 +67,26 @@ const RULES: readonly Rule[] = [
     remedy: "Check billing and spending limits in the provider's console.",
   },
   {
-    codes: /SensitiveContent|content_?filter|content_policy|data_?inspection_?failed/i,
+    codes: /ContentSecurityDetectionError/,
+    verdict: "retry",
+    cause: "could not check the content",
+    remedy: "Try again later.",
+  },
+  {
+    codes: /SensitiveContent|RiskDetection|content_?filter|content_policy|data_?inspection_?failed|moderation/i,
+    message: new RegExp(
+      [
+        "content exists risk",
+        "(inappropriate|sensitive|unsafe|prohibited)[ _]content",
+        "content (management|filtering) policy",
+        "(input|prompt) was flagged",
+        "new_sensitive",
+        "敏感(内容|词|信息)",
+      ].join("|"),
+      "i",
+    ),
     verdict: "fatal",
+    refusal: "text",
     cause: "blocked the content",
     remedy: "Its content filter will refuse the same text again, so reword the request.",
   },
@@ -76,6 +95,7 @@ const RULES: readonly Rule[] = [
     message: /request too large/i,
     statuses: [413],
     verdict: "fatal",
+    refusal: "unexplained",
     cause: "takes no request of this size",
     remedy: "Set a lower contextWindow or maxOutputTokens, or raise the account's limit.",
   },
@@ -103,6 +123,7 @@ const RULES: readonly Rule[] = [
         "image_url is only supported by certain models",
         "unknown variant `image_url`",
         "is not a multimodal model",
+        "at most 0 image",
         "missing data required for image input",
       ].join("|"),
       "i",
@@ -129,7 +150,18 @@ const RULES: readonly Rule[] = [
     remedy: "Simplify the input of that tool, or leave the tool out.",
   },
   {
-    codes: /ModelNotOpen/,
+    codes: /image/i,
+    message: /image|图片|图像/i,
+    // Settings are at fault, whatever the model's name holds.
+    unless: /\bmodel\b.{0,100}(not found|not exist)|(unknown|invalid|no such|not a valid) model/i,
+    refusalOnly: true,
+    verdict: "fatal",
+    refusal: "image",
+    cause: "refused an image",
+    remedy: "Send it in another size or format.",
+  },
+  {
+    codes: /ModelNotOpen|ServiceNotOpen/,
     verdict: "fatal",
     cause: "has not opened this model to the account",
     remedy: "Activate it in the Ark console.",
@@ -176,7 +208,12 @@ const RULES: readonly Rule[] = [
 ];
 
 const SERVER_FAULT: Rule = { verdict: "retry", cause: "failed", remedy: "Try again later." };
-const REFUSAL: Rule = { verdict: "fatal", cause: "refused the request", remedy: "Check the model's settings." };
+const REFUSAL: Rule = {
+  verdict: "fatal",
+  refusal: "unexplained",
+  cause: "refused the request",
+  remedy: "Check the model's settings.",
+};
 const REDIRECT: Rule = { verdict: "fatal", cause: "has moved", remedy: "Set the URL to the new address." };
 
 /** `body` is text or parsed JSON. An error that came under a 200 has no `status` and no `headers`. */
@@ -198,7 +235,16 @@ export function providerError(
   const override = headers["x-should-retry"];
   const retryable = override === "true" || (override !== "false" && rule.verdict === "retry");
   const retryAfterMs = retryable ? (requestedWaitMs(headers) ?? complaint.waitMs) : undefined;
-  return new TSManusError("model_error", message, { retryable, retryAfterMs, status: complaint.status });
+  const refusal = refusalOf(rule, complaint);
+  return new TSManusError("model_error", message, { retryable, retryAfterMs, status: complaint.status, refusal });
+}
+
+/** A content filter often says which side it stopped, and whether an image was the cause. */
+function refusalOf({ refusal }: Rule, { codes, message }: Complaint): Refusal | undefined {
+  if (refusal !== "text") return refusal;
+  const words = `${codes} ${message}`;
+  if (/\boutput/i.test(words) && !/\binput/i.test(words)) return "reply";
+  return /image/i.test(words) ? "image" : "text";
 }
 
 export function refusesImages(error: unknown): error is TSManusError {

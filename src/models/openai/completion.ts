@@ -116,7 +116,7 @@ export class Completion implements EventSink<ModelReply> {
     const { label, quote } = this.#endpoint;
     if (FILTERED.test(reason)) {
       const message = `The content filter of ${label} stopped the reply (${quote(reason)}). Reword the request.`;
-      throw new TSManusError("model_error", message);
+      throw new TSManusError("model_error", message, { refusal: "reply" });
     }
     if (FAILED.test(reason)) throw brokenReply(this.#endpoint, `was given up by the server (${quote(reason)})`);
     this.#finished = true;

@@ -49,8 +49,9 @@ const CHECKS: Readonly<Record<keyof ModelOptions, Check>> = {
   stream: SWITCH,
   systemPrompt: TEXT,
   prices: [
-    (value) => isRecord(value) && [value.input, value.output, value.cached ?? 0].every(isAmount),
-    "{ input, output, cached? }, each a number of at least 0",
+    (value) =>
+      isRecord(value) && [value.input, value.output, value.cached ?? 0, value.cacheWritten ?? 0].every(isAmount),
+    "{ input, output, cached?, cacheWritten? }, each a number of at least 0",
   ],
   vision: SWITCH,
   rateLimit: OBJECT,
@@ -75,7 +76,8 @@ export function checkOptions(
     const value = options[name as keyof ModelOptions];
     if (value !== undefined && !valid(value)) refuse(name, expected);
   }
-  if (options.prices) checkNames(`the prices of ${owner}`, options.prices, ["input", "output", "cached"]);
+  if (options.prices)
+    checkNames(`the prices of ${owner}`, options.prices, ["input", "output", "cached", "cacheWritten"]);
   const reserved = RESERVED_FIELDS.find((field) => field in (options.extraBody ?? {}));
   if (reserved) refuse("extraBody", `without "${reserved}", which is set for each request`);
   try {

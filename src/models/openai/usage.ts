@@ -13,7 +13,14 @@ export function readUsage(raw: unknown): Usage | undefined {
     count(raw, "cached_tokens");
   const reasoning =
     count(raw.completion_tokens_details, "reasoning_tokens") || output - (count(raw, "completion_tokens") || output);
-  return { input, output, ...(cached > 0 && { cached }), ...(reasoning > 0 && { reasoning }) };
+  const cacheWritten = count(raw.prompt_tokens_details, "cache_write_tokens");
+  return {
+    input,
+    output,
+    ...(cached > 0 && { cached }),
+    ...(cacheWritten > 0 && { cacheWritten }),
+    ...(reasoning > 0 && { reasoning }),
+  };
 }
 
 function count(holder: unknown, key: string): number {

@@ -1,4 +1,5 @@
 import type { RunFinished } from "../../core/entries.js";
+import type { Refusal } from "../../core/errors.js";
 import type { FailureReason } from "../../core/result.js";
 import type { RunState } from "../../core/state.js";
 import { addUsage, NO_USAGE, type Usage } from "../../core/usage.js";
@@ -15,11 +16,13 @@ export const NOTHING_UNFINISHED: Unfinished = { text: "", usage: NO_USAGE };
 export class RunFailure extends Error {
   readonly reason: FailureReason;
   readonly code: string;
+  readonly refusal: Refusal | undefined;
 
-  constructor(reason: FailureReason, message: string, code: string = reason) {
+  constructor(reason: FailureReason, message: string, code: string = reason, refusal?: Refusal) {
     super(message);
     this.reason = reason;
     this.code = code;
+    this.refusal = refusal;
   }
 }
 
@@ -43,18 +46,19 @@ export function finishedEarly(run: RunState, status: "failed" | "cancelled", unf
 
 export function failedEntry(
   run: RunState,
-  { reason, code, message }: RunFailure,
+  { reason, code, message, refusal }: RunFailure,
   unfinished: Unfinished = NOTHING_UNFINISHED,
 ): RunFinished {
-  return { ...finishedEarly(run, "failed", unfinished), reason, error: { code, message } };
+  const refused = refusal !== undefined && refusal !== "unexplained";
+  return { ...finishedEarly(run, "failed", unfinished), reason, error: { code, message }, ...(refused && { refused }) };
 }
 
 /** The model itself failed, after its retries, and not an extension around it. */
 export class ModelFailure extends RunFailure {
   readonly status: number | undefined;
 
-  constructor(message: string, code: string, status: number | undefined) {
-    super("model_error", message, code);
+  constructor(message: string, code: string, status: number | undefined, refusal?: Refusal) {
+    super("model_error", message, code, refusal);
     this.status = status;
   }
 }

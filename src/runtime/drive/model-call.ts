@@ -95,11 +95,12 @@ export async function callModel(
     const {
       code = "model_error",
       status,
+      refusal,
       cause,
     } = error instanceof TSManusError ? error : ({} as Partial<TSManusError>);
     const isModels = modelError !== undefined && (modelError === error || modelError === cause);
     throw isModels
-      ? new ModelFailure(messageOf(error), code, status)
+      ? new ModelFailure(messageOf(error), code, status, refusal)
       : new RunFailure("model_error", messageOf(error), code);
   } finally {
     budget.streaming -= streamed;

@@ -16,7 +16,7 @@ export async function think(drive: Drive): Promise<void> {
   if (trigger) await compact(drive, trigger);
   if (state.hasImages) await dropOldImages(drive);
   const begunAt = clock.monotonic();
-  const { message, usage, truncated, model, why, degraded } = await nextReply(drive);
+  const { message, usage, truncated, model, why, degraded, withheld } = await nextReply(drive);
   drive.reservation?.resize(tokensOf(usage));
   const wasted = drive.takeWasted();
   const resolved = message.calls.map(({ name }) => calls.toolbox.resolve(name));
@@ -34,6 +34,7 @@ export async function think(drive: Drive): Promise<void> {
     ...(!usage.estimated && !degraded && { estimate: Math.ceil(prompter.estimate) }),
     ...(prompter.newlyOffered.length > 0 && { offered: prompter.newlyOffered }),
     ...(fingerprint && { fingerprint }),
+    ...(withheld && { withheld }),
     ...(truncated && { truncated }),
     ...(resolved.some((name, index) => name !== message.calls[index]?.name) && { resolved }),
   };

@@ -1,14 +1,16 @@
 import { corrected, windowOf } from "../../context/budget.js";
-import { messageOf } from "../../core/errors.js";
+import { messageOf, type Refusal } from "../../core/errors.js";
 import { stringifyAnything } from "../../core/json.js";
 import type { Model } from "../../core/model.js";
 import { type Degraded, HAND_OVER, type Outage, type RuleReply } from "../../core/resilience.js";
 import { NO_USAGE } from "../../core/usage.js";
+import type { Withheld } from "../../core/withholding.js";
 import { compact } from "../drive/compact.js";
 import type { Drive } from "../drive/drive.js";
 import { ModelFailure, RunFailure } from "../drive/failure.js";
 import { type Answered, callModel } from "../drive/model-call.js";
 import { isSwitchedOff, noteFailure, noteSuccess } from "./model-breaker.js";
+import { RefusedContent } from "./refused-content.js";
 import { type Choice, chooseModel, stepOf } from "./route.js";
 
 const MAX_OVERFLOWS_IN_STEP = 5;
@@ -16,20 +18,31 @@ const MAX_OVERFLOWS_IN_STEP = 5;
 export interface Decided extends Answered {
   readonly why?: string;
   readonly degraded?: Degraded;
+  readonly withheld?: readonly Withheld[];
 }
 
 /** The next reply: from the model that the step is routed to, or else from the first of the agent's fallbacks that has one. */
-export function nextReply(drive: Drive): Promise<Decided> {
+export async function nextReply(drive: Drive): Promise<Decided> {
   const { model, lightModel, fallback } = drive.agent.definition;
-  return lightModel || fallback ? climbDown(drive) : askWithinWindow(drive, model);
+  const refused = new RefusedContent(drive);
+  if (lightModel || fallback) return climbDown(drive, refused);
+  for (;;) {
+    try {
+      return await askWithinWindow(drive, model, refused);
+    } catch (error) {
+      if (!(error instanceof ModelFailure) || !refused.leaveOutMore(error.refusal, error.message)) throw error;
+    }
+  }
 }
 
-async function climbDown(drive: Drive): Promise<Decided> {
+/** Content is left out only once no model has taken it. */
+async function climbDown(drive: Drive, refused: RefusedContent): Promise<Decided> {
   const { model: strong, lightModel, fallback = {} } = drive.agent.definition;
   const choice: Choice = lightModel ? await chooseModel(drive, lightModel) : { model: strong };
   const models = [...new Set([choice.model, strong, ...(fallback.models ?? [])])];
   const hasMore = !!(fallback.rules || fallback.earlierPlans || fallback.handOver);
   const causes: string[] = [];
+  let refusal: Refusal | undefined;
   for (const [index, model] of models.entries()) {
     // With nothing else to turn to, even a model that is probably down is worth asking.
     if ((hasMore || index < models.length - 1) && isSwitchedOff(model, fallback.breaker)) {
@@ -37,7 +50,7 @@ async function climbDown(drive: Drive): Promise<Decided> {
       continue;
     }
     try {
-      const answered = await askWithinWindow(drive, model);
+      const answered = await askWithinWindow(drive, model, refused);
       noteSuccess(model);
       if (index === 0) return { ...answered, why: choice.why };
       const reason = causes.join(" ");
@@ -45,17 +58,19 @@ async function climbDown(drive: Drive): Promise<Decided> {
     } catch (error) {
       // What an extension throws, as a guard does, is a decision and not an outage.
       if (!(error instanceof ModelFailure) || (error.code === "context_overflow" && model === strong)) throw error;
-      if (error.code !== "context_overflow") noteFailure(model, error.status);
+      refusal ??= error.refusal;
+      if (error.code !== "context_overflow" && !error.refusal) noteFailure(model, error.status);
       causes.push(error.message.includes(model.id) ? error.message : `${model.id}: ${error.message}`);
       if (drive.meter?.hasOutput) drive.feed.retrying(0, error.message);
       drive.meter?.restart();
     }
   }
-  return withoutModel(drive, causes.join(" "));
+  const reason = causes.join(" ");
+  return refused.leaveOutMore(refusal, reason) ? climbDown(drive, refused) : withoutModel(drive, reason, refusal);
 }
 
 /** A prompt that is too long is made smaller, and never sent again as it was. */
-async function askWithinWindow(drive: Drive, model: Model): Promise<Answered> {
+async function askWithinWindow(drive: Drive, model: Model, refused: RefusedContent): Promise<Decided> {
   const { agent, state, prompter } = drive;
   // Some servers cut a prompt in silence, and the size has so far been checked only against the agent's own model.
   if (model !== agent.definition.model && corrected(prompter.estimate, state.calibration) > windowOf(model, state)) {
@@ -64,7 +79,8 @@ async function askWithinWindow(drive: Drive, model: Model): Promise<Answered> {
   for (let overflows = 0; ; overflows++) {
     drive.checkMayStart();
     try {
-      return await callModel(drive, model, prompter.build(model), "step");
+      const answered = await callModel(drive, model, refused.prompt(model), "step");
+      return refused.withheld.length > 0 ? { ...answered, withheld: refused.withheld } : answered;
     } catch (error) {
       const isOverflow = error instanceof RunFailure && error.code === "context_overflow";
       // History is not given up for the light model's sake: the strong one takes the step.
@@ -76,7 +92,7 @@ async function askWithinWindow(drive: Drive, model: Model): Promise<Answered> {
   }
 }
 
-async function withoutModel(drive: Drive, error: string): Promise<Decided> {
+async function withoutModel(drive: Drive, error: string, refusal: Refusal | undefined): Promise<Decided> {
   const { rules, earlierPlans, handOver } = drive.agent.definition.fallback ?? {};
   const { messages, ...step } = stepOf(drive);
   const lastResults = messages.slice(
@@ -98,7 +114,7 @@ async function withoutModel(drive: Drive, error: string): Promise<Decided> {
   }
   const repeated = earlierPlans && (await (await import("./earlier-plan.js")).followEarlierPlan(drive, outage));
   if (repeated) return asReply(drive, repeated, { by: "earlier_plan", reason });
-  if (!handOver) throw new RunFailure("model_error", reason);
+  if (!handOver) throw new RunFailure("model_error", reason, "model_error", refusal);
   const request = outage.input + formAsked(drive);
   return asReply(drive, { calls: [{ name: HAND_OVER, input: { request } }] }, { by: "person", reason });
 }

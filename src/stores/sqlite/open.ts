@@ -3,6 +3,7 @@ import Sqlite, { type Database } from "better-sqlite3";
 import { clock } from "../../core/clock.js";
 import { messageOf, TSManusError } from "../../core/errors.js";
 import { makeFolder } from "../state-folder.js";
+import { noteOpened } from "./opened.js";
 import { JOURNAL, migrate, type Schema } from "./schema.js";
 
 const OPEN_WAIT_MS = 5_000;
@@ -25,6 +26,7 @@ export function openDatabase(path: string, schema: Schema = JOURNAL): Database {
     // Or the pages that a statement changes would be copied to a temporary file, which nothing wipes.
     db.pragma("temp_store = MEMORY");
     db.pragma(`busy_timeout = ${LOCK_WAIT_MS}`);
+    noteOpened(path);
     return db;
   } catch (cause) {
     db?.close();

@@ -1,5 +1,6 @@
-import { readdir, stat } from "node:fs/promises";
+import { readdir, realpath, stat } from "node:fs/promises";
 import { join, resolve } from "node:path";
+import { openedFiles } from "../../stores/sqlite/opened.js";
 import { STATE_FOLDER } from "../../stores/state-folder.js";
 import { followLinks, isWithin } from "./paths.js";
 
@@ -52,7 +53,9 @@ export async function findProtected(projects: readonly string[], own: readonly s
       if (protection) await add(join(folder, name), protection);
     }
   }
-  for (const path of own) {
+  const roots = await Promise.all(projects.map((folder) => realpath(folder).catch(() => folder)));
+  const stores = openedFiles().filter((file) => roots.some((root) => isWithin(root, file)));
+  for (const path of [...own, ...stores.filter((file) => !protectionOf(found, file))]) {
     const { real } = await followLinks(resolve(path));
     for (const suffix of SQLITE_SUFFIXES) await add(real + suffix, "hidden");
   }

@@ -2,8 +2,10 @@ import type { Tool as ListedTool } from "@modelcontextprotocol/client";
 import { TSManusError } from "../../../core/errors.js";
 import { isRecord } from "../../../core/json.js";
 import { checkNames } from "../../../core/settings.js";
+import { allowList } from "../../web/allow-list.js";
 import type { McpTools } from "../connect.js";
 import type { McpToolSettings } from "../options.js";
+import type { Send } from "../tools.js";
 import { type BrowserOptions, launchOptions } from "./launch.js";
 
 const READS = ["snapshot", "find", "take_screenshot", "wait_for"];
@@ -22,16 +24,34 @@ const OVERRIDES: Readonly<Record<string, McpToolSettings>> = Object.fromEntries(
 /** Tools that browse through Playwright's MCP server. Those that run code or touch this machine's files are left out. */
 export async function connectBrowser(options: BrowserOptions = {}): Promise<McpTools> {
   checkOptions(options);
+  const allows = allowList(options.allow ?? []);
   const launch = await launchOptions(options);
   const [{ Browsers }, { toolsOf }] = await Promise.all([import("./browsers.js"), import("../tools.js")]);
-  const browsers = new Browsers(launch);
+  // A proxy of the host's own decides for itself what may be reached.
+  const hasProxy = options.args?.some((arg) => arg.startsWith("--proxy-server"));
+  const guard = hasProxy ? undefined : await (await import("./guard-proxy.js")).startGuardProxy(allows);
+  let browsers: InstanceType<typeof Browsers> | undefined;
+  async function close(): Promise<void> {
+    await browsers?.close();
+    guard?.close();
+  }
   try {
-    const listed = (await browsers.first.list()).map(withoutFilename);
+    const started = new Browsers({
+      ...launch,
+      args: [...(launch.args ?? []), ...(guard ? ["--proxy-server", guard.url] : [])],
+    });
+    browsers = started;
+    // The browser would report a refused tunnel without its reason.
+    const send: Send = async (tool, input, ctx) => {
+      const reason = "url" in input ? await guard?.refusalOf(input.url) : undefined;
+      return reason ? { kind: "rejected", reason } : started.send(tool, input, ctx);
+    };
+    const listed = (await started.first.list()).map(withoutFilename);
     const choice = { include: Object.keys(OVERRIDES), overrides: OVERRIDES, defaults: { timeoutMs: CALL_TIMEOUT_MS } };
-    const tools = toolsOf(browsers.first, listed, { ...launch, ...choice }, (...call) => browsers.send(...call));
-    return { tools, close: () => browsers.close() };
+    const tools = toolsOf(started.first, listed, { ...launch, ...choice }, send);
+    return { tools, close };
   } catch (error) {
-    await browsers.close();
+    await close();
     throw error;
   }
 }
@@ -47,10 +67,11 @@ function checkOptions(options: BrowserOptions): void {
     throw new TSManusError("invalid_config", problem);
   };
   if (!isRecord(options)) refuse("The browser's options must be an object.");
-  checkNames("the browser", options, ["headless", "executable", "args"]);
+  checkNames("the browser", options, ["headless", "executable", "allow", "args"]);
   const { headless = true, executable = "", args = [] } = options;
   if (typeof headless !== "boolean") refuse("headless of the browser must be true or false.");
   if (typeof executable !== "string") refuse("executable of the browser must be a path.");
+  if (!Array.isArray(options.allow ?? [])) refuse("allow of the browser must be a list.");
   if (!Array.isArray(args) || args.some((arg) => typeof arg !== "string"))
     refuse("args of the browser must be a list of strings.");
 }

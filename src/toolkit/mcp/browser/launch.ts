@@ -18,6 +18,8 @@ export interface BrowserOptions {
   readonly headless?: boolean;
   /** Chrome, Chromium or Edge. Defaults to the first that is installed, else Playwright's own Chromium. */
   readonly executable?: string;
+  /** What may be opened although it is not public, as for `web_fetch`: hosts, addresses and ranges. */
+  readonly allow?: readonly string[];
   /** More arguments for Playwright's MCP server, such as `["--proxy-server", "http://proxy:3128"]`. */
   readonly args?: readonly string[];
 }
