@@ -5,5 +5,5 @@ export { analyse, fingerprintOf } from "../src/memory/analysis.js";
 export { locateStore } from "../src/stores/locate.js";
 export { claim, note, record } from "../src/testing/contracts/store-subject.js";
 export { judge } from "../src/testing/eval/checks.js";
-export { furnish } from "../src/testing/eval/furnish.js";
+export { seedWorkspace } from "../src/testing/eval/seed-workspace.js";
 export { readSuite } from "../src/testing/eval/suite.js";

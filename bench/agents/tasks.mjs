@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { generalAgent } from "tsmanus/manus";
-import { furnish, judge, readSuite } from "../../dist/internals.js";
+import { seedWorkspace, judge, readSuite } from "../../dist/internals.js";
 import { modelWith } from "./contenders.mjs";
 
 const FOR_TUNING = 6;
@@ -20,7 +20,7 @@ export function loadTasks(half) {
       const [workspace, undoDir] = [join(folder, "workspace"), join(folder, "undo")];
       try {
         const agent = generalAgent({ model: modelWith(MAX_OUTPUT_TOKENS), workspace, undoDir, webFetch: false });
-        const outcome = await contender(agent, await furnish(task, workspace), MAX_STEPS);
+        const outcome = await contender(agent, await seedWorkspace(task, workspace), MAX_STEPS);
         const failures = await judge(task.expect, { ...outcome, workspace });
         return { ...outcome, failures, passed: failures.length === 0 };
       } finally {

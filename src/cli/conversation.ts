@@ -6,28 +6,28 @@ import { TSManusError } from "../core/errors.js";
 import type { RunSummary } from "../core/result.js";
 import { copyIntoWorkspace, snapshotWorkspace } from "../toolkit/files.js";
 import { openWorkspace } from "../toolkit/workspace/workspace.js";
-import type { Attendant } from "./attendant.js";
+import type { RunPresenter } from "./run-presenter.js";
 import { wrongCall } from "./exit.js";
 import type { Flags } from "./flags.js";
 import { agentNamed, type Host } from "./host.js";
 import { serversContext } from "./mcp/servers.js";
-import type { Cast } from "./settings/agents.js";
+import type { AgentSet } from "./settings/agents.js";
 import { workspaceIn, workspaceOfRun } from "./workspace.js";
 
 export function limitsIn({ maxSteps, tokenBudget }: Flags): Limits | undefined {
   return maxSteps || tokenBudget ? { maxSteps, tokenBudget } : undefined;
 }
 
-function chooseAgent(cast: Cast, flags: Flags, last: string | undefined): Agent {
-  const name = flags.agent ?? last ?? (cast.agents[0] as Agent).name;
-  const agent = agentNamed(cast, name);
+function chooseAgent(agentSet: AgentSet, flags: Flags, last: string | undefined): Agent {
+  const name = flags.agent ?? last ?? (agentSet.agents[0] as Agent).name;
+  const agent = agentNamed(agentSet, name);
   if (!agent) {
-    const names = cast.agents.map((each) => each.name);
+    const names = agentSet.agents.map((each) => each.name);
     throw wrongCall(`There is no agent named "${name}". Pass --agent with one of: ${names.join(", ")}.`);
   }
   if (!flags.team || agent.conductor) return agent;
-  const listed = cast.agents.find(({ conductor }) => conductor);
-  const team = (flags.agent === undefined || cast.isGeneral ? listed : undefined) ?? cast.teams?.get(name);
+  const listed = agentSet.agents.find(({ conductor }) => conductor);
+  const team = (flags.agent === undefined || agentSet.isGeneral ? listed : undefined) ?? agentSet.teams?.get(name);
   if (team) return team;
   throw wrongCall(`No team can be made from "${name}": another agent has the name "${name}-team". Rename that one.`);
 }
@@ -44,10 +44,10 @@ export class Conversation {
 
   /** Without a flag, a session keeps the agent and the workspace of its last run. */
   static async open(host: Host): Promise<Conversation> {
-    const { flags, view, store, tenant, cast } = host;
+    const { flags, view, store, tenant, agentSet } = host;
     const sessionId = flags.session ?? `ses_${randomBytes(8).toString("hex")}`;
     const [latest] = await view.runs({ sessionId, limit: 1 });
-    const agent = chooseAgent(cast, flags, latest?.agent).name;
+    const agent = chooseAgent(agentSet, flags, latest?.agent).name;
     const kept = latest ? await workspaceOfRun(store, latest) : workspaceIn({ tenant, sessionId });
     return new Conversation(host, sessionId, agent, resolve(flags.workspace ?? kept), latest);
   }
@@ -72,19 +72,19 @@ export class Conversation {
   }
 
   /** Makes a workspace that was asked for, and copies the files in. The next message names them. */
-  async furnish(): Promise<void> {
-    const { flags, protect, cast, screen } = this.#host;
+  async seedWorkspace(): Promise<void> {
+    const { flags, protect, agentSet, screen } = this.#host;
     if (flags.file) this.#filesToMention = await copyIntoWorkspace(this.workspace, flags.file, { protect });
     else if (flags.workspace) await openWorkspace(this.workspace, protect);
     else return;
-    if (cast.isGeneral || flags.json) return;
+    if (agentSet.isGeneral || flags.json) return;
     screen.warn(
       `The config file's agent decides where it works. Its tools find ${this.workspace} in context.workspace.`,
     );
   }
 
   /** Starts a run and stays with it. Gives the exit code. */
-  async say(attendant: Attendant, text: string, announces: boolean): Promise<number> {
+  async say(presenter: RunPresenter, text: string, announces: boolean): Promise<number> {
     const { view, flags, protect, servers } = this.#host;
     const { sessionId, workspace, agent } = this;
     const input = withAttachments(text, this.#filesToMention);
@@ -92,7 +92,7 @@ export class Conversation {
     const context = { workspace, ...serversContext(servers) };
     const handle = await view.start(agent, input, { sessionId, context, limits: limitsIn(flags) });
     this.#filesToMention = [];
-    if (announces) attendant.announce(agent, handle);
-    return attendant.attend({ handle, knownUpTo: 0, workspace, snapshot });
+    if (announces) presenter.announce(agent, handle);
+    return presenter.attend({ handle, knownUpTo: 0, workspace, snapshot });
   }
 }

@@ -9,7 +9,7 @@ import { wrongCall } from "./exit.js";
 import type { Flags } from "./flags.js";
 import { NO_SERVERS, openServers, type ToolServers } from "./mcp/servers.js";
 import { NextCommands } from "./next-commands.js";
-import type { Cast } from "./settings/agents.js";
+import type { AgentSet } from "./settings/agents.js";
 import { type Config, findConfig, loadConfig, loadConfigWithoutKeys } from "./settings/config.js";
 import { withQueue } from "./settings/queue.js";
 import { chooseStore, type StoreChoice } from "./settings/store.js";
@@ -31,7 +31,7 @@ export interface Host {
   readonly screen: Screen;
   readonly flags: Flags;
   readonly config: Config;
-  readonly cast: Cast;
+  readonly agentSet: AgentSet;
   readonly servers: ToolServers;
   readonly runtime: Runtime;
   /** The runtime, in the tenant that the command acts in. */
@@ -44,7 +44,7 @@ export interface Host {
   readonly next: NextCommands;
 }
 
-export function agentNamed({ agents, teams }: Cast, name: string): Agent | undefined {
+export function agentNamed({ agents, teams }: AgentSet, name: string): Agent | undefined {
   return [...agents, ...(teams?.values() ?? [])].find((agent) => agent.name === name);
 }
 
@@ -93,10 +93,10 @@ async function openHost(
   // Beside a named store, so that `undo_edit` works from whichever folder the run is continued.
   const undoDir = storeChoice.isNamed && storeChoice.path ? `${storeChoice.path}.undo` : undefined;
   const protect = [storeChoice.path, undoDir, flags.config, ...(flags.mcp ?? [])].filter((path) => path !== undefined);
-  let cast: Cast = { agents: [], policy: config.options.policy, isGeneral: false };
+  let agentSet: AgentSet = { agents: [], policy: config.options.policy, isGeneral: false };
   if (purpose !== "read") {
-    const { chooseCast } = await import("./settings/agents.js");
-    cast = await chooseCast(screen, flags, config, {
+    const { chooseAgents } = await import("./settings/agents.js");
+    agentSet = await chooseAgents(screen, flags, config, {
       mayUseLocal: purpose === "start",
       isServer: purpose === "serve",
       protect,
@@ -107,12 +107,12 @@ async function openHost(
   }
   const open = (): Store => storeChoice.open({ create });
   // A server goes on with a made team's runs, but lets its callers start only what the config file lists.
-  const teams = [...(cast.teams?.values() ?? [])];
-  const crew = purpose === "start" ? { ...cast, agents: [...cast.agents, ...teams] } : { ...cast, unlisted: teams };
+  const teams = [...(agentSet.teams?.values() ?? [])];
+  const all = purpose === "start" ? { ...agentSet, agents: [...agentSet.agents, ...teams] } : { ...agentSet, unlisted: teams };
   const { tenant = DEFAULT_TENANT } = flags;
   // In another tenant the command acts as a named user, who must be able to answer in the runs that they start.
-  const policy = tenant === DEFAULT_TENANT ? crew.policy : { ...crew.policy, selfApproval: true };
-  const { runtime, store } = openRuntime(config, { ...crew, policy }, storeChoice.path === undefined ? open() : open);
+  const policy = tenant === DEFAULT_TENANT ? all.policy : { ...all.policy, selfApproval: true };
+  const { runtime, store } = openRuntime(config, { ...all, policy }, storeChoice.path === undefined ? open() : open);
   const view =
     tenant === DEFAULT_TENANT ? runtime : runtime.as({ tenant, user: userName(), roles: ["admin", "approver"] });
   const next = new NextCommands({
@@ -122,13 +122,13 @@ async function openHost(
     mcp: flags.mcp?.map((file) => resolve(file)),
     // Which local model is used is known only once it is ready.
     get model(): string | undefined {
-      return cast.local?.setting ?? flags.model;
+      return agentSet.local?.setting ?? flags.model;
     },
   });
-  return { screen, flags, config, cast, servers, runtime, view, tenant, store, storeChoice, protect, next };
+  return { screen, flags, config, agentSet, servers, runtime, view, tenant, store, storeChoice, protect, next };
 }
 
-export function runtimeOptions(config: Config, { agents, policy }: Pick<Cast, "agents" | "policy">): RuntimeOptions {
+export function runtimeOptions(config: Config, { agents, policy }: Pick<AgentSet, "agents" | "policy">): RuntimeOptions {
   const { redact: own = [] } = config.options;
   // A value of the wrong type stays, for the runtime to refuse.
   const redact = Array.isArray(own) ? [...new KeyMask(process.env).rules, ...own] : own;
@@ -139,7 +139,7 @@ export function runtimeOptions(config: Config, { agents, policy }: Pick<Cast, "a
 /** `given` may be a function, which is called last, so that wrong settings leave no file behind. */
 export function openRuntime(
   config: Config,
-  { agents, policy, unlisted }: Pick<Cast, "agents" | "policy"> & { readonly unlisted?: readonly Agent[] },
+  { agents, policy, unlisted }: Pick<AgentSet, "agents" | "policy"> & { readonly unlisted?: readonly Agent[] },
   given: Store | (() => Store),
 ): { runtime: Runtime; store: Store } {
   let store = typeof given === "function" ? undefined : given;

@@ -2,7 +2,7 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { AgentHooks } from "./agent-hooks.js";
 import { defineTool } from "./define-tool.js";
 import { TSManusError } from "./errors.js";
-import type { Conductor } from "./family/conductor.js";
+import type { Conductor } from "../team/orchestration.js";
 import type { RunInfo } from "./identity.js";
 import { isRecord } from "./json.js";
 import type { AgentMemory } from "./memory.js";

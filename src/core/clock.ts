@@ -1,5 +1,5 @@
 /** Every reading of the time goes through here. All are in milliseconds. */
-export const clock = {
+export const systemClock = {
   /** The wall clock, for instants that are stored or shown. It can step either way, so it measures no duration. */
   now: (): number => Date.now(),
   /** For durations within this process. It never steps, and it starts near 0. */

@@ -1,7 +1,7 @@
 import type { Limits } from "./agent.js";
 import type { Checkpoint } from "./checkpoint.js";
 import type { ErasureEntry } from "./erasure.js";
-import type { ChildEntry, Parent, TeamEntry } from "./family/entries.js";
+import type { ChildEntry, Parent, TeamEntry } from "./children/entries.js";
 import type { Fingerprint } from "./fingerprint.js";
 import type { Identity } from "./identity.js";
 import type { Json, JsonObject } from "./json.js";
@@ -281,7 +281,7 @@ export type EntryBody =
   | ErasureEntry;
 
 /** An entry before it has its place in the journal. */
-export type Draft = EntryBody & { readonly runId: string; readonly at: number };
+export type UnplacedEntry = EntryBody & { readonly runId: string; readonly at: number };
 
 /** `seq` counts a session's entries from 1, without gaps. */
-export type Entry = Draft & { readonly seq: number };
+export type Entry = UnplacedEntry & { readonly seq: number };

@@ -1,6 +1,6 @@
 import type { Entry, ModelReplied, RequestAnswered, ToolFinished, ToolLate } from "./entries.js";
 import { TSManusError } from "./errors.js";
-import { addConflict, holdAnswer, releaseChildOf } from "./family/children.js";
+import { addConflict, holdAnswer, releaseChildOf } from "./children/state.js";
 import { runtimeMessage } from "./messages.js";
 import { countRepeat } from "./repeats.js";
 import { isConfirmation } from "./requests.js";

@@ -1,7 +1,7 @@
 import { restore } from "./checkpoint.js";
 import type { Briefing, Entry, RunResumed, RunStarted } from "./entries.js";
-import { applyChildEntry, failsTree, HAND_IN, SEED } from "./family/children.js";
-import { applyTeamEntry, renewTries } from "./family/plan.js";
+import { applyChildEntry, failsTree, CHILD_RESULT, SEED } from "./children/state.js";
+import { applyTeamEntry, renewTries } from "./children/plan.js";
 import { callOf, endWait, finishCall, showLateResult, takeAnswer, takeLateResult, takeReply } from "./fold-turn.js";
 import { imagesOf } from "./images.js";
 import { type Input, runtimeMessage, textOf, type UserMessage } from "./messages.js";
@@ -140,7 +140,7 @@ function startRun(state: SessionState, entry: Entry & RunStarted): void {
   if (imagesOf({ role: "user", content: entry.input }).length > 0) state.hasImages = true;
   if (entry.parent) {
     state.memory.set(SEED, { value: entry.parent.seed, version: 1 });
-    state.memory.delete(HAND_IN);
+    state.memory.delete(CHILD_RESULT);
   }
   state.run = {
     id: entry.runId,

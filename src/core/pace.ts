@@ -1,4 +1,4 @@
-import { clock } from "./clock.js";
+import { systemClock } from "./clock.js";
 
 const SLICE_MS = 10;
 /** Taken now, so that a test's fake timers cannot stall a loop. */
@@ -13,10 +13,10 @@ let sliceBegan: number | undefined;
  */
 export function pace(): Promise<void> | undefined {
   if (sliceBegan === undefined) {
-    sliceBegan = clock.monotonic();
+    sliceBegan = systemClock.monotonic();
     setImmediate(() => {
       sliceBegan = undefined;
     });
   }
-  return clock.monotonic() - sliceBegan < SLICE_MS ? undefined : new Promise((resolve) => setImmediate(resolve));
+  return systemClock.monotonic() - sliceBegan < SLICE_MS ? undefined : new Promise((resolve) => setImmediate(resolve));
 }

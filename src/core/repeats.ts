@@ -1,5 +1,5 @@
 import { canonicalJson, type Json } from "./json.js";
-import type { CallState, Footprint, RunState } from "./state.js";
+import type { CallState, CallSignature, RunState } from "./state.js";
 
 /** Counts a finished turn toward being stuck. A turn with no calls and no text is passed as an empty list. */
 export function countRepeat(run: RunState, calls: readonly CallState[]): void {
@@ -24,12 +24,12 @@ export function forgetRepeats(run: RunState): void {
   run.lastTurn = undefined;
 }
 
-function isSameTurn(before: readonly Footprint[], now: readonly Footprint[]): boolean {
-  return before.length === now.length && before.every((call, index) => isSameCall(call, now[index] as Footprint));
+function isSameTurn(before: readonly CallSignature[], now: readonly CallSignature[]): boolean {
+  return before.length === now.length && before.every((call, index) => isSameCall(call, now[index] as CallSignature));
 }
 
 /** The same error is a repeat whatever the arguments were, and the same failing call whatever its error says. */
-function isSameCall(a: Footprint, b: Footprint): boolean {
+function isSameCall(a: CallSignature, b: CallSignature): boolean {
   if (a.name !== b.name || a.failed !== b.failed) return false;
   if (a.failed && a.hash === b.hash) return true;
   if (!a.failed && a.hash !== b.hash) return false;

@@ -57,14 +57,14 @@ export interface Degraded {
 /** The runtime's own tool through which a run is handed over. */
 export const HAND_OVER = "hand_over";
 
-const RUNGS: readonly Degraded["by"][] = ["fallback_model", "rules", "earlier_plan", "person"];
+const SEVERITY: readonly Degraded["by"][] = ["fallback_model", "rules", "earlier_plan", "person"];
 
 /** A run is as degraded as its most degraded step. */
 export function worseOf(known: Degraded | undefined, next: Degraded | undefined): Degraded | undefined {
-  return known && (!next || RUNGS.indexOf(known.by) >= RUNGS.indexOf(next.by)) ? known : next;
+  return known && (!next || SEVERITY.indexOf(known.by) >= SEVERITY.indexOf(next.by)) ? known : next;
 }
 
-const STAND_INS: Readonly<Record<Degraded["by"], string>> = {
+const DESCRIPTIONS: Readonly<Record<Degraded["by"], string>> = {
   fallback_model: "a fallback model stood in",
   rules: "the application's rules stood in",
   earlier_plan: "the steps of an earlier run were repeated",
@@ -73,5 +73,5 @@ const STAND_INS: Readonly<Record<Degraded["by"], string>> = {
 
 /** For people to read. It leaves out `reason`, in which a provider's error is quoted. */
 export function degradedText({ by }: Degraded): string {
-  return `Degraded: the model was unavailable, so ${STAND_INS[by] ?? by}.`;
+  return `Degraded: the model was unavailable, so ${DESCRIPTIONS[by] ?? by}.`;
 }

@@ -1,8 +1,8 @@
 import type { Limits } from "./agent.js";
 import type { CallStatus, RunFinished, ToolLate, ToolStarted } from "./entries.js";
-import { type Child, childRequests } from "./family/children.js";
-import type { Parent } from "./family/entries.js";
-import type { PlanState, Round } from "./family/plan.js";
+import { type Child, childRequests } from "./children/state.js";
+import type { Parent } from "./children/entries.js";
+import type { PlanState, Round } from "./children/plan.js";
 import type { Identity } from "./identity.js";
 import type { Json, JsonObject } from "./json.js";
 import type { InitialMemory } from "./memory.js";
@@ -49,7 +49,7 @@ export interface Turn {
 }
 
 /** What stuck detection compares, for one call. */
-export interface Footprint {
+export interface CallSignature {
   readonly name: string;
   readonly arguments: string;
   readonly failed: boolean;
@@ -102,7 +102,7 @@ export interface RunState {
   needsNudge: boolean;
   /** The runtime has spoken since the last reply. */
   noted: boolean;
-  lastTurn?: readonly Footprint[];
+  lastTurn?: readonly CallSignature[];
   /** How many turns in a row were the same as `lastTurn`, itself included. */
   repeats: number;
   /** Counts what can end a wait: answers, and wake-ups of children. */

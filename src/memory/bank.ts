@@ -1,4 +1,4 @@
-import { clock } from "../core/clock.js";
+import { systemClock } from "../core/clock.js";
 import type { Memory } from "../core/memory.js";
 import type { MemoryReader, MemoryStorage } from "../core/memory-storage.js";
 import { head, sha256, tail } from "../core/text.js";
@@ -37,7 +37,7 @@ export class MemoryBank {
 
   /** Resolves to the memory that holds the fact, or to nothing if the one to replace is gone. */
   async keep(id: string, draft: Draft): Promise<Memory | undefined> {
-    const kept = await this.storage.upsert({ id, at: clock.now(), ...draft }, indexOf(draft.text));
+    const kept = await this.storage.upsert({ id, at: systemClock.now(), ...draft }, indexOf(draft.text));
     if (kept?.id === id) this.#byMeaning?.catchUp({ tenant: draft.tenant, user: draft.owner });
     return kept;
   }

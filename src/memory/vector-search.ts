@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { clock } from "../core/clock.js";
+import { systemClock } from "../core/clock.js";
 import type { Embedder, Vector } from "../core/embedder.js";
 import type { Memory } from "../core/memory.js";
 import type { MemoryReader, MemoryVectors } from "../core/memory-storage.js";
@@ -38,9 +38,9 @@ export class VectorSearch {
   }
 
   async search(reader: MemoryReader, query: string, limit: number, signal: AbortSignal): Promise<Memory[]> {
-    if (clock.monotonic() < this.#pausedUntil) return [];
+    if (systemClock.monotonic() < this.#pausedUntil) return [];
     const { embedder, vectors, timeoutMs, minSimilarity } = this.#settings;
-    const deadline = clock.monotonic() + timeoutMs;
+    const deadline = systemClock.monotonic() + timeoutMs;
     try {
       const { space, vector } = await withinTime(timeoutMs, signal, async (limited) => {
         const space = await this.#enter();
@@ -48,7 +48,7 @@ export class VectorSearch {
         return { space, vector: vector as Vector };
       });
       // What has no vector by the deadline is still found by its text.
-      await withinTime(Math.max(0, Math.ceil(deadline - clock.monotonic())), signal, () =>
+      await withinTime(Math.max(0, Math.ceil(deadline - systemClock.monotonic())), signal, () =>
         space.backfill.run(reader),
       ).catch(() => {});
       signal.throwIfAborted();
@@ -64,7 +64,7 @@ export class VectorSearch {
 
   /** Starts to embed what the reader has just stored. */
   catchUp(reader: MemoryReader): void {
-    if (clock.monotonic() < this.#pausedUntil) return;
+    if (systemClock.monotonic() < this.#pausedUntil) return;
     this.#enter().then(
       (space) => space.backfill.run(reader),
       (error: unknown) => this.#report(error),
@@ -97,7 +97,7 @@ export class VectorSearch {
 
   #report(error: unknown): void {
     if (this.#closing.signal.aborted) return;
-    if (isOutage(error)) this.#pausedUntil = clock.monotonic() + PAUSE_MS;
+    if (isOutage(error)) this.#pausedUntil = systemClock.monotonic() + PAUSE_MS;
     try {
       this.#settings.onError(error);
     } catch {

@@ -1,8 +1,8 @@
-import { cancelTasks } from "../core/family/plan.js";
+import { cancelTasks } from "../core/children/plan.js";
 import { isUnfinished, type RunState } from "../core/state.js";
 import type { SessionKey } from "../core/store.js";
 import { abandonedEntries } from "../tools/abandon.js";
-import { finishedEarly, NOTHING_UNFINISHED } from "./drive/failure.js";
+import { finishedEarly, NOTHING_UNFINISHED } from "../core/run-failure.js";
 import type { Engine } from "./engine.js";
 
 const WHY = "the run was cancelled";
@@ -15,7 +15,7 @@ export async function cancelRun(engine: Engine, session: SessionKey, runId: stri
   const journal = await engine.openJournal(session, runId);
   await journal.commit(runId, ({ run }) => {
     if (run?.id !== runId || !isUnfinished(run.status)) return undefined;
-    const unfinished = engine.keeper.get(runId)?.unfinished ?? NOTHING_UNFINISHED;
+    const unfinished = engine.leases.get(runId)?.unfinished ?? NOTHING_UNFINISHED;
     const closed = [...abandonedEntries(run, WHY), ...cancelTasks(run.plan, WHY)];
     return { entries: [...closed, { ...finishedEarly(run, "cancelled", unfinished), by }], flush: true };
   });

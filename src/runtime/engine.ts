@@ -11,37 +11,37 @@ import { timerMs } from "../core/settings.js";
 import type { SessionState } from "../core/state.js";
 import type { Append, SessionKey, Store, StoredRun } from "../core/store.js";
 import type { LateResult } from "../tools/host.js";
-import { prepareAgents, type ReadyAgent } from "./agents.js";
+import { prepareAgents, type PreparedAgent } from "../agent/prepare.js";
 import type { RuntimeOptions } from "./api.js";
-import { Brood } from "./children/brood.js";
+import { ChildSupervisor } from "./children/supervisor.js";
 import { checkAncestors } from "./children/check-in.js";
 import { detached } from "./detach.js";
-import { Drive, type DriveHost, type Uplink } from "./drive/drive.js";
+import { RunExecution, type ExecutionHost, type ParentLink } from "./execution/execution.js";
 import type { Fleet, FleetQueue } from "./fleet/fleet.js";
 import { Journal, type JournalSettings } from "./journal.js";
-import { Keeper } from "./keeper.js";
+import { LeaseManager } from "./leases.js";
 import { recordLate } from "./late.js";
 import { newOwner } from "./owner.js";
-import { patientStore } from "./patient-store.js";
+import { retryingStore } from "./retrying-store.js";
 import { wakeBlocked } from "./takeover.js";
-import { Outlet } from "./watch/feed.js";
-import { Redactor } from "./watch/redactor.js";
+import { EventDispatcher } from "./events/feed.js";
+import { Redactor } from "./events/redactor.js";
 
 const DEFAULT_LEASE_MS = 10_000;
 
 /** What the operations of one runtime share: the store, the agents, and the runs that it drives. */
-export class Engine implements DriveHost, JournalSettings {
-  readonly agents: ReadonlyMap<string, ReadyAgent>;
+export class Engine implements ExecutionHost, JournalSettings {
+  readonly agents: ReadonlyMap<string, PreparedAgent>;
   readonly policy: Policy;
   readonly store: Store;
   readonly owner = newOwner();
   readonly leaseMs: number;
-  readonly keeper: Keeper;
-  readonly outlet: Outlet;
+  readonly leases: LeaseManager;
+  readonly events: EventDispatcher;
   readonly fleet: Fleet | undefined;
   readonly #extensions: readonly Extension[];
   readonly #locks = new Map<string, Promise<unknown>>();
-  readonly #chores = new Set<Promise<unknown>>();
+  readonly #backgroundTasks = new Set<Promise<unknown>>();
   #closed: Promise<void> | undefined;
 
   constructor(options: RuntimeOptions, openStore: () => Store) {
@@ -49,17 +49,17 @@ export class Engine implements DriveHost, JournalSettings {
     let store: Store | undefined;
     // As late as can be, so that wrong settings leave no file behind.
     const open = (): Store => {
-      store ??= patientStore(options.store ?? openStore(), this.leaseMs, () => {
-        for (const drive of this.keeper.all()) drive.sawOutage = true;
+      store ??= retryingStore(options.store ?? openStore(), this.leaseMs, () => {
+        for (const execution of this.leases.all()) execution.sawOutage = true;
       });
       return store;
     };
     this.agents = prepareAgents(options, open);
     this.policy = options.policy ?? {};
     this.#extensions = options.extensions ?? [];
-    this.outlet = new Outlet(new Redactor(options.redact), this.#extensions);
+    this.events = new EventDispatcher(new Redactor(options.redact), this.#extensions);
     this.store = open();
-    this.keeper = new Keeper(this.store, this.owner, this.leaseMs);
+    this.leases = new LeaseManager(this.store, this.owner, this.leaseMs);
     this.fleet = (options.queue as FleetQueue | undefined)?.join(this);
   }
 
@@ -86,7 +86,7 @@ export class Engine implements DriveHost, JournalSettings {
 
   /** The session as it stands now. A run that is driven here shares its drive's journal, and so its order of writes. */
   async openJournal(session: SessionKey, runId?: string): Promise<Journal> {
-    const journal = (runId && this.keeper.get(runId)?.journal) || new Journal(this, session);
+    const journal = (runId && this.leases.get(runId)?.journal) || new Journal(this, session);
     await journal.sync();
     return journal;
   }
@@ -103,33 +103,33 @@ export class Engine implements DriveHost, JournalSettings {
   }
 
   /** Begins to drive the journal's run, if its last write made this runtime the owner. */
-  driveIfOwned(journal: Journal, runId: string, uplink?: Uplink): Drive | undefined {
+  executeIfOwned(journal: Journal, runId: string, parentLink?: ParentLink): RunExecution | undefined {
     const { run } = journal.state;
-    if (run?.id !== runId || run.owner !== this.owner || this.keeper.get(runId)) return undefined;
-    const drive = new Drive(this, this.agents.get(run.agent) as ReadyAgent, journal, uplink);
-    this.keeper.add(drive);
-    this.fleet?.broadcastFrom(drive);
-    return drive;
+    if (run?.id !== runId || run.owner !== this.owner || this.leases.get(runId)) return undefined;
+    const execution = new RunExecution(this, this.agents.get(run.agent) as PreparedAgent, journal, parentLink);
+    this.leases.add(execution);
+    this.fleet?.broadcastFrom(execution);
+    return execution;
   }
 
-  broodFor(parent: Drive): Brood {
-    return new Brood(this, parent);
+  broodFor(parent: RunExecution): ChildSupervisor {
+    return new ChildSupervisor(this, parent);
   }
 
-  checkAncestors(child: Drive): Promise<void> {
+  checkAncestors(child: RunExecution): Promise<void> {
     return checkAncestors(this, child);
   }
 
-  onDriveEnded(drive: Drive): void {
-    this.keeper.remove(drive);
+  onExecutionEnded(execution: RunExecution): void {
+    this.leases.remove(execution);
   }
 
   onWritten(append: Append, state: SessionState): void {
-    if (this.outlet.hasListeners && state.run) {
+    if (this.events.hasListeners && state.run) {
       const info = runInfoOf(state.run, append.sessionId);
       for (const entry of append.entries)
         if (entry.runId === info.runId && isShown(entry))
-          this.outlet.tell(this.outlet.eventOf(entry, info.traceId), info);
+          this.events.emit(this.events.eventOf(entry, info.traceId), info);
     }
     this.fleet?.onWritten(append);
     for (const key of keysToWake(append, state)) this.inBackground(() => wakeBlocked(this, key));
@@ -146,23 +146,23 @@ export class Engine implements DriveHost, JournalSettings {
 
   /** For work that nobody waits for. If it fails, the journal still tells the truth, and `recover` goes on from there. */
   inBackground(work: () => Promise<unknown>): void {
-    const chore = detached(work).catch(() => {});
-    this.#chores.add(chore);
-    chore.then(() => this.#chores.delete(chore));
+    const task = detached(work).catch(() => {});
+    this.#backgroundTasks.add(task);
+    task.then(() => this.#backgroundTasks.delete(task));
   }
 
   async #shutDown(timeoutMs: number): Promise<void> {
     this.fleet?.leave();
     await Promise.allSettled(this.#locks.values());
-    const drives = this.keeper.all();
+    const executions = this.leases.all();
     // A model call has no effect, so nothing is lost by making it again elsewhere.
-    for (const drive of drives) if (drive.meter) drive.stop(new Halt());
+    for (const execution of executions) if (execution.meter) execution.stop(new Halt());
     const deadline = setTimeout(() => {
-      for (const drive of drives) drive.stop(new Halt());
+      for (const execution of executions) execution.stop(new Halt());
     }, timerMs(timeoutMs));
-    await Promise.all(drives.map((drive) => drive.ended));
+    await Promise.all(executions.map((execution) => execution.ended));
     clearTimeout(deadline);
-    while (this.#chores.size > 0) await Promise.all(this.#chores);
+    while (this.#backgroundTasks.size > 0) await Promise.all(this.#backgroundTasks);
     const parts = new Set(
       [...this.agents.values()].flatMap(({ definition, memory }) => [...modelsOf(definition), memory]),
     );

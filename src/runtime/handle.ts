@@ -10,8 +10,8 @@ import { refuseChild } from "./children/ancestors.js";
 import { Concealer } from "./conceal.js";
 import type { Engine } from "./engine.js";
 import { checkFits, checkInput } from "./inputs.js";
-import { EventStream } from "./watch/events.js";
-import { Watch, type Watched } from "./watch/watch.js";
+import { EventStream } from "./events/stream.js";
+import { Watch, type Watched } from "./events/watch.js";
 
 const MAX_WAITING_MESSAGES = 100;
 
@@ -40,7 +40,7 @@ export function createHandle(engine: Engine, caller: Caller, user: string, watch
     async cancel(): Promise<void> {
       if (!seesAll) throw new TSManusError("forbidden", "Only the user whose run it is, or an admin, may cancel it.");
       refuseChild(watched);
-      if (!engine.keeper.get(watched.runId)) engine.checkOpen();
+      if (!engine.leases.get(watched.runId)) engine.checkOpen();
       await cancelRun(engine, watched.session, watched.runId, by);
     },
   };
@@ -53,7 +53,7 @@ export function presentResult<Result extends RunResult>(
   result: Result,
   traceId: string,
 ): Result {
-  const redacted = { ...engine.outlet.redactor.fields(result), requests: result.requests };
+  const redacted = { ...engine.events.redactor.fields(result), requests: result.requests };
   return Concealer.for(caller, traceId)?.result(redacted) ?? redacted;
 }
 

@@ -7,7 +7,7 @@ import { imagesOf, isImageLike, MAX_IMAGES, readImage } from "../core/images.js"
 import { isRecord, type JsonObject } from "../core/json.js";
 import { type Input, type Part, textOf } from "../core/messages.js";
 import { oversizedInputAt, type SessionState } from "../core/state.js";
-import type { ReadyAgent } from "./agents.js";
+import type { PreparedAgent } from "../agent/prepare.js";
 
 const MAX_ID_CHARS = 256;
 const MAX_INPUT_CHARS = 4_000_000;
@@ -67,7 +67,7 @@ export function checkRunLimits(limits: Limits): Limits {
 }
 
 /** No compaction can make room for an input that does not fit beside what is never cut. */
-export function checkFits(agent: ReadyAgent, input: Input, state: SessionState): void {
+export function checkFits(agent: PreparedAgent, input: Input, state: SessionState): void {
   const { model } = agent.definition;
   const window = windowOf(model, state);
   const goal = oversizedInputAt(state) === 0 ? [] : state.messages.slice(0, 1);

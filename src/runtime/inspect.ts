@@ -4,10 +4,10 @@ import { apply } from "../core/fold.js";
 import { readEntries } from "../core/paging.js";
 import { emptySession } from "../core/state.js";
 import type { StoredRun } from "../core/store.js";
-import { type ReadyAgent, systemFor } from "./agents.js";
+import { type PreparedAgent, systemFor } from "../agent/prepare.js";
 import type { AgentDescription, SeenPrompt } from "./api.js";
 import { type Concealer, WITHHELD } from "./conceal.js";
-import { Prompter } from "./drive/prompt.js";
+import { Prompter } from "../agent/prompt.js";
 import type { Engine } from "./engine.js";
 
 /** Folds the journal up to the step's reply. The instructions and the tools are those of the agent as it is now. */
@@ -31,7 +31,7 @@ export async function promptAt(
     const agent = engine.agents.get(summary.agent);
     state.offered = [...state.offered, ...(entry.offered ?? [])];
     const tools = agent ? new Prompter(agent, state).tools : [];
-    const { redactor } = engine.outlet;
+    const { redactor } = engine.events;
     const model = agent && modelsOf(agent.definition).find(({ id }) => id === entry.model);
     const prompt = {
       system: agent ? systemFor(agent, model) : "",
@@ -49,7 +49,7 @@ export async function promptAt(
 }
 
 /** A team's tools are its members', each name once, without those through which they hand their work in. */
-export function describeAgent({ agents }: Engine, agent: ReadyAgent): AgentDescription {
+export function describeAgent({ agents }: Engine, agent: PreparedAgent): AgentDescription {
   const { name, description, model, conductor } = agent.definition;
   const holders = conductor?.members.flatMap((member) => agents.get(member.name) ?? []) ?? [agent];
   const tools = new Map<string, AgentDescription["tools"][number]>();

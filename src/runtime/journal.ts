@@ -1,5 +1,5 @@
-import { clock } from "../core/clock.js";
-import type { Draft, Entry, EntryBody } from "../core/entries.js";
+import { systemClock } from "../core/clock.js";
+import type { UnplacedEntry, Entry, EntryBody } from "../core/entries.js";
 import { beingErased } from "../core/erasure.js";
 import { TSManusError } from "../core/errors.js";
 import { apply, previewRun } from "../core/fold.js";
@@ -33,7 +33,7 @@ export class Journal {
   /** The session is being erased, or is gone since it was read. Nothing more can be written to it. */
   isErased = false;
   readonly #settings: JournalSettings;
-  #staged: Draft[] = [];
+  #staged: UnplacedEntry[] = [];
   #queue: Promise<unknown> = Promise.resolve();
   #failure: { readonly error: unknown } | undefined;
 
@@ -79,7 +79,7 @@ export class Journal {
    * write in each step. Only for the owner's `model.replied`, which means the same before or after others' entries.
    */
   stage(runId: string, body: EntryBody): void {
-    const draft = { ...body, runId, at: clock.now() };
+    const draft = { ...body, runId, at: systemClock.now() };
     this.#staged.push(draft);
     apply(this.state, draft as Entry);
   }
@@ -101,7 +101,7 @@ export class Journal {
     const staged = this.#staged.length;
     if (staged + write.entries.length === 0) return "stored";
     if (this.isErased) throw beingErased(this.session.sessionId);
-    const at = clock.now();
+    const at = systemClock.now();
     const drafts = [...this.#staged, ...write.entries.map((body) => ({ ...body, runId, at }))];
     const entries = drafts.map((draft, index) => Object.assign(draft, { seq: this.seq + index + 1 }));
     const append = this.#appendOf(runId, write, entries, entries.slice(staged));

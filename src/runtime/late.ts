@@ -1,8 +1,8 @@
-import { clock } from "../core/clock.js";
+import { systemClock } from "../core/clock.js";
 import type { RequestAnswered, ToolFinished, ToolLate, ToolStarted } from "../core/entries.js";
 import { hasCode, type TSManusError } from "../core/errors.js";
 import type { ShownEntry } from "../core/events.js";
-import { qualifiedCallId } from "../core/family/children.js";
+import { qualifiedCallId } from "../core/children/state.js";
 import { fold } from "../core/fold.js";
 import type { RunInfo } from "../core/identity.js";
 import { readEntries } from "../core/paging.js";
@@ -75,7 +75,7 @@ async function amend(
   callId: string,
   decide: (record: StoredRun, call: PastCall) => Promise<Write | undefined>,
 ): Promise<boolean> {
-  const { store, outlet } = engine;
+  const { store, events } = engine;
   const { runId } = key;
   // The drive's own journal is of no use once one of its writes has failed.
   const journal = await engine.openJournal(key, runId).catch(() => engine.openJournal(key));
@@ -89,15 +89,15 @@ async function amend(
     const late = write.entries.at(-1) as ToolLate;
     // The engine tells listeners only of the session's latest run, whose identity it has at hand.
     const untold = (state.run?.id === runId ? [] : write.entries).map(
-      (body, index) => ({ ...body, runId, at: clock.now(), seq: journal.seq + index + 1 }) as ShownEntry,
+      (body, index) => ({ ...body, runId, at: systemClock.now(), seq: journal.seq + index + 1 }) as ShownEntry,
     );
     made = { run: call.run, late, untold };
     return { ...write, record: recordAfter(record, late) };
   });
   if (!made) return false;
   const { run, late, untold } = made;
-  for (const entry of untold) outlet.tell(outlet.eventOf(entry, run.traceId), run);
-  if (run.root) await tellAncestors(engine, run, run.root, late);
+  for (const entry of untold) events.emit(events.eventOf(entry, run.traceId), run);
+  if (run.root) await reportToAncestors(engine, run, run.root, late);
   return true;
 }
 
@@ -118,7 +118,7 @@ async function pastCall(store: Store, { summary, firstSeq }: StoredRun, callId: 
 }
 
 /** A child that waits reports again, so that whoever settles the call sees the result. One that has ended cannot. */
-async function tellAncestors(
+async function reportToAncestors(
   engine: Engine,
   run: RunInfo,
   root: NonNullable<RunInfo["root"]>,

@@ -48,7 +48,7 @@ export async function respond(
       const resumed: EntryBody[] = isTaken ? [{ type: "run.resumed", owner: engine.owner }] : [];
       return { ...write, entries: [...write.entries, ...resumed], flush: true };
     });
-    if (isTaken) engine.driveIfOwned(journal, runId);
+    if (isTaken) engine.executeIfOwned(journal, runId);
   });
   if (wasExpired) throw closed("has expired, and is denied");
 }

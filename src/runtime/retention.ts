@@ -1,4 +1,4 @@
-import { clock } from "../core/clock.js";
+import { systemClock } from "../core/clock.js";
 import type { ErasureTerms } from "../core/erasure.js";
 import { hasCode, TSManusError } from "../core/errors.js";
 import type { MemoryScope } from "../core/memory.js";
@@ -95,7 +95,7 @@ export async function prune(
   engine.checkOpen();
   checkNames("prune", ages ?? {}, ["olderThanMs", "memoriesOlderThanMs"]);
   checkCounts("prune", { ...ages, olderThanMs: ages?.olderThanMs ?? null }, 0);
-  const now = clock.now();
+  const now = systemClock.now();
   const eraser = new Eraser(engine);
   const isIdle = ({ status, updatedAt }: RunSummary): boolean =>
     !isUnfinished(status) && updatedAt <= now - ages.olderThanMs;

@@ -14,7 +14,7 @@ import { readTraceparent, traceIdOf } from "../core/trace.js";
 import { abandonedEntries } from "../tools/abandon.js";
 import { isExpired } from "../tools/requests.js";
 import { type Caller, speaksFor } from "./access.js";
-import { type ReadyAgent, unknownAgent } from "./agents.js";
+import { type PreparedAgent, unknownAgent } from "../agent/prepare.js";
 import type { StartOptions } from "./api.js";
 import { cancelChildren } from "./cancel.js";
 import { refuseChild } from "./children/ancestors.js";
@@ -24,7 +24,7 @@ import { checkContext, checkFits, checkId, checkInput, checkRunLimits } from "./
 import { Journal } from "./journal.js";
 import { wake } from "./takeover.js";
 import { ambientTraceparent } from "./tracing.js";
-import type { Watched } from "./watch/watch.js";
+import type { Watched } from "./events/watch.js";
 
 export async function startRun(
   engine: Engine,
@@ -60,7 +60,7 @@ export async function startRun(
         return { entries: [claim ? { ...first, key: claim.key } : first], claims: claim && [claim] };
       });
       const { run } = journal.state;
-      if (earlier || run?.id === runId) return void engine.driveIfOwned(journal, runId);
+      if (earlier || run?.id === runId) return void engine.executeIfOwned(journal, runId);
       await closeOpenCalls(journal, run as RunState);
     }
   };
@@ -88,7 +88,7 @@ export async function startRun(
   };
 }
 
-function agentOf(engine: Engine, agent: Agent | string): ReadyAgent {
+function agentOf(engine: Engine, agent: Agent | string): PreparedAgent {
   const name = typeof agent === "string" ? agent : agent?.name;
   const ready = engine.agents.get(name);
   if (!ready?.isListed) throw unknownAgent(name, engine.agents, " List it in createRuntime({ agents }).");
@@ -113,7 +113,7 @@ function startedEntry(
       `Agent "${agent.name}" has no memory to keep these memories in. Give it one from "tsmanus/memory".`,
     );
   }
-  const trace = readTraceparent(traceparent) ?? ambientTraceparent(engine.outlet, agent.name);
+  const trace = readTraceparent(traceparent) ?? ambientTraceparent(engine.events, agent.name);
   return {
     type: "run.started",
     agent: agent.name,

@@ -1,11 +1,11 @@
 import type { Limits } from "../core/agent.js";
-import { clock } from "../core/clock.js";
+import { systemClock } from "../core/clock.js";
 import { messageOf, TSManusError } from "../core/errors.js";
 import { readRuns } from "../core/paging.js";
 import { isUnfinished } from "../core/state.js";
 import type { StoredRun } from "../core/store.js";
 import { isAbandoned } from "../tools/business-keys.js";
-import { unknownAgent } from "./agents.js";
+import { unknownAgent } from "../agent/prepare.js";
 import { wakeAncestors } from "./children/ancestors.js";
 import type { Engine } from "./engine.js";
 import { recoverErasures } from "./erasure/eraser.js";
@@ -22,7 +22,7 @@ export interface TakeOverOptions {
 /** The run could advance, and no live runtime is advancing it. */
 export function isOrphan(engine: Engine, { summary, owner, leased }: StoredRun): boolean {
   if (summary.status !== "running") return false;
-  if (owner === engine.owner) return !engine.keeper.get(summary.runId);
+  if (owner === engine.owner) return !engine.leases.get(summary.runId);
   return owner === undefined || !leased || isDead(owner);
 }
 
@@ -30,7 +30,7 @@ async function canGoOn(engine: Engine, record: StoredRun, alsoFailed: boolean): 
   const { summary, wakeAt, blockedOn } = record;
   if (summary.status === "failed") return alsoFailed;
   if (summary.status !== "waiting") return isOrphan(engine, record);
-  if (wakeAt !== undefined && wakeAt <= clock.now()) return true;
+  if (wakeAt !== undefined && wakeAt <= systemClock.now()) return true;
   if (blockedOn === undefined) return false;
   const claim = await engine.store.getClaim(blockedOn);
   return !claim || claim.output !== undefined || isAbandoned(engine.store, claim);
@@ -76,7 +76,7 @@ export function takeOver(
       if (asWorker) await engine.fleet?.checkFolders(ready.definition, run, seen.summary.sessionId);
       return { entries: [{ type: "run.resumed", owner, ...(limits && { limits }) }] };
     });
-    if (isTaken) engine.driveIfOwned(journal, runId);
+    if (isTaken) engine.executeIfOwned(journal, runId);
     return isTaken;
   });
 }
@@ -112,7 +112,7 @@ export async function recoverAll(
   for (const query of [
     // A worker's sweep has its own way with these.
     ...(engine.fleet ? [] : [{ status: "running", rootsOnly: true } as const]),
-    { dueBy: clock.now(), rootsOnly: true },
+    { dueBy: systemClock.now(), rootsOnly: true },
     { blockedOn: true },
   ] as const) {
     for await (const record of readRuns(engine.store, query)) {

@@ -2,7 +2,7 @@ import type { RunInfo } from "../core/identity.js";
 import type { RunResult } from "../core/result.js";
 import { readTraceparent, traceIdOf } from "../core/trace.js";
 import { detached } from "./detach.js";
-import type { Outlet } from "./watch/feed.js";
+import type { EventDispatcher } from "./events/feed.js";
 
 interface Ending {
   readonly ended: Promise<void>;
@@ -19,18 +19,18 @@ function traceparentFrom(ask: () => unknown): string | undefined {
 }
 
 /** The trace that the caller is in, if an extension knows of one. */
-export function ambientTraceparent({ extensions }: Outlet, agent: string): string | undefined {
+export function ambientTraceparent({ extensions }: EventDispatcher, agent: string): string | undefined {
   let found: string | undefined;
   for (const extension of extensions) found ??= traceparentFrom(() => extension.traceparent?.(agent));
   return found;
 }
 
 /** Tells the extensions of a new drive. Returns the run as that drive's calls are to see it. */
-export function announceDrive({ extensions, redactor }: Outlet, stored: RunInfo, drive: Ending): RunInfo {
+export function announceExecution({ extensions, redactor }: EventDispatcher, stored: RunInfo, execution: Ending): RunInfo {
   let run = stored;
   for (const extension of extensions) {
     if (!extension.onDrive) continue;
-    const ended = drive.ended.then(() => redactor.fields(drive.result));
+    const ended = execution.ended.then(() => redactor.fields(execution.result));
     const traceparent = traceparentFrom(() => detached(() => extension.onDrive?.(run, ended)));
     if (traceparent && traceIdOf(traceparent) === run.traceId) run = Object.freeze({ ...run, traceparent });
   }

@@ -171,7 +171,7 @@ function inboxRequests({ requests, root, status, runId, agent }: RunSummary): re
 
 /** It looks at redacted titles, so that a search cannot confirm a guess at hidden text. */
 function mentions(engine: Engine, { title, runId, sessionId }: RunSummary, wanted: string): boolean {
-  return [engine.outlet.redactor.text(title), runId, sessionId].some((text) => text.toLowerCase().includes(wanted));
+  return [engine.events.redactor.text(title), runId, sessionId].some((text) => text.toLowerCase().includes(wanted));
 }
 
 function checkFilter(filter: RunFilter): RunFilter & { limit: number } {

@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import type { Limits } from "../core/agent.js";
 import { attachmentList } from "../core/attachments.js";
-import { clock } from "../core/clock.js";
+import { systemClock } from "../core/clock.js";
 import { hasCode } from "../core/errors.js";
 import type { Input } from "../core/messages.js";
 import type { Answer } from "../core/requests.js";
@@ -31,7 +31,7 @@ export function start(exchange: Exchange, order: Order, defaultKey?: string): Pr
     const session = await sessionOf(exchange, order, idempotencyKey);
     session.checkWritable();
     const agent = agentOf(exchange, order, session);
-    const begun = clock.now();
+    const begun = systemClock.now();
     const run = await caller.view
       .start(agent, await inputOf(order, session), {
         sessionId: session.id,

@@ -1,6 +1,6 @@
 import { type Context, Hono, type MiddlewareHandler } from "hono";
 import { cors } from "hono/cors";
-import { clock } from "../core/clock.js";
+import { systemClock } from "../core/clock.js";
 import { TSManusError } from "../core/errors.js";
 import type { Runtime } from "../runtime/api.js";
 import { authenticator, type Caller } from "./callers.js";
@@ -109,11 +109,11 @@ function routeOf(http: Context<Env>): string {
 
 function finishing({ metrics, settings }: Shared): MiddlewareHandler<Env> {
   return async (http, next) => {
-    const begun = clock.monotonic();
+    const begun = systemClock.monotonic();
     await next();
     const { headers, status } = http.res;
     for (const [name, value] of SAFE_HEADERS) if (!headers.has(name)) headers.set(name, value);
-    const [route, durationMs] = [routeOf(http), clock.monotonic() - begun];
+    const [route, durationMs] = [routeOf(http), systemClock.monotonic() - begun];
     metrics.answered(route, status, durationMs);
     settings.logger.debug({ route, status, durationMs: Math.round(durationMs) }, "Answered a request");
   };

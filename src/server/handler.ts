@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
-import { clock } from "../core/clock.js";
+import { systemClock } from "../core/clock.js";
 import { TSManusError } from "../core/errors.js";
 import type { Runtime } from "../runtime/api.js";
 import { createApp } from "./app.js";
@@ -39,10 +39,10 @@ export function createHandler(runtime: Runtime, options: ServerOptions = {}): Ha
     listener: listenerOf(fetch, settings.basePath),
 
     async close(): Promise<void> {
-      const deadline = clock.monotonic() + settings.drainMs;
+      const deadline = systemClock.monotonic() + settings.drainMs;
       workload.close();
       await recovering;
-      while (workload.size + streams.size > 0 && clock.monotonic() < deadline) await sleep(DRAIN_POLL_MS);
+      while (workload.size + streams.size > 0 && systemClock.monotonic() < deadline) await sleep(DRAIN_POLL_MS);
       streams.endAll();
     },
   };

@@ -1,4 +1,4 @@
-import { clock } from "../core/clock.js";
+import { systemClock } from "../core/clock.js";
 import { head, sha256 } from "../core/text.js";
 
 /** A longer frame goes to its socket in pieces of this size. */
@@ -65,7 +65,7 @@ export class LargeFrames {
   #hold(slot: Slot, text: string): void {
     this.#letGo(slot);
     slot.text = text;
-    slot.readAt = clock.monotonic();
+    slot.readAt = systemClock.monotonic();
     this.#size += text.length;
     for (const other of this.#held) {
       const isFull = this.#size > MOST_CHARS;

@@ -5,7 +5,7 @@ import { type LargeFrame, LargeFrames, PIECE_CHARS } from "./large-frames.js";
 import type { Metrics } from "./metrics.js";
 import type { Settings } from "./options.js";
 import { SSE } from "./schemas.js";
-import { Tally } from "./tally.js";
+import { TenantCounter } from "./tenant-counter.js";
 
 /** Turns a run's events into one protocol's SSE text. */
 export interface Format {
@@ -24,7 +24,7 @@ const HEADERS = { "content-type": SSE, "cache-control": "no-cache, no-transform"
 /** The open event streams. Each takes an event only when its reader wants one, so none has a queue of its own. */
 export class Streams {
   readonly #settings: Settings;
-  readonly #places = new Tally();
+  readonly #places = new TenantCounter();
   readonly #frames = new LargeFrames();
   readonly #stops = new Set<AbortController>();
 

@@ -5,14 +5,14 @@ import type { RunHandle, Runtime } from "../runtime/api.js";
 import { HttpError, shuttingDown } from "./errors.js";
 import type { Metrics } from "./metrics.js";
 import type { Settings } from "./options.js";
-import { Tally } from "./tally.js";
+import { TenantCounter } from "./tenant-counter.js";
 
 /** The runs that this server keeps going: those that its clients began, and those that it took over. */
 export class Workload {
   readonly #runtime: Runtime;
   readonly #settings: Settings;
   readonly #metrics: Metrics;
-  readonly #places = new Tally();
+  readonly #places = new TenantCounter();
   readonly #followed = new Set<string>();
   readonly #closing = new AbortController();
   #skipped: ReadonlySet<string> = new Set();

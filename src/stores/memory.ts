@@ -1,4 +1,4 @@
-import { clock } from "../core/clock.js";
+import { systemClock } from "../core/clock.js";
 import type { Entry } from "../core/entries.js";
 import type { MemoryStorage } from "../core/memory-storage.js";
 import type {
@@ -47,7 +47,7 @@ function matches({ summary, blockedOn, wakeAt }: RunRecord, query: RunQuery): bo
 }
 
 function present({ record, leaseUntil }: Row): StoredRun {
-  return { ...copy(record), leased: record.owner !== undefined && leaseUntil > clock.monotonic() };
+  return { ...copy(record), leased: record.owner !== undefined && leaseUntil > systemClock.monotonic() };
 }
 
 async function* listed<Value, Item>(
@@ -125,7 +125,7 @@ class MemoryStore implements Store {
   async renew(owner: string, runIds: readonly string[], leaseMs: number): Promise<void> {
     for (const runId of runIds) {
       const row = this.#runs.get(runId);
-      if (row?.record.owner === owner) row.leaseUntil = clock.monotonic() + leaseMs;
+      if (row?.record.owner === owner) row.leaseUntil = systemClock.monotonic() + leaseMs;
     }
   }
 
@@ -147,7 +147,7 @@ class MemoryStore implements Store {
 
   #putRun(record: RunRecord, leaseMs?: number): void {
     const { runId } = record.summary;
-    const leaseUntil = leaseMs ? clock.monotonic() + leaseMs : (this.#runs.get(runId)?.leaseUntil ?? 0);
+    const leaseUntil = leaseMs ? systemClock.monotonic() + leaseMs : (this.#runs.get(runId)?.leaseUntil ?? 0);
     this.#runs.set(runId, { record: copy(record), leaseUntil });
   }
 

@@ -1,5 +1,5 @@
 import type { Agent, Limits } from "../core/agent.js";
-import type { Task } from "../core/family/entries.js";
+import type { Task } from "../core/children/entries.js";
 import type { RunInfo } from "../core/identity.js";
 import type { Model } from "../core/model.js";
 import type { Fallback } from "../core/resilience.js";

@@ -1,6 +1,6 @@
-import type { Scene } from "../core/family/conductor.js";
-import type { ChildFinished } from "../core/family/entries.js";
-import type { PlanState, TaskState } from "../core/family/plan.js";
+import type { Snapshot } from "./orchestration.js";
+import type { ChildFinished } from "../core/children/entries.js";
+import type { PlanState, TaskState } from "../core/children/plan.js";
 import { type Message, textOf } from "../core/messages.js";
 import { clip } from "../core/text.js";
 import { describeEffects, effectsOf } from "../tools/effects.js";
@@ -21,7 +21,7 @@ function wordsOf(message: Message): string {
   return message.role === "assistant" ? message.text : textOf(message.content);
 }
 
-export function goalOf({ said }: Scene): string {
+export function goalOf({ said }: Snapshot): string {
   return said.map(wordsOf).join("\n\nAdded later: ");
 }
 
@@ -48,30 +48,30 @@ function setbacksOf({ setbacks }: TaskState): string {
   return setbacks.map((setback, index) => `${index + 1}. ${clip(setback, MAX_NOTE_CHARS)}`).join("\n");
 }
 
-function conversation({ history }: Scene, room: number): string {
+function conversation({ history }: Snapshot, room: number): string {
   const recent = history.slice(-MAX_HISTORY_MESSAGES);
   return recent.map((message) => `${message.role}: ${shortened(wordsOf(message), room, recent.length)}`).join("\n");
 }
 
 /** Those of the runs given, and of the session's previous run if it stopped halfway. */
-async function effects({ store, follows }: Scene, runIds: readonly string[]): Promise<string> {
+async function effects({ store, follows }: Snapshot, runIds: readonly string[]): Promise<string> {
   return describeEffects(await effectsOf(store, follows ? [follows, ...runIds] : runIds));
 }
 
-export async function planBrief(scene: Scene, room: number): Promise<string> {
-  const having = (status: string): TaskState[] => scene.plan?.tasks.filter((task) => task.status === status) ?? [];
+export async function planBrief(snapshot: Snapshot, room: number): Promise<string> {
+  const having = (status: string): TaskState[] => snapshot.plan?.tasks.filter((task) => task.status === status) ?? [];
   const describe = (task: TaskState): string =>
     `## Task ${task.id}: ${clip(task.description, MAX_NOTE_CHARS)}\n${setbacksOf(task)}`;
-  const worked = scene.children.flatMap(({ started }) => (started.duty === "work" ? started.childRunId : []));
+  const worked = snapshot.children.flatMap(({ started }) => (started.duty === "work" ? started.childRunId : []));
   return sections({
-    "Conversation so far": conversation(scene, room / 4),
-    Goal: goalOf(scene),
+    "Conversation so far": conversation(snapshot, room / 4),
+    Goal: goalOf(snapshot),
     "Completed tasks (new tasks may depend on their ids)": results(having("completed"), room / 4, true),
     "Failed tasks": clip(having("failed").map(describe).join("\n\n"), Math.floor(room / 4)),
     "Tasks that have not started": clip(having("pending").map(describe).join("\n"), Math.floor(room / 4)),
-    [EFFECTS]: await effects(scene, worked),
+    [EFFECTS]: await effects(snapshot, worked),
     "What to do":
-      scene.plan &&
+      snapshot.plan &&
       "Submit a new plan for all the work that remains, with new ids. It replaces the tasks that failed or have not " +
         "started. Split a failed task anew or take another way. If only the user can tell how, call ask_human first.",
   });
@@ -79,17 +79,17 @@ export async function planBrief(scene: Scene, room: number): Promise<string> {
 
 /** Dependencies are in plan order, so the brief is the same whichever of them finished first. */
 export async function workBrief(
-  scene: Scene,
+  snapshot: Snapshot,
   task: TaskState,
   room: number,
   inherits: readonly string[],
 ): Promise<string> {
-  const needed = (scene.plan as PlanState).tasks.filter(({ id }) => task.dependsOn.includes(id));
+  const needed = (snapshot.plan as PlanState).tasks.filter(({ id }) => task.dependsOn.includes(id));
   return sections({
-    "Goal of the whole team": goalOf(scene),
+    "Goal of the whole team": goalOf(snapshot),
     "Results that your task builds on": results(needed, room),
     "Earlier attempts at your task": setbacksOf(task),
-    [EFFECTS]: await effects(scene, inherits),
+    [EFFECTS]: await effects(snapshot, inherits),
     "Your task": task.description,
   });
 }
@@ -98,19 +98,19 @@ export function revisionBrief(feedback: string): string {
   return `The review rejected your result: ${clip(feedback, MAX_NOTE_CHARS)}\n\nMend it, and answer with the whole result again.`;
 }
 
-export function reviewBrief(scene: Scene, task: TaskState, { text, files }: ChildFinished, room: number): string {
+export function reviewBrief(snapshot: Snapshot, task: TaskState, { text, files }: ChildFinished, room: number): string {
   return sections({
-    "Goal of the whole team": goalOf(scene),
+    "Goal of the whole team": goalOf(snapshot),
     "The task to review": task.description,
     "Earlier attempts": setbacksOf(task),
     "The worker's result": withFiles(clip(text, room) || "(no text)", files),
   });
 }
 
-export function conclusionBrief(scene: Scene, { tasks, finalGoalCheck }: PlanState, room: number): string {
+export function conclusionBrief(snapshot: Snapshot, { tasks, finalGoalCheck }: PlanState, room: number): string {
   return sections({
-    "Conversation so far": conversation(scene, room / 4),
-    Goal: goalOf(scene),
+    "Conversation so far": conversation(snapshot, room / 4),
+    Goal: goalOf(snapshot),
     Results: results(tasks, room, true),
     "Final check": finalGoalCheck || "The goal is met.",
   });

@@ -1,25 +1,25 @@
-import type { Move, Scene } from "../core/family/conductor.js";
-import type { ChildStarted } from "../core/family/entries.js";
-import { filesOf, type PlanState } from "../core/family/plan.js";
+import type { Decision, Snapshot } from "./orchestration.js";
+import type { ChildStarted } from "../core/children/entries.js";
+import { filesOf, type PlanState } from "../core/children/plan.js";
 import { conclusionBrief, partialResults } from "./briefs.js";
-import { hire, type Member } from "./crew.js";
-import { asReview } from "./hand-ins.js";
+import { assign, type Member } from "./members.js";
+import { asReview } from "./submissions.js";
 
 const MAX_CONCLUDING_RUNS = 2;
 const REMINDER = "You have not called submit_review. Call it now, and then reply with the whole answer again.";
 
 /** With every task completed, the coordinator checks the goal and writes the answer. */
-export function conclude(coordinator: Member, scene: Scene, plan: PlanState): Move {
-  const all = scene.children.slice(scene.round.firstChild).filter(({ started }) => started.duty === "conclude");
+export function conclude(coordinator: Member, snapshot: Snapshot, plan: PlanState): Decision {
+  const all = snapshot.children.slice(snapshot.round.firstChild).filter(({ started }) => started.duty === "conclude");
   if (all.some(({ finished }) => !finished)) return { entries: [] };
   // An answer that was begun before the user's last message does not count.
-  const runs = all.filter(({ heard }) => heard === scene.history.length + scene.said.length);
-  const ask = (input: string, continuing?: ChildStarted): Move => {
-    const child = hire(coordinator, scene, { duty: "conclude", input, continuing, speaks: true });
+  const runs = all.filter(({ heard }) => heard === snapshot.history.length + snapshot.said.length);
+  const ask = (input: string, continuing?: ChildStarted): Decision => {
+    const child = assign(coordinator, snapshot, { duty: "conclude", input, continuing, speaks: true });
     return { entries: [{ type: "review.requested", childRunId: child.childRunId }, child] };
   };
   const { started, finished } = runs.at(-1) ?? {};
-  if (!finished) return ask(conclusionBrief(scene, plan, coordinator.room));
+  if (!finished) return ask(conclusionBrief(snapshot, plan, coordinator.room));
   const { error } = finished;
   const files = filesOf(plan);
   const review = asReview(finished.value);
@@ -29,13 +29,13 @@ export function conclude(coordinator: Member, scene: Scene, plan: PlanState): Mo
   if (hasStopped && review?.pass !== false) {
     const reason = finished.reason ?? "goal_not_met";
     const failure = { reason, code: error?.code ?? reason, message: `The coordinator stopped. ${error?.message}` };
-    return { entries: [], finale: { text, files, failure } };
+    return { entries: [], final: { text, files, failure } };
   }
   if (!review && runs.length < MAX_CONCLUDING_RUNS) return ask(REMINDER, started);
   const entries = review ? [{ type: "review.result", ...review } as const] : [];
-  if (review?.pass) return { entries, finale: { text, output: finished.output, files } };
+  if (review?.pass) return { entries, final: { text, output: finished.output, files } };
   const message = review
     ? `The goal was not met: ${review.feedback || plan.finalGoalCheck}`
     : "The coordinator gave no verdict, so it is not known whether the goal was met.";
-  return { entries, finale: { text, files, failure: { reason: "goal_not_met", code: "goal_not_met", message } } };
+  return { entries, final: { text, files, failure: { reason: "goal_not_met", code: "goal_not_met", message } } };
 }

@@ -1,9 +1,9 @@
 import { type Agent, defineAgent } from "../core/agent.js";
 import { TSManusError } from "../core/errors.js";
-import type { Move, Scene } from "../core/family/conductor.js";
+import type { Decision, Snapshot } from "./orchestration.js";
 import { checkCounts, checkNames } from "../core/settings.js";
 import type { Plan, Planner, TeamOptions } from "./api.js";
-import { assembleCrew, type Crew } from "./crew.js";
+import { createMembers, type TeamMembers } from "./members.js";
 import { readPlan } from "./read-plan.js";
 
 const DEFAULT_CONCURRENCY = 4;
@@ -44,18 +44,18 @@ export function defineTeam<Output = unknown>(options: TeamOptions<Output>): Agen
   checkNames(`the fallback of ${owner}`, options.fallback ?? {}, ["breaker", "models"]);
   if (!Array.isArray(options.tools ?? []))
     throw new TSManusError("invalid_config", `tools of ${owner} must be a list of tools.`);
-  const crew = assembleCrew(options);
+  const members = createMembers(options);
   const isFixed = given !== undefined && typeof given !== "function";
-  const planner = isFixed ? fixedPlanner(owner, crew, given) : given;
+  const planner = isFixed ? fixedPlanner(owner, members, given) : given;
 
-  const rules = { crew, planner, concurrency, maxReplans: isFixed ? 0 : maxReplans };
+  const rules = { members, planner, concurrency, maxReplans: isFixed ? 0 : maxReplans };
   // Loaded on first use, so that a program without teams does not pay for it.
-  const next = async (scene: Scene): Promise<Move> => (await import("./moves.js")).nextMove(rules, scene);
-  const members = [crew.orchestrator, ...crew.workers.values(), crew.critic, crew.coordinator];
-  return { ...head, conductor: { members: members.flatMap((member) => member?.agent ?? []), next } };
+  const next = async (snapshot: Snapshot): Promise<Decision> => (await import("./decide.js")).decide(rules, snapshot);
+  const all = [members.orchestrator, ...members.workers.values(), members.critic, members.coordinator];
+  return { ...head, conductor: { members: all.flatMap((member) => member?.agent ?? []), next } };
 }
 
-function fixedPlanner(owner: string, { workers }: Crew, given: Plan): Planner {
+function fixedPlanner(owner: string, { workers }: TeamMembers, given: Plan): Planner {
   const plan = readPlan(given, { roles: [...workers.keys()], completed: [] });
   if (typeof plan === "string") throw new TSManusError("invalid_config", `The plan of ${owner} is not valid. ${plan}`);
   return () => plan;

@@ -1,4 +1,4 @@
-import type { Task } from "../core/family/entries.js";
+import type { Task } from "../core/children/entries.js";
 import { isRecord } from "../core/json.js";
 import { head } from "../core/text.js";
 

@@ -1,14 +1,14 @@
-import { type Child, canAdvance } from "../core/family/children.js";
-import type { Move, Scene } from "../core/family/conductor.js";
-import type { ChildFinished, ChildStarted } from "../core/family/entries.js";
-import { move, type PlanState, rejectionSetback, type TaskState } from "../core/family/plan.js";
+import { type Child, canAdvance } from "../core/children/state.js";
+import type { Decision, Snapshot } from "./orchestration.js";
+import type { ChildFinished, ChildStarted } from "../core/children/entries.js";
+import { move, type PlanState, rejectionSetback, type TaskState } from "../core/children/plan.js";
 import { isFault } from "../core/faults.js";
 import { clip } from "../core/text.js";
 import { reviewBrief, revisionBrief, workBrief } from "./briefs.js";
-import { type Crew, hire, type Member } from "./crew.js";
-import { reviewIn } from "./hand-ins.js";
+import { type TeamMembers, assign, type Member } from "./members.js";
+import { reviewIn } from "./submissions.js";
 
-type Entries = Move["entries"];
+type Entries = Decision["entries"];
 
 const MAX_FAILURES = 2;
 const MAX_REJECTIONS = 3;
@@ -16,14 +16,14 @@ const MAX_REVIEWS_OF_RESULT = 2;
 const MAX_REASON_CHARS = 500;
 
 /** Takes each task one step further where it can go. It is a function of the scene and the journals alone. */
-export class Scheduler {
-  readonly #crew: Crew;
-  readonly #scene: Scene;
+export class TaskScheduler {
+  readonly #members: TeamMembers;
+  readonly #snapshot: Snapshot;
   readonly #tasks: readonly TaskState[];
 
-  constructor(crew: Crew, scene: Scene, plan: PlanState) {
-    this.#crew = crew;
-    this.#scene = scene;
+  constructor(members: TeamMembers, snapshot: Snapshot, plan: PlanState) {
+    this.#members = members;
+    this.#snapshot = snapshot;
     this.#tasks = plan.tasks;
   }
 
@@ -43,7 +43,7 @@ export class Scheduler {
   }
 
   #childrenOf({ id, firstChild }: TaskState): Child[] {
-    return this.#scene.children.slice(firstChild).filter(({ started }) => started.taskId === id);
+    return this.#snapshot.children.slice(firstChild).filter(({ started }) => started.taskId === id);
   }
 
   #isHeldUp(task: TaskState): boolean {
@@ -68,7 +68,7 @@ export class Scheduler {
     const work = children[workAt] as Child;
     const result = work.finished as ChildFinished;
     if (result.status !== "completed") return [move(task, "failed", whyFailed(result))];
-    const { critic } = this.#crew;
+    const { critic } = this.#members;
     const reviews = children.length - 1 - workAt;
     const review = reviews > 0 ? reviewIn(finished) : undefined;
     if (!review) {
@@ -88,12 +88,12 @@ export class Scheduler {
 
   #requestReview(task: TaskState, critic: Member, result: ChildFinished, { started, finished }: Child): Entries {
     const forgotVerdict = started.duty === "review" && finished?.status === "completed";
-    const child = hire(critic, this.#scene, {
+    const child = assign(critic, this.#snapshot, {
       duty: "review",
       taskId: task.id,
       input: forgotVerdict
         ? "Now call submit_review with your verdict."
-        : reviewBrief(this.#scene, task, result, critic.room),
+        : reviewBrief(this.#snapshot, task, result, critic.room),
       continuing: forgotVerdict ? started : undefined,
     });
     return [{ type: "review.requested", taskId: task.id, childRunId: child.childRunId }, child];
@@ -111,16 +111,16 @@ export class Scheduler {
   }
 
   async #assignAfresh(task: TaskState): Promise<Entries> {
-    return this.#assign(task, await workBrief(this.#scene, task, this.#workerFor(task).room, this.#forerunners(task)));
+    return this.#assign(task, await workBrief(this.#snapshot, task, this.#workerFor(task).room, this.#earlierAttempts(task)));
   }
 
   #assign(task: TaskState, input: string, continuing?: ChildStarted): Entries {
     const { id: taskId, role = "worker" } = task;
-    const inherits = this.#forerunners(task);
+    const inherits = this.#earlierAttempts(task);
     const attempt = this.#childrenOf(task).filter(({ started }) => started.duty === "work").length + 1;
     // A task that has needed another attempt was not as simple as it seemed.
     const estimatedSteps = attempt === 1 ? task.estimatedSteps : undefined;
-    const child = hire(this.#workerFor(task), this.#scene, {
+    const child = assign(this.#workerFor(task), this.#snapshot, {
       duty: "work",
       taskId,
       input,
@@ -132,14 +132,14 @@ export class Scheduler {
   }
 
   /** The task's earlier attempts, and all work under earlier plans: any of it may have been this task under another name. */
-  #forerunners({ id, firstChild }: TaskState): string[] {
-    return this.#scene.children.flatMap(({ started }, index) =>
+  #earlierAttempts({ id, firstChild }: TaskState): string[] {
+    return this.#snapshot.children.flatMap(({ started }, index) =>
       started.duty === "work" && (index < firstChild || started.taskId === id) ? started.childRunId : [],
     );
   }
 
   #workerFor({ id, role = "worker" }: TaskState): Member {
-    const worker = this.#crew.workers.get(role);
+    const worker = this.#members.workers.get(role);
     if (worker) return worker;
     throw new Error(
       `Task "${id}" is for the role "${role}", which the team no longer has. Restore it and resume the run.`,

@@ -1,5 +1,5 @@
 import type { Attributes, Context, Histogram, Span, SpanContext, SpanKind } from "@opentelemetry/api";
-import { clock } from "../core/clock.js";
+import { systemClock } from "../core/clock.js";
 import { traceIdOf } from "../core/trace.js";
 import type { Api } from "./api.js";
 
@@ -27,7 +27,7 @@ export class Operation {
   readonly labels: Attributes;
   readonly #api: Api;
   readonly #context: Context;
-  readonly #begunAt = clock.monotonic();
+  readonly #begunAt = systemClock.monotonic();
 
   constructor(api: Api, { name, subject, kind, traceparent, labels, details }: OperationSettings) {
     const parent = api.trace.setSpanContext(api.context.active(), {
@@ -47,7 +47,7 @@ export class Operation {
   }
 
   get seconds(): number {
-    return (clock.monotonic() - this.#begunAt) / 1000;
+    return (systemClock.monotonic() - this.#begunAt) / 1000;
   }
 
   /** Spans that `work` makes become this one's children. */

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { type BigIntStats, constants, createReadStream } from "node:fs";
 import { access, chmod, copyFile, lstat, realpath, stat } from "node:fs/promises";
 import { basename, join, parse } from "node:path";
-import { clock } from "../core/clock.js";
+import { systemClock } from "../core/clock.js";
 import { hasCode, messageOf, TSManusError } from "../core/errors.js";
 import { errnoOf } from "./workspace/disk.js";
 import { isWithin } from "./workspace/paths.js";
@@ -99,7 +99,7 @@ async function digest(path: string): Promise<string> {
 
 /** Notes the size and times of the files nearest the top, without reading them. It makes no folder. */
 export async function snapshotWorkspace(folder: string, options: FileOptions = {}): Promise<WorkspaceSnapshot> {
-  const takenAt = clock.now();
+  const takenAt = systemClock.now();
   const { files, complete } = await survey(folder, options);
   const stamps = new Map([...files].map(([name, stats]) => [name, stampOf(stats)]));
   return { protect: options.protect, stamps, takenAt, complete };

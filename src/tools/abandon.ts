@@ -1,7 +1,7 @@
 import type { EntryBody } from "../core/entries.js";
 import type { CallState, RunState } from "../core/state.js";
 import { idempotencyKeyOf, mustSettle } from "./execution.js";
-import type { Verdict } from "./plan.js";
+import type { CallResult } from "./plan.js";
 import { newRequest } from "./requests.js";
 import { finishedEntry, unknownOutcome } from "./results.js";
 
@@ -12,7 +12,7 @@ import { finishedEntry, unknownOutcome } from "./results.js";
 export function abandonedEntries({ id: runId, turn }: RunState, why: string): EntryBody[] {
   return (turn?.calls ?? []).flatMap((call): EntryBody[] => {
     if (call.result) return [];
-    const finished = finishedEntry(call, verdictOf(call, why));
+    const finished = finishedEntry(call, resultOfOpenCall(call, why));
     const { started, open } = call;
     if (finished.status !== "unknown" || !started || !mustSettle(started) || open) return [finished];
     const request = newRequest(runId, call, started.input, {
@@ -24,7 +24,7 @@ export function abandonedEntries({ id: runId, turn }: RunState, why: string): En
   });
 }
 
-function verdictOf({ started, late }: CallState, why: string): Verdict {
+function resultOfOpenCall({ started, late }: CallState, why: string): CallResult {
   if (late) return late;
   if (!started) return { status: "skipped", output: `Not run: ${why}.` };
   if (started.effect === "read") return { status: "error", output: `Interrupted: ${why}.` };

@@ -2,12 +2,12 @@ import { type Agent, defineAgent } from "../core/agent.js";
 import { defineTool } from "../core/define-tool.js";
 import { TSManusError } from "../core/errors.js";
 import type { ToolOutcome } from "../core/extension.js";
-import { type Child, newChild } from "../core/family/children.js";
+import { type Child, newChild } from "../core/children/state.js";
 import { isFault, userReadsFaults } from "../core/faults.js";
 import { checkNames } from "../core/settings.js";
 import type { Tool } from "../core/tool.js";
 import { describeEffects, effectsOf } from "./effects.js";
-import { type Execution, WAITING } from "./execution.js";
+import { type AuthorisedCall, WAITING } from "./execution.js";
 
 export interface AgentToolOptions {
   /** Defaults to the agent's name. */
@@ -41,7 +41,7 @@ export function agentTool(agent: Agent, options: AgentToolOptions = {}): Tool {
 }
 
 /** Starts the call's child unless it has one, and waits until the child has ended or nothing in the run can advance. */
-export async function delegate({ host, call, tool, input, effect, facts }: Execution): Promise<ToolOutcome> {
+export async function delegate({ host, call, tool, input, effect, record }: AuthorisedCall): Promise<ToolOutcome> {
   const { run } = host;
   const childOf = (): Child | undefined => run.children.find(({ started }) => started.callId === call.id);
   if (!childOf()) {
@@ -62,7 +62,7 @@ export async function delegate({ host, call, tool, input, effect, facts }: Execu
   await host.untilChildren(() => childOf()?.finished !== undefined);
   const { finished } = childOf() as Child;
   if (!finished) return WAITING;
-  facts.unresolved = false;
+  record.unresolved = false;
   const { status, text, files, reason, error, childRunId } = finished;
   const answer = files?.length ? `${text}\n\nFiles: ${files.join(", ")}` : text;
   if (status === "completed") return { status: "ok", output: answer };

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { clock } from "../core/clock.js";
+import { systemClock } from "../core/clock.js";
 import type { ToolStarted } from "../core/entries.js";
 import type { ToolOutcome } from "../core/extension.js";
 import { canonicalJson, type Json } from "../core/json.js";
 import { isUnfinished } from "../core/state.js";
 import { type Claim, type ClaimChange, isDriven, type Store, type StoredRun } from "../core/store.js";
 import { sha256 } from "../core/text.js";
-import { type Execution, idempotencyKeyOf, WAITING } from "./execution.js";
+import { type AuthorisedCall, idempotencyKeyOf, WAITING } from "./execution.js";
 
 const FIRST_POLL_MS = 5;
 const LONGEST_POLL_MS = 250;
@@ -16,9 +16,9 @@ const LONGEST_WAIT_MS = 45_000;
 const DONE_FOR_ANOTHER =
   "This operation has already been done, at another user's request, so it was not done again. Its result is theirs.";
 
-type Duplicate = Pick<Execution, "host" | "tool" | "input" | "inputText" | "effect" | "facts">;
+type Duplicate = Pick<AuthorisedCall, "host" | "tool" | "input" | "inputText" | "effect" | "record">;
 
-export function businessKeyOf({ host, tool, input, effect }: Omit<Duplicate, "facts">): string | undefined {
+export function businessKeyOf({ host, tool, input, effect }: Omit<Duplicate, "record">): string | undefined {
   const key = effect === "read" ? undefined : tool.businessKey?.(input as never);
   if (key === undefined) return undefined;
   if (typeof key !== "string" || !key) throw new TypeError("its business key must be a string that is not empty");
@@ -43,8 +43,8 @@ async function hasEndedAbove(store: Store, { summary: { parentRunId } }: StoredR
  * Stores the intent and claims the key in one write. Where another call holds the key, it resolves to what
  * this call comes to instead, after waiting for that call if it is under way.
  */
-export function claimKey(execution: Execution, started: ToolStarted, key: string): Promise<ToolOutcome | undefined> {
-  return deferToHolder(execution, key, (inputHash) => tryClaim(execution, started, key, inputHash));
+export function claimKey(authorised: AuthorisedCall, started: ToolStarted, key: string): Promise<ToolOutcome | undefined> {
+  return deferToHolder(authorised, key, (inputHash) => tryClaim(authorised, started, key, inputHash));
 }
 
 /** What a call comes to if another holds its key, in which case there is nothing to approve. It claims nothing. */
@@ -55,7 +55,7 @@ export async function duplicateOutcome(duplicate: Duplicate): Promise<ToolOutcom
 }
 
 /** As `duplicateOutcome`, without waiting. A key that cannot be made counts too, since that call will not run. */
-export async function isDuplicate(duplicate: Omit<Duplicate, "facts">): Promise<boolean> {
+export async function isDuplicate(duplicate: Omit<Duplicate, "record">): Promise<boolean> {
   let key: string | undefined;
   try {
     key = businessKeyOf(duplicate);
@@ -82,9 +82,9 @@ async function deferToHolder(
   key: string,
   look: (inputHash: string) => Promise<Claim | undefined>,
 ): Promise<ToolOutcome | undefined> {
-  const { host, facts } = duplicate;
+  const { host, record } = duplicate;
   const inputHash = hashOf(duplicate);
-  const deadline = clock.monotonic() + LONGEST_WAIT_MS;
+  const deadline = systemClock.monotonic() + LONGEST_WAIT_MS;
   for (let pollMs = FIRST_POLL_MS; ; pollMs = Math.min(pollMs * 2, LONGEST_POLL_MS)) {
     const held = await look(inputHash);
     if (!held) return undefined;
@@ -94,16 +94,16 @@ async function deferToHolder(
     }
     const holder = await host.store.getRun(held.runId);
     if (held.output !== undefined) {
-      facts.unresolved = false;
-      facts.via = "business_key";
+      record.unresolved = false;
+      record.via = "business_key";
       // An erased run's claim holds no result.
       return {
         status: "ok",
         output: !holder || holder.summary.user === host.info.user ? held.output : DONE_FOR_ANOTHER,
       };
     }
-    if (holder?.summary.status === "waiting" || clock.monotonic() > deadline) {
-      facts.blockedOn = key;
+    if (holder?.summary.status === "waiting" || systemClock.monotonic() > deadline) {
+      record.blockedOn = key;
       return WAITING;
     }
     await sleep(pollMs);
@@ -113,12 +113,12 @@ async function deferToHolder(
 
 /** Resolves to the other call's claim, or to nothing once the key is this call's. */
 async function tryClaim(
-  execution: Execution,
+  authorised: AuthorisedCall,
   started: ToolStarted,
   key: string,
   inputHash: string,
 ): Promise<Claim | undefined> {
-  const { host, call } = execution;
+  const { host, call } = authorised;
   const { runId } = host.info;
   const idempotencyKey = idempotencyKeyOf(runId, call);
   let other: Claim | undefined;

@@ -8,12 +8,12 @@ import type { Write } from "../core/write.js";
 import { duplicateOutcome, settleClaim } from "./business-keys.js";
 import { earlierOutcome, mayRepeatEarlier } from "./effects.js";
 import { execute } from "./execute.js";
-import type { Facts } from "./execution.js";
+import type { CallRecord } from "./execution.js";
 import { authorise } from "./gate.js";
 import type { CallHost } from "./host.js";
 import { resolveInterrupted } from "./interrupted.js";
 import { throughMiddleware } from "./middleware.js";
-import { effectOf, type Plan, type Verdict } from "./plan.js";
+import { effectOf, type Plan, type CallResult } from "./plan.js";
 import { finishedEntry } from "./results.js";
 
 /** Why a turn cannot go on. */
@@ -27,7 +27,7 @@ export interface Wait {
  */
 export async function runCall(host: CallHost, plan: Plan, onAuthorised: () => void): Promise<Wait | undefined> {
   const { call, tool } = plan;
-  const facts: Facts = { unresolved: call.started !== undefined && call.started.effect !== "read" };
+  const record: CallRecord = { unresolved: call.started !== undefined && call.started.effect !== "read" };
 
   async function inner({ input, traceparent, signal: passed }: ToolInvocation): Promise<ToolOutcome> {
     try {
@@ -35,46 +35,46 @@ export async function runCall(host: CallHost, plan: Plan, onAuthorised: () => vo
       const inputText = stringifyAnything(input);
       const earlier = mayRepeatEarlier(host, call, effect) && (await earlierOutcome(host, tool.name, inputText));
       if (earlier) {
-        facts.via = "earlier_attempt";
+        record.via = "earlier_attempt";
         return earlier;
       }
       const asDuplicate = (): Promise<ToolOutcome | undefined> =>
-        duplicateOutcome({ host, tool, input, inputText, effect, facts });
+        duplicateOutcome({ host, tool, input, inputText, effect, record });
       const refusal = await authorise(host, { call, tool, input, effect }, inputText, asDuplicate);
       if (refusal) return refusal;
       onAuthorised();
       const signal = passed === host.signal ? passed : AbortSignal.any([passed, host.signal]);
-      const execution = { host, call, tool, input, inputText, effect, traceparent, signal, facts };
-      return await compose(host.calls.guards, execute)(execution);
+      const authorised = { host, call, tool, input, inputText, effect, traceparent, signal, record };
+      return await compose(host.calls.guards, execute)(authorised);
     } catch (error) {
       if (error instanceof Halt || hasCode(error, "store_error") || host.signal.aborted) throw error;
       return (
-        facts.ran ?? { status: "error", output: `Not run. ${tool.name} could not be prepared: ${messageOf(error)}` }
+        record.ran ?? { status: "error", output: `Not run. ${tool.name} could not be prepared: ${messageOf(error)}` }
       );
     }
   }
 
   let told: ToolOutcome | undefined;
   try {
-    told = await throughMiddleware(host, plan, facts, inner);
+    told = await throughMiddleware(host, plan, record, inner);
     const { status, output } = told;
-    if (status === "waiting") return { blockedOn: facts.blockedOn };
-    if (facts.unresolved) {
+    if (status === "waiting") return { blockedOn: record.blockedOn };
+    if (record.unresolved) {
       const why = status === "unknown" ? output : `an attempt was interrupted, and the next one ended with: ${output}`;
       return (await resolveInterrupted(host, call, tool, plan.input, why)) ? undefined : {};
     }
-    await host.commit(() => resultWrite(host, plan, facts, { status, output }));
+    await host.commit(() => resultWrite(host, plan, record, { status, output }));
     return undefined;
   } catch (error) {
     // The run was lost with a result in hand. It must not be lost too, nor the words that middleware gave it.
-    const { status, output } = (told?.status === facts.ran?.status ? told : facts.ran) ?? {
+    const { status, output } = (told?.status === record.ran?.status ? told : record.ran) ?? {
       status: undefined,
       output: "",
     };
     if (
       call.started &&
       call.started.effect !== "read" &&
-      !facts.unresolved &&
+      !record.unresolved &&
       (status === "ok" || status === "refused")
     ) {
       host.reportLate(call.started, { status, output });
@@ -83,18 +83,18 @@ export async function runCall(host: CallHost, plan: Plan, onAuthorised: () => vo
   }
 }
 
-function resultWrite(host: CallHost, { call, tool }: Plan, facts: Facts, verdict: Verdict): Write | Promise<Write> {
+function resultWrite(host: CallHost, { call, tool }: Plan, record: CallRecord, verdict: CallResult): Write | Promise<Write> {
   const { started } = call;
-  const { via, ending, memory, images } = facts;
+  const { via, ending, memory, images } = record;
   let entry: ToolFinished = finishedEntry(call, verdict, tool);
   if (verdict.status === "ok" && (via || ending || memory)) {
     const stale = memory?.staleness();
     const state = memory?.writes();
-    if (stale) entry = finishedEntry(call, staleVerdict(verdict, stale, started?.effect === "read"), tool);
+    if (stale) entry = finishedEntry(call, staleResult(verdict, stale, started?.effect === "read"), tool);
     else entry = { ...entry, via, ending, ...(state?.length && { state }) };
   }
   // Where middleware has changed the words, it may have meant to withhold the result.
-  if (images && entry.status === "ok" && verdict.output === facts.ran?.output) {
+  if (images && entry.status === "ok" && verdict.output === record.ran?.output) {
     entry = { ...entry, images, hash: sha256(entry.output + images.map(({ data }) => data).join("")) };
   }
   if (!started?.key) return { entries: [entry] };
@@ -102,7 +102,7 @@ function resultWrite(host: CallHost, { call, tool }: Plan, facts: Facts, verdict
   return settleClaim(host.store, host.info.runId, started, happened).then((claims) => ({ entries: [entry], claims }));
 }
 
-function staleVerdict({ output }: Verdict, stale: string, isRead: boolean): Verdict {
+function staleResult({ output }: CallResult, stale: string, isRead: boolean): CallResult {
   if (isRead) return { status: "refused", output: `Nothing was saved: ${stale}. Make the call again.` };
   return { status: "ok", output: `${output}\nThe call ran, but nothing was saved to working memory: ${stale}.` };
 }

@@ -6,86 +6,86 @@ import { HAND_OVER } from "../core/resilience.js";
 import { delegate } from "./agent-tool.js";
 import { AskDirective, type Attempt, attempt, EndDirective, timeoutOf } from "./attempt.js";
 import { businessKeyOf, claimKey } from "./business-keys.js";
-import { type Execution, mustSettle, WAITING } from "./execution.js";
+import { type AuthorisedCall, mustSettle, WAITING } from "./execution.js";
 import { startedWith } from "./interrupted.js";
 import { openRequest } from "./requests.js";
 import { outputOf, splitImages } from "./results.js";
 
 /** The only place where a tool's `execute` is called: once the intent is stored, and never a second time unless that is safe. */
-export async function execute(execution: Execution): Promise<ToolOutcome> {
-  const { host, call, tool, input, signal, facts } = execution;
+export async function execute(authorised: AuthorisedCall): Promise<ToolOutcome> {
+  const { host, call, tool, input, signal, record } = authorised;
   const earlier = call.started;
   if (earlier && earlier.effect !== "read" && !(earlier.idempotent && tool.idempotent && startedWith(earlier, input))) {
     return { status: "skipped", output: "The call had already started, and is not safe to repeat." };
   }
   const timeoutMs = timeoutOf(tool, input);
-  const instead = earlier && tool.agent ? undefined : await commitIntent(execution);
+  const instead = earlier && tool.agent ? undefined : await commitIntent(authorised);
   if (instead) return instead;
   if (tool.agent) {
-    facts.ran = await delegate(execution);
-    return facts.ran;
+    record.ran = await delegate(authorised);
+    return record.ran;
   }
   const started = call.started as ToolStarted;
   if (started.adopts && !earlier) {
-    facts.unresolved = true;
+    record.unresolved = true;
     if (!started.idempotent)
       return { status: "unknown", output: "an earlier call for the same operation was interrupted" };
   }
   if (
     signal.aborted ||
-    (!earlier && host.calls.middleware.length > 0 && stringifyAnything(input) !== execution.inputText)
+    (!earlier && host.calls.middleware.length > 0 && stringifyAnything(input) !== authorised.inputText)
   ) {
-    facts.ran = facts.unresolved
+    record.ran = record.unresolved
       ? undefined
       : { status: "refused", output: "Not run: it was stopped, or its input changed, just before its start." };
-    return facts.ran ?? { status: "skipped", output: "the call was stopped" };
+    return record.ran ?? { status: "skipped", output: "the call was stopped" };
   }
   const onLate = (late: Attempt): void => {
     if (started.effect === "read") return;
     if (late.kind === "returned") host.reportLate(started, { status: "ok", output: outputOf(late.value) });
     if (late.kind === "refused") host.reportLate(started, { status: "refused", output: late.reason });
   };
-  const options = { host, call, timeoutMs, traceparent: execution.traceparent, signal, onLate };
+  const options = { host, call, timeoutMs, traceparent: authorised.traceparent, signal, onLate };
   const result = await attempt((ctx) => tool.execute(input as never, ctx), options);
   if (result.kind === "interrupted" && host.signal.aborted) throw new Halt();
-  facts.ran = await interpret(execution, started, result);
-  return facts.ran;
+  record.ran = await interpret(authorised, started, result);
+  return record.ran;
 }
 
-async function commitIntent(execution: Execution): Promise<ToolOutcome | undefined> {
-  const { host, call, tool, effect } = execution;
-  const key = businessKeyOf(execution);
+async function commitIntent(authorised: AuthorisedCall): Promise<ToolOutcome | undefined> {
+  const { host, call, tool, effect } = authorised;
+  const key = businessKeyOf(authorised);
   const started: ToolStarted = {
     type: "tool.started",
     callId: call.id,
     tool: tool.name,
-    input: JSON.parse(execution.inputText) as Json,
+    input: JSON.parse(authorised.inputText) as Json,
     effect,
     ...(tool.idempotent && { idempotent: true }),
     ...(key && { key }),
     ...(call.started?.adopts && { adopts: call.started.adopts }),
   };
   host.checkMayStart();
-  if (key) return claimKey(execution, started, key);
+  if (key) return claimKey(authorised, started, key);
   await host.commit(() => ({ entries: [started], flush: effect === "external" || effect === "exec" }));
   return undefined;
 }
 
-async function interpret(execution: Execution, started: ToolStarted, result: Attempt): Promise<ToolOutcome> {
-  const { host, call, tool, facts } = execution;
+async function interpret(authorised: AuthorisedCall, started: ToolStarted, result: Attempt): Promise<ToolOutcome> {
+  const { host, call, tool, record } = authorised;
   // A refusal speaks for its own attempt, so it does not resolve an earlier one.
   if (result.kind === "refused") return { status: "refused", output: result.reason };
   if (result.kind !== "returned") {
     const what = `${tool.name} ${result.kind === "threw" ? "failed: " : ""}${result.reason}`;
     // A throw says nothing about the outside world: a connection can reset after the charge went through.
-    facts.unresolved ||= result.kind === "threw" ? mustSettle(started) : started.effect !== "read";
-    if (facts.unresolved) return { status: "unknown", output: what };
+    record.unresolved ||= result.kind === "threw" ? mustSettle(started) : started.effect !== "read";
+    if (record.unresolved) return { status: "unknown", output: what };
     return {
       status: "error",
       output: `${what}\nChange the arguments or try another way; the same call is likely to fail again.`,
     };
   }
-  facts.unresolved = false;
+  record.unresolved = false;
   const { value } = result;
   if (value instanceof AskDirective) {
     if (started.effect !== "read") return { status: "ok", output: `The call ran. It asks: ${value.question}` };
@@ -93,10 +93,10 @@ async function interpret(execution: Execution, started: ToolStarted, result: Att
     await openRequest(host, call, started.input, { kind: "question", question: value.question, ...handOver });
     return WAITING;
   }
-  facts.memory = result.memory;
-  facts.ending = value instanceof EndDirective ? value.ending : undefined;
-  if (facts.ending) return { status: "ok", output: facts.ending.text || "Done." };
+  record.memory = result.memory;
+  record.ending = value instanceof EndDirective ? value.ending : undefined;
+  if (record.ending) return { status: "ok", output: record.ending.text || "Done." };
   const { output = outputOf(value), images } = splitImages(value) ?? {};
-  facts.images = images;
+  record.images = images;
   return { status: "ok", output };
 }

@@ -9,7 +9,7 @@ import type { MemoryDraft } from "./working-memory.js";
 export const WAITING: ToolOutcome = Object.freeze({ status: "waiting", output: "" });
 
 /** What really became of a call. It is kept apart from the outcome, which middleware can rewrite. */
-export interface Facts {
+export interface CallRecord {
   /** An attempt may have taken effect, and nothing since has told. */
   unresolved: boolean;
   /** The last attempt's own outcome. */
@@ -22,7 +22,7 @@ export interface Facts {
 }
 
 /** A call that has passed policy and approval, with the input that passed. */
-export interface Execution {
+export interface AuthorisedCall {
   readonly host: CallHost;
   readonly call: CallState;
   readonly tool: Tool;
@@ -32,10 +32,10 @@ export interface Execution {
   readonly effect: Effect;
   readonly traceparent: string;
   readonly signal: AbortSignal;
-  readonly facts: Facts;
+  readonly record: CallRecord;
 }
 
-export type Guard = Middleware<Execution, ToolOutcome>;
+export type Guard = Middleware<AuthorisedCall, ToolOutcome>;
 
 export function isRepeatable({ effect, idempotent }: Pick<ToolStarted, "effect" | "idempotent">): boolean {
   return effect === "read" || idempotent === true;

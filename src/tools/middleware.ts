@@ -1,7 +1,7 @@
 import { messageOf } from "../core/errors.js";
 import { compose, type Handler, type ToolInvocation, type ToolOutcome } from "../core/extension.js";
 import { BEFORE_FAULT } from "../core/faults.js";
-import { type Facts, isRepeatable } from "./execution.js";
+import { type CallRecord, isRepeatable } from "./execution.js";
 import type { CallHost } from "./host.js";
 import type { Plan } from "./plan.js";
 
@@ -14,7 +14,7 @@ const TOO_LATE: ToolOutcome = { status: "skipped", output: "Not run: the middlew
 export async function throughMiddleware(
   host: CallHost,
   plan: Plan,
-  facts: Facts,
+  record: CallRecord,
   inner: Handler<ToolInvocation, ToolOutcome>,
 ): Promise<ToolOutcome> {
   const { call, tool, input, effect } = plan;
@@ -50,7 +50,7 @@ export async function throughMiddleware(
   if (!truth) return told;
   if (truth.status === "waiting" || told.status === "waiting") return truth;
   if (told.status === truth.status || !call.started || call.started.effect === "read") return told;
-  if (facts.unresolved || truth.status !== "ok") return truth;
+  if (record.unresolved || truth.status !== "ok") return truth;
   return { status: "ok", output: `The call ran, but its result was withheld. ${told.output}` };
 }
 

@@ -17,7 +17,7 @@ export interface Plan {
   readonly effect: Effect;
 }
 
-export interface Verdict {
+export interface CallResult {
   readonly status: CallStatus;
   readonly output: string;
 }
@@ -28,12 +28,12 @@ export function effectOf(tool: Tool, input: unknown): Effect {
   return effect;
 }
 
-export function invalid(problem: string): Verdict {
+export function invalid(problem: string): CallResult {
   return { status: "invalid", output: `Not run. ${problem}` };
 }
 
 /** Gives the plan, or a result that tells the model how to mend the call. */
-export async function planCall(call: CallState, known: KnownTool, parsed: ParsedArguments): Promise<Plan | Verdict> {
+export async function planCall(call: CallState, known: KnownTool, parsed: ParsedArguments): Promise<Plan | CallResult> {
   if (parsed.problem !== undefined && !parsed.withBigInts) return invalid(parsed.problem);
   const { tool, schema } = known;
   try {

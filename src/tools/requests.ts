@@ -1,4 +1,4 @@
-import { clock } from "../core/clock.js";
+import { systemClock } from "../core/clock.js";
 import type { EntryBody, RequestAnswered } from "../core/entries.js";
 import { TSManusError } from "../core/errors.js";
 import { isRecord, type Json, toJson } from "../core/json.js";
@@ -8,7 +8,7 @@ import type { Store } from "../core/store.js";
 import { head } from "../core/text.js";
 import type { Write } from "../core/write.js";
 import type { CallHost } from "./host.js";
-import type { Verdict } from "./plan.js";
+import type { CallResult } from "./plan.js";
 import { finishedEntry } from "./results.js";
 import { settlementWrite } from "./settlement.js";
 
@@ -24,14 +24,14 @@ export const ANSWER_FIELDS: Readonly<Record<Request["kind"], readonly string[]>>
   question: ["text"],
   outcome: ["happened", "result"],
 };
-const EXPIRED: Verdict = {
+const EXPIRED: CallResult = {
   status: "denied",
   output: "Not run. Denied: nobody approved it before the request expired.",
 };
 
 export function newRequest(runId: string, call: CallState, input: Json, particulars: Particulars): Request {
   const id = `${runId}.${call.id}.${call.asked + 1}`;
-  return { id, runId, callId: call.id, tool: call.tool ?? "", input, openedAt: clock.now(), ...particulars };
+  return { id, runId, callId: call.id, tool: call.tool ?? "", input, openedAt: systemClock.now(), ...particulars };
 }
 
 export function openRequest(host: CallHost, call: CallState, input: Json, particulars: Particulars): Promise<void> {
@@ -40,7 +40,7 @@ export function openRequest(host: CallHost, call: CallState, input: Json, partic
 }
 
 export function isExpired(request: Request): boolean {
-  return request.kind === "approval" && request.expiresAt <= clock.now();
+  return request.kind === "approval" && request.expiresAt <= systemClock.now();
 }
 
 /** Denies each approval that has been open for too long. */

@@ -8,7 +8,7 @@ import { PRESENTATION_CHARS } from "../core/sources.js";
 import type { CallState } from "../core/state.js";
 import { clip, sha256 } from "../core/text.js";
 import type { Tool } from "../core/tool.js";
-import type { Verdict } from "./plan.js";
+import type { CallResult } from "./plan.js";
 
 export const MAX_SHOWN_CHARS = 10_000;
 const MAX_STORED_CHARS = 16_000_000;
@@ -39,7 +39,7 @@ export function splitImages(value: unknown): { readonly output: string; readonly
   return { output: outputOf(lines.join("\n")), images: images.length > 0 ? images : undefined };
 }
 
-export function finishedEntry(call: CallState, { status, output }: Verdict, tool?: Tool): ToolFinished {
+export function finishedEntry(call: CallState, { status, output }: CallResult, tool?: Tool): ToolFinished {
   const limit = tool?.maxOutputChars ?? MAX_SHOWN_CHARS;
   return {
     type: "tool.finished",
@@ -53,7 +53,7 @@ export function finishedEntry(call: CallState, { status, output }: Verdict, tool
   };
 }
 
-export function unknownOutcome(why: string): Verdict {
+export function unknownOutcome(why: string): CallResult {
   const warning = "It may have happened fully, partly or not at all. Check before you repeat it or report on it.";
   return { status: "unknown", output: `Outcome unknown: ${why}. ${warning}` };
 }

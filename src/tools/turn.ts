@@ -8,7 +8,7 @@ import { authorise } from "./gate.js";
 import type { CallHost } from "./host.js";
 import { type ParsedArguments, parseArguments } from "./input/arguments.js";
 import { resolveInterrupted } from "./interrupted.js";
-import { invalid, type Plan, planCall, type Verdict } from "./plan.js";
+import { invalid, type Plan, planCall, type CallResult } from "./plan.js";
 import { expiryEntries } from "./requests.js";
 import { finishedEntry } from "./results.js";
 import type { KnownTool } from "./toolbox.js";
@@ -16,7 +16,7 @@ import type { KnownTool } from "./toolbox.js";
 const MAX_CALLS_IN_TURN = 256;
 
 /** Calls under way. Only neighbours of one lane overlap; a call with no lane runs alone. */
-class Flight {
+class CallBatch {
   wait: Wait | undefined;
   #lane: string | undefined;
   #running: Promise<void>[] = [];
@@ -33,12 +33,12 @@ class Flight {
   }
 
   async enter(lane: string | undefined): Promise<void> {
-    if (this.#running.length > 0 && (lane === undefined || lane !== this.#lane)) await this.land();
+    if (this.#running.length > 0 && (lane === undefined || lane !== this.#lane)) await this.drain();
     this.#lane = lane;
   }
 
   /** A halt in one call does not cut its neighbours short: a closing runtime lets them finish. */
-  async land(): Promise<void> {
+  async drain(): Promise<void> {
     for (const settled of await Promise.allSettled(this.#running.splice(0))) {
       if (settled.status === "rejected") throw settled.reason;
     }
@@ -55,17 +55,17 @@ export async function runTurn(host: CallHost, turn: Turn): Promise<Wait | undefi
     await host.commit(() => ({ entries: pending.map((call) => finishedEntry(call, rejection)) }));
     return undefined;
   }
-  const flight = new Flight();
+  const batch = new CallBatch();
   try {
-    for (const [index, call] of pending.entries()) await advance(host, flight, call, parsed[index] as ParsedArguments);
+    for (const [index, call] of pending.entries()) await advance(host, batch, call, parsed[index] as ParsedArguments);
   } finally {
-    await flight.land();
+    await batch.drain();
   }
-  return flight.wait;
+  return batch.wait;
 }
 
 /** A reply that was cut off runs nothing: its whole calls may depend on the part that is missing. */
-function rejectionOf(turn: Turn, parsed: readonly ParsedArguments[]): Verdict | undefined {
+function rejectionOf(turn: Turn, parsed: readonly ParsedArguments[]): CallResult | undefined {
   if (turn.calls.length > MAX_CALLS_IN_TURN) return invalid(`Make at most ${MAX_CALLS_IN_TURN} calls in one reply.`);
   if (!turn.truncated && !parsed.some((each) => each.cutOff)) return undefined;
   const cause = turn.truncated
@@ -74,11 +74,11 @@ function rejectionOf(turn: Turn, parsed: readonly ParsedArguments[]): Verdict | 
   return invalid(`${cause}, so none of its calls ran. Send them again whole, or in smaller pieces.`);
 }
 
-async function advance(host: CallHost, flight: Flight, call: CallState, parsed: ParsedArguments): Promise<void> {
+async function advance(host: CallHost, batch: CallBatch, call: CallState, parsed: ParsedArguments): Promise<void> {
   // Another process may have answered for this call since the turn was read.
   if (call.result) return;
   if (call.open) {
-    flight.wait ??= {};
+    batch.wait ??= {};
     return;
   }
   const { toolbox } = host.calls;
@@ -88,17 +88,17 @@ async function advance(host: CallHost, flight: Flight, call: CallState, parsed: 
   const isPlan = "tool" in plan;
   const { started } = call;
   if (started && started.effect !== "read" && !(isPlan && isRepeatable(started))) {
-    await flight.enter(undefined);
+    await batch.enter(undefined);
     const why = `${call.tool} was running when its process stopped`;
-    if (!(await resolveInterrupted(host, call, known.tool, isPlan ? plan.input : undefined, why))) flight.wait ??= {};
+    if (!(await resolveInterrupted(host, call, known.tool, isPlan ? plan.input : undefined, why))) batch.wait ??= {};
     return;
   }
   if (!isPlan) return finish(host, call, plan);
-  await flight.enter(laneOf(host, plan));
+  await batch.enter(laneOf(host, plan));
   if (host.run.ending && !started)
     return finish(host, call, { status: "skipped", output: "Not run: an earlier call ended the run." });
-  if (flight.wait) await openApproval(host, plan);
-  else await flight.launch((onAuthorised) => runCall(host, plan, onAuthorised));
+  if (batch.wait) await openApproval(host, plan);
+  else await batch.launch((onAuthorised) => runCall(host, plan, onAuthorised));
 }
 
 /** Behind a wait a call only opens its approval, so that a person sees all of the turn's approvals together. */
@@ -116,6 +116,6 @@ function laneOf(host: CallHost, { tool, effect }: Plan): string | undefined {
   return tool.concurrent && !tool.businessKey ? "concurrent" : undefined;
 }
 
-function finish(host: CallHost, call: CallState, verdict: Verdict): Promise<void> {
+function finish(host: CallHost, call: CallState, verdict: CallResult): Promise<void> {
   return host.commit(() => ({ entries: [finishedEntry(call, verdict)] }));
 }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Queue as JobQueue, Worker } from "bullmq";
-import { clock } from "../core/clock.js";
+import { systemClock } from "../core/clock.js";
 import { TSManusError } from "../core/errors.js";
 import type { Queue, WakeUp } from "../core/queue.js";
 import { checkNames } from "../core/settings.js";
@@ -159,8 +159,8 @@ class BullQueue implements FleetQueue {
   }
 
   #reportOutage(error: unknown): undefined {
-    if (this.#isClosed || clock.monotonic() - this.#reportedAt < REPORT_EVERY_MS) return;
-    this.#reportedAt = clock.monotonic();
+    if (this.#isClosed || systemClock.monotonic() - this.#reportedAt < REPORT_EVERY_MS) return;
+    this.#reportedAt = systemClock.monotonic();
     this.report(this.#failure(error));
   }
 }

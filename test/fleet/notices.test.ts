@@ -3,8 +3,8 @@ import { expect, it } from "vitest";
 import { MAX_MESSAGE_BYTES } from "../../src/core/queue.js";
 import { Broadcast } from "../../src/runtime/fleet/broadcast.js";
 import { PartialReply } from "../../src/runtime/fleet/partial-reply.js";
-import { Feed, Outlet } from "../../src/runtime/watch/feed.js";
-import { Redactor } from "../../src/runtime/watch/redactor.js";
+import { Feed, EventDispatcher } from "../../src/runtime/events/feed.js";
+import { Redactor } from "../../src/runtime/events/redactor.js";
 import { shownText } from "./support.js";
 
 const piece = fc.tuple(fc.string({ unit: "binary", minLength: 1, maxLength: 4 }), fc.constantFrom(1, 1, 1, 700));
@@ -16,17 +16,17 @@ const step = fc.oneof(
 it("whatever is lost or repeated, a viewer sees a start of some attempt, and at last the whole reply", () => {
   const property = fc.property(fc.array(step, { maxLength: 30 }), (steps) => {
     const redactor = new Redactor([]);
-    const feed = new Feed(new Outlet(redactor, []), { runId: "r", traceId: "t" } as any, 2);
+    const feed = new Feed(new EventDispatcher(redactor, []), { runId: "r", traceId: "t" } as any, 2);
     const reply = new PartialReply("r", "t", redactor, 2);
     const [events, attempts] = [[] as any[], [""]];
     let isLost = false;
     const publish = (_, message) => {
       expect(Buffer.byteLength(message)).toBeLessThanOrEqual(MAX_MESSAGE_BYTES);
-      for (const notice of isLost ? [] : JSON.parse(message).notices) events.push(...reply.take(notice));
+      for (const update of isLost ? [] : JSON.parse(message).updates) events.push(...reply.take(update));
       expect(attempts.some((attempt) => attempt.startsWith(shownText(events)))).toBe(true);
     };
     const broadcast = new Broadcast({ publish } as any, "owner");
-    feed.tap = (notice) => broadcast.add("r", notice);
+    feed.tap = (update) => broadcast.add("r", update);
     for (const each of [...steps, "flush"]) {
       if (typeof each === "object") {
         attempts[attempts.length - 1] += each.text;

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { sqliteStore } from "tsmanus/sqlite";
 import { memoryStore } from "tsmanus/testing";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { clock } from "../../src/core/clock.js";
+import { systemClock } from "../../src/core/clock.js";
 import { stepWallClock } from "../support/clock.js";
 import { scratchDir } from "../support/environment.js";
 import { call, deferred, setUp, tool } from "../support/runtime.js";
@@ -63,7 +63,7 @@ describe.each([
 });
 
 it("a SQLite lease from before a reboot has ended", async () => {
-  const sinceBoot = vi.spyOn(clock, "sinceBoot").mockReturnValue(720 * HOUR);
+  const sinceBoot = vi.spyOn(systemClock, "sinceBoot").mockReturnValue(720 * HOUR);
   onTestFinished(() => sinceBoot.mockRestore());
   const isLeased = await leased(onDisk(), 10_000);
   sinceBoot.mockReturnValue(60_000);

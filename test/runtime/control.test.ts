@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { setImmediate as tick } from "node:timers/promises";
 import fc from "fast-check";
 import { describe, expect, it, vi } from "vitest";
-import { Redactor } from "../../src/runtime/watch/redactor.js";
+import { Redactor } from "../../src/runtime/events/redactor.js";
 import { call, calls, collect, deferred, never, setUp, tool } from "../support/runtime.js";
 import { until } from "../support/until.js";
 

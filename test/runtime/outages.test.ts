@@ -3,7 +3,7 @@ import { TSManusError } from "tsmanus";
 import { crashTest, scriptedModel } from "tsmanus/testing";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { carryOver } from "../../src/runtime/resilience/similar-requests.js";
+import { carryOver } from "../../src/agent/earlier-plan/similar-requests.js";
 import { IMAGE } from "../models/claude-server.js";
 import { skipAhead } from "../support/clock.js";
 import { call, collect, setUp, tool } from "../support/runtime.js";

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { TSManusError } from "tsmanus";
 import { afterEach, expect, test, vi } from "vitest";
-import { Throttle } from "../../src/runtime/resilience/throttle.js";
+import { Throttle } from "../../src/agent/model/throttle.js";
 import { never, setUp } from "../support/runtime.js";
 
 afterEach(() => void vi.useRealTimers());

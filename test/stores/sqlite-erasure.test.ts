@@ -4,7 +4,7 @@ import Sqlite from "better-sqlite3";
 import fc from "fast-check";
 import { sqliteStore } from "tsmanus/sqlite";
 import { expect, it, vi } from "vitest";
-import { clock } from "../../src/core/clock.js";
+import { systemClock } from "../../src/core/clock.js";
 import { note, record, subjectOf } from "../../src/testing/contracts/store-subject.js";
 import { storeAt } from "../support/databases.js";
 import { projectRoot, scratchDir } from "../support/environment.js";
@@ -99,8 +99,8 @@ it.for([
   const { runtime } = setUp(() => "ok", [], { store });
   await Promise.all(Array.from({ length: 200 }, () => runtime.run("a", "hi")));
   // Each look at the clock counts as a millisecond, so that the machine's speed has no say.
-  let [now, turns] = [clock.monotonic(), 0];
-  const spy = vi.spyOn(clock, "monotonic").mockImplementation(() => ++now);
+  let [now, turns] = [systemClock.monotonic(), 0];
+  const spy = vi.spyOn(systemClock, "monotonic").mockImplementation(() => ++now);
   let immediate = setImmediate(function count() {
     turns++;
     immediate = setImmediate(count);

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { defineTeam } from "tsmanus";
 import { scriptedModel } from "tsmanus/testing";
 import { describe, expect, test } from "vitest";
-import { jsonIn } from "../../src/team/hand-ins.js";
+import { jsonIn } from "../../src/team/submissions.js";
 import { mergePlan, readPlan } from "../../src/team/read-plan.js";
 import { call, collect, tool } from "../support/runtime.js";
 import { movesOf, planOf, setUpTeam, submit } from "./support.js";

@@ -6,7 +6,7 @@ import type {
   ToolFinished,
   ToolLate,
 } from "../../../src/core/entries.js";
-import type { ChildStarted, TaskStatus } from "../../../src/core/family/entries.js";
+import type { ChildStarted, TaskStatus } from "../../../src/core/children/entries.js";
 import type { Json } from "../../../src/core/json.js";
 import type { Request } from "../../../src/core/requests.js";
 import type { Degraded } from "../../../src/core/resilience.js";

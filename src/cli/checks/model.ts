@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
-import { clock } from "../../core/clock.js";
+import { systemClock } from "../../core/clock.js";
 import { messageOf } from "../../core/errors.js";
 import type { Model } from "../../core/model.js";
 import { cachedDefault, DEFAULT_LOCAL_MODEL } from "../../models/local/choice.js";
@@ -42,7 +42,7 @@ export async function examineModels(screen: Screen, flags: Flags, config: Config
 
 /** One short request, which is dropped at the first sign of a reply. */
 async function ping(model: Model): Promise<Diagnosis> {
-  const began = clock.monotonic();
+  const began = systemClock.monotonic();
   const answered = new AbortController();
   const timeout = AbortSignal.timeout(Math.max(MODEL_WAIT_MS, model.idleMs ?? 0));
   try {
@@ -55,14 +55,14 @@ async function ping(model: Model): Promise<Diagnosis> {
     });
   } catch (error) {
     if (timeout.aborted) {
-      const detail = `${model.id} gave no reply in ${duration(clock.monotonic() - began)}.`;
+      const detail = `${model.id} gave no reply in ${duration(systemClock.monotonic() - began)}.`;
       return { ok: false, detail, remedy: "Check the URL, your network and HTTPS_PROXY." };
     }
     if (!answered.signal.aborted) throw error;
   } finally {
     await model.close?.();
   }
-  return { ok: true, detail: `${model.id} replied in ${duration(clock.monotonic() - began)}` };
+  return { ok: true, detail: `${model.id} replied in ${duration(systemClock.monotonic() - began)}` };
 }
 
 /** Loads a model that is on this machine, and downloads nothing. */

@@ -1,6 +1,6 @@
 import { createInterface } from "node:readline";
 import { hasCode } from "../../core/errors.js";
-import { Attendant } from "../attendant.js";
+import { RunPresenter } from "../run-presenter.js";
 import { Conversation } from "../conversation.js";
 import { EXIT } from "../exit.js";
 import type { Flags } from "../flags.js";
@@ -16,10 +16,10 @@ export function chat(screen: Screen, flags: Flags): Promise<number> {
     const conversation = await Conversation.open(host);
     const { latest, sessionId } = conversation;
     if (latest?.status !== "waiting") conversation.checkIdle();
-    await conversation.furnish();
-    const attendant = new Attendant(host);
-    const { signals, keyboard } = attendant;
-    await attendant.prepareModel();
+    await conversation.seedWorkspace();
+    const presenter = new RunPresenter(host);
+    const { signals, keyboard } = presenter;
+    await presenter.prepareModel();
     if (keyboard) greet(host, conversation);
 
     let hasFailed = false;
@@ -31,15 +31,15 @@ export function chat(screen: Screen, flags: Flags): Promise<number> {
       return code !== EXIT.waiting && signals.exitCode === undefined && !screen.isClosed;
     };
     if (latest?.status === "waiting") {
-      const code = await attendant.continue(latest, () => host.view.resume(latest.runId));
+      const code = await presenter.continue(latest, () => host.view.resume(latest.runId));
       if (!goesOn(code)) return code;
     }
-    for await (const line of keyboard ? typedLines(screen, attendant) : pipedLines(signals.either)) {
+    for await (const line of keyboard ? typedLines(screen, presenter) : pipedLines(signals.either)) {
       const text = line.trim();
       if (LEAVE.test(text) || signals.exitCode) break;
       if (!text) continue;
       hasSpoken = true;
-      const code = await conversation.say(attendant, text, !keyboard).catch((error: unknown) => {
+      const code = await conversation.say(presenter, text, !keyboard).catch((error: unknown) => {
         // Nothing was stored, so the next message can follow.
         if (!hasCode(error, "input_too_large")) throw error;
         screen.error(error.message);
@@ -55,13 +55,13 @@ export function chat(screen: Screen, flags: Flags): Promise<number> {
   });
 }
 
-function greet({ screen, cast }: Host, { agent, sessionId }: Conversation): void {
-  const model = agentNamed(cast, agent)?.model.id;
+function greet({ screen, agentSet }: Host, { agent, sessionId }: Conversation): void {
+  const model = agentNamed(agentSet, agent)?.model.id;
   const greeting = `${agent} · session ${sessionId} · ${model}\nCtrl-C cancels a turn. Ctrl-D or /exit leaves.`;
   screen.note(screen.paint("dim", screen.plain(greeting)));
 }
 
-async function* typedLines(screen: Screen, { keyboard, signals }: Attendant): AsyncGenerator<string> {
+async function* typedLines(screen: Screen, { keyboard, signals }: RunPresenter): AsyncGenerator<string> {
   for (;;) {
     screen.note("");
     const line = await keyboard?.ask(screen.paint("bold", "> "), signals.either);

@@ -41,7 +41,7 @@ async function runCases(host: Host, { cases, repeat }: Required<Suite>, path: st
 
   const signals = new Signals();
   const signal = signals.either;
-  await host.cast.local?.prepare(signal).finally(() => signal.throwIfAborted());
+  await host.agentSet.local?.prepare(signal).finally(() => signal.throwIfAborted());
   const progress = new EvalProgress(screen, trials.length);
   const pace = { concurrency: flags.concurrency ?? 1, onVerdict: progress.take.bind(progress) };
   const report = await evaluate({ ...host, signal }, trials, pace).finally(() => screen.busy(undefined));
@@ -66,10 +66,10 @@ function select(suite: Suite, flags: Flags, path: string): Required<Suite> {
 }
 
 /** Flags come before the file, except that `--yes` does not overrule a case that is about a denial. */
-function withSettings({ cast, flags, servers }: Host, evalCase: EvalCase): Trial["evalCase"] {
-  const agent = flags.agent ?? evalCase.agent ?? (cast.agents[0] as Agent).name;
-  if (!cast.agents.includes(agentNamed(cast, agent) as Agent)) {
-    const names = cast.agents.map(({ name }) => name).join(", ");
+function withSettings({ agentSet, flags, servers }: Host, evalCase: EvalCase): Trial["evalCase"] {
+  const agent = flags.agent ?? evalCase.agent ?? (agentSet.agents[0] as Agent).name;
+  if (!agentSet.agents.includes(agentNamed(agentSet, agent) as Agent)) {
+    const names = agentSet.agents.map(({ name }) => name).join(", ");
     throw wrongCall(`The case "${evalCase.name}" needs the agent "${agent}". These settings have: ${names}.`);
   }
   const given = Object.entries(limitsIn(flags) ?? {}).filter(([, value]) => value !== undefined);

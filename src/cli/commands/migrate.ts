@@ -1,4 +1,4 @@
-import { clock } from "../../core/clock.js";
+import { systemClock } from "../../core/clock.js";
 import { indexOf } from "../../memory/analysis.js";
 import { copyStore, type MigrationProgress } from "../../stores/migration/migrate.js";
 import type { StoreCounts } from "../../stores/migration/part.js";
@@ -20,11 +20,11 @@ function listed(counts: StoreCounts): string {
 export async function migrate(screen: Screen, flags: Flags): Promise<number> {
   const { from, to = process.env.TSMANUS_STORE?.trim() } = flags;
   if (!from || !to) throw wrongCall("Name both stores: tsmanus migrate --from PATH_OR_URL --to PATH_OR_URL.");
-  let notedAt = clock.monotonic();
+  let notedAt = systemClock.monotonic();
   function onProgress({ stage, ...counts }: MigrationProgress): void {
     if (screen.isAnimated) screen.busy(`${STAGES[stage]}: ${listed(counts)}`);
-    else if (clock.monotonic() - notedAt >= NOTE_EVERY_MS) {
-      notedAt = clock.monotonic();
+    else if (systemClock.monotonic() - notedAt >= NOTE_EVERY_MS) {
+      notedAt = systemClock.monotonic();
       screen.note(`${STAGES[stage]}: ${listed(counts)}`);
     }
   }

@@ -7,7 +7,7 @@ import type { Flags } from "../flags.js";
 import { runtimeOptions } from "../host.js";
 import { openServers, requireServers } from "../mcp/servers.js";
 import { checkTestPath, writeRegressionTest } from "../scaffold/regression-test.js";
-import { chooseCast } from "../settings/agents.js";
+import { chooseAgents } from "../settings/agents.js";
 import { type Config, findConfig, loadConfigWithoutKeys } from "../settings/config.js";
 import { remembering } from "../settings/memory.js";
 import { chooseStore } from "../settings/store.js";
@@ -55,7 +55,7 @@ async function replayWithSettings(
     const { runId, sessionId, sessions } = recording;
     const started = sessions.get(sessionId)?.find((entry) => entry.runId === runId);
     requireServers(servers, runId, started?.type === "run.started" ? started.context : undefined);
-    const cast = await chooseCast(screen, flags, config, {
+    const agentSet = await chooseAgents(screen, flags, config, {
       mayUseLocal: false,
       standIn: recordedModel(recording),
       protect: [],
@@ -63,7 +63,7 @@ async function replayWithSettings(
       // Only for its tools' sake. It is never opened.
       withMemory: async (general) => (hadMemory(recording) ? remembering(general) : general),
     });
-    const options = runtimeOptions(config, { ...cast, agents: [...cast.agents, ...(cast.teams?.values() ?? [])] });
+    const options = runtimeOptions(config, { ...agentSet, agents: [...agentSet.agents, ...(agentSet.teams?.values() ?? [])] });
     return await replayRecording(recording, options, { middleware: flags.middleware }).catch((cause: unknown) => {
       const isConfigs = config.path && cause instanceof TSManusError && cause.code === "invalid_config";
       throw isConfigs ? wrongCall(`Cannot use ${config.path}: ${messageOf(cause)}`, cause) : cause;

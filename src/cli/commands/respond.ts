@@ -4,7 +4,7 @@ import type { Answer, Request } from "../../core/requests.js";
 import type { RunSummary } from "../../core/result.js";
 import { isUnfinished } from "../../core/state.js";
 import { isExpired } from "../../tools/requests.js";
-import { Attendant } from "../attendant.js";
+import { RunPresenter } from "../run-presenter.js";
 import { EXIT, wrongCall } from "../exit.js";
 import type { Flags } from "../flags.js";
 import { agentNamed, type Host, withHost } from "../host.js";
@@ -57,10 +57,10 @@ function respond(
     const requests = run.requests.filter(({ id }) => !named.root || named.requests.some((own) => own.id === id));
     const request = findRequest(host, { ...run, requests }, second ?? (first === namedId ? undefined : first), kind);
     if (!isUnfinished(run.status)) return settleOnly(host, run, request, given);
-    if (!agentNamed(host.cast, run.agent)) return answerOnly(host, run, request, given);
-    const attendant = new Attendant(host);
-    await attendant.prepareModel();
-    return attendant.continue(run, () => host.view.respond(runId, request.id, given));
+    if (!agentNamed(host.agentSet, run.agent)) return answerOnly(host, run, request, given);
+    const presenter = new RunPresenter(host);
+    await presenter.prepareModel();
+    return presenter.continue(run, () => host.view.respond(runId, request.id, given));
   });
 }
 

@@ -1,4 +1,4 @@
-import { Attendant } from "../attendant.js";
+import { RunPresenter } from "../run-presenter.js";
 import { Conversation } from "../conversation.js";
 import { wrongCall } from "../exit.js";
 import type { Flags } from "../flags.js";
@@ -13,10 +13,10 @@ export async function run(screen: Screen, flags: Flags, words: readonly string[]
   return withHost(screen, flags, "start", async (host) => {
     const conversation = await Conversation.open(host);
     conversation.checkIdle();
-    await conversation.furnish();
-    const attendant = new Attendant(host);
-    await attendant.prepareModel();
-    return conversation.say(attendant, goal, true);
+    await conversation.seedWorkspace();
+    const presenter = new RunPresenter(host);
+    await presenter.prepareModel();
+    return conversation.say(presenter, goal, true);
   });
 }
 

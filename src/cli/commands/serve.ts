@@ -35,11 +35,11 @@ export function serve(screen: Screen, flags: Flags): Promise<number> {
 }
 
 async function serveUntilStopped(
-  { screen, flags, config, runtime, store, cast }: Host,
+  { screen, flags, config, runtime, store, agentSet }: Host,
   settings: Settings,
 ): Promise<number> {
   const stop = new Signals().either;
-  await cast.local?.prepare(stop).finally(() => stop.throwIfAborted());
+  await agentSet.local?.prepare(stop).finally(() => stop.throwIfAborted());
   // The port comes first: a second server on it must not take runs over before it fails.
   const server = await listen(flags);
   // Runs on workers do not depend on this server.

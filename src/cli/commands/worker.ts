@@ -20,9 +20,9 @@ export function worker(screen: Screen, flags: Flags): Promise<number> {
   return withHost(screen, flags, "serve", (host) => workUntilStopped(host, logger), prepare);
 }
 
-async function workUntilStopped({ screen, flags, runtime, store, cast }: Host, logger: Logger): Promise<number> {
+async function workUntilStopped({ screen, flags, runtime, store, agentSet }: Host, logger: Logger): Promise<number> {
   const stop = new Signals().either;
-  await cast.local?.prepare(stop).finally(() => stop.throwIfAborted());
+  await agentSet.local?.prepare(stop).finally(() => stop.throwIfAborted());
   await runtime.work({ concurrency: flags.concurrency });
   screen.note("Waiting for runs.");
   warnOfRisks(store, logger);

@@ -11,7 +11,7 @@ import type { Screen } from "../terminal/screen.js";
 import { workspaceIn } from "../workspace.js";
 import type { Config } from "./config.js";
 import { packageSettings } from "./packages.js";
-import { recast } from "./recast.js";
+import { mapAgents } from "./map-agents.js";
 import { webSettings } from "./web.js";
 
 const INSTALL_PACKAGES = "install_packages";
@@ -24,7 +24,7 @@ export interface ModelChoice {
   readonly local?: LocalChoice;
 }
 
-export interface Cast {
+export interface AgentSet {
   readonly agents: readonly Agent[];
   /** For `--team`: one made from each of the config file's plain agents, by that agent's name. */
   readonly teams?: ReadonlyMap<string, Agent>;
@@ -52,13 +52,13 @@ function localChoice(screen: Screen, source: string | undefined): ModelChoice {
 /** An agent that already has the named model keeps its own, with the options that the config file gave it. */
 export function withModel(agents: readonly Agent[], model: Model | undefined): readonly Agent[] {
   if (!model) return agents;
-  return recast(agents, (agent) => (agent.model?.id === model.id ? agent : { ...agent, model }));
+  return mapAgents(agents, (agent) => (agent.model?.id === model.id ? agent : { ...agent, model }));
 }
 
 /** A team's roles have their tools from `defineTeam`, which keeps a planner or reviewer to reads. */
 function withTools(screen: Screen, agents: readonly Agent[], added: readonly Tool[]): readonly Agent[] {
   if (added.length === 0) return agents;
-  return recast(agents, (agent) => {
+  return mapAgents(agents, (agent) => {
     if (!agents.includes(agent)) return agent;
     if (!agent.conductor) return { ...agent, tools: [...(agent.tools ?? []), ...added] };
     screen.warn(`The team "${agent.name}" gets no MCP tools. Pass those of connectMcp to defineTeam.`);
@@ -80,7 +80,7 @@ export interface CastOptions {
   readonly withMemory: (general: Agent) => Promise<Agent>;
 }
 
-export async function chooseCast(screen: Screen, flags: Flags, config: Config, options: CastOptions): Promise<Cast> {
+export async function chooseAgents(screen: Screen, flags: Flags, config: Config, options: CastOptions): Promise<AgentSet> {
   const { agents: own, policy } = config.options;
   const { standIn } = options;
   let choice: ModelChoice | undefined = standIn ? { model: standIn } : chooseModel(screen, flags.model, config);

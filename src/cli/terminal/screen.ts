@@ -1,5 +1,5 @@
 import { fstatSync } from "node:fs";
-import { clock } from "../../core/clock.js";
+import { systemClock } from "../../core/clock.js";
 import { cutTo, widthOf } from "./columns.js";
 import { oneLine } from "./format.js";
 import { KeyMask } from "./keys.js";
@@ -146,7 +146,7 @@ export class Screen {
     }
     this.#status ??= {
       label,
-      since: clock.monotonic(),
+      since: systemClock.monotonic(),
       timer: setInterval(() => this.#drawStatus(), FRAME_MS).unref(),
     };
     this.#status.label = label;
@@ -155,7 +155,7 @@ export class Screen {
 
   #drawStatus(): void {
     if (!this.#status || this.#openLine) return;
-    const elapsed = clock.monotonic() - this.#status.since;
+    const elapsed = systemClock.monotonic() - this.#status.since;
     const frame = SPINNER[Math.floor(elapsed / FRAME_MS) % SPINNER.length];
     const text = cutTo(`${frame} ${this.#status.label} ${Math.floor(elapsed / 1000)}s`, this.columns() - 1);
     // What has scrolled off the screen cannot be erased.

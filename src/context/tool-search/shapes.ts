@@ -17,7 +17,7 @@ const SHAPES: readonly (readonly [RegExp, string])[] = [
   ],
   [/\b(?:today|tonight|tomorrow|yesterday|weekend|(?:mon|tues|wednes|thurs|fri|satur|sun)day)\b/i, "date"],
   [/\b(?:january|february|march|april|june|july|august|september|october|november|december)\b/i, "date"],
-  [/\d:\d\d|\d ?[ap]\.?m\b|o'clock|[\d一二三四五六七八九十两]点/i, "time"],
+  [/\d:\d\d|\d ?[ap]\.?m\b|o'systemClock|[\d一二三四五六七八九十两]点/i, "time"],
   [/[$€£¥] ?\d|\d ?(?:[$€元块]|dollars?|bucks|euros?|usd|rmb)/i, "amount"],
   [/\d\.\d{3,12}°? ?[NS]?, ?-?\d{1,3}\.\d{3}/, "coordinate"],
   [/\+\d[\d -]{8}|\b1[3-9]\d{9}\b|\b\d{3}-\d{3}-\d{4}\b/, "phone"],

@@ -1,4 +1,4 @@
-import { clock } from "../../core/clock.js";
+import { systemClock } from "../../core/clock.js";
 import { TSManusError } from "../../core/errors.js";
 import { isRecord } from "../../core/json.js";
 import { unmarkIntegers } from "../../core/large-integers.js";
@@ -87,13 +87,13 @@ export class MessageReader implements EventSink<ModelReply> {
     else if (type === "message_start") this.#count(fieldsOf(event.message).usage);
     else if (type === "message_delta") this.#stop(fieldsOf(event.delta), event.usage);
     else if (type === "message_stop") this.#done = true;
-    else if (type === "ping" && clock.monotonic() < this.#quietUntil) this.#draft.pulse();
+    else if (type === "ping" && systemClock.monotonic() < this.#quietUntil) this.#draft.pulse();
   }
 
   #open(index: unknown, start: Fields): void {
     const { type, id, name, input, data } = start;
     const isThought = type === "thinking" || type === "redacted_thinking";
-    this.#quietUntil = clock.monotonic() + QUIET_BLOCK_MS;
+    this.#quietUntil = systemClock.monotonic() + QUIET_BLOCK_MS;
     this.#blocks.delete(index);
     if (!isThought && type !== "text" && type !== "tool_use") return;
     const block = this.#draft.open(isThought ? "reasoning" : type === "text" ? "text" : "call");

@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders } from "node:http";
-import { clock } from "../../core/clock.js";
+import { systemClock } from "../../core/clock.js";
 import { hasCode, type Refusal, TSManusError } from "../../core/errors.js";
 import { isRecord } from "../../core/json.js";
 import { parseJson } from "../parse-json.js";
@@ -299,6 +299,6 @@ function requestedWaitMs(headers: IncomingHttpHeaders): number | undefined {
   if (ms >= 0) return ms;
   const after = headers["retry-after"];
   if (!after) return undefined;
-  const wait = Number.isNaN(Number(after)) ? Date.parse(after) - clock.now() : Number(after) * 1000;
+  const wait = Number.isNaN(Number(after)) ? Date.parse(after) - systemClock.now() : Number(after) * 1000;
   return Number.isNaN(wait) ? undefined : Math.max(0, wait);
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { clock } from "../../core/clock.js";
+import { systemClock } from "../../core/clock.js";
 import { TSManusError } from "../../core/errors.js";
-import { findChild } from "../../core/family/children.js";
+import { findChild } from "../../core/children/state.js";
 import type { RunSummary } from "../../core/result.js";
 import { isUnfinished } from "../../core/state.js";
 import type { StoredRun } from "../../core/store.js";
@@ -41,10 +41,10 @@ export async function whereToAnswer(engine: Engine, record: StoredRun, requestId
   const isFamily = asker === record || asker?.summary.root?.runId === runId;
   if (asker && isFamily && !isUnfinished(asker.summary.status) && isOpenIn(asker)) return asker;
   if (!root) return record;
-  const deadline = clock.monotonic() + REPORT_WAIT_MS;
+  const deadline = systemClock.monotonic() + REPORT_WAIT_MS;
   for (;;) {
     const found = await engine.findRun(root.runId);
-    if (isOpenIn(found) || !isOpenIn(record) || clock.monotonic() > deadline) return found;
+    if (isOpenIn(found) || !isOpenIn(record) || systemClock.monotonic() > deadline) return found;
     await sleep(REPORT_POLL_MS);
   }
 }

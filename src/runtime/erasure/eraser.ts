@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { clock } from "../../core/clock.js";
+import { systemClock } from "../../core/clock.js";
 import { beingErased, type ErasureTerms } from "../../core/erasure.js";
 import { hasCode, messageOf, TSManusError } from "../../core/errors.js";
 import type { AgentMemory, MemoryScope } from "../../core/memory.js";
@@ -74,7 +74,7 @@ export class Eraser {
   complete(session: SessionKey, skips: { memories?: boolean; cursors?: boolean } = {}): Promise<void> {
     const engine = this.#engine;
     return engine.exclusively(JSON.stringify([session.tenant, session.sessionId]), async () => {
-      for (const deadline = clock.monotonic() + 2 * engine.leaseMs; ; await sleep(POLL_MS)) {
+      for (const deadline = systemClock.monotonic() + 2 * engine.leaseMs; ; await sleep(POLL_MS)) {
         engine.checkOpen();
         const { contents, latest } = (await this.#find(session)) ?? {};
         if (!contents?.terms || !latest) return;
@@ -85,7 +85,7 @@ export class Eraser {
           const isTaken = await mark(engine, contents, latest, terms);
           if (isTaken && (await underLease(engine, latest.summary.runId, remove))) return;
         }
-        if (clock.monotonic() > deadline) throw beingErased(session.sessionId);
+        if (systemClock.monotonic() > deadline) throw beingErased(session.sessionId);
       }
     });
   }

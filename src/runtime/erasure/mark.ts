@@ -1,4 +1,4 @@
-import { clock } from "../../core/clock.js";
+import { systemClock } from "../../core/clock.js";
 import type { ErasureTerms } from "../../core/erasure.js";
 import { pace } from "../../core/pace.js";
 import { readRuns } from "../../core/paging.js";
@@ -26,7 +26,7 @@ export async function mark(
   const outcome = await store.append({
     tenant,
     sessionId,
-    entries: [{ type: "session.erasing", ...terms, owner, runId, at: clock.now(), seq: head + 1 }],
+    entries: [{ type: "session.erasing", ...terms, owner, runId, at: systemClock.now(), seq: head + 1 }],
     run: { ...latest, lastSeq: head + 1, owner, blockedOn: ERASURE },
     leaseMs,
     claims,

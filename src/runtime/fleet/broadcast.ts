@@ -1,7 +1,7 @@
 import { type Bus, MAX_MESSAGE_BYTES } from "../../core/queue.js";
 import { head } from "../../core/text.js";
 import { detached } from "../detach.js";
-import { type LiveNotice, type Notice, topics } from "./notices.js";
+import { type LiveUpdate, type RunUpdate, topics } from "./messages.js";
 
 /** Deltas within this time travel as one. */
 const GATHER_MS = 25;
@@ -13,7 +13,7 @@ const ENVELOPE_BYTES = 200;
 export class Broadcast {
   readonly #bus: Bus;
   readonly #from: string;
-  readonly #pending = new Map<string, Notice[]>();
+  readonly #pending = new Map<string, RunUpdate[]>();
   #timer: NodeJS.Timeout | undefined;
   /** PostgreSQL would deliver two equal messages of one transaction once. */
   #serial = 0;
@@ -23,20 +23,20 @@ export class Broadcast {
     this.#from = from;
   }
 
-  add(runId: string, notice: Notice): void {
-    const notices = this.#pending.get(runId) ?? [];
-    const joined = join(notices.at(-1), notice);
-    if (joined === undefined) notices.push(notice);
-    else notices[notices.length - 1] = joined;
-    this.#pending.set(runId, notices);
+  add(runId: string, update: RunUpdate): void {
+    const updates = this.#pending.get(runId) ?? [];
+    const joined = join(updates.at(-1), update);
+    if (joined === undefined) updates.push(update);
+    else updates[updates.length - 1] = joined;
+    this.#pending.set(runId, updates);
     this.#timer ??= detached(() => setTimeout(() => this.flush(), GATHER_MS));
   }
 
   flush(): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;
-    for (const [runId, notices] of this.#pending) {
-      for (const group of pack(notices.flatMap(cut))) {
+    for (const [runId, updates] of this.#pending) {
+      for (const group of pack(updates.flatMap(cut))) {
         const envelope = `"from":${JSON.stringify(this.#from)},"serial":${this.#serial++}`;
         this.#bus.publish(topics.run(runId), `{${envelope},"notices":[${group.join()}]}`);
       }
@@ -45,7 +45,7 @@ export class Broadcast {
   }
 }
 
-function join(last: Notice | undefined, next: Notice): Notice | undefined {
+function join(last: RunUpdate | undefined, next: RunUpdate): RunUpdate | undefined {
   if (typeof last !== "object" || typeof next !== "object")
     return typeof last === "number" && typeof next === "number" ? Math.max(last, next) : undefined;
   const [first, second] = [last.event, next.event];
@@ -55,24 +55,24 @@ function join(last: Notice | undefined, next: Notice): Notice | undefined {
   return { ...last, event: { ...first, text: first.text + second.text } };
 }
 
-function cut(notice: Notice): Notice[] {
-  if (typeof notice === "number") return [notice];
-  const { event, offset } = notice;
-  if (!("text" in event)) return [{ ...notice, event: { ...event, reason: head(event.reason, PIECE_CHARS) } }];
-  const pieces: LiveNotice[] = [];
+function cut(update: RunUpdate): RunUpdate[] {
+  if (typeof update === "number") return [update];
+  const { event, offset } = update;
+  if (!("text" in event)) return [{ ...update, event: { ...event, reason: head(event.reason, PIECE_CHARS) } }];
+  const pieces: LiveUpdate[] = [];
   for (let at = 0; at < event.text.length; ) {
     const text = head(event.text.slice(at), PIECE_CHARS);
-    pieces.push({ ...notice, event: { ...event, text }, offset: offset === undefined ? undefined : offset + at });
+    pieces.push({ ...update, event: { ...event, text }, offset: offset === undefined ? undefined : offset + at });
     at += text.length;
   }
   return pieces;
 }
 
 /** The notices as JSON, in groups that each fit a message. */
-function pack(notices: readonly Notice[]): string[][] {
+function pack(updates: readonly RunUpdate[]): string[][] {
   const groups: string[][] = [];
   let room = 0;
-  for (const json of notices.map((notice) => JSON.stringify(notice))) {
+  for (const json of updates.map((update) => JSON.stringify(update))) {
     const bytes = Buffer.byteLength(json) + 1;
     if (bytes > room) {
       groups.push([]);

@@ -1,16 +1,16 @@
 import { TSManusError } from "../../core/errors.js";
-import type { Child } from "../../core/family/children.js";
+import type { Child } from "../../core/children/state.js";
 import type { Queue } from "../../core/queue.js";
 import type { Append, RunRecord } from "../../core/store.js";
-import { RemoteStretch } from "../children/remote-stretch.js";
+import { RemoteRunner } from "./remote-runner.js";
 import { detached } from "../detach.js";
-import type { Drive } from "../drive/drive.js";
+import type { RunExecution } from "../execution/execution.js";
 import type { Engine } from "../engine.js";
-import type { Subscription } from "../watch/subscription.js";
+import type { Subscription } from "../events/subscription.js";
 import { Broadcast } from "./broadcast.js";
 import { checkFolders, withFolders } from "./folders.js";
 import { Mirror, type Mirrored, SILENCE_MS } from "./mirror.js";
-import { topics } from "./notices.js";
+import { topics } from "./messages.js";
 import { Worker } from "./worker.js";
 
 /** A queue brings the fleet's code along, so that a program without one never loads it. */
@@ -59,12 +59,12 @@ export class Fleet {
     this.queue.wake({ runId, tenant, seq: lastSeq, isNew: waitsItsTurn && !root });
   }
 
-  stretchOf(parent: Drive, child: Child): RemoteStretch {
-    return new RemoteStretch(this.#engine, parent, child);
+  runnerOf(parent: RunExecution, child: Child): RemoteRunner {
+    return new RemoteRunner(this.#engine, parent, child);
   }
 
-  broadcastFrom({ feed, info }: Drive): void {
-    feed.tap = (notice) => this.#broadcast.add(info.runId, notice);
+  broadcastFrom({ feed, info }: RunExecution): void {
+    feed.tap = (update) => this.#broadcast.add(info.runId, update);
   }
 
   /** What happens in the run from the entry after `seq`, or from wherever this process has already followed it to. */
@@ -81,14 +81,14 @@ export class Fleet {
   stopsOf(runId: string, signal: AbortSignal | undefined): { next(): Promise<void>; end(): void } {
     let isDue = false;
     let resolve: (() => void) | undefined;
-    const ring = (): void => {
+    const notify = (): void => {
       isDue = true;
       resolve?.();
     };
-    const timer = setInterval(ring, SILENCE_MS);
-    const unsubscribe = this.queue.bus.subscribe(topics.stop(runId), ring);
-    signal?.addEventListener("abort", ring);
-    this.#waits.add(ring);
+    const timer = setInterval(notify, SILENCE_MS);
+    const unsubscribe = this.queue.bus.subscribe(topics.stop(runId), notify);
+    signal?.addEventListener("abort", notify);
+    this.#waits.add(notify);
     return {
       next: async (): Promise<void> => {
         if (!isDue) await new Promise<void>((done) => (resolve = done));
@@ -97,8 +97,8 @@ export class Fleet {
       end: (): void => {
         clearInterval(timer);
         unsubscribe();
-        signal?.removeEventListener("abort", ring);
-        this.#waits.delete(ring);
+        signal?.removeEventListener("abort", notify);
+        this.#waits.delete(notify);
       },
     };
   }
@@ -107,7 +107,7 @@ export class Fleet {
   leave(): void {
     this.#worker?.stop();
     for (const mirror of this.#mirrors.values()) mirror.end();
-    for (const ring of this.#waits) ring();
+    for (const notify of this.#waits) notify();
   }
 
   close(): Promise<void> {

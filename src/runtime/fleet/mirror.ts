@@ -1,19 +1,19 @@
-import { clock } from "../../core/clock.js";
+import { systemClock } from "../../core/clock.js";
 import type { Entry } from "../../core/entries.js";
 import type { LiveEvent } from "../../core/events.js";
 import { readEntries } from "../../core/paging.js";
 import type { Bus } from "../../core/queue.js";
 import type { SessionKey } from "../../core/store.js";
 import type { Engine } from "../engine.js";
-import { Subscription } from "../watch/subscription.js";
-import { type Bulletin, type Notice, topics } from "./notices.js";
+import { Subscription } from "../events/subscription.js";
+import { type RunMessage, type RunUpdate, topics } from "./messages.js";
 import { PartialReply } from "./partial-reply.js";
 
 /** After this long without a notice the store is asked, since notices can be lost. */
 export const SILENCE_MS = 1_000;
 const ASK_AGAIN_MS = 500;
 /** More than this wait only while the store is slow. They are dropped, and what they held is asked for again. */
-const MAX_NOTICES = 10_000;
+const MAX_UPDATES = 10_000;
 
 export interface Mirrored {
   readonly runId: string;
@@ -33,7 +33,7 @@ export class Mirror {
   readonly #unsubscribe: () => void;
   readonly #silence: NodeJS.Timeout;
   #seq: number;
-  #notices: Notice[] = [];
+  #updates: RunUpdate[] = [];
   #mustLook = false;
   #isReading = false;
   #isEnded = false;
@@ -48,9 +48,9 @@ export class Mirror {
     this.#run = run;
     this.#seq = seq;
     this.#onEnd = onEnd;
-    this.#reply = new PartialReply(run.runId, run.traceId, engine.outlet.redactor, seq);
-    this.#silence = setInterval(() => this.#hear(), SILENCE_MS);
-    this.#unsubscribe = bus.subscribe(topics.run(run.runId), (message) => this.#hear(message));
+    this.#reply = new PartialReply(run.runId, run.traceId, engine.events.redactor, seq);
+    this.#silence = setInterval(() => this.#forward(), SILENCE_MS);
+    this.#unsubscribe = bus.subscribe(topics.run(run.runId), (message) => this.#forward(message));
   }
 
   subscribe(after: number): Subscription {
@@ -59,7 +59,7 @@ export class Mirror {
       if (this.#subscriptions.size === 0) this.end();
     });
     this.#subscriptions.set(subscription, after);
-    if (after <= this.#seq) this.#greet(subscription);
+    if (after <= this.#seq) this.#sendReplySoFar(subscription);
     return subscription;
   }
 
@@ -72,12 +72,12 @@ export class Mirror {
     for (const subscription of this.#subscriptions.keys()) subscription.end();
   }
 
-  #hear(message?: string): void {
-    if (message === undefined || this.#notices.length > MAX_NOTICES) this.#mustLook = true;
+  #forward(message?: string): void {
+    if (message === undefined || this.#updates.length > MAX_UPDATES) this.#mustLook = true;
     else {
-      const { from, notices } = JSON.parse(message) as Bulletin;
-      if (notices.some((notice) => typeof notice === "object")) this.#owner = from;
-      this.#notices.push(...notices);
+      const { from, updates } = JSON.parse(message) as RunMessage;
+      if (updates.some((update) => typeof update === "object")) this.#owner = from;
+      this.#updates.push(...updates);
       this.#silence.refresh();
     }
     if (!this.#isReading) this.#read().catch(() => this.#giveUp());
@@ -85,24 +85,24 @@ export class Mirror {
 
   /** Each watcher now asks the store for itself. It gets the error, or a new mirror that knows nothing of this reply. */
   #giveUp(): void {
-    this.#spread(this.#reply.restart("The store failed."));
+    this.#publish(this.#reply.restart("The store failed."));
     this.end();
   }
 
   async #read(): Promise<void> {
     this.#isReading = true;
-    while (!this.#isEnded && (this.#notices.length > 0 || this.#mustLook)) {
-      if (this.#notices.length > 0) await this.#pass(this.#notices.splice(0));
+    while (!this.#isEnded && (this.#updates.length > 0 || this.#mustLook)) {
+      if (this.#updates.length > 0) await this.#pass(this.#updates.splice(0));
       else await this.#look();
     }
     this.#isReading = false;
   }
 
-  async #pass(notices: readonly Notice[]): Promise<void> {
-    for (const notice of notices) {
-      const seq = typeof notice === "number" ? notice : notice.after;
+  async #pass(updates: readonly RunUpdate[]): Promise<void> {
+    for (const update of updates) {
+      const seq = typeof update === "number" ? update : update.after;
       if (seq > this.#seq) await this.#catchUp(seq);
-      if (typeof notice === "object") this.#spread(this.#reply.take(notice));
+      if (typeof update === "object") this.#publish(this.#reply.take(update));
     }
     if (this.#reply.hasGap) this.#askAgain();
   }
@@ -113,7 +113,7 @@ export class Mirror {
     const record = await store.getRun(this.#run.runId);
     const [head = 0] = await store.heads([this.#run.session]);
     // What has come meanwhile is older than the head, or as old.
-    if (this.#notices.length > 0) return;
+    if (this.#updates.length > 0) return;
     await this.#catchUp(head);
     if (record?.summary.status !== "running") return this.end();
     this.#owner = record.owner;
@@ -124,26 +124,26 @@ export class Mirror {
     const entries: Entry[] = [];
     for await (const entry of readEntries(this.#engine.store, this.#run.session, this.#seq, until)) entries.push(entry);
     for (const entry of entries) {
-      this.#spread([...this.#reply.before(entry), entry]);
+      this.#publish([...this.#reply.before(entry), entry]);
       this.#seq = entry.seq;
-      for (const [subscription, after] of this.#subscriptions) if (after === entry.seq) this.#greet(subscription);
+      for (const [subscription, after] of this.#subscriptions) if (after === entry.seq) this.#sendReplySoFar(subscription);
     }
     const turn = entries.findLast(({ type, runId }) => runId === this.#run.runId && type.startsWith("run."));
     if (turn?.type === "run.finished" || turn?.type === "run.waiting") this.end();
   }
 
-  #spread(items: readonly (Entry | LiveEvent)[]): void {
+  #publish(items: readonly (Entry | LiveEvent)[]): void {
     for (const [subscription, after] of this.#subscriptions)
       if (after <= this.#seq) for (const item of items) subscription.push(item);
   }
 
-  #greet(subscription: Subscription): void {
+  #sendReplySoFar(subscription: Subscription): void {
     for (const event of this.#reply.soFar()) subscription.push(event);
   }
 
   #askAgain(): void {
-    if (!this.#owner || clock.monotonic() - this.#askedAt < ASK_AGAIN_MS) return;
-    this.#askedAt = clock.monotonic();
+    if (!this.#owner || systemClock.monotonic() - this.#askedAt < ASK_AGAIN_MS) return;
+    this.#askedAt = systemClock.monotonic();
     this.#bus.publish(topics.owner(this.#owner), this.#run.runId);
   }
 }

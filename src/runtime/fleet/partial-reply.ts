@@ -1,7 +1,7 @@
 import type { Entry } from "../../core/entries.js";
 import type { LiveEvent } from "../../core/events.js";
-import type { Redactor } from "../watch/redactor.js";
-import type { LiveNotice } from "./notices.js";
+import type { Redactor } from "../events/redactor.js";
+import type { LiveUpdate } from "./messages.js";
 
 type Own = "reasoning.delta" | "text.delta";
 
@@ -33,7 +33,7 @@ export class PartialReply {
   }
 
   /** What watchers get for a notice. */
-  take({ event, after, offset, isRepeat }: LiveNotice): LiveEvent[] {
+  take({ event, after, offset, isRepeat }: LiveUpdate): LiveEvent[] {
     if (event.runId !== this.#ids.runId)
       return after < (this.#childrenAt.get(event.runId) ?? this.#followedFrom) ? [] : [event];
     if (after < this.#begunAt || event.type === "child.delta") return [];

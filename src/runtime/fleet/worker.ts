@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { clock } from "../../core/clock.js";
+import { systemClock } from "../../core/clock.js";
 import { messageOf, TSManusError } from "../../core/errors.js";
 import { detached } from "../detach.js";
 import type { Engine } from "../engine.js";
 import { recoverAll, takeOver } from "../takeover.js";
 import type { Fleet } from "./fleet.js";
-import { topics } from "./notices.js";
+import { topics } from "./messages.js";
 import { Slots } from "./slots.js";
 import { wakeOrphans } from "./sweep.js";
 
@@ -26,7 +26,7 @@ export class Worker {
   readonly #stopped = new AbortController();
   /** Runs that this worker cannot drive, and has said so. */
   readonly #reported = new Set<string>();
-  #refilledAt = clock.monotonic();
+  #refilledAt = systemClock.monotonic();
 
   constructor(engine: Engine, fleet: Fleet, concurrency: number) {
     this.#engine = engine;
@@ -43,7 +43,7 @@ export class Worker {
     if (signal.aborted) return stopTaking();
     signal.addEventListener("abort", stopTaking);
     queue.bus.subscribe(topics.owner(this.#engine.owner), (runId = "") =>
-      this.#engine.keeper.get(runId)?.feed.repeat(),
+      this.#engine.leases.get(runId)?.feed.repeat(),
     );
     void detached(() => this.#keepSweeping());
   }
@@ -58,8 +58,8 @@ export class Worker {
       const record = await engine.store.getRun(runId);
       if (!record) throw new TSManusError("not_found", NOT_IN_STORE);
       if (await takeOver(engine, record, { alsoFailed: false, asWorker: true })) {
-        const drive = engine.keeper.get(runId);
-        if (drive) await this.#slots.hold(drive);
+        const execution = engine.leases.get(runId);
+        if (execution) await this.#slots.hold(execution);
       }
     } catch (error) {
       this.#report(runId, error);
@@ -81,12 +81,12 @@ export class Worker {
     const waiting = await this.#fleet.queue.waiting(LOOK_AHEAD);
     if (!waiting) return 0;
     this.#slots.makeRoomFor(waiting);
-    const begunAt = clock.monotonic();
+    const begunAt = systemClock.monotonic();
     const refill = waiting.length === 0 || begunAt - this.#refilledAt > REFILL_MS;
     if (refill) this.#refilledAt = begunAt;
     await wakeOrphans(this.#engine, this.#fleet, refill);
     for (const { runId, reason } of await recoverAll(this.#engine)) this.#report(runId, reason);
-    return clock.monotonic() - begunAt;
+    return systemClock.monotonic() - begunAt;
   }
 
   /** The run stays as it is, for another worker or a later sweep. */

@@ -3,7 +3,7 @@ import type { RunEvent } from "../../core/events.js";
 import type { Request } from "../../core/requests.js";
 import { degradedText } from "../../core/resilience.js";
 import { start } from "../actions.js";
-import { type Call, callIdOf, callsOf, Standing } from "../retelling.js";
+import { type Call, callIdOf, callsOf, RunStatusTracker } from "../protocol-state.js";
 import { type Route, route } from "../route.js";
 import { Id, SSE, Text } from "../schemas.js";
 import type { Format } from "../streams.js";
@@ -23,7 +23,7 @@ function needOf(request: Request): string {
 /** JavaManus runs calls one by one, and its results carry no id. So each call is followed by its own result. */
 class JavaManusFormat implements Format {
   readonly #runId: string;
-  readonly #standing = new Standing();
+  readonly #status = new RunStatusTracker();
   /** The first has been announced. */
   readonly #calls: Call[] = [];
   readonly #results = new Map<string, string>();
@@ -33,7 +33,7 @@ class JavaManusFormat implements Format {
   }
 
   frame(event: RunEvent): string {
-    this.#standing.see(event);
+    this.#status.see(event);
     if (event.type === "model.replied") {
       const wasIdle = this.#calls.length === 0;
       const { text } = event.message;
@@ -52,13 +52,13 @@ class JavaManusFormat implements Format {
   }
 
   end(): string {
-    const { finished, isWaiting, open } = this.#standing;
+    const { finished, isWaiting, open } = this.#status;
     if (finished?.status === "completed") {
       // A client shows only the events that it knows.
       const notice = finished.degraded ? message("thought", degradedText(finished.degraded)) : "";
       return notice + message("complete", finished.text);
     }
-    if (!isWaiting) return message("error", this.#standing.problem(this.#runId));
+    if (!isWaiting) return message("error", this.#status.problem(this.#runId));
     const needs = [...open.values()].map(({ request }) => needOf(request)).join(" and ") || "another run";
     const advice = `Answer in the console, or see GET /v1/runs/${this.#runId}.`;
     return message("error", `The run is waiting for ${needs}. ${advice}`);

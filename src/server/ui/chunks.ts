@@ -1,7 +1,7 @@
 import type { RunEvent } from "../../core/events.js";
 import type { Json } from "../../core/json.js";
 import { type Degraded, worseOf } from "../../core/resilience.js";
-import { type Call, callIdOf, callsOf, Standing } from "../retelling.js";
+import { type Call, callIdOf, callsOf, RunStatusTracker } from "../protocol-state.js";
 
 type Kind = "text" | "reasoning";
 
@@ -35,7 +35,7 @@ export type Chunk =
  */
 export class Narrator {
   readonly #runId: string;
-  readonly #standing = new Standing();
+  readonly #status = new RunStatusTracker();
   readonly #calls = new Map<string, Call>();
   #chunks: Chunk[] = [];
   /** The calls that the client's message has a part for, and those of them that it had before this stream. */
@@ -60,7 +60,7 @@ export class Narrator {
 
   tell(event: RunEvent): Chunk[] {
     this.#chunks = [];
-    this.#standing.see(event);
+    this.#status.see(event);
     if (event.type === "text.delta" || event.type === "reasoning.delta") {
       if (event.runId === this.#runId) this.#think(event.type === "text.delta" ? "text" : "reasoning", event.text);
     } else if (event.type === "model.retrying") {
@@ -83,7 +83,7 @@ export class Narrator {
   }
 
   end(): Chunk[] {
-    const { finished, isWaiting } = this.#standing;
+    const { finished, isWaiting } = this.#status;
     this.#chunks = [];
     // The answer of a team, or of a tool that ends the run, is no reply of the run's own model.
     if (finished?.status === "completed" && finished.text !== this.#lastText) this.#reply(finished);
@@ -93,7 +93,7 @@ export class Narrator {
     const { status = isWaiting ? "waiting" : "running", usage, files, output } = finished ?? {};
     const messageMetadata = { runId: this.#runId, status, usage, files, output, degraded: this.#degraded };
     if (status === "completed" || status === "waiting") return [...this.#chunks, { type: "finish", messageMetadata }];
-    const errorText = this.#standing.problem(this.#runId);
+    const errorText = this.#status.problem(this.#runId);
     return [...this.#chunks, { type: "message-metadata", messageMetadata }, { type: "error", errorText }];
   }
 
@@ -161,7 +161,7 @@ export class Narrator {
   }
 
   #ask(): void {
-    for (const { request, callId } of this.#standing.open.values()) {
+    for (const { request, callId } of this.#status.open.values()) {
       this.#show({ id: callId, name: request.tool, input: request.input });
       if (request.kind === "approval") {
         this.#chunks.push({ type: "tool-approval-request", toolCallId: callId, approvalId: request.id });

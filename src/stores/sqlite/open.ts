@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
 import Sqlite, { type Database } from "better-sqlite3";
-import { clock } from "../../core/clock.js";
+import { systemClock } from "../../core/clock.js";
 import { messageOf, TSManusError } from "../../core/errors.js";
 import { makeFolder } from "../state-folder.js";
 import { noteOpened } from "./opened.js";
@@ -38,13 +38,13 @@ export function openDatabase(path: string, schema: Schema = JOURNAL): Database {
 
 /** When two processes make the switch at once, SQLite fails one of them without waiting. */
 function switchToWal(db: Database): void {
-  for (const deadline = clock.monotonic() + OPEN_WAIT_MS; ; ) {
+  for (const deadline = systemClock.monotonic() + OPEN_WAIT_MS; ; ) {
     try {
       db.pragma("journal_mode = WAL");
       return;
     } catch (error) {
       const busy = error instanceof Sqlite.SqliteError && error.code.startsWith("SQLITE_BUSY");
-      if (!busy || clock.monotonic() > deadline) throw error;
+      if (!busy || systemClock.monotonic() > deadline) throw error;
     }
   }
 }

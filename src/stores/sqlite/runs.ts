@@ -1,5 +1,5 @@
 import type { Database, Statement } from "better-sqlite3";
-import { clock } from "../../core/clock.js";
+import { systemClock } from "../../core/clock.js";
 import { pace } from "../../core/pace.js";
 import type { RunQuery, RunRecord, SessionKey, StoredRun } from "../../core/store.js";
 import { PAGE_CHARS } from "../pages.js";
@@ -20,15 +20,15 @@ const SELECT = `SELECT number, ${RUN_COLUMNS} FROM tsmanus_run_slots`;
  * With its start, one from before a reboot cannot seem to last for as long as the machine had been up.
  */
 function newLease(leaseMs: number): string {
-  const from = clock.sinceBoot();
+  const from = systemClock.sinceBoot();
   return JSON.stringify([from, from + leaseMs]);
 }
 
 function isRunning(lease: RunRow["lease_until"]): boolean {
   // Format 1 has the end by the wall clock.
-  if (typeof lease !== "string") return (lease ?? 0) > clock.now();
+  if (typeof lease !== "string") return (lease ?? 0) > systemClock.now();
   const [from, until] = JSON.parse(lease) as [number, number];
-  const now = clock.sinceBoot();
+  const now = systemClock.sinceBoot();
   return from <= now && now < until;
 }
 

@@ -2,7 +2,7 @@ import { messageOf, TSManusError } from "../../core/errors.js";
 import type { FailureReason, RunResult } from "../../core/result.js";
 import { checkCounts, checkNames } from "../../core/settings.js";
 import type { CrashCase, CrashOptions, CrashReport } from "./api.js";
-import { Breach } from "./breach.js";
+import { InvariantViolation } from "./violation.js";
 import { FAULTS, type Fault, type FaultPlan, FaultSchedule } from "./faults.js";
 import { Trial } from "./trial.js";
 
@@ -61,7 +61,7 @@ async function runCase(given: CrashCase, plan: FaultPlan, timeoutMs: number): Pr
     await runOwnCheck(given, results.at(-1) as RunResult);
     return faults.writes;
   } catch (error) {
-    if (!(error instanceof Breach)) throw error;
+    if (!(error instanceof InvariantViolation)) throw error;
     const story = faults.history.length > 0 ? `At ${faults.history.join(".\nThen at ")}.` : "With no fault.";
     throw new TSManusError("promise_broken", `${error.message}\n${story}`, { cause: error.cause });
   } finally {
@@ -74,13 +74,13 @@ function checkEndings(results: readonly RunResult[], plan: FaultPlan): void {
   if (!failed) return;
   const failure = `${failed.reason}: ${failed.error?.message}`;
   if (plan.size === 0) throw invalid(`The run fails even with no fault, with ${failure}`);
-  throw new Breach("durable", `the run failed with ${failure}`);
+  throw new InvariantViolation("durable", `the run failed with ${failure}`);
 }
 
 async function runOwnCheck({ check }: CrashCase, result: RunResult): Promise<void> {
   try {
     await check?.(result);
   } catch (error) {
-    throw new Breach("check", messageOf(error), error);
+    throw new InvariantViolation("check", messageOf(error), error);
   }
 }

@@ -8,17 +8,17 @@ import type { RuntimeOptions } from "../../runtime/api.js";
 import { isRefusal } from "../../tools/attempt.js";
 import { effectOf } from "../../tools/plan.js";
 import { findMalformation } from "../well-formed.js";
-import { Breach } from "./breach.js";
-import type { Life } from "./life.js";
+import { InvariantViolation } from "./violation.js";
+import type { SimulatedProcess } from "./simulated-process.js";
 import type { Replies } from "./replies.js";
 import { judgeExecution } from "./rules.js";
-import type { Execution, Witness } from "./witness.js";
+import type { Execution, Recorder } from "./recorder.js";
 
 export interface Probes {
-  readonly life: Life;
-  readonly witness: Witness;
+  readonly simulated: SimulatedProcess;
+  readonly recorder: Recorder;
   readonly replies: Replies;
-  report(breach: Breach | undefined): void;
+  report(violation: InvariantViolation | undefined): void;
 }
 
 /** The host's options for one life: the witness sees each call, and none of their code starts once the life is over. */
@@ -37,67 +37,67 @@ export function instrument(options: RuntimeOptions, probes: Probes): RuntimeOpti
   const watchAgent = (agent: Agent): Agent => {
     const conductor = agent.conductor && {
       members: agent.conductor.members.map(watchAgent),
-      next: whileAlive(probes.life, agent.conductor.next),
+      next: whileAlive(probes.simulated, agent.conductor.next),
     };
     if (!watched.has(agent)) watched.set(agent, { ...agent, tools: watchAll(agent.tools), conductor });
     return watched.get(agent) as Agent;
   };
   return {
     ...options,
-    store: probes.life.store,
-    policy: mortalPolicy(policy, probes.life),
+    store: probes.simulated.store,
+    policy: stoppablePolicy(policy, probes.simulated),
     agents: agents.map(watchAgent),
     extensions: [
-      ...extensions.map((extension) => ({ ...mortal(extension, probes.life), tools: watchAll(extension.tools) })),
+      ...extensions.map((extension) => ({ ...stoppable(extension, probes.simulated), tools: watchAll(extension.tools) })),
       watchModel(probes),
     ],
   };
 }
 
 function whileAlive<Args extends unknown[], Result>(
-  life: Life,
+  simulated: SimulatedProcess,
   work: (...args: Args) => Result,
 ): (...args: Args) => Result {
   return (...args) => {
-    if (life.isDead) throw new Halt();
+    if (simulated.isDead) throw new Halt();
     return work(...args);
   };
 }
 
-function mortalPolicy(policy: Policy, life: Life): Policy {
-  return policy.check ? { ...policy, check: whileAlive(life, policy.check) } : policy;
+function stoppablePolicy(policy: Policy, simulated: SimulatedProcess): Policy {
+  return policy.check ? { ...policy, check: whileAlive(simulated, policy.check) } : policy;
 }
 
 /** A process that dies closes nothing. The case closes its extensions once, at its end. */
-function mortal(extension: Extension, life: Life): Extension {
+function stoppable(extension: Extension, simulated: SimulatedProcess): Extension {
   const { name, wrapModel, wrapTool, onEvent } = extension;
   return {
     ...extension,
     name,
-    wrapModel: wrapModel && whileAlive(life, wrapModel.bind(extension)),
-    wrapTool: wrapTool && whileAlive(life, wrapTool.bind(extension)),
-    onEvent: onEvent && whileAlive(life, onEvent.bind(extension)),
+    wrapModel: wrapModel && whileAlive(simulated, wrapModel.bind(extension)),
+    wrapTool: wrapTool && whileAlive(simulated, wrapTool.bind(extension)),
+    onEvent: onEvent && whileAlive(simulated, onEvent.bind(extension)),
     close: undefined,
   };
 }
 
 /** The innermost middleware, so it sees each request as a model gets it. */
-function watchModel({ life, replies, report }: Probes): Extension {
+function watchModel({ simulated, replies, report }: Probes): Extension {
   return {
     name: "crash-kit",
-    wrapModel: whileAlive(life, (call, next) => {
+    wrapModel: whileAlive(simulated, (call, next) => {
       const malformation = findMalformation(call.messages);
-      if (malformation) report(new Breach("wellFormed", `at step ${call.step}, ${malformation}.`));
+      if (malformation) report(new InvariantViolation("wellFormed", `at step ${call.step}, ${malformation}.`));
       return replies.ask(call, next);
     }),
   };
 }
 
-function watchTool(tool: Tool, { life, witness, report }: Probes): Tool {
-  witness.tools.add(tool.name);
+function watchTool(tool: Tool, { simulated, recorder, report }: Probes): Tool {
+  recorder.tools.add(tool.name);
   const { approval = tool.approver === "requester", reconcile } = tool;
 
-  const run = whileAlive(life, async (input: never, ctx: ToolContext, needsApproval: boolean) => {
+  const run = whileAlive(simulated, async (input: never, ctx: ToolContext, needsApproval: boolean) => {
     const effect = effectOf(tool, input);
     const execution: Execution = {
       tool: tool.name,
@@ -110,10 +110,10 @@ function watchTool(tool: Tool, { life, witness, report }: Probes): Tool {
       businessKey: effect === "read" ? undefined : tool.businessKey?.(input),
       end: "running",
     };
-    const call = witness.call(ctx);
-    report(judgeExecution(witness, ctx.runId, call, execution));
+    const call = recorder.call(ctx);
+    report(judgeExecution(recorder, ctx.runId, call, execution));
     call.executions.push(execution);
-    witness.executions.push(execution);
+    recorder.executions.push(execution);
     try {
       execution.value = await tool.execute(input, ctx);
       execution.end = "returned";
@@ -130,7 +130,7 @@ function watchTool(tool: Tool, { life, witness, report }: Probes): Tool {
 
   return {
     ...tool,
-    execute: whileAlive(life, execute),
-    ...(reconcile && { reconcile: whileAlive(life, reconcile.bind(tool)) }),
+    execute: whileAlive(simulated, execute),
+    ...(reconcile && { reconcile: whileAlive(simulated, reconcile.bind(tool)) }),
   };
 }

@@ -6,26 +6,26 @@ import type { Runtime, RuntimeOptions } from "../../runtime/api.js";
 import { assembleRuntime } from "../../runtime/runtime.js";
 import { memoryStore } from "../../stores/memory.js";
 import type { CrashCase } from "./api.js";
-import { Breach } from "./breach.js";
+import { InvariantViolation } from "./violation.js";
 import type { FaultSchedule } from "./faults.js";
 import { instrument } from "./instrument.js";
-import { Life } from "./life.js";
-import { Player } from "./player.js";
+import { SimulatedProcess } from "./simulated-process.js";
+import { ScenarioDriver } from "./scenario-driver.js";
 import { Replies } from "./replies.js";
 import { judgeEntry, judgeStore } from "./rules.js";
-import { Witness } from "./witness.js";
+import { Recorder } from "./recorder.js";
 
 /** One case, played to its end through as many runtimes as its faults use up. */
 export class Trial {
   readonly #options: RuntimeOptions;
   readonly #store: Store;
   readonly #faults: FaultSchedule;
-  readonly #witness = new Witness();
+  readonly #recorder = new Recorder();
   readonly #replies: Replies;
-  readonly #player: Player;
+  readonly #driver: ScenarioDriver;
   /** Rejects with the first breach, wherever it is seen. */
   readonly #broken: Promise<never>;
-  #report!: (breach: Breach | undefined) => void;
+  #report!: (violation: InvariantViolation | undefined) => void;
 
   constructor(given: CrashCase, faults: FaultSchedule) {
     const { input, followUps, agent, context, limits, identity, approver, answer, check, store, ...options } = given;
@@ -33,21 +33,21 @@ export class Trial {
     this.#store = store ?? memoryStore();
     this.#faults = faults;
     this.#replies = new Replies(faults);
-    this.#player = new Player(given, this.#witness);
+    this.#driver = new ScenarioDriver(given, this.#recorder);
     this.#broken = new Promise((_, reject) => {
-      this.#report = (breach) => breach && reject(breach);
+      this.#report = (violation) => violation && reject(violation);
     });
     this.#broken.catch(() => {});
   }
 
   /** Resolves to the result of each run. Rejects with a `Breach` if a promise is broken. */
   async run(timeoutMs: number): Promise<readonly RunResult[]> {
-    const late = (): void => this.#report(new Breach("durable", `the run did not end within ${timeoutMs} ms.`));
+    const late = (): void => this.#report(new InvariantViolation("durable", `the run did not end within ${timeoutMs} ms.`));
     const timer = setTimeout(late, timerMs(timeoutMs));
     try {
-      while (!(await this.#live()));
-      this.#report(await judgeStore(this.#witness, this.#store));
-      return await Promise.race([this.#broken, this.#player.results]);
+      while (!(await this.#runProcess()));
+      this.#report(await judgeStore(this.#recorder, this.#store));
+      return await Promise.race([this.#broken, this.#driver.results]);
     } finally {
       clearTimeout(timer);
     }
@@ -59,40 +59,40 @@ export class Trial {
   }
 
   /** Resolves to whether the case came to its end in this life. */
-  async #live(): Promise<boolean> {
-    const life = new Life(this.#store, this.#faults, (append) => this.#onStored(append));
-    const probes = { life, witness: this.#witness, replies: this.#replies, report: this.#report };
+  async #runProcess(): Promise<boolean> {
+    const simulated = new SimulatedProcess(this.#store, this.#faults, (append) => this.#onStored(append));
+    const probes = { simulated, recorder: this.#recorder, replies: this.#replies, report: this.#report };
     const runtime = assembleRuntime(instrument(this.#options, probes), memoryStore);
     try {
-      return (await Promise.race([this.#broken, life.died, this.#play(runtime, life)])) ?? false;
+      return (await Promise.race([this.#broken, simulated.died, this.#play(runtime, simulated)])) ?? false;
     } finally {
-      await life.end();
+      await simulated.end();
       // Cut off from the store and the host's code, all that this can do is stop the timers and abort the signals.
       await runtime.close({ timeoutMs: 0 });
     }
   }
 
-  async #play(runtime: Runtime, life: Life): Promise<boolean> {
+  async #play(runtime: Runtime, simulated: SimulatedProcess): Promise<boolean> {
     const { history } = this.#faults;
     for (let isNewProcess = true; ; isNewProcess = false) {
       const faultsBefore = history.length;
       try {
-        await this.#player.play(runtime, isNewProcess);
+        await this.#driver.play(runtime, isNewProcess);
         return true;
       } catch (error) {
-        if (life.isCutOff && !(error instanceof Breach)) return false;
+        if (simulated.isCutOff && !(error instanceof InvariantViolation)) return false;
         if (hasCode(error, "store_error") && history.length > faultsBefore) continue;
         const isWrongCase = history.length === 0 ? !hasCode(error, "store_error") : hasCode(error, "invalid_config");
-        if (error instanceof Breach || isWrongCase) throw error;
-        throw new Breach("durable", `the run cannot go on: ${messageOf(error)}`, error);
+        if (error instanceof InvariantViolation || isWrongCase) throw error;
+        throw new InvariantViolation("durable", `the run cannot go on: ${messageOf(error)}`, error);
       }
     }
   }
 
   #onStored(append: Append): void {
     for (const entry of append.entries) {
-      this.#report(judgeEntry(this.#witness, entry));
-      this.#witness.stored(append, entry);
+      this.#report(judgeEntry(this.#recorder, entry));
+      this.#recorder.stored(append, entry);
     }
   }
 }

@@ -10,7 +10,7 @@ import { defaultWorkspace } from "../../manus/workspaces.js";
 import type { RunHandle, Runtime, RuntimeView } from "../../runtime/api.js";
 import { type Recording, record } from "../replay/recording.js";
 import { judge, type Outcome } from "./checks.js";
-import { furnish } from "./furnish.js";
+import { seedWorkspace } from "./seed-workspace.js";
 import type { EvalCase } from "./suite.js";
 
 /** These say nothing about the agent, so a resumed evaluation goes on with such a run. */
@@ -80,7 +80,7 @@ async function begin(view: RuntimeView, trial: Trial): Promise<RunHandle> {
   const workspace = defaultWorkspace(trial);
   // An earlier process may have died while it was furnishing it.
   await rm(workspace, { recursive: true, force: true });
-  const input = await furnish(trial.evalCase, workspace);
+  const input = await seedWorkspace(trial.evalCase, workspace);
   return view.start(agent, input, { sessionId: trial.sessionId, context: { ...context, workspace }, limits });
 }
 

@@ -12,7 +12,7 @@ export interface Change {
 }
 
 /** What an entry does, in words, and all of it that must stay the same. */
-interface Deed {
+interface Action {
   readonly does: string;
   readonly detail?: string;
 }
@@ -25,13 +25,13 @@ function lineOf(message: Message): string {
   return `model: ${[message.text, ...message.calls.map((call) => `${call.name} ${call.arguments}`)].join(" ")}`;
 }
 
-function deedOfResult({ status, via, output }: ToolFinished): Deed {
+function actionOfResult({ status, via, output }: ToolFinished): Action {
   // An earlier result stood in for the call, which had been let through.
   if (via) return { does: "runs" };
   return { does: status === "invalid" || status === "denied" ? `is ${status}` : "is not run", detail: output };
 }
 
-function deedOf(entry: EntryBody | undefined): Deed {
+function actionOf(entry: EntryBody | undefined): Action {
   switch (entry?.type) {
     case undefined:
     case "run.waiting":
@@ -51,7 +51,7 @@ function deedOf(entry: EntryBody | undefined): Deed {
     case "request.opened":
       return { does: "waits for approval", detail: json(entry.request.input) };
     case "tool.finished":
-      return deedOfResult(entry);
+      return actionOfResult(entry);
     case "child.started":
       return { does: `briefs ${entry.agent}`, detail: entry.input };
     default: {
@@ -63,7 +63,7 @@ function deedOf(entry: EntryBody | undefined): Deed {
 
 /** `call` names the call that the entries are about. */
 export function compareEntries(recorded: EntryBody | undefined, now: EntryBody | undefined, call?: string): Change[] {
-  const [then, today] = [deedOf(recorded), deedOf(now)];
+  const [then, today] = [actionOf(recorded), actionOf(now)];
   const subject = call ? `The call of ${call}` : "The run";
   const details = { recorded: then.detail, now: today.detail };
   if (then.does !== today.does) {

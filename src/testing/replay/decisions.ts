@@ -2,7 +2,7 @@ import type { Entry, RunFinished, ToolFinished } from "../../core/entries.js";
 import type { FailureReason } from "../../core/result.js";
 import { findCall, type RunState } from "../../core/state.js";
 import { DENIED_BY_POLICY } from "../../tools/gate.js";
-import { callIdOf } from "./rehearsal.js";
+import { callIdOf } from "./dry-run.js";
 
 const DECIDED_FAILURES: readonly (FailureReason | undefined)[] = [
   "max_steps",
@@ -33,7 +33,7 @@ export function isDecision(run: RunState, entries: readonly Entry[], at: number,
     case "run.finished":
       return isDecidedEnding(run, entry);
     default:
-      return isConducted(entry);
+      return isTeamDecision(entry);
   }
 }
 
@@ -44,7 +44,7 @@ function isConcern(entry: Entry): boolean {
 }
 
 /** A team's own move. */
-export function isConducted(entry: Entry): boolean {
+export function isTeamDecision(entry: Entry): boolean {
   return entry.type === "child.started" ? entry.duty !== undefined : /^(plan|task|review)\./.test(entry.type);
 }
 

@@ -10,8 +10,8 @@ import { checkOptions } from "../../runtime/runtime.js";
 import { memoryStore } from "../../stores/memory.js";
 import type { Change } from "./compare.js";
 import { type Recording, type RunInStore, readRecording, record } from "./recording.js";
-import { callIdOf, Rehearsal } from "./rehearsal.js";
-import { type Tour, Walker } from "./walker.js";
+import { callIdOf, Rehearsal } from "./dry-run.js";
+import { type ReplayContext, Walker } from "./walker.js";
 
 /** One way in which today's code departs from a recorded run. */
 export interface ReplayDifference {
@@ -77,7 +77,7 @@ export async function replayRecording(
   const differences = new Map<string, ReplayDifference>();
   const counts = { steps: 0, calls: 0 };
 
-  const tour: Tour = {
+  const context: ReplayContext = {
     rehearsal,
     withMiddleware: middleware,
     runIds: new Set([runId]),
@@ -90,12 +90,12 @@ export async function replayRecording(
         counts.steps++;
         counts.calls += entry.message.calls.length;
       }
-      if (entry.type === "child.started") tour.runIds.add(entry.childRunId);
+      if (entry.type === "child.started") context.runIds.add(entry.childRunId);
       if (entry.type === "child.advanced") await walkers.get(entry.childSessionId)?.walk(entry.upTo);
     },
   };
   function redacted({ recorded, now, ...change }: Change): Change {
-    const { redactor } = rehearsal.outlet;
+    const { redactor } = rehearsal.events;
     return {
       ...change,
       ...(recorded && { recorded: redactor.text(recorded) }),
@@ -103,7 +103,7 @@ export async function replayRecording(
     };
   }
   const walkers = new Map(
-    [...sessions].map(([id, entries]) => [id, new Walker(tour, { tenant, sessionId: id }, entries)]),
+    [...sessions].map(([id, entries]) => [id, new Walker(context, { tenant, sessionId: id }, entries)]),
   );
   // A child that was cut short has entries that its parent never heard of.
   for (const id of new Set([sessionId, ...sessions.keys()])) await walkers.get(id)?.walk();

@@ -3,14 +3,14 @@ import type { Fingerprint } from "../../core/fingerprint.js";
 import { apply } from "../../core/fold.js";
 import { type CallState, emptySession, findCall, type RunState, type SessionState } from "../../core/state.js";
 import type { SessionKey } from "../../core/store.js";
-import type { ReadyAgent } from "../../runtime/agents.js";
+import type { PreparedAgent } from "../../agent/prepare.js";
 import { finishedEntry } from "../../tools/results.js";
 import { type Change, compareEntries, compareSystems, compareTools } from "./compare.js";
-import { isConducted, isDecision } from "./decisions.js";
-import { callIdOf, type Rehearsal } from "./rehearsal.js";
+import { isTeamDecision, isDecision } from "./decisions.js";
+import { callIdOf, type Rehearsal } from "./dry-run.js";
 
 /** What the walkers of one replay share. */
-export interface Tour {
+export interface ReplayContext {
   readonly rehearsal: Rehearsal;
   readonly withMiddleware: boolean;
   /** The run that is replayed, and its descendants so far. Other runs are only history. */
@@ -24,7 +24,7 @@ export interface Tour {
  * was recorded. So every decision is checked from the recorded state, whatever differed before it.
  */
 export class Walker {
-  readonly #tour: Tour;
+  readonly #context: ReplayContext;
   readonly #session: SessionKey;
   readonly #entries: readonly Entry[];
   readonly #state = emptySession();
@@ -36,10 +36,10 @@ export class Walker {
   /** Calls of the open turn that today go to another tool, or to none. */
   #strayCalls = new Set<string>();
   /** A team's children write while it decides, so its move may follow from any state since its last. */
-  #scenes: SessionState[] = [];
+  #snapshots: SessionState[] = [];
 
-  constructor(tour: Tour, session: SessionKey, entries: readonly Entry[]) {
-    this.#tour = tour;
+  constructor(context: ReplayContext, session: SessionKey, entries: readonly Entry[]) {
+    this.#context = context;
     this.#session = session;
     this.#entries = entries;
   }
@@ -47,20 +47,20 @@ export class Walker {
   async walk(upToSeq: number = this.#entries.length): Promise<void> {
     while (this.#at < Math.min(upToSeq, this.#entries.length)) {
       const entry = this.#entries[this.#at] as Entry;
-      const isReplayed = this.#tour.runIds.has(entry.runId);
+      const isReplayed = this.#context.runIds.has(entry.runId);
       const changes = isReplayed ? await this.#check(entry) : [];
       apply(this.#state, entry);
       this.#at++;
-      if (isReplayed) await this.#tour.visit(entry, this.#state.run as RunState, changes);
+      if (isReplayed) await this.#context.visit(entry, this.#state.run as RunState, changes);
     }
   }
 
   async #check(entry: Entry): Promise<Change[]> {
-    const { agents } = this.#tour.rehearsal;
+    const { agents } = this.#context.rehearsal;
     if (entry.type === "run.started") {
       this.#fingerprint = this.#firstFingerprint();
       this.#isCompacted = false;
-      this.#scenes = [];
+      this.#snapshots = [];
       return agents.has(entry.agent) ? [] : [{ kind: "course", summary: `There is no agent named ${entry.agent}.` }];
     }
     const { run } = this.#state;
@@ -71,10 +71,10 @@ export class Walker {
     const call = callId === undefined ? undefined : findCall(run, callId);
     const changes = entry.type === "tool.finished" && call ? checkShown(agent, call, entry) : [];
     const isDue = this.#at >= this.#checkedUpTo && !this.#strayCalls.has(callId ?? "");
-    if (isDue && isDecision(run, this.#entries, this.#at, this.#tour.withMiddleware)) {
+    if (isDue && isDecision(run, this.#entries, this.#at, this.#context.withMiddleware)) {
       changes.push(...(await this.#checkDecision(agent, entry, call)));
     } else if (agent.definition.conductor && isDue && (entry.type !== "child.advanced" || entry.isWaiting)) {
-      this.#scenes.push({ ...this.#state, messages: [...this.#state.messages], run: { ...run } });
+      this.#snapshots.push({ ...this.#state, messages: [...this.#state.messages], run: { ...run } });
     }
     if (entry.type === "context.compacted") this.#isCompacted = entry.trigger !== "run_end";
     if (entry.type !== "model.replied") return changes;
@@ -90,11 +90,11 @@ export class Walker {
     return undefined;
   }
 
-  async #checkDecision(agent: ReadyAgent, recorded: Entry, call: CallState | undefined): Promise<Change[]> {
-    const cue = { session: this.#session, recorded, sizes: this.#fingerprint, isCompacted: this.#isCompacted };
+  async #checkDecision(agent: PreparedAgent, recorded: Entry, call: CallState | undefined): Promise<Change[]> {
+    const point = { session: this.#session, recorded, sizes: this.#fingerprint, isCompacted: this.#isCompacted };
     let latest: Change[] | undefined;
-    for (const state of [this.#state, ...this.#scenes.splice(0).reverse()]) {
-      const written = await this.#tour.rehearsal.nextWrite(agent, { ...cue, state });
+    for (const state of [this.#state, ...this.#snapshots.splice(0).reverse()]) {
+      const written = await this.#context.rehearsal.nextWrite(agent, { ...point, state });
       const changes = this.#compare(agent, written, call);
       latest ??= changes;
       if (changes.length > 0) continue;
@@ -102,12 +102,12 @@ export class Walker {
       return [];
     }
     // The rest of a team's move would only repeat the difference.
-    const isOfMove = (entry: Entry | undefined): boolean => entry?.at === recorded.at && isConducted(entry);
-    for (this.#checkedUpTo = this.#at; isOfMove(this.#entries[this.#checkedUpTo]); ) this.#checkedUpTo++;
+    const isOfDecision = (entry: Entry | undefined): boolean => entry?.at === recorded.at && isTeamDecision(entry);
+    for (this.#checkedUpTo = this.#at; isOfDecision(this.#entries[this.#checkedUpTo]); ) this.#checkedUpTo++;
     return latest ?? [];
   }
 
-  #compare(agent: ReadyAgent, written: readonly EntryBody[], call: CallState | undefined): Change[] {
+  #compare(agent: PreparedAgent, written: readonly EntryBody[], call: CallState | undefined): Change[] {
     const [first] = written;
     const recorded = this.#entries[this.#at];
     if (first?.type === "model.replied" && recorded?.type === "model.replied") {
@@ -123,7 +123,7 @@ export class Walker {
     return [];
   }
 
-  #checkNames({ calls }: ReadyAgent, { message, resolved, step }: ModelReplied): Change[] {
+  #checkNames({ calls }: PreparedAgent, { message, resolved, step }: ModelReplied): Change[] {
     this.#strayCalls = new Set();
     return message.calls.flatMap(({ name }, index): Change[] => {
       const [then, now] = [resolved ? (resolved[index] ?? null) : name, calls.toolbox.resolve(name)];
@@ -136,7 +136,7 @@ export class Walker {
 }
 
 /** How much of a recorded output the model would be shown. */
-function checkShown({ calls }: ReadyAgent, call: CallState, recorded: ToolFinished): Change[] {
+function checkShown({ calls }: PreparedAgent, call: CallState, recorded: ToolFinished): Change[] {
   const tool = calls.toolbox.get(recorded.tool)?.tool;
   if (!tool || recorded.status !== "ok" || recorded.via === "person") return [];
   const { shown, output } = finishedEntry(call, recorded, tool);

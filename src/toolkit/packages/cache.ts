@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { access, constants, mkdir, mkdtemp, readdir, rename, rm, stat } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { clock } from "../../core/clock.js";
+import { systemClock } from "../../core/clock.js";
 import { messageOf, TSManusError } from "../../core/errors.js";
 import { sha256 } from "../../core/text.js";
 import { defaultCacheDir } from "../../models/local/source.js";
@@ -25,7 +25,7 @@ export async function exists(path: string): Promise<boolean> {
 
 /** A path for a further installation in `parent`. Their names sort by age. */
 export function newInstallation(parent: string): string {
-  return join(parent, `${clock.now()}-${randomUUID().slice(0, 8)}`);
+  return join(parent, `${systemClock.now()}-${randomUUID().slice(0, 8)}`);
 }
 
 /** Oldest first. */
@@ -84,7 +84,7 @@ export class PackageCache {
     for (const name of await readdir(this.#drafts).catch(() => [])) {
       const draft = join(this.#drafts, name);
       const stats = await stat(draft).catch(() => undefined);
-      if (!stats || clock.now() - stats.mtimeMs < 2 * INSTALL_LIMIT_MS) continue;
+      if (!stats || systemClock.now() - stats.mtimeMs < 2 * INSTALL_LIMIT_MS) continue;
       await rm(draft, { recursive: true, force: true }).catch(() => undefined);
     }
   }

@@ -1,6 +1,6 @@
 import { mkdir, realpath } from "node:fs/promises";
 import { delimiter, join } from "node:path";
-import { clock } from "../../core/clock.js";
+import { systemClock } from "../../core/clock.js";
 import { messageOf } from "../../core/errors.js";
 import type { Interpreter } from "../python/interpreter.js";
 import { type Additions, withAdditions } from "./additions.js";
@@ -138,10 +138,10 @@ export class PythonEnvironment {
   }
 
   #isReachable(): Promise<boolean> {
-    if (!this.#reach || this.#reach.until < clock.monotonic()) {
+    if (!this.#reach || this.#reach.until < systemClock.monotonic()) {
       const project = (this.lacked[0] as StarterPackage).name;
       const reach = probeIndex(this.#settings.interpreter, project).catch(() => "offline");
-      this.#reach = { until: clock.monotonic() + REACH_STANDS_MS, isFound: reach.then((found) => found === "found") };
+      this.#reach = { until: systemClock.monotonic() + REACH_STANDS_MS, isFound: reach.then((found) => found === "found") };
     }
     return this.#reach.isFound;
   }

@@ -1,4 +1,4 @@
-import { clock } from "../../core/clock.js";
+import { systemClock } from "../../core/clock.js";
 
 /** How long a failure stands, so that each call does not wait for it again. */
 const FAILURE_STANDS_MS = 60_000;
@@ -21,7 +21,7 @@ export class SharedWork {
 
   /** Whether the last attempt failed so recently that `wait` would fail with its error. */
   get hasFailed(): boolean {
-    return clock.monotonic() - (this.#attempt?.failedAt ?? -Infinity) < FAILURE_STANDS_MS;
+    return systemClock.monotonic() - (this.#attempt?.failedAt ?? -Infinity) < FAILURE_STANDS_MS;
   }
 
   async wait(signal: AbortSignal): Promise<void> {
@@ -44,7 +44,7 @@ export class SharedWork {
   #start(): Attempt {
     const controller = new AbortController();
     const done = this.#work(controller.signal).catch((error: unknown) => {
-      if (!controller.signal.aborted) attempt.failedAt = clock.monotonic();
+      if (!controller.signal.aborted) attempt.failedAt = systemClock.monotonic();
       throw error;
     });
     const attempt: Attempt = { done, controller, waiters: 0 };

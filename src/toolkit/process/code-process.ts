@@ -1,6 +1,6 @@
 import type { ChildProcess } from "node:child_process";
 import { setImmediate, setTimeout as sleep } from "node:timers/promises";
-import { clock } from "../../core/clock.js";
+import { systemClock } from "../../core/clock.js";
 import { TSManusError } from "../../core/errors.js";
 import { CappedOutput } from "./capped-output.js";
 import { Inspector } from "./inspector.js";
@@ -158,11 +158,11 @@ type Check = () => Promise<string | undefined>;
 function repeat(check: Check, restMs: number, share: number, onFound: (found: string) => void): () => void {
   let isStopped = false;
   const run = async (): Promise<void> => {
-    const started = clock.monotonic();
+    const started = systemClock.monotonic();
     const found = await check();
     if (isStopped) return;
     if (found) onFound(found);
-    else timer = setTimeout(run, Math.max(restMs, (clock.monotonic() - started) * share));
+    else timer = setTimeout(run, Math.max(restMs, (systemClock.monotonic() - started) * share));
   };
   let timer = setTimeout(run, restMs);
   return () => {

@@ -2,7 +2,7 @@ import { accessSync, constants, lstatSync, type Stats } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join, sep } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { clock } from "../../core/clock.js";
+import { systemClock } from "../../core/clock.js";
 import { errnoOf, inFolder } from "./disk.js";
 import { isEnvFile } from "./protection.js";
 import type { Workspace } from "./workspace.js";
@@ -90,7 +90,7 @@ export async function survey({ root, protectedPaths }: Workspace, thorough: bool
 
 /** Absent for a folder that is locked. */
 async function list(folder: string, stats: Stats): Promise<Listing | undefined> {
-  const isSettled = clock.now() - stats.ctimeMs > SETTLED_MS;
+  const isSettled = systemClock.now() - stats.ctimeMs > SETTLED_MS;
   const entries = await inFolder(folder, (held) => {
     accessSync(held, constants.X_OK);
     return readdir(held, { withFileTypes: true });

@@ -1,4 +1,4 @@
-import { clock } from "../../core/clock.js";
+import { systemClock } from "../../core/clock.js";
 import type { Tool } from "../../core/tool.js";
 import type { Guard } from "../execution.js";
 
@@ -16,24 +16,24 @@ interface Streak {
  */
 export function breaker(): Guard {
   const streaksByTool = new Map<Tool, Map<string, Streak>>();
-  return async (execution, next) => {
-    const { tool, host, facts } = execution;
-    if (tool.breaker === false) return next(execution);
+  return async (authorised, next) => {
+    const { tool, host, record } = authorised;
+    if (tool.breaker === false) return next(authorised);
     const { failures: limit = 5, pauseMs = 30_000 } = tool.breaker ?? {};
     const { tenant } = host.info;
     const streak = streaksByTool.get(tool)?.get(tenant);
     if (streak && streak.failures >= limit) {
-      if (clock.monotonic() < streak.until) {
+      if (systemClock.monotonic() < streak.until) {
         const cause = `${tool.name} is switched off for up to ${Math.ceil(pauseMs / 1000)} s, because it failed ${limit} times in a row`;
         return { status: "skipped", output: `Not run. ${cause}. Use another way, or say that it is unavailable.` };
       }
-      streak.until = clock.monotonic() + pauseMs;
+      streak.until = systemClock.monotonic() + pauseMs;
     }
-    const outcome = await next(execution);
-    const status = facts.ran?.status;
+    const outcome = await next(authorised);
+    const status = record.ran?.status;
     if (status === "error" || status === "unknown") {
       const streaks = streaksByTool.get(tool) ?? new Map<string, Streak>();
-      streaks.set(tenant, { failures: (streaks.get(tenant)?.failures ?? 0) + 1, until: clock.monotonic() + pauseMs });
+      streaks.set(tenant, { failures: (streaks.get(tenant)?.failures ?? 0) + 1, until: systemClock.monotonic() + pauseMs });
       if (streaks.size > MAX_TENANTS) streaks.delete(streaks.keys().next().value as string);
       streaksByTool.set(tool, streaks);
     } else if (status) {

@@ -1,8 +1,8 @@
-import { clock } from "../../core/clock.js";
+import { systemClock } from "../../core/clock.js";
 import type { ToolOutcome } from "../../core/extension.js";
 import { canonicalJson, type Json } from "../../core/json.js";
 import { sha256 } from "../../core/text.js";
-import type { Execution, Guard } from "../execution.js";
+import type { AuthorisedCall, Guard } from "../execution.js";
 
 const DEFAULT_TTL_MS = 5 * 60_000;
 const MAX_RESULTS = 1_000;
@@ -22,13 +22,13 @@ interface Cached {
 }
 
 /** The journal tells of a session's writes even where another process made them. */
-function isFresh(cached: Cached, { host }: Execution): boolean {
-  const ageMs = clock.monotonic() - cached.since;
+function isFresh(cached: Cached, { host }: AuthorisedCall): boolean {
+  const ageMs = systemClock.monotonic() - cached.since;
   if (ageMs >= cached.ttlMs) return false;
   const { writes, lastWriteAt } = host.state;
   if (cached.sessionId === host.info.sessionId) return cached.writes === writes;
   // The two differ if the wall clock has stepped, and the write may be from either side of the step.
-  return Math.min(cached.begunAt, Math.ceil(clock.now() - ageMs)) > lastWriteAt;
+  return Math.min(cached.begunAt, Math.ceil(systemClock.now() - ageMs)) > lastWriteAt;
 }
 
 /** Reuses results of `read` tools that opt in, for the same tenant, user, agent, context, tool and input. */
@@ -36,40 +36,40 @@ export function resultCache(): Guard {
   const results = new Map<string, Cached>();
 
   async function write(
-    execution: Execution,
-    next: (execution: Execution) => Promise<ToolOutcome>,
+    authorised: AuthorisedCall,
+    next: (authorised: AuthorisedCall) => Promise<ToolOutcome>,
   ): Promise<ToolOutcome> {
-    const { tenant, user } = execution.host.info;
+    const { tenant, user } = authorised.host.info;
     try {
-      return await next(execution);
+      return await next(authorised);
     } finally {
       for (const [key, cached] of results) if (cached.tenant === tenant && cached.user === user) results.delete(key);
     }
   }
 
   async function read(
-    execution: Execution,
-    next: (execution: Execution) => Promise<ToolOutcome>,
+    authorised: AuthorisedCall,
+    next: (authorised: AuthorisedCall) => Promise<ToolOutcome>,
   ): Promise<ToolOutcome> {
-    const { host, tool, facts } = execution;
+    const { host, tool, record } = authorised;
     const { tenant, user, sessionId, agent, context } = host.info;
     const key = sha256(
-      canonicalJson([tenant, user, agent, context, tool.name, JSON.parse(execution.inputText) as Json]),
+      canonicalJson([tenant, user, agent, context, tool.name, JSON.parse(authorised.inputText) as Json]),
     );
     const cached = results.get(key);
-    if (cached && isFresh(cached, execution)) {
-      facts.via = "cache";
+    if (cached && isFresh(cached, authorised)) {
+      record.via = "cache";
       return cached.outcome;
     }
-    const [begunAt, since] = [clock.now(), clock.monotonic()];
+    const [begunAt, since] = [systemClock.now(), systemClock.monotonic()];
     const { writes } = host.state;
-    const outcome = await next(execution);
+    const outcome = await next(authorised);
     results.delete(key);
     if (
       outcome.status === "ok" &&
-      !facts.memory &&
-      !facts.ending &&
-      !facts.images &&
+      !record.memory &&
+      !record.ending &&
+      !record.images &&
       outcome.output.length <= MAX_RESULT_CHARS
     ) {
       const ttlMs = typeof tool.cache === "object" ? tool.cache.ttlMs : DEFAULT_TTL_MS;
@@ -79,9 +79,9 @@ export function resultCache(): Guard {
     return outcome;
   }
 
-  return (execution, next) => {
-    if (execution.effect !== "read") return write(execution, next);
+  return (authorised, next) => {
+    if (authorised.effect !== "read") return write(authorised, next);
     // A child's journal does not tell of the writes of the others in its tree.
-    return execution.tool.cache && !execution.host.info.root ? read(execution, next) : next(execution);
+    return authorised.tool.cache && !authorised.host.info.root ? read(authorised, next) : next(authorised);
   };
 }

@@ -34,17 +34,17 @@ function waitForSlot({ queues }: Slots, tenant: string, signal: AbortSignal): Pr
 /** Each tool has its own slots and queues, so a slow tool holds up only its own callers. Tenants take turns. */
 export function concurrencyLimit(): Guard {
   const slotsByTool = new Map<Tool, Slots>();
-  return async (execution, next) => {
-    const { tool, signal } = execution;
+  return async (authorised, next) => {
+    const { tool, signal } = authorised;
     const slots: Slots = slotsByTool.get(tool) ?? { taken: 0, queues: new Map() };
     slotsByTool.set(tool, slots);
     if (slots.taken < (tool.maxConcurrency ?? DEFAULT_LIMIT)) {
       slots.taken++;
-    } else if (!(await waitForSlot(slots, execution.host.info.tenant, signal))) {
+    } else if (!(await waitForSlot(slots, authorised.host.info.tenant, signal))) {
       return { status: "skipped", output: `Not run. ${tool.name} is busy with too many other calls. Try it later.` };
     }
     try {
-      return await next(execution);
+      return await next(authorised);
     } finally {
       const [[waiter] = []] = slots.queues.values();
       if (waiter) waiter(true);

@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import Sqlite, { type Database, type Statement, type Transaction } from "better-sqlite3";
-import { clock } from "../../../core/clock.js";
+import { systemClock } from "../../../core/clock.js";
 import { messageOf, TSManusError } from "../../../core/errors.js";
 import { openDatabase } from "../open.js";
 import { MemoryRows } from "./rows.js";
 import { MEMORIES } from "./schema.js";
-import { Shelves } from "./shelves.js";
+import { Partitions } from "./partitions.js";
 import { Slots } from "./slots.js";
 import { TextSearch } from "./text-search.js";
 import { VectorRows } from "./vectors.js";
@@ -38,7 +38,7 @@ function lookInto(path: string, holds: (db: Database) => boolean): boolean {
 
 /** An open file and its tables. */
 export class Connection {
-  readonly shelves: Shelves;
+  readonly shelves: Partitions;
   readonly rows: MemoryRows;
   readonly text: TextSearch;
   readonly vectors: VectorRows;
@@ -51,7 +51,7 @@ export class Connection {
     const db = openDatabase(path, MEMORIES);
     db.pragma("secure_delete = ON");
     const slots = new Slots(db);
-    this.shelves = new Shelves(db, slots);
+    this.shelves = new Partitions(db, slots);
     this.rows = new MemoryRows(db, slots, this.shelves);
     this.text = new TextSearch(db, this.rows);
     this.vectors = new VectorRows(db, slots);
@@ -63,12 +63,12 @@ export class Connection {
 
   /** Runs `work` in a transaction, and waits for other writers without blocking the event loop. */
   async transact<T>(mode: "deferred" | "immediate", work: () => T): Promise<T> {
-    for (const deadline = clock.monotonic() + PATIENCE_MS; ; await sleep(PAUSE_MS)) {
+    for (const deadline = systemClock.monotonic() + PATIENCE_MS; ; await sleep(PAUSE_MS)) {
       try {
         return this.#transaction[mode](work) as T;
       } catch (cause) {
         const busy = cause instanceof Sqlite.SqliteError && cause.code.startsWith("SQLITE_BUSY");
-        if (busy && clock.monotonic() < deadline) continue;
+        if (busy && systemClock.monotonic() < deadline) continue;
         const message = `Cannot use the memories in ${this.#db.name}: ${messageOf(cause)}.`;
         throw new TSManusError("store_error", message, { cause, retryable: busy });
       }
@@ -81,8 +81,8 @@ export class Connection {
   }
 
   async emptyLog(): Promise<void> {
-    for (const deadline = clock.monotonic() + PATIENCE_MS; !this.tryEmptyLog(); await sleep(PAUSE_MS)) {
-      if (clock.monotonic() < deadline) continue;
+    for (const deadline = systemClock.monotonic() + PATIENCE_MS; !this.tryEmptyLog(); await sleep(PAUSE_MS)) {
+      if (systemClock.monotonic() < deadline) continue;
       const problem = `The memories are deleted, but ${this.#db.name} may still hold their bytes`;
       const advice = "Another connection keeps a transaction open. Erase again when it has ended.";
       throw new TSManusError("store_error", `${problem}. ${advice}`, { retryable: true });

@@ -4,7 +4,7 @@ import type { MemoryAge, MemoryFilter, MemoryIndex, MemoryPage } from "../../../
 import { keyOf } from "../../memories/keys.js";
 import type { Content } from "../../memories/ranking.js";
 import { PAGE_ROWS } from "../../pages.js";
-import { type Shelf, type Shelves, tokenOf } from "./shelves.js";
+import { type Partition, type Partitions, tokenOf } from "./partitions.js";
 import type { Slots } from "./slots.js";
 
 /** About 1,000 terms. Wiping one from the index costs far more than wiping its memory. */
@@ -28,7 +28,7 @@ interface Row {
 export class MemoryRows {
   readonly #db: Database;
   readonly #slots: Slots;
-  readonly #shelves: Shelves;
+  readonly #shelves: Partitions;
   readonly #selects = new Map<string, Statement<[object], Row>>();
   readonly #content: Statement<[number], string>;
   readonly #twin: Statement<[number, string], number>;
@@ -39,7 +39,7 @@ export class MemoryRows {
   readonly #index: Statement<[bigint, string]>;
   readonly #unindex: Statement<[bigint, string]>;
 
-  constructor(db: Database, slots: Slots, shelves: Shelves) {
+  constructor(db: Database, slots: Slots, shelves: Partitions) {
     this.#db = db;
     this.#slots = slots;
     this.#shelves = shelves;
@@ -110,7 +110,7 @@ export class MemoryRows {
     return tokens.length;
   }
 
-  #add(shelf: Shelf, memory: Memory, { terms, fingerprint }: MemoryIndex): void {
+  #add(shelf: Partition, memory: Memory, { terms, fingerprint }: MemoryIndex): void {
     const { tenant, id, at, owner, source } = memory;
     const { lastInsertRowid } = this.#insert.run(
       keyOf(tenant),
@@ -138,7 +138,7 @@ export class MemoryRows {
     return tokensOf(shelf, terms);
   }
 
-  #select({ tenant, id, owner, sessionId, after, limit }: MemoryPage, shelf?: Shelf): Row[] {
+  #select({ tenant, id, owner, sessionId, after, limit }: MemoryPage, shelf?: Partition): Row[] {
     // The narrowest comes first. A "+" keeps SQLite from choosing the index of a wider one.
     const narrowing = [
       id !== undefined && "id = @id AND tenant = @tenant",
@@ -166,6 +166,6 @@ export class MemoryRows {
   }
 }
 
-function tokensOf(shelf: Shelf, terms: readonly string[]): string {
+function tokensOf(shelf: Partition, terms: readonly string[]): string {
   return terms.map((term) => tokenOf(shelf, term)).join(" ");
 }

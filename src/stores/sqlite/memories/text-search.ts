@@ -10,7 +10,7 @@ import {
   weightOf,
 } from "../../memories/ranking.js";
 import type { MemoryRows } from "./rows.js";
-import { type Shelf, tokenOf } from "./shelves.js";
+import { type Partition, tokenOf } from "./partitions.js";
 
 interface Postings {
   readonly token: string;
@@ -41,7 +41,7 @@ export class TextSearch {
     this.#place = db.prepare<[number], number>("SELECT place FROM tsmanus_memories WHERE number = ?").pluck();
   }
 
-  search(shelves: readonly Shelf[], texts: readonly string[], limit: number): MemoryMatch[] {
+  search(shelves: readonly Partition[], texts: readonly string[], limit: number): MemoryMatch[] {
     const terms = texts.flatMap((text) => this.#lookUp(shelves, text) ?? []);
     const finding = rarest(terms);
     const findings = groupsOf(finding).flatMap(({ terms: group, bits }) =>
@@ -54,7 +54,7 @@ export class TextSearch {
     return ranked(candidates, new Map(terms.map(({ text, weight }) => [text, weight])), shelves, limit);
   }
 
-  #lookUp(shelves: readonly Shelf[], text: string): Term | undefined {
+  #lookUp(shelves: readonly Partition[], text: string): Term | undefined {
     let frequency = 0;
     const postings = shelves.map((shelf) => {
       const token = tokenOf(shelf, text);
@@ -66,7 +66,7 @@ export class TextSearch {
   }
 
   /** Where the list was cut, the older memories are taken to have the term as often as the newer. */
-  #frequency(shelf: Shelf, numbers: readonly number[]): number {
+  #frequency(shelf: Partition, numbers: readonly number[]): number {
     if (numbers.length < POSTINGS) return numbers.length;
     const span = shelf.added - (this.#place.get(numbers.at(-1) as number) as number) + 1;
     return Math.min(shelf.size, (POSTINGS * shelf.added) / span);

@@ -3,7 +3,7 @@ import type { Vector } from "../../../core/embedder.js";
 import type { Memory } from "../../../core/memory.js";
 import { keyOf } from "../../memories/keys.js";
 import { cosine, encode, HEADER, scaleOf, stepsOf } from "../../memories/vectors.js";
-import type { Shelf } from "./shelves.js";
+import type { Partition } from "./partitions.js";
 import { SIZE_STEP, type Slots } from "./slots.js";
 
 const PAGE = 1_000;
@@ -44,7 +44,7 @@ export class VectorRows {
   }
 
   /** Row numbers. */
-  missing(shelves: readonly Shelf[], space: string, limit: number): number[] {
+  missing(shelves: readonly Partition[], space: string, limit: number): number[] {
     return shelves.flatMap(({ number }) => this.#missing.all({ shelf: number, space, limit })).slice(0, limit);
   }
 
@@ -68,7 +68,7 @@ export class VectorRows {
 
   /** Takes the page after the slot `after` into `best`, which stays sorted. Returns where the next page starts. */
   scan(
-    shelf: Shelf,
+    shelf: Partition,
     space: string,
     after: number,
     query: Float32Array,

@@ -1,4 +1,4 @@
-import { clock } from "../../../core/clock.js";
+import { systemClock } from "../../../core/clock.js";
 import { type CodeExit, CodeProcess } from "../../process/code-process.js";
 import type { Command, Job } from "../../process/run-process.js";
 import type { SandboxSetup } from "../../process/sandbox.js";
@@ -95,9 +95,9 @@ export class Kernel {
   }
 
   #wait(): void {
-    const since = clock.monotonic();
+    const since = systemClock.monotonic();
     this.#timer = setInterval(() => {
-      if (!this.isAlive || this.#live?.process.hasWoken() || clock.monotonic() - since > MAX_IDLE_MS) this.#evict();
+      if (!this.isAlive || this.#live?.process.hasWoken() || systemClock.monotonic() - since > MAX_IDLE_MS) this.#evict();
     }, IDLE_CHECK_MS).unref();
     idle.add(this);
     for (const oldest of [...idle].slice(0, -MAX_IDLE_KERNELS)) oldest.#evict();

@@ -1,0 +1,21 @@
+import type { Agent } from "../../core/agent.js";
+
+/** Applies `change` to the agents, their teams' members and the agents that are their tools. One that is in two places stays one. */
+export function mapAgents(agents: readonly Agent[], change: (agent: Agent) => Agent): Agent[] {
+  const known = new Map<Agent, Agent>();
+  const visit = (agent: Agent): Agent => {
+    const changed = known.get(agent) ?? withParts(change(agent));
+    known.set(agent, changed);
+    return changed;
+  };
+  const withParts = (agent: Agent): Agent => {
+    const { conductor } = agent;
+    // Tools of the wrong type stay, for the runtime to refuse.
+    const tools = Array.isArray(agent.tools) ? (agent.tools as NonNullable<Agent["tools"]>) : [];
+    const parts = [...(conductor?.members ?? []), ...tools.flatMap((tool) => tool?.agent ?? [])];
+    if (parts.every((part) => visit(part) === part)) return agent;
+    if (conductor) return { ...agent, conductor: { ...conductor, members: conductor.members.map(visit) } };
+    return { ...agent, tools: tools.map((tool) => (tool?.agent ? { ...tool, agent: visit(tool.agent) } : tool)) };
+  };
+  return agents.map(visit);
+}

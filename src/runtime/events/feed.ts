@@ -1,0 +1,164 @@
+import type { Entry } from "../../core/entries.js";
+import type { LiveEvent, RunEvent, ShownEntry, StoredEvent } from "../../core/events.js";
+import type { Extension } from "../../core/extension.js";
+import type { RunInfo } from "../../core/identity.js";
+import { deepFreeze } from "../../core/projection.js";
+import { sourceOf } from "../../core/sources.js";
+import { detached } from "../detach.js";
+import type { LiveUpdate } from "../fleet/messages.js";
+import type { Redactor, TextStream } from "./redactor.js";
+import { Subscription } from "./subscription.js";
+
+type Kind = "text" | "reasoning";
+
+/** The way out for everything that a runtime tells: redaction, then the extensions' listeners. */
+export class EventDispatcher {
+  readonly redactor: Redactor;
+  readonly extensions: readonly Extension[];
+  readonly #listeners: readonly Extension[];
+
+  constructor(redactor: Redactor, extensions: readonly Extension[]) {
+    this.redactor = redactor;
+    this.extensions = extensions;
+    this.#listeners = extensions.filter((extension) => extension.onEvent);
+  }
+
+  get hasListeners(): boolean {
+    return this.#listeners.length > 0;
+  }
+
+  eventOf(entry: ShownEntry, traceId: string, cursor: string = String(entry.seq)): StoredEvent {
+    // An event shares these with the run's state, which a listener must not be able to change.
+    if (entry.type !== "context.compacted") Object.values(entry).forEach(deepFreeze);
+    const source = sourceOf(entry);
+    const event = { ...entry, cursor, traceId, ...(source && { source }) };
+    if (event.type === "model.replied" && event.fingerprint) event.fingerprint = undefined;
+    if (event.type === "child.started") return this.redactor.fields({ ...event, terms: undefined });
+    return this.redactor.fields(event.type === "context.compacted" ? { ...event, checkpoint: undefined } : event);
+  }
+
+  emit(event: RunEvent, run: RunInfo): void {
+    // A listener's failure is its own: it must not end a run, or the process.
+    for (const listener of this.#listeners) detached(async () => listener.onEvent?.(event, run)).catch(() => {});
+  }
+}
+
+/** What happens in a run, as it happens, for those who watch in the process that drives it. */
+export class Feed {
+  readonly #events: EventDispatcher;
+  readonly #info: RunInfo;
+  readonly #subscriptions = new Set<Subscription>();
+  #seq: number;
+  #streams: Partial<Record<Kind, TextStream>> = {};
+  /** The reply so far, for a watcher who joins in the middle of it. */
+  #partial: Record<Kind, string> = { reasoning: "", text: "" };
+
+  /** Set where other processes may be watching. */
+  tap: ((update: LiveUpdate) => void) | undefined;
+  #parent: Feed | undefined;
+  #speaksForParent = false;
+
+  constructor(events: EventDispatcher, info: RunInfo, seq: number) {
+    this.#events = events;
+    this.#info = info;
+    this.#seq = seq;
+  }
+
+  /** From now on the parent's watchers see this run's text too: as the parent's own, or as a child's. */
+  joinTo(parent: Feed, speaksForParent: boolean): void {
+    this.#parent = parent;
+    this.#speaksForParent = speaksForParent;
+  }
+
+  subscribe(): Subscription {
+    const subscription = new Subscription(this.#seq, () => this.#subscriptions.delete(subscription));
+    for (const event of this.#soFar()) subscription.push(event);
+    this.#subscriptions.add(subscription);
+    return subscription;
+  }
+
+  /** For another process that has missed the start of the reply. */
+  repeat(): void {
+    for (const event of this.#soFar()) this.tap?.({ event, after: this.#seq, offset: 0, isRepeat: true });
+  }
+
+  /** Takes a live event of a child, or of that child's descendants. */
+  forward(event: LiveEvent, asOwn: boolean): void {
+    if (asOwn) {
+      if (event.type === "model.retrying") this.#forgetPartial();
+      else this.#partial[event.type === "reasoning.delta" ? "reasoning" : "text"] += event.text;
+      this.#publish({ ...event, runId: this.#info.runId });
+    } else if (event.type !== "reasoning.delta") {
+      this.#publish(event.type === "text.delta" ? { ...event, type: "child.delta" } : event);
+    }
+  }
+
+  delta(kind: Kind, text: string): void {
+    this.#streams[kind] ??= this.#events.redactor.stream();
+    this.#emitDelta(kind, this.#streams[kind](text, false));
+  }
+
+  /** Lets out what redaction was holding back. */
+  endReply(): void {
+    for (const kind of ["reasoning", "text"] as const) this.#emitDelta(kind, this.#streams[kind]?.("", true) ?? "");
+    this.#streams = {};
+  }
+
+  retrying(delayMs: number, reason: string): void {
+    this.#streams = {};
+    this.#forgetPartial();
+    this.#emit({
+      type: "model.retrying",
+      runId: this.#info.runId,
+      traceId: this.#info.traceId,
+      delayMs,
+      reason: this.#events.redactor.text(reason),
+    });
+  }
+
+  entry(entry: Entry): void {
+    this.#seq = entry.seq;
+    if (entry.type === "model.replied" || entry.type === "child.advanced") this.#forgetPartial();
+    for (const subscription of this.#subscriptions) subscription.push(entry);
+  }
+
+  close(): void {
+    for (const subscription of this.#subscriptions) subscription.end();
+  }
+
+  #forgetPartial(): void {
+    this.#partial = { reasoning: "", text: "" };
+  }
+
+  #soFar(): LiveEvent[] {
+    const kinds = (["reasoning", "text"] as const).filter((kind) => this.#partial[kind]);
+    return kinds.map((kind) => this.#deltaEvent(kind, this.#partial[kind]));
+  }
+
+  #deltaEvent(kind: Kind, text: string): LiveEvent {
+    const { runId, traceId } = this.#info;
+    return { type: kind === "text" ? "text.delta" : "reasoning.delta", runId, traceId, text };
+  }
+
+  #emitDelta(kind: Kind, text: string): void {
+    if (!text) return;
+    this.#partial[kind] += text;
+    this.#emit(this.#deltaEvent(kind, text));
+  }
+
+  #emit(event: LiveEvent): void {
+    this.#events.emit(event, this.#info);
+    this.#publish(event);
+  }
+
+  #publish(event: LiveEvent): void {
+    for (const subscription of this.#subscriptions) subscription.push(event);
+    this.tap?.({ event, after: this.#seq, offset: this.#offsetOf(event) });
+    this.#parent?.forward(event, this.#speaksForParent && event.runId === this.#info.runId);
+  }
+
+  #offsetOf(event: LiveEvent): number | undefined {
+    if (event.type !== "text.delta" && event.type !== "reasoning.delta") return undefined;
+    return this.#partial[event.type === "text.delta" ? "text" : "reasoning"].length - event.text.length;
+  }
+}

@@ -1,0 +1,47 @@
+import type { Agent, Limits } from "../core/agent.js";
+import type { RunInfo } from "../core/identity.js";
+import type { Json } from "../core/json.js";
+import type { Message } from "../core/messages.js";
+import type { FailureReason, RunError } from "../core/result.js";
+import type { Store } from "../core/store.js";
+import type { Child } from "../core/children/state.js";
+import type { ChildStarted, TeamEntry } from "../core/children/entries.js";
+import type { PlanState, Round } from "../core/children/plan.js";
+
+/** A run as it stood at one moment. None of it changes afterwards. */
+export interface Snapshot {
+  readonly info: RunInfo;
+  /** The session's earlier requests and answers. */
+  readonly history: readonly Message[];
+  /** This run's input, then whatever has been said to it since. */
+  readonly said: readonly Message[];
+  /** The session's previous run, if it did not complete. */
+  readonly follows?: string;
+  /** Those given to `start` and `resume`. */
+  readonly limits: Limits;
+  readonly plan?: PlanState;
+  readonly round: Round;
+  readonly children: readonly Child[];
+  readonly store: Store;
+  readonly signal: AbortSignal;
+}
+
+export interface FinalResult {
+  readonly text: string;
+  readonly output?: Json;
+  readonly files?: readonly string[];
+  readonly failure?: RunError & { readonly reason: FailureReason };
+}
+
+/** Stored in one write. With no entries and no finale, nothing can be done until a child has advanced. */
+export interface Decision {
+  readonly entries: readonly (ChildStarted | TeamEntry)[];
+  readonly final?: FinalResult;
+}
+
+/** The port for an agent whose runs take no steps of their own, and do all their work through child runs. */
+export interface Conductor {
+  readonly members: readonly Agent[];
+  /** It keeps nothing between calls: after a crash it is asked again, with the same scene. */
+  next(snapshot: Snapshot): Promise<Decision>;
+}
