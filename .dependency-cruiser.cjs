@@ -3,8 +3,8 @@ const LEVELS = [
   ["cli"],
   ["server", "worker", "testing"],
   ["manus"],
-  ["team", "toolkit", "memory", "telemetry"],
-  ["runtime"],
+  ["host", "team", "toolkit", "memory", "telemetry"],
+  ["agent", "runtime"],
   ["tools", "context", "models", "stores"],
   ["core"],
 ];
@@ -38,6 +38,12 @@ module.exports = {
       severity: "error",
       from: {},
       to: { circular: true, viaOnly: { dependencyTypesNot: ["type-only"] } },
+    },
+    {
+      name: "no-cycles-of-types-either",
+      severity: "error",
+      from: { path: "^src/(agent|runtime)/" },
+      to: { circular: true },
     },
     { name: "every-import-resolves", severity: "error", from: {}, to: { couldNotResolve: true } },
   ],

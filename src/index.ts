@@ -1,8 +1,9 @@
+import { assembleRuntime } from "./host/assemble.js";
 import type { Runtime, RuntimeOptions } from "./runtime/api.js";
-import { assembleRuntime } from "./runtime/runtime.js";
 import { DEFAULT_STORE_PATH, sqliteStore } from "./stores/sqlite/store.js";
 
 export { type Agent, defineAgent, type Limits } from "./core/agent.js";
+export type { Clock } from "./core/clock.js";
 export { defineTool } from "./core/define-tool.js";
 export { type ErrorCode, TSManusError } from "./core/errors.js";
 export type { RunEvent } from "./core/events.js";

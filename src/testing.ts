@@ -5,6 +5,7 @@ export { type ModelScene, modelContract } from "./testing/contracts/model.js";
 export { storeContract } from "./testing/contracts/store.js";
 export type { CrashCase } from "./testing/crash-kit/api.js";
 export { crashTest } from "./testing/crash-kit/crash-test.js";
+export { type FakeClock, fakeClock } from "./testing/fake-clock.js";
 export { saveRecording } from "./testing/replay/recording.js";
 export { type ReplayDifference, type ReplayReport, replay } from "./testing/replay/replay.js";
 export { type ScriptedModel, type ScriptedReply, scriptedModel } from "./testing/scripted-model.js";

@@ -1,2 +1,2 @@
-export type { Queue } from "./core/queue.js";
+export type { Queue } from "./runtime/queue.js";
 export { bullQueue, type QueueOptions } from "./worker/bull-queue.js";

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { generalAgent } from "tsmanus/manus";
-import { seedWorkspace, judge, readSuite } from "../../dist/internals.js";
+import { judge, readSuite, seedWorkspace } from "../../dist/internals.js";
 import { modelWith } from "./contenders.mjs";
 
 const FOR_TUNING = 6;

@@ -1,15 +1,16 @@
-import { corrected, learnFromOverflow, promptLimit, windowOf } from "../context/budget.js";
+import { learnFromOverflow, promptLimit, windowOf } from "../context/budget.js";
 import { estimateMessages } from "../context/gauge.js";
 import type { SummaryJob } from "../context/summary.js";
 import { estimateTools } from "../context/tokens.js";
 import { checkpointOf } from "../core/checkpoint.js";
 import type { ContextCompacted } from "../core/entries.js";
-import type { Model } from "../core/model.js";
+import type { ModelSize } from "../core/model.js";
+import { RunFailure } from "../core/run-failure.js";
 import { READ_OUTPUT } from "../core/sources.js";
 import { addUsage, NO_USAGE } from "../core/usage.js";
-import type { RunExecution } from "../runtime/execution/execution.js";
-import { RunFailure } from "../core/run-failure.js";
+import type { AgentRun } from "./feature.js";
 import { callModel } from "./model/call.js";
+import { paragraphs } from "./prompt.js";
 
 type Trigger = ContextCompacted["trigger"];
 type Summarised = Pick<ContextCompacted, "summary" | "usage" | "reason">;
@@ -17,24 +18,23 @@ type Summarised = Pick<ContextCompacted, "summary" | "usage" | "reason">;
 /** Compaction for size is skipped unless it saves this share, as when the goals alone nearly fill the window. */
 const LEAST_SAVING = 0.05;
 
-export function whyCompact({ agent, state, prompter }: RunExecution): Trigger | undefined {
-  const { model, compaction } = agent.definition;
-  if (corrected(prompter.estimate, state.calibration) > promptLimit(model, windowOf(model, state))) return "size";
-  return compaction?.maxTurns !== undefined && prompter.turns > compaction.maxTurns ? "turns" : undefined;
+/** The model for which the next prompt is sized: the agent's own, or the one that `wrapModel` last put in its place. */
+export function expectedModel({ agent, state }: AgentRun): ModelSize {
+  return state.swapped ?? agent.definition.model;
 }
 
 /** Makes the prompt smaller, and stores a checkpoint. `refusal` is the provider's "too long". Resolves to false if nothing could be gained. */
 export async function compact(
-  execution: RunExecution,
+  context: AgentRun,
   trigger: Trigger,
-  model: Model = execution.agent.definition.model,
+  model: ModelSize = expectedModel(context),
   refusal?: string,
 ): Promise<boolean> {
   // Most processes never compact, and need not load these modules at their start.
   const { planCompaction } = await import("../context/compaction.js");
-  const { agent, state, run, prompter } = execution;
+  const { agent, state, run, prompter } = context;
   const { compaction } = agent.definition;
-  const size = corrected(prompter.estimate, state.calibration);
+  const size = prompter.size;
   const { window, calibration } = refusal === undefined ? state : learnFromOverflow(model, state, size, refusal);
   const ratio = Math.max(calibration.ratio, 1);
   const fixed =
@@ -50,12 +50,12 @@ export async function compact(
   const gains = fixed + estimateMessages(plan.finish(undefined).messages) < prompter.estimate * (1 - LEAST_SAVING);
   if (!gains && keepTurns === undefined) return false;
 
-  const summarised = plan.job && (await summarise(execution, plan.job, { window }, ratio));
+  const summarised = plan.job && (await summarise(context, plan.job, model, { window }, ratio));
   const { inputAt, messages, ...digest } = plan.finish(summarised?.summary);
   const tokensBefore = Math.round(prompter.estimate * ratio);
   const tokensAfter = Math.round((fixed + estimateMessages(messages)) * ratio);
   const method = summarised ? (summarised.summary ? "summary" : "window") : "shrink";
-  await execution.commit(() => {
+  await context.commit(() => {
     const usage = addUsage(run.usage, summarised?.usage ?? NO_USAGE);
     const checkpoint = checkpointOf({
       ...state,
@@ -77,24 +77,34 @@ export async function compact(
 
 /** A summariser that fails costs the summary, not the run. */
 async function summarise(
-  execution: RunExecution,
+  context: AgentRun,
   job: SummaryJob,
-  learned: Pick<RunExecution["state"], "window">,
+  target: ModelSize,
+  learned: Pick<AgentRun["state"], "window">,
   ratio: number,
 ): Promise<Summarised> {
   const { summaryPrompt } = await import("../context/summary.js");
-  const { model, lightModel = model } = execution.agent.definition;
-  const prompt = summaryPrompt(job, promptLimit(lightModel, windowOf(lightModel, learned)) / ratio);
-  const system = [lightModel.systemPrompt, prompt.system].filter(Boolean).join("\n\n");
-  execution.checkMayStart();
+  const { model, lightModel = model } = context.agent.definition;
+  // `wrapModel` may give this call to the same model as the steps.
+  const readers = lightModel === model ? [model, target] : [lightModel];
+  const prompt = summaryPrompt(
+    job,
+    Math.min(...readers.map((each) => promptLimit(each, windowOf(each, learned)))) / ratio,
+  );
+  const system = paragraphs(lightModel.systemPrompt, prompt.system);
+  context.checkMayStart();
   try {
-    const { message, usage: counted } = await callModel(execution, lightModel, { ...prompt, system }, "summary");
-    const usage = addUsage(counted, execution.takeWasted() ?? NO_USAGE);
+    const { message, usage: counted } = await callModel(
+      { context, model: lightModel },
+      { ...prompt, system },
+      "summary",
+    );
+    const usage = addUsage(counted, context.meter.end() ?? NO_USAGE);
     const summary = message.text.trim();
     return summary ? { summary, usage } : { usage, reason: "The summariser wrote nothing." };
   } catch (error) {
     if (!(error instanceof RunFailure)) throw error;
-    execution.meter?.restart();
-    return { usage: execution.takeWasted(), reason: error.message };
+    context.meter.restart();
+    return { usage: context.meter.end(), reason: error.message };
   }
 }

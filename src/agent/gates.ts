@@ -1,7 +1,7 @@
 import type { EntryBody } from "../core/entries.js";
-import type { RunState, SessionState } from "../core/state.js";
-import { failedEntry, finishedEntry, overBudget, RunFailure } from "../core/run-failure.js";
 import type { RunLimits } from "../core/limits.js";
+import { failedEntry, finishedEntry, overBudget, RunFailure } from "../core/run-failure.js";
+import type { RunState, SessionState } from "../core/state.js";
 
 const NUDGE =
   "[runtime] The task is not finished. Go on from where you stopped: call a tool, or give your final answer.";
@@ -9,7 +9,7 @@ const REPEAT_WARNING =
   "[runtime] You have done the same thing several times with the same result. Once more ends the run. " +
   "Change your approach, or answer with what you have.";
 
-/** What must be written between two steps, or nothing if the model may be called. A pure function of the state. */
+/** What must be written between two steps, or `undefined` if the model may be called. A pure function of the state. */
 export function betweenSteps(state: SessionState, run: RunState, limits: RunLimits): EntryBody | undefined {
   if (state.inbox.length > 0) return { type: "message.delivered" };
   if (run.ending) return endingEntry(run, run.ending);

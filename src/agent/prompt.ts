@@ -1,26 +1,50 @@
-import { windowOf } from "../context/budget.js";
+import { corrected, windowOf } from "../context/budget.js";
 import { Gauge } from "../context/gauge.js";
 import { estimateText, estimateTools } from "../context/tokens.js";
-import { FIND_TOOLS } from "../context/tool-offer.js";
+import { FIND_TOOLS, type ToolOffer } from "../context/tool-offer.js";
+import type { Agent } from "../core/agent.js";
 import type { Prompt } from "../core/agent-hooks.js";
 import { type Fingerprint, fingerprintOf } from "../core/fingerprint.js";
 import type { Model, ToolSpec } from "../core/model.js";
 import { READ_OUTPUT } from "../core/sources.js";
 import type { SessionState } from "../core/state.js";
-import { type PreparedAgent, systemFor } from "./prepare.js";
+import { type Withheld, withhold } from "../core/withholding.js";
+import type { CallSettings } from "../tools/host.js";
+
+/** What an agent's prompts are made of, beside a session's state. */
+export interface PromptParts {
+  readonly definition: Pick<Agent, "model" | "hooks">;
+  /** The agent's and its features' instructions. */
+  readonly instructions: string;
+  /** The system prompt for the agent's own model. */
+  readonly system: string;
+  readonly systemTokens: number;
+  readonly calls: Pick<CallSettings, "toolbox">;
+  /** Present where there are too many tools to offer them all. */
+  readonly offer?: ToolOffer;
+}
+
+export function paragraphs(...texts: readonly (string | undefined)[]): string {
+  return texts.filter(Boolean).join("\n\n");
+}
+
+export function systemFor({ definition, system, instructions }: PromptParts, model: Model = definition.model): string {
+  return model === definition.model ? system : paragraphs(model.systemPrompt, instructions);
+}
 
 /** Turns a session's state into prompts. The list of tools keeps its identity while it stays the same, and only grows at its end. */
 export class Prompter {
-  readonly #agent: PreparedAgent;
+  readonly #agent: PromptParts;
   readonly #state: SessionState;
   readonly #gauge = new Gauge();
   #tools: readonly ToolSpec[];
   #toolsKey = "0 false";
+  #callable: { readonly offered: readonly ToolSpec[]; readonly all: readonly ToolSpec[] } | undefined;
   #fingerprinted: readonly ToolSpec[] | undefined;
   /** Tools that the next request is the first to offer. */
   newlyOffered: readonly string[] = [];
 
-  constructor(agent: PreparedAgent, state: SessionState) {
+  constructor(agent: PromptParts, state: SessionState) {
     this.#agent = agent;
     this.#state = state;
     this.#tools = agent.offer ? [] : agent.calls.toolbox.specs;
@@ -39,6 +63,17 @@ export class Prompter {
     return this.#tools;
   }
 
+  /** `tools`, and after them those that tool search has not offered yet. */
+  get callableTools(): readonly ToolSpec[] {
+    const { tools } = this;
+    if (!this.#agent.offer) return tools;
+    if (this.#callable?.offered !== tools) {
+      const all = [...new Set([...tools, ...this.#agent.calls.toolbox.specs])];
+      this.#callable = { offered: tools, all };
+    }
+    return this.#callable.all;
+  }
+
   get turns(): number {
     return this.#gauge.measure(this.#state.messages).turns;
   }
@@ -54,7 +89,12 @@ export class Prompter {
     return this.fixedTokens + this.#gauge.measure(this.#state.messages).tokens;
   }
 
-  /** Gives nothing while the last one that it gave still holds. */
+  /** The estimate, corrected by the provider's earlier counts. */
+  get size(): number {
+    return corrected(this.estimate, this.#state.calibration);
+  }
+
+  /** Returns `undefined` while the last fingerprint still holds. */
   takeFingerprint(): Fingerprint | undefined {
     const { tools } = this;
     if (tools === this.#fingerprinted) return undefined;
@@ -64,7 +104,9 @@ export class Prompter {
     return fingerprintOf(system, tools, { contextWindow: windowOf(model), maxOutputTokens: model.maxOutputTokens });
   }
 
-  build(model: Model): Prompt {
-    return { system: systemFor(this.#agent, model), messages: [...this.#state.messages], tools: this.tools };
+  build(model: Model, withheld?: readonly Withheld[]): Prompt {
+    const { messages, run } = this.#state;
+    const shown = withheld?.length ? withhold(messages, run?.inputAt ?? 0, withheld) : [...messages];
+    return { system: systemFor(this.#agent, model), messages: shown, tools: this.tools };
   }
 }

@@ -1,43 +1,54 @@
-import { corrected } from "../context/budget.js";
-import { systemClock } from "../core/clock.js";
-import type { ModelReplied } from "../core/entries.js";
-import { nextReply } from "./features/degradation.js";
-import { tokensOf } from "../runtime/execution/budget.js";
-import { compact, whyCompact } from "./compact.js";
-import type { RunExecution } from "../runtime/execution/execution.js";
-import { dropOldImages } from "./features/images.js";
+import { FIND_TOOLS } from "../context/tool-offer.js";
+import type { Write } from "../core/write.js";
+import type { AgentRun } from "./feature.js";
+import { betweenSteps } from "./gates.js";
 
-/** Asks the model for the next step, and records its reply. */
-export async function think(execution: RunExecution): Promise<void> {
-  const { agent, state, run, calls, prompter } = execution;
-  if (agent.offer) prompter.newlyOffered = await agent.offer.additions(state.offered, state.messages);
-  if (run.parent) await execution.reserve(Math.ceil(corrected(prompter.estimate, state.calibration)));
-  const trigger = whyCompact(execution);
-  if (trigger) await compact(execution, trigger);
-  if (state.hasImages) await dropOldImages(execution);
-  const begunAt = systemClock.monotonic();
-  const { message, usage, truncated, model, why, degraded, withheld } = await nextReply(execution);
-  execution.reservation?.resize(tokensOf(usage));
-  const wasted = execution.takeWasted();
-  const resolved = message.calls.map(({ name }) => calls.toolbox.resolve(name));
+/** Stores what is due between two steps, such as the run's end. If nothing is, it asks the model. */
+export function takeStep(context: AgentRun): Promise<void> {
+  const { state, run, limits } = context;
+  return betweenSteps(state, run, limits) ? context.commit(() => dueWrite(context)) : modelStep(context);
+}
+
+async function dueWrite(context: AgentRun): Promise<Write | undefined> {
+  const entry = betweenSteps(context.state, context.run, context.limits);
+  const isAnswer = entry?.type === "run.finished" && entry.status === "completed";
+  return entry && { entries: [isAnswer ? await context.agent.answer({ context, entry }) : entry] };
+}
+
+async function modelStep(context: AgentRun): Promise<void> {
+  const { agent, run, calls, prompter, clock } = context;
+  await context.beginStep();
+  for (const feature of agent.features) {
+    const work = feature.beforeReply?.(context);
+    if (work) await work;
+  }
+  const begunAt = clock.monotonic();
+  const reply = await agent.reply({ context, model: agent.definition.model });
+  const { message, usage, model, why, degraded, withheld, truncated, hiddenTools, swapped } = reply;
+  const wasted = context.meter.end();
+  const resolved = message.calls.map(({ name }) => calls.toolbox.resolve(name, hiddenTools));
+  const mayReveal = hiddenTools?.length && resolved.some((name) => name === null || name === FIND_TOOLS);
   const fingerprint = prompter.takeFingerprint();
-  const replied: ModelReplied = {
+  const offered = prompter.newlyOffered;
+  const estimate = usage.estimated || degraded ? undefined : Math.ceil(prompter.estimate);
+  prompter.newlyOffered = [];
+  context.stage({
     type: "model.replied",
     step: run.steps + 1,
     model,
     message,
     usage,
-    durationMs: Math.round(systemClock.monotonic() - begunAt),
+    durationMs: Math.round(clock.monotonic() - begunAt),
     ...(wasted && { wasted }),
     ...(why && { why }),
     ...(degraded && { degraded }),
-    ...(!usage.estimated && !degraded && { estimate: Math.ceil(prompter.estimate) }),
-    ...(prompter.newlyOffered.length > 0 && { offered: prompter.newlyOffered }),
+    ...(estimate !== undefined && { estimate }),
+    ...(offered.length > 0 && { offered }),
     ...(fingerprint && { fingerprint }),
     ...(withheld && { withheld }),
     ...(truncated && { truncated }),
+    ...(swapped && { swapped }),
+    ...(mayReveal && { hiddenTools }),
     ...(resolved.some((name, index) => name !== message.calls[index]?.name) && { resolved }),
-  };
-  prompter.newlyOffered = [];
-  execution.stage(replied);
+  });
 }

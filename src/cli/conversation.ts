@@ -6,11 +6,11 @@ import { TSManusError } from "../core/errors.js";
 import type { RunSummary } from "../core/result.js";
 import { copyIntoWorkspace, snapshotWorkspace } from "../toolkit/files.js";
 import { openWorkspace } from "../toolkit/workspace/workspace.js";
-import type { RunPresenter } from "./run-presenter.js";
 import { wrongCall } from "./exit.js";
 import type { Flags } from "./flags.js";
 import { agentNamed, type Host } from "./host.js";
 import { serversContext } from "./mcp/servers.js";
+import type { RunPresenter } from "./run-presenter.js";
 import type { AgentSet } from "./settings/agents.js";
 import { workspaceIn, workspaceOfRun } from "./workspace.js";
 
@@ -25,8 +25,8 @@ function chooseAgent(agentSet: AgentSet, flags: Flags, last: string | undefined)
     const names = agentSet.agents.map((each) => each.name);
     throw wrongCall(`There is no agent named "${name}". Pass --agent with one of: ${names.join(", ")}.`);
   }
-  if (!flags.team || agent.conductor) return agent;
-  const listed = agentSet.agents.find(({ conductor }) => conductor);
+  if (!flags.team || agent.program) return agent;
+  const listed = agentSet.agents.find(({ program }) => program);
   const team = (flags.agent === undefined || agentSet.isGeneral ? listed : undefined) ?? agentSet.teams?.get(name);
   if (team) return team;
   throw wrongCall(`No team can be made from "${name}": another agent has the name "${name}-team". Rename that one.`);

@@ -3,8 +3,8 @@ import { resolve } from "node:path";
 import type { Agent } from "../core/agent.js";
 import { hasCode, messageOf, TSManusError } from "../core/errors.js";
 import type { Store } from "../core/store.js";
+import { assembleRuntime } from "../host/assemble.js";
 import type { Runtime, RuntimeOptions, RuntimeView } from "../runtime/api.js";
-import { assembleRuntime } from "../runtime/runtime.js";
 import { wrongCall } from "./exit.js";
 import type { Flags } from "./flags.js";
 import { NO_SERVERS, openServers, type ToolServers } from "./mcp/servers.js";
@@ -108,7 +108,8 @@ async function openHost(
   const open = (): Store => storeChoice.open({ create });
   // A server goes on with a made team's runs, but lets its callers start only what the config file lists.
   const teams = [...(agentSet.teams?.values() ?? [])];
-  const all = purpose === "start" ? { ...agentSet, agents: [...agentSet.agents, ...teams] } : { ...agentSet, unlisted: teams };
+  const all =
+    purpose === "start" ? { ...agentSet, agents: [...agentSet.agents, ...teams] } : { ...agentSet, unlisted: teams };
   const { tenant = DEFAULT_TENANT } = flags;
   // In another tenant the command acts as a named user, who must be able to answer in the runs that they start.
   const policy = tenant === DEFAULT_TENANT ? all.policy : { ...all.policy, selfApproval: true };
@@ -128,7 +129,10 @@ async function openHost(
   return { screen, flags, config, agentSet, servers, runtime, view, tenant, store, storeChoice, protect, next };
 }
 
-export function runtimeOptions(config: Config, { agents, policy }: Pick<AgentSet, "agents" | "policy">): RuntimeOptions {
+export function runtimeOptions(
+  config: Config,
+  { agents, policy }: Pick<AgentSet, "agents" | "policy">,
+): RuntimeOptions {
   const { redact: own = [] } = config.options;
   // A value of the wrong type stays, for the runtime to refuse.
   const redact = Array.isArray(own) ? [...new KeyMask(process.env).rules, ...own] : own;

@@ -1,4 +1,4 @@
-import type { Model } from "../core/model.js";
+import type { ModelSize } from "../core/model.js";
 import type { Calibration, SessionState } from "../core/state.js";
 
 const DEFAULT_WINDOW = 128_000;
@@ -7,15 +7,15 @@ const MAX_DEFAULT_RESERVE = 8_192;
 const FULL_AT = 0.88;
 
 /** Windows that providers have stated in their refusals. They hold for every session of the process. */
-const statedWindows = new WeakMap<Model, number>();
+const statedWindows = new WeakMap<ModelSize, number>();
 
-export function windowOf(model: Model, state?: Pick<SessionState, "window">): number {
+export function windowOf(model: ModelSize, state?: Pick<SessionState, "window">): number {
   const learned = state?.window?.model === model.id ? state.window.tokens : Number.POSITIVE_INFINITY;
   return Math.min(statedWindows.get(model) ?? model.contextWindow ?? DEFAULT_WINDOW, learned);
 }
 
 /** The most tokens that a prompt should have, leaving room for the reply. */
-export function promptLimit(model: Model, window: number): number {
+export function promptLimit(model: ModelSize, window: number): number {
   const reserve = Math.min(model.maxOutputTokens ?? Math.min(window / 8, MAX_DEFAULT_RESERVE), window / 2);
   return (window - reserve) * FULL_AT;
 }
@@ -36,7 +36,7 @@ const STATED_WINDOW: readonly RegExp[] = [
 
 /** What follows from a provider calling a prompt too long that we had put at `size` tokens. */
 export function learnFromOverflow(
-  model: Model,
+  model: ModelSize,
   state: SessionState,
   size: number,
   message: string,

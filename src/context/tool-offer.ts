@@ -2,7 +2,7 @@ import { isRecord } from "../core/json.js";
 import { type Message, ownText } from "../core/messages.js";
 import type { ToolSpec } from "../core/model.js";
 import { head } from "../core/text.js";
-import type { Tool } from "../core/tool.js";
+import type { Tool, ToolContext } from "../core/tool.js";
 import type { ToolIndex } from "./tool-search/index.js";
 
 export const FIND_TOOLS = "find_tools";
@@ -34,8 +34,8 @@ export class ToolOffer {
         "More tools exist than you are shown. If none fits, describe what you need, and the best matches become available.",
       input: { type: "object", properties: { query: { type: "string" } }, required: ["query"] },
       effect: "read",
-      execute: async ({ query }: { query: string }): Promise<string> => {
-        const found = await this.#search(query);
+      execute: async ({ query }: { query: string }, { hiddenTools }: ToolContext): Promise<string> => {
+        const found = (await this.#search(query)).filter((name) => !hiddenTools?.includes(name));
         const lines = found.map((name) => head(JSON.stringify(this.#specs.get(name)), MAX_DESCRIBED_CHARS));
         return found.length > 0
           ? `You can now call:\n${lines.join("\n")}`

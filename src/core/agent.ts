@@ -2,11 +2,11 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { AgentHooks } from "./agent-hooks.js";
 import { defineTool } from "./define-tool.js";
 import { TSManusError } from "./errors.js";
-import type { Conductor } from "../team/orchestration.js";
 import type { RunInfo } from "./identity.js";
 import { isRecord } from "./json.js";
 import type { AgentMemory } from "./memory.js";
 import type { Model } from "./model.js";
+import type { Program } from "./program.js";
 import type { Fallback, Router } from "./resilience.js";
 import { checkCounts, checkNames } from "./settings.js";
 import type { JsonSchema, Tool, ToolDefinition } from "./tool.js";
@@ -65,8 +65,22 @@ export interface Agent<Output = unknown> {
   readonly folderOf?: (run: RunInfo) => string;
   /** @internal */
   readonly hooks?: AgentHooks;
-  /** @internal Set on a team. */
-  readonly conductor?: Conductor;
+  /** @internal Set where the runs are not the agent loop's. */
+  readonly program?: ProgramSource;
+}
+
+/** @internal */
+export interface ProgramSource {
+  readonly kind: "team";
+  /** The agents that its runs start as children. */
+  readonly members: readonly Agent[];
+  /** `asAgent` is the definition's program as a plain agent. `programOf` works once all programs are made. */
+  create(asAgent: Program, programOf: (name: string) => Program | undefined): Program;
+}
+
+/** The agents that runs of this one may start as children. */
+export function childAgentsOf({ program, tools = [] }: Agent): Agent[] {
+  return [...(program?.members ?? []), ...tools.flatMap((tool) => tool.agent ?? [])];
 }
 
 const LIMITS: readonly (keyof Limits)[] = [
@@ -97,7 +111,7 @@ const SETTINGS: readonly (keyof Agent)[] = [
   "eraseFiles",
   "folderOf",
   "hooks",
-  "conductor",
+  "program",
 ];
 
 export function checkLimits(limits: Limits): void {

@@ -1,9 +1,29 @@
-/** Every reading of the time goes through here. All are in milliseconds. */
-export const systemClock = {
+/** The time as a runtime reads it, in milliseconds. */
+export interface Clock {
   /** The wall clock, for instants that are stored or shown. It can step either way, so it measures no duration. */
-  now: (): number => Date.now(),
-  /** For durations within this process. It never steps, and it starts near 0. */
-  monotonic: (): number => performance.now(),
+  now(): number;
+  /** For durations within this process. It never steps. */
+  monotonic(): number;
+  /** Calls `fire` once, after `ms`, and keeps no process alive. Returns a function that cancels the timer. */
+  setTimer(ms: number, fire: () => unknown): () => void;
+}
+
+/** Node fires a timer at once if it is longer than this. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+export function timerMs(ms: number): number {
+  return Math.min(ms, LONGEST_TIMER_MS);
+}
+
+export const systemClock: Clock & {
   /** For durations that the processes of one machine compare. It never steps, but it starts again at each boot. */
-  sinceBoot: (): number => Number(process.hrtime.bigint() / 1_000_000n),
+  sinceBoot(): number;
+} = {
+  now: () => Date.now(),
+  monotonic: () => performance.now(),
+  sinceBoot: () => Number(process.hrtime.bigint() / 1_000_000n),
+  setTimer(ms: number, fire: () => unknown): () => void {
+    const timer = setTimeout(fire, timerMs(ms)).unref();
+    return () => clearTimeout(timer);
+  },
 };

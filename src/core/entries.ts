@@ -1,12 +1,13 @@
 import type { Limits } from "./agent.js";
 import type { Checkpoint } from "./checkpoint.js";
-import type { ErasureEntry } from "./erasure.js";
 import type { ChildEntry, Parent, TeamEntry } from "./children/entries.js";
+import type { ErasureEntry } from "./erasure.js";
 import type { Fingerprint } from "./fingerprint.js";
 import type { Identity } from "./identity.js";
 import type { Json, JsonObject } from "./json.js";
 import type { InitialMemory } from "./memory.js";
 import type { AssistantMessage, ImagePart, Input } from "./messages.js";
+import type { ModelSize } from "./model.js";
 import type { Answer, Request } from "./requests.js";
 import type { Degraded } from "./resilience.js";
 import type { Citations, FailureReason, RunError } from "./result.js";
@@ -146,7 +147,7 @@ export interface ContextCompacted {
   readonly usage?: Usage;
   /** Why there is no summary. */
   readonly reason?: string;
-  /** In the journal only: events leave it out. */
+  /** @internal In the journal only: events leave it out. */
   readonly checkpoint?: Checkpoint;
 }
 
@@ -172,6 +173,10 @@ export interface ModelReplied {
   readonly truncated?: boolean;
   /** The provider refused the prompt until these parts were left out. Later prompts leave them out too. */
   readonly withheld?: readonly Withheld[];
+  /** Tools that `wrapModel` took out of the request. Present only where the reply's calls could reveal them. */
+  readonly hiddenTools?: readonly string[];
+  /** The model that `wrapModel` put in the place of the agent's own. The next prompt is sized for it. */
+  readonly swapped?: ModelSize;
   /** Present where a call's name was no tool's: the tool that each call goes to, or null. */
   readonly resolved?: readonly (string | null)[];
 }

@@ -1,13 +1,15 @@
 import type { Entry } from "./entries.js";
+import { ENTRY_TYPES } from "./entry-types.js";
 import type { Source } from "./sources.js";
 
-/** These only keep a parent in step with its children, or belong to an erasure. */
-const HIDDEN = ["child.advanced", "child.woken", "session.erasing", "decision.kept"] as const;
-
-export type ShownEntry = Exclude<Entry, { readonly type: (typeof HIDDEN)[number] }>;
+/** The entries that watchers get. The others only keep a parent in step with its children, or belong to an erasure. */
+export type ShownEntry = Exclude<
+  Entry,
+  { readonly type: "child.advanced" | "child.woken" | "session.erasing" | "decision.kept" }
+>;
 
 export function isShown(entry: Entry): entry is ShownEntry {
-  return !(HIDDEN as readonly string[]).includes(entry.type);
+  return ENTRY_TYPES[entry.type]?.isShown ?? true;
 }
 
 /** A journal entry on its way out. Pass `cursor` as `after` to get the events that follow it. */

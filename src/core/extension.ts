@@ -11,6 +11,8 @@ export type Handler<Call, Result> = (call: Call) => Promise<Result>;
 export type Middleware<Call, Result> = (call: Call, next: Handler<Call, Result>) => Promise<Result>;
 
 export interface ModelCall extends ModelRequest {
+  /** Every tool that the model may call, also those that tool search has not shown yet. One that is taken out does not run. */
+  readonly tools: ModelRequest["tools"];
   readonly model: Model;
   readonly run: RunInfo;
   readonly step: number;

@@ -1,6 +1,6 @@
+import { addConflict, holdAnswer, releaseChildOf } from "./children/state.js";
 import type { Entry, ModelReplied, RequestAnswered, ToolFinished, ToolLate } from "./entries.js";
 import { TSManusError } from "./errors.js";
-import { addConflict, holdAnswer, releaseChildOf } from "./children/state.js";
 import { runtimeMessage } from "./messages.js";
 import { countRepeat } from "./repeats.js";
 import { isConfirmation } from "./requests.js";
@@ -21,6 +21,7 @@ export function takeReply(state: SessionState, run: RunState, entry: ModelReplie
   run.noted = false;
   if (entry.estimate) calibrate(state, entry.usage.input / entry.estimate, entry.estimate);
   if (entry.offered) state.offered = [...state.offered, ...entry.offered];
+  state.swapped = entry.swapped;
   run.crashes = 0;
   if (hasText) run.text = message.text;
   // Providers refuse an assistant message with nothing in it.
@@ -32,7 +33,7 @@ export function takeReply(state: SessionState, run: RunState, entry: ModelReplie
       tool: resolved ? (resolved[index] ?? null) : call.name,
       asked: 0,
     }));
-    run.turn = { calls, truncated, readOnly: entry.degraded?.by === "earlier_plan" };
+    run.turn = { calls, truncated, readOnly: entry.degraded?.by === "earlier_plan", hiddenTools: entry.hiddenTools };
   } else if (hasText || truncated) {
     run.ending = { text: message.text, cut: truncated };
   } else {

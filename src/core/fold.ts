@@ -1,7 +1,7 @@
 import { restore } from "./checkpoint.js";
-import type { Briefing, Entry, RunResumed, RunStarted } from "./entries.js";
-import { applyChildEntry, failsTree, CHILD_RESULT, SEED } from "./children/state.js";
 import { applyTeamEntry, renewTries } from "./children/plan.js";
+import { applyChildEntry, CHILD_RESULT, failsTree, SEED } from "./children/state.js";
+import type { Briefing, Entry, RunResumed, RunStarted } from "./entries.js";
 import { callOf, endWait, finishCall, showLateResult, takeAnswer, takeLateResult, takeReply } from "./fold-turn.js";
 import { imagesOf } from "./images.js";
 import { type Input, runtimeMessage, textOf, type UserMessage } from "./messages.js";
@@ -119,6 +119,15 @@ export function apply(state: SessionState, entry: Entry): void {
     case "review.result":
       applyTeamEntry(run, entry);
       break;
+    case "run.started":
+    case "context.compacted":
+    case "task.assigned":
+    case "review.requested":
+    case "session.erasing":
+    case "decision.kept":
+      break;
+    default:
+      entry satisfies never;
   }
 }
 

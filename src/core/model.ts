@@ -64,3 +64,6 @@ export interface Model {
   /** Releases what the model holds. It may be used again afterwards. */
   close?(): void | Promise<void>;
 }
+
+/** What the size of a prompt depends on. */
+export type ModelSize = Pick<Model, "id" | "contextWindow" | "maxOutputTokens">;

@@ -19,19 +19,16 @@ export interface Bus {
 /** PostgreSQL's NOTIFY takes less than 8,000. */
 export const MAX_MESSAGE_BYTES = 7_900;
 
-/** Connects the servers and workers of a fleet. Get one from `bullQueue` in "tsmanus/worker". */
-export interface Queue {
-  /** @internal */
+/** What a fleet needs from a message broker. */
+export interface Broker {
   readonly bus: Bus;
-  /** @internal Never waits, and never fails. */
+  /** Never waits, and never fails. */
   wake(wakeUp: WakeUp): void;
-  /** @internal The tenants of the next wake-ups, in their order. Nothing during an outage. */
+  /** The tenants of the next wake-ups, in their order; `undefined` during an outage. */
   waiting(limit: number): Promise<string[] | undefined>;
-  /** @internal A wake-up holds one of the slots until `take` settles. Resolves to how to stop taking more. */
+  /** A wake-up holds one of the slots until `take` settles. Resolves to a function that stops taking more. */
   consume(slots: number, take: (runId: string) => Promise<void>): Promise<() => void>;
-  /** @internal For faults that no caller waits for. */
+  /** Takes faults that no caller waits for. */
   report(error: unknown): void;
-  /** Rejects if the queue cannot be reached. */
-  check(): Promise<void>;
   close(): Promise<void>;
 }

@@ -1,5 +1,5 @@
 import { canonicalJson, type Json } from "./json.js";
-import type { CallState, CallSignature, RunState } from "./state.js";
+import type { CallSignature, CallState, RunState } from "./state.js";
 
 /** Counts a finished turn toward being stuck. A turn with no calls and no text is passed as an empty list. */
 export function countRepeat(run: RunState, calls: readonly CallState[]): void {

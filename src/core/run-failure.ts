@@ -1,16 +1,16 @@
 import type { RunFinished } from "./entries.js";
-import type { Refusal } from "./errors.js";
+import { messageOf, type Refusal } from "./errors.js";
 import type { FailureReason } from "./result.js";
 import type { RunState } from "./state.js";
 import { addUsage, NO_USAGE, type Usage } from "./usage.js";
 
 /** What a model call had produced and spent when it ended without a reply. */
-export interface Unfinished {
+export interface PartialWork {
   readonly text: string;
   readonly usage: Usage;
 }
 
-export const NOTHING_UNFINISHED: Unfinished = { text: "", usage: NO_USAGE };
+export const NO_PARTIAL_WORK: PartialWork = { text: "", usage: NO_USAGE };
 
 /** Ends a run as `failed`. */
 export class RunFailure extends Error {
@@ -26,6 +26,10 @@ export class RunFailure extends Error {
   }
 }
 
+export function asFailure(cause: unknown): RunFailure {
+  return cause instanceof RunFailure ? cause : new RunFailure("internal_error", messageOf(cause));
+}
+
 export function overBudget(tokenBudget: number): RunFailure {
   return new RunFailure(
     "token_budget",
@@ -37,28 +41,18 @@ export function finishedEntry({ usage, degraded }: RunState, status: RunFinished
   return { type: "run.finished", status, text, usage, ...(degraded && { degraded }) };
 }
 
-export function finishedEarly(run: RunState, status: "failed" | "cancelled", unfinished: Unfinished): RunFinished {
+export function finishedEarly(run: RunState, status: "failed" | "cancelled", partial: PartialWork): RunFinished {
   return {
-    ...finishedEntry(run, status, unfinished.text || run.text),
-    usage: addUsage(run.usage, unfinished.usage),
+    ...finishedEntry(run, status, partial.text || run.text),
+    usage: addUsage(run.usage, partial.usage),
   };
 }
 
 export function failedEntry(
   run: RunState,
   { reason, code, message, refusal }: RunFailure,
-  unfinished: Unfinished = NOTHING_UNFINISHED,
+  partial: PartialWork = NO_PARTIAL_WORK,
 ): RunFinished {
   const refused = refusal !== undefined && refusal !== "unexplained";
-  return { ...finishedEarly(run, "failed", unfinished), reason, error: { code, message }, ...(refused && { refused }) };
-}
-
-/** The model itself failed, after its retries, and not an extension around it. */
-export class ModelFailure extends RunFailure {
-  readonly status: number | undefined;
-
-  constructor(message: string, code: string, status: number | undefined, refusal?: Refusal) {
-    super("model_error", message, code, refusal);
-    this.status = status;
-  }
+  return { ...finishedEarly(run, "failed", partial), reason, error: { code, message }, ...(refused && { refused }) };
 }

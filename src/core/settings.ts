@@ -1,12 +1,5 @@
 import { TSManusError } from "./errors.js";
 
-/** Node fires a timer at once if it is longer than this. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
-
-export function timerMs(ms: number): number {
-  return Math.min(ms, LONGEST_TIMER_MS);
-}
-
 /** Throws unless each setting is absent or a number of at least `least`. */
 export function checkCounts(owner: string, settings: Readonly<Record<string, unknown>>, least: number = 1): void {
   for (const [name, value] of Object.entries(settings)) {

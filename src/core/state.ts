@@ -1,12 +1,13 @@
 import type { Limits } from "./agent.js";
-import type { CallStatus, RunFinished, ToolLate, ToolStarted } from "./entries.js";
-import { type Child, childRequests } from "./children/state.js";
 import type { Parent } from "./children/entries.js";
 import type { PlanState, Round } from "./children/plan.js";
+import { type Child, childRequests } from "./children/state.js";
+import type { CallStatus, RunFinished, ToolLate, ToolStarted } from "./entries.js";
 import type { Identity } from "./identity.js";
 import type { Json, JsonObject } from "./json.js";
 import type { InitialMemory } from "./memory.js";
 import type { ImagePart, Message, ToolCall, UserMessage } from "./messages.js";
+import type { ModelSize } from "./model.js";
 import type { Request } from "./requests.js";
 import type { Degraded } from "./resilience.js";
 import type { Conflict, RunStatus } from "./result.js";
@@ -46,6 +47,8 @@ export interface Turn {
   readonly truncated: boolean;
   /** No model chose these calls, so any that is not a `read` is denied. */
   readonly readOnly?: boolean;
+  /** Tools that results must not name. */
+  readonly hiddenTools?: readonly string[];
 }
 
 /** What stuck detection compares, for one call. */
@@ -163,6 +166,8 @@ export interface SessionState {
   calibration: Calibration;
   /** A model's real window, as learned from its refusing a prompt. */
   window?: { readonly model: string; readonly tokens: number };
+  /** The model that gave the last reply, if `wrapModel` put it in the place of the agent's own. */
+  swapped?: ModelSize;
   /** Some output is no longer whole in `messages`. */
   hasHiddenOutput: boolean;
   /** The session has had an image. */

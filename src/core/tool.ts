@@ -62,6 +62,8 @@ export interface ToolContext extends RunInfo {
   readonly store?: Store;
   /** @internal Absent where a tool is called without a runtime. */
   readonly scope?: RunScope;
+  /** @internal Tools that the result must not name. */
+  readonly hiddenTools?: readonly string[];
   /** Throws, to say that the call deliberately did nothing. The model reads `reason`. Never retried. */
   refuse(reason: string): never;
   /** Return this to end the run. Calls of the same turn that have not started are skipped. */

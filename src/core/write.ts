@@ -1,4 +1,5 @@
 import type { EntryBody } from "./entries.js";
+import type { RunInfo } from "./identity.js";
 import type { SessionState } from "./state.js";
 import type { ClaimChange, RunRecord } from "./store.js";
 
@@ -9,6 +10,8 @@ export interface Write {
   readonly claims?: readonly ClaimChange[];
   /** The new record of a run that is no longer the session's latest, and so cannot be derived from the state. */
   readonly record?: RunRecord;
+  /** Who that run belongs to, for the listeners of its events. */
+  readonly info?: RunInfo;
 }
 
 /** Looks at the state and says what to write. It runs again whenever another writer got there first. */

@@ -2,8 +2,8 @@ import type { Agent } from "../core/agent.js";
 import { TSManusError } from "../core/errors.js";
 import { isRecord } from "../core/json.js";
 import type { TeamOptions } from "../team/api.js";
-import { canRead } from "../team/members.js";
 import { defineTeam } from "../team/define-team.js";
+import { canRead } from "../team/members.js";
 import { type GeneralAgentOptions, generalAgent } from "./agent.js";
 import { PROMPTS, TEAM_PROMPT, WORKER_PROMPTS } from "./prompt.js";
 

@@ -1,6 +1,6 @@
+import { timerMs } from "../core/clock.js";
 import type { Embedder, EmbedOptions, Vector } from "../core/embedder.js";
 import { TSManusError } from "../core/errors.js";
-import { timerMs } from "../core/settings.js";
 
 /** For a request that no run waits for. */
 export const BACKGROUND_MS = 120_000;

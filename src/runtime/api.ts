@@ -1,18 +1,21 @@
 import type { Agent, Limits } from "../core/agent.js";
+import type { Clock } from "../core/clock.js";
 import type { RunEvent } from "../core/events.js";
 import type { Extension } from "../core/extension.js";
 import type { Identity } from "../core/identity.js";
 import type { JsonObject } from "../core/json.js";
 import type { InitialMemory } from "../core/memory.js";
 import type { Input, Message } from "../core/messages.js";
-import type { ToolSpec } from "../core/model.js";
 import type { Policy } from "../core/policy.js";
-import type { Queue } from "../core/queue.js";
+import type { AgentDescription } from "../core/program.js";
 import type { RedactionRule } from "../core/redaction.js";
 import type { Answer, Request } from "../core/requests.js";
 import type { RunResult, RunStatus, RunSummary } from "../core/result.js";
 import type { Store } from "../core/store.js";
-import type { Effect, Services } from "../core/tool.js";
+import type { Services } from "../core/tool.js";
+import type { Queue } from "./queue.js";
+
+export type { AgentDescription };
 
 export interface RuntimeOptions {
   readonly agents: readonly Agent[];
@@ -29,8 +32,8 @@ export interface RuntimeOptions {
   readonly redact?: readonly RedactionRule[];
   /** How long a silent owner keeps its runs. Defaults to 10 seconds. */
   readonly leaseMs?: number;
-  /** @internal Given to `assembleRuntime`. */
-  readonly unlisted?: readonly Agent[];
+  /** The source of time for expiry, timeouts, breakers and the scheduler. For tests, see `fakeClock` in "tsmanus/testing". */
+  readonly clock?: Clock;
 }
 
 export interface StartOptions {
@@ -56,7 +59,7 @@ export interface RunHandle<Output = unknown> {
   result(options?: { signal?: AbortSignal }): Promise<RunResult<Output>>;
   /** Adds a message, which the model reads at its next step. */
   send(text: string): Promise<void>;
-  /** Ends the run at once, whichever process drives it. Does nothing to a finished run. */
+  /** Ends the run at once, whichever process executes it. Does nothing to a finished run. */
   cancel(): Promise<void>;
 }
 
@@ -89,14 +92,6 @@ export interface SeenPrompt {
   readonly system: string;
   readonly messages: readonly Message[];
   readonly tools: readonly string[];
-}
-
-export interface AgentDescription {
-  readonly name: string;
-  readonly description?: string;
-  readonly model: string;
-  /** `varies`: the effect depends on the input. */
-  readonly tools: readonly (ToolSpec & { readonly effect: Effect | "varies" })[];
 }
 
 /** What one identity can do. Another tenant's ids, and ids that it may not see, are `not_found`. */
@@ -136,11 +131,10 @@ export interface RuntimeView {
 
 export interface Recovery {
   readonly resumed: readonly RunHandle[];
-  /** Orphans that this runtime cannot drive. They stay as they are. */
+  /** Orphans that this runtime cannot take. They stay as they are. */
   readonly skipped: readonly { readonly runId: string; readonly reason: string }[];
 }
 
-/** Unbound, its methods are trusted host code, free to do anything in the tenant `default`. */
 export interface RecoverOptions {
   /**
    * For a host that limits how many runs go on at once. It is called for one run at a time, and a run for which it does
@@ -149,6 +143,14 @@ export interface RecoverOptions {
   readonly admit?: (run: RunSummary, resume: () => Promise<RunHandle | undefined>) => Promise<unknown>;
 }
 
+/** @internal How a host takes part in the scheduler's sweeps. */
+export interface RecoveryHooks extends RecoverOptions {
+  readonly intervalMs: number;
+  readonly onSkipped: (skipped: Recovery["skipped"]) => void;
+  readonly onError: (error: unknown) => void;
+}
+
+/** Unbound, its methods are trusted host code, free to do anything in the tenant `default`. */
 export interface Runtime extends RuntimeView {
   as(identity: Identity): RuntimeView;
   /**
@@ -157,6 +159,8 @@ export interface Runtime extends RuntimeView {
    * With a queue there is no need, since workers do this by themselves.
    */
   recover(options?: RecoverOptions): Promise<Recovery>;
+  /** @internal Has the scheduler sweep now, and use these hooks from now on. The result waits for a sweep that is under way. */
+  superviseRecovery(hooks: RecoveryHooks): () => Promise<void>;
   /** Carries out the queue's runs, `concurrency` (50) at once, until `close`. Resolves once it has begun. */
   work(options?: { concurrency?: number }): Promise<void>;
   /** In all tenants, erases finished sessions that have been idle this long. Memories go only if they are given an age too. */

@@ -9,9 +9,9 @@ import { cancelRun } from "./cancel.js";
 import { refuseChild } from "./children/ancestors.js";
 import { Concealer } from "./conceal.js";
 import type { Engine } from "./engine.js";
-import { checkFits, checkInput } from "./inputs.js";
 import { EventStream } from "./events/stream.js";
 import { Watch, type Watched } from "./events/watch.js";
+import { checkInput } from "./inputs.js";
 
 const MAX_WAITING_MESSAGES = 100;
 
@@ -48,7 +48,7 @@ export function createHandle(engine: Engine, caller: Caller, user: string, watch
 
 /** As the caller may read it. Requests keep their exact input: an approval of redacted text would be an approval of something else. */
 export function presentResult<Result extends RunResult>(
-  engine: Engine,
+  engine: Pick<Engine, "events">,
   caller: Caller,
   result: Result,
   traceId: string,
@@ -58,7 +58,7 @@ export function presentResult<Result extends RunResult>(
 }
 
 async function answerable(
-  engine: Engine,
+  engine: Pick<Engine, "policy">,
   caller: Caller,
   user: string,
   requests: readonly Request[],
@@ -87,8 +87,7 @@ async function send({ engine, session, runId }: Watch, text: string, by: string)
         `${MAX_WAITING_MESSAGES} messages are already waiting for the run's next step.`,
       );
     }
-    const agent = engine.agents.get(run.agent);
-    if (agent) checkFits(agent, input, state);
+    engine.programs.get(run.agent)?.checkInput(input, state);
     return { entries: [{ type: "message.sent", input, by }] };
   });
 }

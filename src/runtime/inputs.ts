@@ -1,13 +1,8 @@
-import { windowOf } from "../context/budget.js";
-import { estimateMessages } from "../context/gauge.js";
-import { estimateTools } from "../context/tokens.js";
 import { checkLimits, type Limits } from "../core/agent.js";
 import { messageOf, TSManusError } from "../core/errors.js";
 import { imagesOf, isImageLike, MAX_IMAGES, readImage } from "../core/images.js";
 import { isRecord, type JsonObject } from "../core/json.js";
 import { type Input, type Part, textOf } from "../core/messages.js";
-import { oversizedInputAt, type SessionState } from "../core/state.js";
-import type { PreparedAgent } from "../agent/prepare.js";
 
 const MAX_ID_CHARS = 256;
 const MAX_INPUT_CHARS = 4_000_000;
@@ -64,20 +59,4 @@ export function checkRunLimits(limits: Limits): Limits {
   checkLimits(limits);
   const given = Object.entries(limits).filter(([, value]) => value !== undefined);
   return Object.fromEntries(given.map(([name, value]) => [name, Math.min(value, Number.MAX_SAFE_INTEGER)]));
-}
-
-/** No compaction can make room for an input that does not fit beside what is never cut. */
-export function checkFits(agent: PreparedAgent, input: Input, state: SessionState): void {
-  const { model } = agent.definition;
-  const window = windowOf(model, state);
-  const goal = oversizedInputAt(state) === 0 ? [] : state.messages.slice(0, 1);
-  const tokens = Math.ceil(estimateMessages([{ role: "user", content: input }]));
-  const taken =
-    agent.systemTokens + (agent.offer ? 0 : estimateTools(agent.calls.toolbox.specs)) + estimateMessages(goal);
-  if (tokens + taken <= window) return;
-  const room = `${model.id} has a window of ${window}, of which the instructions, tools and the session's first request take ${Math.ceil(taken)}`;
-  throw new TSManusError(
-    "input_too_large",
-    `The input has about ${tokens} tokens, but ${room}. Nothing was stored. Shorten it, or pass it as a file.`,
-  );
 }

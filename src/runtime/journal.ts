@@ -1,8 +1,10 @@
-import { systemClock } from "../core/clock.js";
-import type { UnplacedEntry, Entry, EntryBody } from "../core/entries.js";
+import type { Clock } from "../core/clock.js";
+import type { Entry, EntryBody, UnplacedEntry } from "../core/entries.js";
+import { ENTRY_TYPES } from "../core/entry-types.js";
 import { beingErased } from "../core/erasure.js";
 import { TSManusError } from "../core/errors.js";
 import { apply, previewRun } from "../core/fold.js";
+import type { RunInfo } from "../core/identity.js";
 import { readEntries } from "../core/paging.js";
 import { recordOf } from "../core/projection.js";
 import { emptySession, type SessionState } from "../core/state.js";
@@ -11,15 +13,10 @@ import type { Decide, Write } from "../core/write.js";
 
 export interface JournalSettings {
   readonly store: Store;
+  readonly clock: Clock;
   readonly leaseMs: number;
-  /** Told of each append that this process made. */
-  onWritten(append: Append, state: SessionState): void;
-}
-
-/** Entries that change what the index of runs shows. The others are most of a run, and leave the index alone. */
-function changesRecord({ type }: Entry): boolean {
-  if (type.startsWith("run.")) return type !== "run.noted";
-  return type === "tool.late" || type.startsWith("request.") || type.startsWith("child.");
+  /** Called after each append of this process. `pastRun` is present if the entries are not of the session's latest run. */
+  onWritten(append: Append, state: SessionState, pastRun: RunInfo | undefined): void;
 }
 
 /** One process's view of a session. It puts its own appends in order, and folds in those of others. */
@@ -28,7 +25,7 @@ export class Journal {
   state: SessionState = emptySession();
   /** The `seq` of the last entry known to be stored. */
   seq = 0;
-  /** Told of each entry once it is stored and folded, whoever wrote it. */
+  /** Called with each entry once it is stored and folded, whoever wrote it. */
   observer: ((entry: Entry) => void) | undefined;
   /** The session is being erased, or is gone since it was read. Nothing more can be written to it. */
   isErased = false;
@@ -79,7 +76,7 @@ export class Journal {
    * write in each step. Only for the owner's `model.replied`, which means the same before or after others' entries.
    */
   stage(runId: string, body: EntryBody): void {
-    const draft = { ...body, runId, at: systemClock.now() };
+    const draft = { ...body, runId, at: this.#settings.clock.now() };
     this.#staged.push(draft);
     apply(this.state, draft as Entry);
   }
@@ -101,7 +98,7 @@ export class Journal {
     const staged = this.#staged.length;
     if (staged + write.entries.length === 0) return "stored";
     if (this.isErased) throw beingErased(this.session.sessionId);
-    const at = systemClock.now();
+    const at = this.#settings.clock.now();
     const drafts = [...this.#staged, ...write.entries.map((body) => ({ ...body, runId, at }))];
     const entries = drafts.map((draft, index) => Object.assign(draft, { seq: this.seq + index + 1 }));
     const append = this.#appendOf(runId, write, entries, entries.slice(staged));
@@ -117,7 +114,7 @@ export class Journal {
     if (this.#overrulesStaged(entries)) await this.#dropStaged();
     for (const entry of entries.slice(staged)) apply(this.state, entry);
     this.#advance(entries);
-    this.#settings.onWritten(append, this.state);
+    this.#settings.onWritten(append, this.state, this.state.run?.id === runId ? undefined : write.info);
     return "stored";
   }
 
@@ -133,7 +130,8 @@ export class Journal {
     const { tenant, sessionId } = this.session;
     const checkpoint = unfolded.find(({ type }) => type === "context.compacted")?.seq;
     const append: Append = { tenant, sessionId, entries, flush: write.flush, claims: write.claims, checkpoint };
-    if (this.state.run?.status === "running" && !unfolded.some(changesRecord)) return append;
+    if (this.state.run?.status === "running" && !unfolded.some(({ type }) => ENTRY_TYPES[type].isIndexed))
+      return append;
     const lastSeq = this.seq + entries.length;
     const run = previewRun(this.state, unfolded);
     const record = run?.id === runId ? recordOf(run, sessionId, lastSeq) : write.record && { ...write.record, lastSeq };

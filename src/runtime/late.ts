@@ -1,21 +1,19 @@
-import { systemClock } from "../core/clock.js";
+import { qualifiedCallId } from "../core/children/state.js";
 import type { RequestAnswered, ToolFinished, ToolLate, ToolStarted } from "../core/entries.js";
 import { hasCode, type TSManusError } from "../core/errors.js";
-import type { ShownEntry } from "../core/events.js";
-import { qualifiedCallId } from "../core/children/state.js";
 import { fold } from "../core/fold.js";
 import type { RunInfo } from "../core/identity.js";
 import { readEntries } from "../core/paging.js";
+import type { LateResult } from "../core/program.js";
 import { runInfoOf } from "../core/projection.js";
 import type { OutcomeAnswer, Request } from "../core/requests.js";
 import { isUnfinished, type RunState } from "../core/state.js";
 import type { RunRecord, SessionKey, Store, StoredRun } from "../core/store.js";
 import type { Write } from "../core/write.js";
-import type { LateResult } from "../tools/host.js";
 import { lateWrite } from "../tools/late.js";
 import { settledAs } from "../tools/settlement.js";
 import { wakeAncestors } from "./children/ancestors.js";
-import type { Engine } from "./engine.js";
+import type { RunControl } from "./engine.js";
 import { wake } from "./takeover.js";
 
 /** What the journal says of a call that is no longer its run's concern. */
@@ -31,7 +29,12 @@ interface PastCall {
  * Stores a late result, though the run may by now be another process's, or over, or followed by another run.
  * Only this process has the result, so it keeps trying through an outage of any length, until its runtime closes.
  */
-export async function recordLate(engine: Engine, run: RunInfo, started: ToolStarted, late: LateResult): Promise<void> {
+export async function recordLate(
+  engine: RunControl,
+  run: RunInfo,
+  started: ToolStarted,
+  late: LateResult,
+): Promise<void> {
   // A refusal speaks for its own attempt, and an idempotent call may have had others.
   if (late.status === "refused" && started.idempotent) return;
   const decide = async (_: StoredRun, { finished, late: stored }: PastCall): Promise<Write | undefined> => {
@@ -55,7 +58,7 @@ export async function recordLate(engine: Engine, run: RunInfo, started: ToolStar
 
 /** Stores a person's word on a call of a run that is over, as its late result. Resolves to false if that is no longer asked. */
 export function settleLate(
-  engine: Engine,
+  engine: RunControl,
   { summary }: StoredRun,
   { id, callId }: Request,
   answered: RequestAnswered,
@@ -70,33 +73,28 @@ export function settleLate(
 
 /** `decide` gives a write that ends in the call's `tool.late`, or nothing. Resolves to whether one was stored. */
 async function amend(
-  engine: Engine,
+  engine: RunControl,
   key: SessionKey & { readonly runId: string },
   callId: string,
   decide: (record: StoredRun, call: PastCall) => Promise<Write | undefined>,
 ): Promise<boolean> {
-  const { store, events } = engine;
+  const { store } = engine;
   const { runId } = key;
-  // The drive's own journal is of no use once one of its writes has failed.
+  // The execution's own journal is of no use once one of its writes has failed.
   const journal = await engine.openJournal(key, runId).catch(() => engine.openJournal(key));
-  let made: { run: RunInfo; late: ToolLate; untold: ShownEntry[] } | undefined;
-  await journal.commit(runId, async (state) => {
+  let made: { run: RunInfo; late: ToolLate } | undefined;
+  await journal.commit(runId, async () => {
     made = undefined;
     const record = await store.getRun(runId);
     const call = record && (await pastCall(store, record, callId));
     const write = record && call?.run && (await decide(record, call));
     if (!record || !call?.run || !write) return undefined;
     const late = write.entries.at(-1) as ToolLate;
-    // The engine tells listeners only of the session's latest run, whose identity it has at hand.
-    const untold = (state.run?.id === runId ? [] : write.entries).map(
-      (body, index) => ({ ...body, runId, at: systemClock.now(), seq: journal.seq + index + 1 }) as ShownEntry,
-    );
-    made = { run: call.run, late, untold };
-    return { ...write, record: recordAfter(record, late) };
+    made = { run: call.run, late };
+    return { ...write, record: recordAfter(record, late), info: call.run };
   });
   if (!made) return false;
-  const { run, late, untold } = made;
-  for (const entry of untold) events.emit(events.eventOf(entry, run.traceId), run);
+  const { run, late } = made;
   if (run.root) await reportToAncestors(engine, run, run.root, late);
   return true;
 }
@@ -119,7 +117,7 @@ async function pastCall(store: Store, { summary, firstSeq }: StoredRun, callId: 
 
 /** A child that waits reports again, so that whoever settles the call sees the result. One that has ended cannot. */
 async function reportToAncestors(
-  engine: Engine,
+  engine: RunControl,
   run: RunInfo,
   root: NonNullable<RunInfo["root"]>,
   late: ToolLate,

@@ -7,7 +7,7 @@ const TICK_MS = 200;
 const RENEWALS_PER_LEASE = 4;
 
 /**
- * The runs that this runtime drives. One timer renews all their leases in one write, and notices what other
+ * The runs that this runtime executes. One timer renews all their leases in one write, and notices what other
  * processes have appended, such as a cancel. It stops when there are no runs.
  */
 export class LeaseManager {
@@ -34,7 +34,7 @@ export class LeaseManager {
   }
 
   add(execution: RunExecution): void {
-    this.#executions.set(execution.info.runId, execution);
+    this.#executions.set(execution.context.info.runId, execution);
     if (this.#timer) return;
     this.#renewedAt = systemClock.monotonic();
     const tickMs = Math.min(TICK_MS, this.#leaseMs / RENEWALS_PER_LEASE);
@@ -42,7 +42,8 @@ export class LeaseManager {
   }
 
   remove(execution: RunExecution): void {
-    if (this.#executions.get(execution.info.runId) === execution) this.#executions.delete(execution.info.runId);
+    if (this.#executions.get(execution.context.info.runId) === execution)
+      this.#executions.delete(execution.context.info.runId);
     if (this.#executions.size > 0) return;
     clearInterval(this.#timer);
     this.#timer = undefined;

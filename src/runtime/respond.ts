@@ -5,12 +5,12 @@ import { isUnfinished, openRequests } from "../core/state.js";
 import type { StoredRun } from "../core/store.js";
 import { answerWrite, checkAnswer, expiryEntries, isExpired } from "../tools/requests.js";
 import { type Caller, whyNotAnswer } from "./access.js";
-import type { Engine } from "./engine.js";
+import type { Engine, RunControl } from "./engine.js";
 import { settleLate } from "./late.js";
 
-/** Stores an answer, once. The same write makes the run runnable and, where this runtime can drive it, takes it. */
+/** Stores an answer, once. The same write makes the run runnable and, where this runtime can execute it, takes it. */
 export async function respond(
-  engine: Engine,
+  engine: RunControl & Pick<Engine, "policy">,
   caller: Caller,
   record: StoredRun,
   requestId: string,
@@ -40,11 +40,12 @@ export async function respond(
     let isTaken = false;
     await journal.commit(runId, async ({ run }) => {
       if (run?.id !== runId || !openRequests(run).some(({ id }) => id === requestId)) throw closed(notOpen);
-      wasExpired = isExpired(request);
+      const now = engine.clock.now();
+      wasExpired = isExpired(request, now);
       const write = wasExpired
-        ? { entries: expiryEntries(run) }
+        ? { entries: expiryEntries(run, now) }
         : await answerWrite(engine.store, run, request, answered);
-      isTaken = !engine.fleet && run.owner === undefined && engine.agents.has(run.agent);
+      isTaken = !engine.fleet && run.owner === undefined && engine.programs.has(run.agent);
       const resumed: EntryBody[] = isTaken ? [{ type: "run.resumed", owner: engine.owner }] : [];
       return { ...write, entries: [...write.entries, ...resumed], flush: true };
     });

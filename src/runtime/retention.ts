@@ -1,4 +1,3 @@
-import { systemClock } from "../core/clock.js";
 import type { ErasureTerms } from "../core/erasure.js";
 import { hasCode, TSManusError } from "../core/errors.js";
 import type { MemoryScope } from "../core/memory.js";
@@ -11,9 +10,8 @@ import type { RunQuery, SessionKey, Store } from "../core/store.js";
 import { eraseUploads } from "../stores/session-folders.js";
 import { type Caller, seesWholeTenant, speaksFor } from "./access.js";
 import type { DataScope, Erased } from "./api.js";
-import type { Engine } from "./engine.js";
 import { eraseDecisions, keptDecisions } from "./erasure/decisions.js";
-import { type Candidate, Eraser, memoriesOf } from "./erasure/eraser.js";
+import { type Candidate, Eraser, type ErasureHost, memoriesOf } from "./erasure/eraser.js";
 import { giveUp } from "./erasure/mark.js";
 import { checkId } from "./inputs.js";
 
@@ -30,7 +28,7 @@ interface Selection {
   readonly sessions: readonly RunSummary[];
 }
 
-export async function erase(engine: Engine, caller: Caller, scope: DataScope): Promise<Erased> {
+export async function erase(engine: ErasureHost, caller: Caller, scope: DataScope): Promise<Erased> {
   const { tenant, owner, isOneSession, sessions, memories } = await select(engine, caller, scope);
   const terms = { memories: { owner }, keepsDecisions: isOneSession || !seesWholeTenant(caller) };
   const eraser = new Eraser(engine, seesWholeTenant(caller));
@@ -57,7 +55,7 @@ export async function erase(engine: Engine, caller: Caller, scope: DataScope): P
 }
 
 /** Throws if a storage cannot be reached, while the sessions are still intact. */
-async function checkMemories(engine: Engine, scope: MemoryScope): Promise<void> {
+async function checkMemories(engine: ErasureHost, scope: MemoryScope): Promise<void> {
   for (const memory of memoriesOf(engine)) for await (const _ of memory.list(scope)) break;
 }
 
@@ -89,13 +87,13 @@ function asRefusal(error: unknown): TSManusError {
 }
 
 export async function prune(
-  engine: Engine,
+  engine: ErasureHost,
   ages: { olderThanMs: number; memoriesOlderThanMs?: number },
 ): Promise<Erased> {
   engine.checkOpen();
   checkNames("prune", ages ?? {}, ["olderThanMs", "memoriesOlderThanMs"]);
   checkCounts("prune", { ...ages, olderThanMs: ages?.olderThanMs ?? null }, 0);
-  const now = systemClock.now();
+  const now = engine.clock.now();
   const eraser = new Eraser(engine);
   const isIdle = ({ status, updatedAt }: RunSummary): boolean =>
     !isUnfinished(status) && updatedAt <= now - ages.olderThanMs;
@@ -116,7 +114,7 @@ export async function prune(
   return eraser.finish(erased);
 }
 
-export async function* exportLines(engine: Engine, caller: Caller, scope: DataScope): AsyncGenerator<string> {
+export async function* exportLines(engine: ErasureHost, caller: Caller, scope: DataScope): AsyncGenerator<string> {
   const { tenant, owner, isOneSession, sessions, memories } = await select(engine, caller, scope);
   for (const session of sessions) {
     for (const { tenant, sessionId } of await withDescendants(engine.store, session)) {
@@ -154,7 +152,7 @@ async function withDescendants(store: Store, { tenant, sessionId }: SessionKey):
   return [...ids].map((id) => ({ tenant, sessionId: id }));
 }
 
-async function select(engine: Engine, caller: Caller, scope: DataScope): Promise<Selection> {
+async function select(engine: ErasureHost, caller: Caller, scope: DataScope): Promise<Selection> {
   engine.checkOpen();
   checkNames("the scope", scope ?? {}, ["tenant", "user", "sessionId"]);
   // A field that is there but undefined must not widen the scope.

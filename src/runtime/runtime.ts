@@ -1,26 +1,43 @@
-import type { Agent } from "../core/agent.js";
 import { TSManusError } from "../core/errors.js";
 import type { Identity } from "../core/identity.js";
 import { checkCounts, checkNames } from "../core/settings.js";
-import type { Store } from "../core/store.js";
 import { callerOf, HOST } from "./access.js";
-import type { Erased, RecoverOptions, Recovery, RunHandle, Runtime, RuntimeOptions, RuntimeView } from "./api.js";
-import { Engine } from "./engine.js";
+import type {
+  Erased,
+  RecoverOptions,
+  Recovery,
+  RecoveryHooks,
+  RunHandle,
+  Runtime,
+  RuntimeOptions,
+  RuntimeView,
+} from "./api.js";
+import { LocalEngine, type RuntimeParts } from "./local-engine.js";
 import { prune } from "./retention.js";
-import { recoverAll } from "./takeover.js";
+import type { SweepHooks } from "./scheduler.js";
+import { recoverAll } from "./sweep.js";
 import { createView, handleOf } from "./view.js";
 
 const DEFAULT_CLOSE_MS = 10_000;
 const DEFAULT_CONCURRENCY = 50;
 
-/** `openDefaultStore` is called only if the options name no store and are valid. Runs of `unlisted` go on, but cannot be started. */
-export function assembleRuntime(
-  options: RuntimeOptions,
-  openDefaultStore: () => Store,
-  unlisted?: readonly Agent[],
-): Runtime {
-  checkOptions(options);
-  const engine = new Engine({ ...options, unlisted }, openDefaultStore);
+/** `options` must have passed `checkOptions`. */
+export function startRuntime(options: RuntimeOptions, parts: RuntimeParts): Runtime {
+  const engine = new LocalEngine(options, parts);
+
+  function admitWith(
+    { admit = (_, resume) => resume() }: RecoverOptions,
+    onResumed?: (run: RunHandle) => void,
+  ): SweepHooks["admit"] {
+    return (record, take) =>
+      admit(record.summary, async () => {
+        if (!(await take())) return undefined;
+        const handle = handleOf(engine, HOST, record, true);
+        onResumed?.(handle);
+        return handle;
+      });
+  }
+
   return {
     ...createView(engine, HOST),
 
@@ -30,16 +47,18 @@ export function assembleRuntime(
 
     async recover(options: RecoverOptions = {}): Promise<Recovery> {
       engine.checkOpen();
-      const { admit = (_, resume) => resume() }: RecoverOptions = options;
       const resumed: RunHandle[] = [];
-      const skipped = await recoverAll(engine, (record, take) =>
-        admit(record.summary, async () => {
-          if (!(await take())) return undefined;
-          resumed.push(handleOf(engine, HOST, record, true));
-          return resumed.at(-1);
-        }),
+      const skipped = await recoverAll(
+        engine,
+        admitWith(options, (run) => resumed.push(run)),
       );
       return { resumed, skipped };
+    },
+
+    superviseRecovery(hooks: RecoveryHooks): () => Promise<void> {
+      engine.scheduler.hooks = { ...hooks, admit: admitWith(hooks) };
+      if (!engine.isClosing) engine.scheduler.start();
+      return () => engine.scheduler.idle();
     },
 
     async work(options: { concurrency?: number } = {}): Promise<void> {
@@ -48,6 +67,7 @@ export function assembleRuntime(
       checkCounts("work", options);
       if (!engine.fleet) throw new TSManusError("invalid_config", "work needs createRuntime({ queue }).");
       await engine.fleet.work(Math.floor(options.concurrency ?? DEFAULT_CONCURRENCY));
+      if (!engine.isClosing) engine.scheduler.start();
     },
 
     prune(ages: Parameters<Runtime["prune"]>[0]): Promise<Erased> {
@@ -59,41 +79,4 @@ export function assembleRuntime(
       await engine.close(timeoutMs);
     },
   };
-}
-
-export function checkOptions(options: RuntimeOptions): void {
-  if (!Array.isArray(options?.agents))
-    throw new TSManusError("invalid_config", "createRuntime needs { agents: [...] }.");
-  const { store, queue, policy = {}, extensions = [], redact = [], leaseMs } = options;
-  // `server` belongs to the command, whose config file a host may pass in whole.
-  checkNames("createRuntime", options, [
-    "agents",
-    "store",
-    "queue",
-    "policy",
-    "extensions",
-    "services",
-    "redact",
-    "leaseMs",
-    "server",
-  ]);
-  if (typeof policy !== "object")
-    throw new TSManusError("invalid_config", "policy must be an object, such as { check(call) { ... } }.");
-  checkNames("policy", policy, ["allowTools", "grantExec", "check", "mayAnswer", "selfApproval", "approvalTtlMs"]);
-  checkCounts("createRuntime", { leaseMs, approvalTtlMs: policy.approvalTtlMs });
-  const { allowTools = [], grantExec = [] } = policy;
-  const lists = { extensions, redact, allowTools, grantExec: typeof grantExec === "boolean" ? [] : grantExec };
-  for (const [name, list] of Object.entries(lists)) {
-    if (!Array.isArray(list)) throw new TSManusError("invalid_config", `${name} must be a list.`);
-  }
-  if (extensions.some((each) => typeof each !== "object" || Array.isArray(each))) {
-    const advice = 'For names of modules, use loadExtensions from "tsmanus/toolkit".';
-    throw new TSManusError("invalid_config", `Each extension must be an object. ${advice}`);
-  }
-  if (queue !== undefined && typeof queue?.wake !== "function") {
-    throw new TSManusError("invalid_config", 'queue must be a queue, such as bullQueue(url) from "tsmanus/worker".');
-  }
-  if (store !== undefined && typeof store?.append !== "function") {
-    throw new TSManusError("invalid_config", 'store must be a store, such as sqliteStore(path) from "tsmanus/sqlite".');
-  }
 }

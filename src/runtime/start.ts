@@ -5,6 +5,7 @@ import { newId } from "../core/ids.js";
 import { canonicalJson, toJson } from "../core/json.js";
 import { checkInitialMemories } from "../core/memory.js";
 import type { Input } from "../core/messages.js";
+import type { Program } from "../core/program.js";
 import { resultOf } from "../core/projection.js";
 import { checkNames } from "../core/settings.js";
 import { isUnfinished, openRequests, type RunState, type SessionState } from "../core/state.js";
@@ -14,20 +15,19 @@ import { readTraceparent, traceIdOf } from "../core/trace.js";
 import { abandonedEntries } from "../tools/abandon.js";
 import { isExpired } from "../tools/requests.js";
 import { type Caller, speaksFor } from "./access.js";
-import { type PreparedAgent, unknownAgent } from "../agent/prepare.js";
 import type { StartOptions } from "./api.js";
 import { cancelChildren } from "./cancel.js";
 import { refuseChild } from "./children/ancestors.js";
-import type { Engine } from "./engine.js";
+import { type Engine, type Executor, findRun, type RunControl, unknownAgent } from "./engine.js";
 import { completeErasure } from "./erasure/eraser.js";
-import { checkContext, checkFits, checkId, checkInput, checkRunLimits } from "./inputs.js";
+import type { Watched } from "./events/watch.js";
+import { checkContext, checkId, checkInput, checkRunLimits } from "./inputs.js";
 import { Journal } from "./journal.js";
 import { wake } from "./takeover.js";
 import { ambientTraceparent } from "./tracing.js";
-import type { Watched } from "./events/watch.js";
 
 export async function startRun(
-  engine: Engine,
+  engine: RunControl & Pick<Engine, "events">,
   caller: Caller,
   agent: Agent | string,
   input: Input,
@@ -35,8 +35,8 @@ export async function startRun(
 ): Promise<Watched> {
   engine.checkOpen();
   checkNames("start", options, ["sessionId", "idempotencyKey", "context", "limits", "memories", "traceparent"]);
-  const ready = agentOf(engine, agent);
-  const started = startedEntry(engine, caller, ready.definition, input, options);
+  const program = programOf(engine, agent);
+  const started = startedEntry(engine, caller, program.definition, input, options);
   const runId = newId("run");
   const sessionId = options.sessionId === undefined ? newId("ses") : checkId("sessionId", options.sessionId);
   const claim = startClaim(runId, started, options);
@@ -51,17 +51,17 @@ export async function startRun(
         earlier = claim && (await engine.store.getClaim(claim.key));
         if (earlier) return undefined;
         checkSession(state, caller, sessionId);
-        checkFits(ready, started.input, state);
+        program.checkInput(started.input, state);
         previous = state.run;
         if (state.run?.turn) return undefined;
         const first = engine.fleet
-          ? await engine.fleet.withFolders(ready.definition, started, runId, sessionId)
+          ? await engine.fleet.withFolders(program.definition, started, runId, sessionId)
           : started;
         return { entries: [claim ? { ...first, key: claim.key } : first], claims: claim && [claim] };
       });
       const { run } = journal.state;
       if (earlier || run?.id === runId) return void engine.executeIfOwned(journal, runId);
-      await closeOpenCalls(journal, run as RunState);
+      await closeOpenCalls(journal, run as RunState, engine.clock.now());
     }
   };
   try {
@@ -88,11 +88,11 @@ export async function startRun(
   };
 }
 
-function agentOf(engine: Engine, agent: Agent | string): PreparedAgent {
+function programOf(engine: Executor, agent: Agent | string): Program {
   const name = typeof agent === "string" ? agent : agent?.name;
-  const ready = engine.agents.get(name);
-  if (!ready?.isListed) throw unknownAgent(name, engine.agents, " List it in createRuntime({ agents }).");
-  if (typeof agent === "string" || ready.definition === agent) return ready;
+  const program = engine.programs.get(name);
+  if (!program || !engine.listed.has(name)) throw unknownAgent(name, engine, " List it in createRuntime({ agents }).");
+  if (typeof agent === "string" || program.definition === agent) return program;
   throw new TSManusError(
     "unknown_agent",
     `This is not the agent "${name}" that createRuntime was given. Pass that one, or its name.`,
@@ -100,7 +100,7 @@ function agentOf(engine: Engine, agent: Agent | string): PreparedAgent {
 }
 
 function startedEntry(
-  engine: Engine,
+  engine: Pick<Engine, "events" | "firstOwner">,
   caller: Caller,
   agent: Agent,
   input: Input,
@@ -140,21 +140,27 @@ function startClaim(
   return { key, heldBy: null, claim: { runId, inputHash: sha256(canonicalJson(toJson({ agent, input, sessionId }))) } };
 }
 
-async function earlierRun(engine: Engine, earlier: Claim, inputHash: string | undefined): Promise<Watched> {
+async function earlierRun(engine: RunControl, earlier: Claim, inputHash: string | undefined): Promise<Watched> {
   if (earlier.inputHash !== inputHash) {
     throw new TSManusError(
       "idempotency_conflict",
       "This idempotencyKey was used with another agent, input or session. Use a new key.",
     );
   }
-  const { summary, firstSeq } = await engine.findRun(earlier.runId);
+  const { summary, firstSeq } = await findRun(engine, earlier.runId);
   return { runId: summary.runId, session: summary, firstSeq, traceId: summary.traceId, continues: true };
 }
 
 /** A host that never calls `recover` must not have a session locked for good by an approval that nobody can answer. */
-async function denyExpired(engine: Engine, caller: Caller, journal: Journal): Promise<void> {
+async function denyExpired(engine: RunControl, caller: Caller, journal: Journal): Promise<void> {
   const { run, user = "" } = journal.state;
-  if (run?.status !== "waiting" || run.parent || !speaksFor(caller, user) || !openRequests(run).some(isExpired)) return;
+  if (
+    run?.status !== "waiting" ||
+    run.parent ||
+    !speaksFor(caller, user) ||
+    !openRequests(run).some((request) => isExpired(request, engine.clock.now()))
+  )
+    return;
   await wake(engine, await engine.store.getRun(run.id));
   await journal.sync();
 }
@@ -174,9 +180,9 @@ function checkSession({ user, run }: SessionState, caller: Caller, sessionId: st
 }
 
 /** A failed run keeps its open calls so that it can be resumed. A new run in the session ends that chance. */
-function closeOpenCalls(journal: Journal, failed: RunState): Promise<void> {
+function closeOpenCalls(journal: Journal, failed: RunState, now: number): Promise<void> {
   return journal.commit(failed.id, ({ run }) => {
     const isOpen = run?.id === failed.id && run.status === "failed";
-    return isOpen ? { entries: abandonedEntries(run, "the run failed") } : undefined;
+    return isOpen ? { entries: abandonedEntries(run, "the run failed", now) } : undefined;
   });
 }

@@ -1,14 +1,10 @@
 import type { Limits } from "../core/agent.js";
-import { systemClock } from "../core/clock.js";
-import { messageOf, TSManusError } from "../core/errors.js";
+import { TSManusError } from "../core/errors.js";
 import { readRuns } from "../core/paging.js";
-import { isUnfinished } from "../core/state.js";
 import type { StoredRun } from "../core/store.js";
 import { isAbandoned } from "../tools/business-keys.js";
-import { unknownAgent } from "../agent/prepare.js";
 import { wakeAncestors } from "./children/ancestors.js";
-import type { Engine } from "./engine.js";
-import { recoverErasures } from "./erasure/eraser.js";
+import { type Executor, type RunControl, unknownAgent } from "./engine.js";
 import { isDead } from "./owner.js";
 
 export interface TakeOverOptions {
@@ -20,17 +16,21 @@ export interface TakeOverOptions {
 }
 
 /** The run could advance, and no live runtime is advancing it. */
-export function isOrphan(engine: Engine, { summary, owner, leased }: StoredRun): boolean {
+export function isOrphan(engine: Pick<Executor, "owner" | "leases">, { summary, owner, leased }: StoredRun): boolean {
   if (summary.status !== "running") return false;
   if (owner === engine.owner) return !engine.leases.get(summary.runId);
   return owner === undefined || !leased || isDead(owner);
 }
 
-async function canGoOn(engine: Engine, record: StoredRun, alsoFailed: boolean): Promise<boolean> {
+export async function canGoOn(
+  engine: Pick<RunControl, "owner" | "leases" | "store" | "clock">,
+  record: StoredRun,
+  alsoFailed: boolean,
+): Promise<boolean> {
   const { summary, wakeAt, blockedOn } = record;
   if (summary.status === "failed") return alsoFailed;
   if (summary.status !== "waiting") return isOrphan(engine, record);
-  if (wakeAt !== undefined && wakeAt <= systemClock.now()) return true;
+  if (wakeAt !== undefined && wakeAt <= engine.clock.now()) return true;
   if (blockedOn === undefined) return false;
   const claim = await engine.store.getClaim(blockedOn);
   return !claim || claim.output !== undefined || isAbandoned(engine.store, claim);
@@ -38,7 +38,7 @@ async function canGoOn(engine: Engine, record: StoredRun, alsoFailed: boolean): 
 
 /** Makes this runtime the run's owner if it can go on and has none. Of any number who try at once, one succeeds. */
 export function takeOver(
-  engine: Engine,
+  engine: RunControl,
   seen: StoredRun,
   { alsoFailed, limits, asWorker }: TakeOverOptions,
 ): Promise<boolean> {
@@ -46,11 +46,11 @@ export function takeOver(
   return engine.exclusively(runId, async () => {
     if (!(await canGoOn(engine, seen, alsoFailed))) return false;
     engine.checkOpen();
-    const ready = engine.agents.get(agent);
-    if (!ready) {
+    const program = engine.programs.get(agent);
+    if (!program) {
       throw unknownAgent(
         agent,
-        engine.agents,
+        engine,
         ` Run ${runId} is stored as it stands, and goes on when a runtime with that agent resumes it.`,
       );
     }
@@ -73,7 +73,7 @@ export function takeOver(
           `Run ${runId} is not its session's latest run. Start a new run instead.`,
         );
       }
-      if (asWorker) await engine.fleet?.checkFolders(ready.definition, run, seen.summary.sessionId);
+      if (asWorker) await engine.fleet?.checkFolders(program.definition, run, seen.summary.sessionId);
       return { entries: [{ type: "run.resumed", owner, ...(limits && { limits }) }] };
     });
     if (isTaken) engine.executeIfOwned(journal, runId);
@@ -81,52 +81,18 @@ export function takeOver(
   });
 }
 
-export async function wakeBlocked(engine: Engine, key: string): Promise<void> {
+export async function wakeBlocked(engine: RunControl, key: string): Promise<void> {
   for await (const record of readRuns(engine.store, { blockedOn: key }))
     await wake(engine, await rootToWake(engine, record));
 }
 
 /** Goes on with the run if it can, and if this runtime has its agent. */
-export async function wake(engine: Engine, root: StoredRun | undefined): Promise<void> {
-  if (root && engine.agents.has(root.summary.agent)) await takeOver(engine, root, { alsoFailed: false });
+export async function wake(engine: RunControl, root: StoredRun | undefined): Promise<void> {
+  if (root && engine.programs.has(root.summary.agent)) await takeOver(engine, root, { alsoFailed: false });
 }
 
 /** A child never ends its wait by itself. Its root is taken over, and wakes it. */
-async function rootToWake(engine: Engine, record: StoredRun): Promise<StoredRun | undefined> {
+export async function rootToWake(engine: RunControl, record: StoredRun): Promise<StoredRun | undefined> {
   if (!record.summary.root) return record;
   return (await canGoOn(engine, record, false)) ? wakeAncestors(engine, record) : undefined;
-}
-
-/** Waking such a child would only add an entry to its root at every sweep. It is found again once the root is resumed. */
-async function hasEndedRoot(engine: Engine, { summary }: StoredRun): Promise<boolean> {
-  const root = summary.root && (await engine.store.getRun(summary.root.runId));
-  return !!root && !isUnfinished(root.summary.status);
-}
-
-/** One run that cannot be taken over does not keep the others from it. */
-export async function recoverAll(
-  engine: Engine,
-  admit: (root: StoredRun, take: () => Promise<boolean>) => Promise<unknown> = (_, take) => take(),
-): Promise<{ runId: string; reason: string }[]> {
-  const skipped: { runId: string; reason: string }[] = [];
-  for (const query of [
-    // A worker's sweep has its own way with these.
-    ...(engine.fleet ? [] : [{ status: "running", rootsOnly: true } as const]),
-    { dueBy: systemClock.now(), rootsOnly: true },
-    { blockedOn: true },
-  ] as const) {
-    for await (const record of readRuns(engine.store, query)) {
-      try {
-        if (await hasEndedRoot(engine, record)) continue;
-        const root = await rootToWake(engine, record);
-        if (root && (await canGoOn(engine, root, false)))
-          await admit(root, () => takeOver(engine, root, { alsoFailed: false }));
-      } catch (error) {
-        if (error instanceof TSManusError && (error.code === "store_error" || error.code === "runtime_closed"))
-          throw error;
-        skipped.push({ runId: record.summary.runId, reason: messageOf(error) });
-      }
-    }
-  }
-  return [...skipped, ...(await recoverErasures(engine))];
 }

@@ -2,7 +2,7 @@ import type { RunInfo } from "../core/identity.js";
 import type { RunResult } from "../core/result.js";
 import { readTraceparent, traceIdOf } from "../core/trace.js";
 import { detached } from "./detach.js";
-import type { EventDispatcher } from "./events/feed.js";
+import type { EventDispatcher } from "./events/dispatcher.js";
 
 interface Ending {
   readonly ended: Promise<void>;
@@ -25,8 +25,12 @@ export function ambientTraceparent({ extensions }: EventDispatcher, agent: strin
   return found;
 }
 
-/** Tells the extensions of a new drive. Returns the run as that drive's calls are to see it. */
-export function announceExecution({ extensions, redactor }: EventDispatcher, stored: RunInfo, execution: Ending): RunInfo {
+/** Tells the extensions of a new execution. Returns the run as that execution's calls are to see it. */
+export function announceExecution(
+  { extensions, redactor }: EventDispatcher,
+  stored: RunInfo,
+  execution: Ending,
+): RunInfo {
   let run = stored;
   for (const extension of extensions) {
     if (!extension.onDrive) continue;

@@ -23,10 +23,10 @@ import type {
 import { refuseChild, whereToAnswer } from "./children/ancestors.js";
 import { Concealer, concealLines } from "./conceal.js";
 import { type PageQuery, runsAfterCursor } from "./cursors.js";
-import { type Engine, runNotFound } from "./engine.js";
+import { type Engine, findRun, runNotFound } from "./engine.js";
 import { createHandle, presentResult } from "./handle.js";
 import { checkId, checkRunLimits } from "./inputs.js";
-import { describeAgent, promptAt } from "./inspect.js";
+import { promptAt } from "./inspect.js";
 import { respond } from "./respond.js";
 import { erase, exportLines } from "./retention.js";
 import { startRun } from "./start.js";
@@ -58,7 +58,7 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
   const { tenant, user } = caller.identity;
 
   async function visibleRun(runId: string): Promise<StoredRun> {
-    const record = await engine.findRun(runId);
+    const record = await findRun(engine, runId);
     if (!maySee(caller, record.summary)) throw runNotFound(runId);
     return record;
   }
@@ -97,13 +97,13 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
       const record = await visibleRun(runId);
       refuseChild(record.summary);
       if (limits && options.fromClient)
-        checkMayRaise(caller, limits, engine.agents.get(record.summary.agent)?.definition);
+        checkMayRaise(caller, limits, engine.programs.get(record.summary.agent)?.definition);
       await takeOver(engine, record, { alsoFailed: true, limits });
       return handleOf(engine, caller, record, true);
     },
 
     async respond(runId: string, requestId: string, answer: Answer): Promise<RunHandle> {
-      const named = await engine.findRun(runId);
+      const named = await findRun(engine, runId);
       if (!mayKnowOfRequests(caller, engine.policy, named.summary)) throw runNotFound(runId);
       const record = await whereToAnswer(engine, named, requestId);
       await respond(engine, caller, record, requestId, answer);
@@ -135,9 +135,7 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
     },
 
     agents(): AgentDescription[] {
-      return [...engine.agents.values()]
-        .filter(({ isListed }) => isListed)
-        .map((agent) => describeAgent(engine, agent));
+      return [...engine.listed].flatMap((name) => engine.programs.get(name)?.describe() ?? []);
     },
 
     async requests(): Promise<Request[]> {
@@ -145,7 +143,8 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
       const requests: Request[] = [];
       for await (const { summary } of readRuns(engine.store, { tenant, hasRequests: true })) {
         for (const request of inboxRequests(summary)) {
-          if (isExpired(request) || !(await mayAnswer(caller, engine.policy, summary, request))) continue;
+          if (isExpired(request, engine.clock.now()) || !(await mayAnswer(caller, engine.policy, summary, request)))
+            continue;
           requests.push(Concealer.for(caller, summary.traceId)?.request(request) ?? request);
         }
       }
@@ -170,7 +169,7 @@ function inboxRequests({ requests, root, status, runId, agent }: RunSummary): re
 }
 
 /** It looks at redacted titles, so that a search cannot confirm a guess at hidden text. */
-function mentions(engine: Engine, { title, runId, sessionId }: RunSummary, wanted: string): boolean {
+function mentions(engine: Pick<Engine, "events">, { title, runId, sessionId }: RunSummary, wanted: string): boolean {
   return [engine.events.redactor.text(title), runId, sessionId].some((text) => text.toLowerCase().includes(wanted));
 }
 

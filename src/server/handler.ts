@@ -33,15 +33,13 @@ export function createHandler(runtime: Runtime, options: ServerOptions = {}): Ha
   const streams = new Streams(settings, metrics);
   const app = createApp(runtime, { settings, metrics, workload, streams });
   const fetch: Handler["fetch"] = async (request, env) => app.fetch(request, env as Env["Bindings"]);
-  const recovering = workload.keepRecovering();
   return {
     fetch,
     listener: listenerOf(fetch, settings.basePath),
 
     async close(): Promise<void> {
       const deadline = systemClock.monotonic() + settings.drainMs;
-      workload.close();
-      await recovering;
+      await workload.close();
       while (workload.size + streams.size > 0 && systemClock.monotonic() < deadline) await sleep(DRAIN_POLL_MS);
       streams.endAll();
     },

@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { hasCode } from "../core/errors.js";
+import type { RunSummary } from "../core/result.js";
 import { NO_USAGE, type Usage } from "../core/usage.js";
-import type { RunHandle, Runtime } from "../runtime/api.js";
+import type { Recovery, RunHandle, Runtime } from "../runtime/api.js";
 import { HttpError, shuttingDown } from "./errors.js";
 import type { Metrics } from "./metrics.js";
 import type { Settings } from "./options.js";
@@ -9,19 +9,24 @@ import { TenantCounter } from "./tenant-counter.js";
 
 /** The runs that this server keeps going: those that its clients began, and those that it took over. */
 export class Workload {
-  readonly #runtime: Runtime;
+  readonly #untilSwept: () => Promise<void>;
   readonly #settings: Settings;
   readonly #metrics: Metrics;
   readonly #places = new TenantCounter();
   readonly #followed = new Set<string>();
-  readonly #closing = new AbortController();
+  #isClosing = false;
   #skipped: ReadonlySet<string> = new Set();
 
   constructor(runtime: Runtime, settings: Settings, metrics: Metrics) {
-    this.#runtime = runtime;
     this.#settings = settings;
     this.#metrics = metrics;
     metrics.gauge("tsmanus_runs_active", "Runs under way.", () => this.size);
+    this.#untilSwept = runtime.superviseRecovery({
+      intervalMs: settings.recoverMs,
+      admit: (run, resume) => this.#admitRecovered(run, resume),
+      onSkipped: (skipped) => this.#warnOf(skipped),
+      onError: (error) => this.#report(error, "Cannot recover runs"),
+    });
   }
 
   get size(): number {
@@ -29,7 +34,7 @@ export class Workload {
   }
 
   checkOpen(): void {
-    if (this.#closing.signal.aborted) throw shuttingDown();
+    if (this.#isClosing) throw shuttingDown();
   }
 
   /** Holds a place while `begin` works, so that requests that come together cannot pass the limits together. */
@@ -52,22 +57,10 @@ export class Workload {
       .finally(this.#places.take(tenant));
   }
 
-  /** Until `close`, takes orphans over and has expired approvals denied. It keeps no process alive. */
-  async keepRecovering(): Promise<void> {
-    const { signal } = this.#closing;
-    while (!signal.aborted) {
-      try {
-        await this.#recover();
-      } catch (error) {
-        if (hasCode(error, "runtime_closed")) return;
-        this.#report(error, "Cannot recover runs");
-      }
-      await sleep(this.#settings.recoverMs, undefined, { signal, ref: false }).catch(() => {});
-    }
-  }
-
-  close(): void {
-    this.#closing.abort();
+  /** Admits no more runs. Resolves once none is being taken over. */
+  close(): Promise<void> {
+    this.#isClosing = true;
+    return this.#untilSwept();
   }
 
   /** Whose limit is reached, and what it is. */
@@ -77,18 +70,18 @@ export class Workload {
     return this.size >= maxRuns ? ["This server", maxRuns] : undefined;
   }
 
-  /** A run for which there is no place stays as it is, until a later round. */
-  async #recover(): Promise<void> {
-    const { skipped } = await this.#runtime.recover({
-      admit: async ({ runId, tenant }, resume) => {
-        // One that is followed has its place already.
-        if (this.#followed.has(runId)) return void (await resume());
-        if (this.#closing.signal.aborted || this.#fullFor(tenant)) return;
-        await resume()
-          .then((run) => run && this.follow(tenant, run))
-          .finally(this.#places.take(tenant));
-      },
-    });
+  /** A run for which there is no place stays as it is, until a later sweep. */
+  async #admitRecovered({ runId, tenant }: RunSummary, resume: () => Promise<RunHandle | undefined>): Promise<void> {
+    if (this.#isClosing) return;
+    // One that is followed has its place already.
+    if (this.#followed.has(runId)) return void (await resume());
+    if (this.#fullFor(tenant)) return;
+    await resume()
+      .then((run) => run && this.follow(tenant, run))
+      .finally(this.#places.take(tenant));
+  }
+
+  #warnOf(skipped: Recovery["skipped"]): void {
     for (const each of skipped)
       if (!this.#skipped.has(each.runId)) this.#settings.logger.warn(each, "Cannot recover a run");
     this.#skipped = new Set(skipped.map(({ runId }) => runId));

@@ -34,7 +34,7 @@ export interface PlanRequest {
 export type Planner = (request: PlanRequest) => Plan | Promise<Plan>;
 
 /** An agent's settings, each defaulting to the team's. `instructions` follow the role's built-in prompt. */
-export interface Role extends Partial<Omit<Agent, "name" | "eraseFiles" | "conductor">> {
+export interface Role extends Partial<Omit<Agent, "name" | "eraseFiles" | "program">> {
   /** Denies the role every call that is not a `read`. The orchestrator, critic and coordinator always are. */
   readonly readOnly?: boolean;
 }

@@ -1,9 +1,9 @@
-import type { Snapshot } from "./orchestration.js";
 import type { ChildFinished } from "../core/children/entries.js";
 import type { PlanState, TaskState } from "../core/children/plan.js";
 import { type Message, textOf } from "../core/messages.js";
 import { clip } from "../core/text.js";
 import { describeEffects, effectsOf } from "../tools/effects.js";
+import type { Snapshot } from "./orchestration.js";
 
 const MAX_HISTORY_MESSAGES = 10;
 const MAX_FILES_TOLD = 50;

@@ -1,8 +1,8 @@
-import type { Decision, Snapshot } from "./orchestration.js";
 import type { ChildStarted } from "../core/children/entries.js";
 import { filesOf, type PlanState } from "../core/children/plan.js";
 import { conclusionBrief, partialResults } from "./briefs.js";
 import { assign, type Member } from "./members.js";
+import type { Decision, Snapshot } from "./orchestration.js";
 import { asReview } from "./submissions.js";
 
 const MAX_CONCLUDING_RUNS = 2;

@@ -1,9 +1,9 @@
-import type { Decision, Snapshot } from "./orchestration.js";
 import { filesOf, type PlanState } from "../core/children/plan.js";
 import type { Planner } from "./api.js";
 import { partialResults } from "./briefs.js";
 import { conclude } from "./conclusion.js";
 import type { TeamMembers } from "./members.js";
+import type { Decision, Snapshot } from "./orchestration.js";
 import { planByHost, planByOrchestrator, planningRuns } from "./planning.js";
 import { TaskScheduler } from "./scheduling.js";
 
@@ -15,9 +15,13 @@ interface Rules {
 }
 
 /** Plans, then takes the tasks as far as they go, and then concludes, plans again or gives up. */
-export async function decide({ members, planner, concurrency, maxReplans }: Rules, snapshot: Snapshot): Promise<Decision> {
+export async function decide(
+  { members, planner, concurrency, maxReplans }: Rules,
+  snapshot: Snapshot,
+): Promise<Decision> {
   const { plan, round } = snapshot;
-  const makePlan = (): Promise<Decision> => (planner ? planByHost(members, snapshot, planner) : planByOrchestrator(members, snapshot));
+  const makePlan = (): Promise<Decision> =>
+    planner ? planByHost(members, snapshot, planner) : planByOrchestrator(members, snapshot);
   if (!plan || (!planner && planningRuns(snapshot).length > 0)) return makePlan();
   const entries = await new TaskScheduler(members, snapshot, plan).entries(concurrency);
   if (entries.length > 0 || plan.tasks.some(({ status }) => status === "running" || status === "waiting"))

@@ -1,9 +1,10 @@
 import { type Agent, defineAgent } from "../core/agent.js";
 import { TSManusError } from "../core/errors.js";
-import type { Decision, Snapshot } from "./orchestration.js";
 import { checkCounts, checkNames } from "../core/settings.js";
 import type { Plan, Planner, TeamOptions } from "./api.js";
 import { createMembers, type TeamMembers } from "./members.js";
+import type { Decision, Snapshot } from "./orchestration.js";
+import { teamProgram } from "./program.js";
 import { readPlan } from "./read-plan.js";
 
 const DEFAULT_CONCURRENCY = 4;
@@ -52,7 +53,13 @@ export function defineTeam<Output = unknown>(options: TeamOptions<Output>): Agen
   // Loaded on first use, so that a program without teams does not pay for it.
   const next = async (snapshot: Snapshot): Promise<Decision> => (await import("./decide.js")).decide(rules, snapshot);
   const all = [members.orchestrator, ...members.workers.values(), members.critic, members.coordinator];
-  return { ...head, conductor: { members: all.flatMap((member) => member?.agent ?? []), next } };
+  return {
+    ...head,
+    program: teamProgram(
+      all.flatMap((member) => member?.agent ?? []),
+      next,
+    ),
+  };
 }
 
 function fixedPlanner(owner: string, { workers }: TeamMembers, given: Plan): Planner {

@@ -1,15 +1,15 @@
 import { windowOf } from "../context/budget.js";
 import { type Agent, defineAgent } from "../core/agent.js";
-import { TSManusError } from "../core/errors.js";
+import type { ChildOptions, ChildStarted } from "../core/children/entries.js";
 import { newChild } from "../core/children/state.js";
-import type { Snapshot } from "./orchestration.js";
-import type { ChildStarted, ChildOptions } from "../core/children/entries.js";
+import { TSManusError } from "../core/errors.js";
 import { isRecord } from "../core/json.js";
 import type { Tool, ToolContext } from "../core/tool.js";
 import { askHumanTool } from "../tools/ask-human.js";
 import type { Role, TeamOptions } from "./api.js";
-import { type Review, submitPlanTool, submitReviewTool } from "./submissions.js";
+import type { Snapshot } from "./orchestration.js";
 import { COORDINATOR, CRITIC, ORCHESTRATOR, WORKER } from "./prompts.js";
+import { type Review, submitPlanTool, submitReviewTool } from "./submissions.js";
 
 const DEFAULT_TASK_TIMEOUT_MS = 30 * 60_000;
 /** A character of Chinese is about a token, so this share of the window holds in any language. */
@@ -98,7 +98,11 @@ export interface Assignment
   readonly continuing?: ChildStarted;
 }
 
-export function assign({ agent, readOnly, timeoutMs }: Member, { limits }: Snapshot, assignment: Assignment): ChildStarted {
+export function assign(
+  { agent, readOnly, timeoutMs }: Member,
+  { limits }: Snapshot,
+  assignment: Assignment,
+): ChildStarted {
   const { duty, taskId, input, continuing, ...terms } = assignment;
   const worksOn = duty === "work" ? taskId : undefined;
   const given = {

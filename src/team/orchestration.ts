@@ -1,12 +1,12 @@
-import type { Agent, Limits } from "../core/agent.js";
+import type { Limits } from "../core/agent.js";
+import type { ChildStarted, TeamEntry } from "../core/children/entries.js";
+import type { PlanState, Round } from "../core/children/plan.js";
+import type { Child } from "../core/children/state.js";
 import type { RunInfo } from "../core/identity.js";
 import type { Json } from "../core/json.js";
 import type { Message } from "../core/messages.js";
 import type { FailureReason, RunError } from "../core/result.js";
 import type { Store } from "../core/store.js";
-import type { Child } from "../core/children/state.js";
-import type { ChildStarted, TeamEntry } from "../core/children/entries.js";
-import type { PlanState, Round } from "../core/children/plan.js";
 
 /** A run as it stood at one moment. None of it changes afterwards. */
 export interface Snapshot {
@@ -33,15 +33,11 @@ export interface FinalResult {
   readonly failure?: RunError & { readonly reason: FailureReason };
 }
 
-/** Stored in one write. With no entries and no finale, nothing can be done until a child has advanced. */
+/** Stored in one write. With no entries and no final result, nothing can be done until a child has advanced. */
 export interface Decision {
   readonly entries: readonly (ChildStarted | TeamEntry)[];
   readonly final?: FinalResult;
 }
 
-/** The port for an agent whose runs take no steps of their own, and do all their work through child runs. */
-export interface Conductor {
-  readonly members: readonly Agent[];
-  /** It keeps nothing between calls: after a crash it is asked again, with the same scene. */
-  next(snapshot: Snapshot): Promise<Decision>;
-}
+/** Decides a team's next entries. It keeps nothing between calls: after a crash it is asked again, with the same snapshot. */
+export type Orchestrator = (snapshot: Snapshot) => Promise<Decision>;

@@ -1,14 +1,14 @@
-import { messageOf } from "../core/errors.js";
-import type { Child } from "../core/children/state.js";
-import type { FinalResult, Decision, Snapshot } from "./orchestration.js";
 import type { Task } from "../core/children/entries.js";
 import { cancelTasks, filesOf, type TaskState } from "../core/children/plan.js";
-import { timerMs } from "../core/settings.js";
+import type { Child } from "../core/children/state.js";
+import { timerMs } from "../core/clock.js";
+import { messageOf } from "../core/errors.js";
 import type { Planner } from "./api.js";
 import { goalOf, partialResults, planBrief } from "./briefs.js";
-import { type TeamMembers, assign } from "./members.js";
-import { jsonIn } from "./submissions.js";
+import { assign, type TeamMembers } from "./members.js";
+import type { Decision, FinalResult, Snapshot } from "./orchestration.js";
 import { type CheckedPlan, mergePlan, type PlanFrame, readPlan } from "./read-plan.js";
+import { jsonIn } from "./submissions.js";
 
 const MAX_PLANNING_RUNS = 3;
 
@@ -24,7 +24,9 @@ export async function planByOrchestrator(members: TeamMembers, snapshot: Snapsho
   const last = runs.at(-1);
   if (!last)
     return {
-      entries: [assign(orchestrator, snapshot, { duty: "plan", input: await planBrief(snapshot, orchestrator.room), seed })],
+      entries: [
+        assign(orchestrator, snapshot, { duty: "plan", input: await planBrief(snapshot, orchestrator.room), seed }),
+      ],
     };
   const { finished, started } = last;
   if (!finished) return { entries: [] };

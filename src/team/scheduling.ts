@@ -1,11 +1,11 @@
-import { type Child, canAdvance } from "../core/children/state.js";
-import type { Decision, Snapshot } from "./orchestration.js";
 import type { ChildFinished, ChildStarted } from "../core/children/entries.js";
 import { move, type PlanState, rejectionSetback, type TaskState } from "../core/children/plan.js";
+import { type Child, canAdvance } from "../core/children/state.js";
 import { isFault } from "../core/faults.js";
 import { clip } from "../core/text.js";
 import { reviewBrief, revisionBrief, workBrief } from "./briefs.js";
-import { type TeamMembers, assign, type Member } from "./members.js";
+import { assign, type Member, type TeamMembers } from "./members.js";
+import type { Decision, Snapshot } from "./orchestration.js";
 import { reviewIn } from "./submissions.js";
 
 type Entries = Decision["entries"];
@@ -111,7 +111,10 @@ export class TaskScheduler {
   }
 
   async #assignAfresh(task: TaskState): Promise<Entries> {
-    return this.#assign(task, await workBrief(this.#snapshot, task, this.#workerFor(task).room, this.#earlierAttempts(task)));
+    return this.#assign(
+      task,
+      await workBrief(this.#snapshot, task, this.#workerFor(task).room, this.#earlierAttempts(task)),
+    );
   }
 
   #assign(task: TaskState, input: string, continuing?: ChildStarted): Entries {

@@ -1,6 +1,6 @@
-import { defineTool } from "../core/define-tool.js";
-import { CHILD_RESULT, SEED } from "../core/children/state.js";
 import type { ChildFinished } from "../core/children/entries.js";
+import { CHILD_RESULT, SEED } from "../core/children/state.js";
+import { defineTool } from "../core/define-tool.js";
 import { isRecord } from "../core/json.js";
 import type { Tool, ToolContext } from "../core/tool.js";
 import { parseArguments } from "../tools/input/arguments.js";

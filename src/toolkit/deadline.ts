@@ -1,5 +1,5 @@
+import { timerMs } from "../core/clock.js";
 import { TSManusError } from "../core/errors.js";
-import { timerMs } from "../core/settings.js";
 
 /** The runtime's limit on a call lies this far beyond the tool's own, which explains itself and is not retried. */
 export const MARGIN_MS = 10_000;

@@ -9,17 +9,23 @@ import { finishedEntry, unknownOutcome } from "./results.js";
  * A true result for each open call of a run that will not go on. An outcome that must be settled keeps its request,
  * which outlives the run.
  */
-export function abandonedEntries({ id: runId, turn }: RunState, why: string): EntryBody[] {
+export function abandonedEntries({ id: runId, turn }: RunState, why: string, now: number): EntryBody[] {
   return (turn?.calls ?? []).flatMap((call): EntryBody[] => {
     if (call.result) return [];
     const finished = finishedEntry(call, resultOfOpenCall(call, why));
     const { started, open } = call;
     if (finished.status !== "unknown" || !started || !mustSettle(started) || open) return [finished];
-    const request = newRequest(runId, call, started.input, {
-      kind: "outcome",
-      reason: `${started.tool} was running when ${why}`,
-      idempotencyKey: idempotencyKeyOf(runId, call),
-    });
+    const request = newRequest(
+      runId,
+      call,
+      started.input,
+      {
+        kind: "outcome",
+        reason: `${started.tool} was running when ${why}`,
+        idempotencyKey: idempotencyKeyOf(runId, call),
+      },
+      now,
+    );
     return [{ type: "request.opened", request }, finished];
   });
 }

@@ -1,8 +1,8 @@
 import { type Agent, defineAgent } from "../core/agent.js";
+import { type Child, newChild } from "../core/children/state.js";
 import { defineTool } from "../core/define-tool.js";
 import { TSManusError } from "../core/errors.js";
 import type { ToolOutcome } from "../core/extension.js";
-import { type Child, newChild } from "../core/children/state.js";
 import { isFault, userReadsFaults } from "../core/faults.js";
 import { checkNames } from "../core/settings.js";
 import type { Tool } from "../core/tool.js";
@@ -59,7 +59,7 @@ export async function delegate({ host, call, tool, input, effect, record }: Auth
     });
     await host.commit(() => ({ entries: [started] }));
   }
-  await host.untilChildren(() => childOf()?.finished !== undefined);
+  await host.children().until(() => childOf()?.finished !== undefined);
   const { finished } = childOf() as Child;
   if (!finished) return WAITING;
   record.unresolved = false;

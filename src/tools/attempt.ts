@@ -1,5 +1,4 @@
 import { messageOf } from "../core/errors.js";
-import { timerMs } from "../core/settings.js";
 import type { CallState } from "../core/state.js";
 import type { Directive, RunEnding, Tool, ToolContext } from "../core/tool.js";
 import { idempotencyKeyOf } from "./execution.js";
@@ -76,6 +75,7 @@ export function attempt(work: (ctx: ToolContext) => unknown, options: AttemptOpt
       idempotencyKey: idempotencyKeyOf(host.info.runId, call),
       services: host.calls.services,
       store: host.store,
+      hiddenTools: host.run.turn?.hiddenTools,
       refuse,
       endRun,
       ask,
@@ -85,7 +85,7 @@ export function attempt(work: (ctx: ToolContext) => unknown, options: AttemptOpt
     {
       signal: () => controller.signal,
       state: () => (memory ??= new MemoryDraft(host.state.memory)),
-      scope: () => host.scope,
+      scope: () => host.scope(),
     },
   );
   return new Promise((resolve) => {
@@ -96,7 +96,7 @@ export function attempt(work: (ctx: ToolContext) => unknown, options: AttemptOpt
         return;
       }
       isOver = true;
-      clearTimeout(timer);
+      cancelTimer();
       signal.removeEventListener("abort", onAbort);
       resolve(result);
     };
@@ -106,8 +106,7 @@ export function attempt(work: (ctx: ToolContext) => unknown, options: AttemptOpt
     };
     const onAbort = (): void => interrupt("was interrupted", "AbortError");
     const onTimeout = (): void => interrupt(`timed out after ${timeoutMs} ms`, "TimeoutError");
-    // The lease's timer holds the process, and an unreferenced timer is cheaper to set and clear.
-    const timer = setTimeout(onTimeout, timerMs(timeoutMs)).unref();
+    const cancelTimer = host.clock.setTimer(timeoutMs, onTimeout);
     signal.addEventListener("abort", onAbort);
     new Promise((returned) => returned(work(ctx))).then(
       (value) => end({ kind: "returned", value, memory }),

@@ -43,7 +43,11 @@ async function hasEndedAbove(store: Store, { summary: { parentRunId } }: StoredR
  * Stores the intent and claims the key in one write. Where another call holds the key, it resolves to what
  * this call comes to instead, after waiting for that call if it is under way.
  */
-export function claimKey(authorised: AuthorisedCall, started: ToolStarted, key: string): Promise<ToolOutcome | undefined> {
+export function claimKey(
+  authorised: AuthorisedCall,
+  started: ToolStarted,
+  key: string,
+): Promise<ToolOutcome | undefined> {
   return deferToHolder(authorised, key, (inputHash) => tryClaim(authorised, started, key, inputHash));
 }
 

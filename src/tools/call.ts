@@ -3,6 +3,7 @@ import { hasCode, messageOf } from "../core/errors.js";
 import { compose, type ToolInvocation, type ToolOutcome } from "../core/extension.js";
 import { Halt } from "../core/halt.js";
 import { stringifyAnything } from "../core/json.js";
+import type { Wait } from "../core/program.js";
 import { sha256 } from "../core/text.js";
 import type { Write } from "../core/write.js";
 import { duplicateOutcome, settleClaim } from "./business-keys.js";
@@ -13,13 +14,8 @@ import { authorise } from "./gate.js";
 import type { CallHost } from "./host.js";
 import { resolveInterrupted } from "./interrupted.js";
 import { throughMiddleware } from "./middleware.js";
-import { effectOf, type Plan, type CallResult } from "./plan.js";
+import { type CallResult, effectOf, type Plan } from "./plan.js";
 import { finishedEntry } from "./results.js";
-
-/** Why a turn cannot go on. */
-export interface Wait {
-  readonly blockedOn?: string;
-}
 
 /**
  * Takes a valid call to its stored result, or to a wait. From the outside in: the host's middleware, policy
@@ -83,7 +79,12 @@ export async function runCall(host: CallHost, plan: Plan, onAuthorised: () => vo
   }
 }
 
-function resultWrite(host: CallHost, { call, tool }: Plan, record: CallRecord, verdict: CallResult): Write | Promise<Write> {
+function resultWrite(
+  host: CallHost,
+  { call, tool }: Plan,
+  record: CallRecord,
+  verdict: CallResult,
+): Write | Promise<Write> {
   const { started } = call;
   const { via, ending, memory, images } = record;
   let entry: ToolFinished = finishedEntry(call, verdict, tool);

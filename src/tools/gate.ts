@@ -1,4 +1,3 @@
-import { systemClock } from "../core/clock.js";
 import { messageOf } from "../core/errors.js";
 import type { ToolOutcome } from "../core/extension.js";
 import { BEFORE_FAULT } from "../core/faults.js";
@@ -61,7 +60,7 @@ export async function authorise(
   ) {
     return WAITING;
   }
-  const expiresAt = systemClock.now() + (host.calls.policy.approvalTtlMs ?? DEFAULT_APPROVAL_TTL_MS);
+  const expiresAt = host.clock.now() + (host.calls.policy.approvalTtlMs ?? DEFAULT_APPROVAL_TTL_MS);
   const earlier = asksUser ? call.confirmed : call.approved;
   const why = earlier ? "The input is no longer the one that was approved." : asksUser ? concern : reason;
   await openRequest(host, call, input, {

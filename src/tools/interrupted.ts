@@ -39,7 +39,13 @@ export async function resolveInterrupted(
     if (!mustSettle(started)) return { entries: [finishedEntry(call, unknownOutcome(why), tool)] };
     const reason = clip(`${why}${settlement}`, MAX_SHOWN_CHARS);
     const idempotencyKey = idempotencyKeyOf(runId, call);
-    const request = newRequest(runId, call, started.input, { kind: "outcome", reason, idempotencyKey });
+    const request = newRequest(
+      runId,
+      call,
+      started.input,
+      { kind: "outcome", reason, idempotencyKey },
+      host.clock.now(),
+    );
     return { entries: [{ type: "request.opened", request }] };
   });
   return call.result !== undefined;

@@ -1,9 +1,9 @@
 import type { ToolFinished, ToolStarted } from "../core/entries.js";
+import type { LateResult } from "../core/program.js";
 import type { Store } from "../core/store.js";
 import { clip } from "../core/text.js";
 import type { Write } from "../core/write.js";
 import { settleClaim } from "./business-keys.js";
-import type { LateResult } from "./host.js";
 import { MAX_SHOWN_CHARS } from "./results.js";
 import { describeContradiction } from "./settlement.js";
 

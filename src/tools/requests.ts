@@ -1,4 +1,3 @@
-import { systemClock } from "../core/clock.js";
 import type { EntryBody, RequestAnswered } from "../core/entries.js";
 import { TSManusError } from "../core/errors.js";
 import { isRecord, type Json, toJson } from "../core/json.js";
@@ -29,25 +28,31 @@ const EXPIRED: CallResult = {
   output: "Not run. Denied: nobody approved it before the request expired.",
 };
 
-export function newRequest(runId: string, call: CallState, input: Json, particulars: Particulars): Request {
+export function newRequest(
+  runId: string,
+  call: CallState,
+  input: Json,
+  particulars: Particulars,
+  now: number,
+): Request {
   const id = `${runId}.${call.id}.${call.asked + 1}`;
-  return { id, runId, callId: call.id, tool: call.tool ?? "", input, openedAt: systemClock.now(), ...particulars };
+  return { id, runId, callId: call.id, tool: call.tool ?? "", input, openedAt: now, ...particulars };
 }
 
 export function openRequest(host: CallHost, call: CallState, input: Json, particulars: Particulars): Promise<void> {
-  const request = newRequest(host.info.runId, call, input, particulars);
+  const request = newRequest(host.info.runId, call, input, particulars, host.clock.now());
   return host.commit(() => ({ entries: [{ type: "request.opened", request }] }));
 }
 
-export function isExpired(request: Request): boolean {
-  return request.kind === "approval" && request.expiresAt <= systemClock.now();
+export function isExpired(request: Request, now: number): boolean {
+  return request.kind === "approval" && request.expiresAt <= now;
 }
 
 /** Denies each approval that has been open for too long. */
-export function expiryEntries(run: RunState): EntryBody[] {
+export function expiryEntries(run: RunState, now: number): EntryBody[] {
   if (run.children.length === 0 && !run.turn?.calls.some((call) => call.open)) return [];
   return openRequests(run)
-    .filter(isExpired)
+    .filter((request) => isExpired(request, now))
     .flatMap((request) => {
       const answer = { approve: false, reason: "expired" };
       const answered: EntryBody = { type: "request.answered", requestId: request.id, answer };

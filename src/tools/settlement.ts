@@ -1,10 +1,10 @@
 import type { ToolStarted } from "../core/entries.js";
+import type { LateResult } from "../core/program.js";
 import type { CallState } from "../core/state.js";
 import type { Store } from "../core/store.js";
 import type { Settlement, Tool } from "../core/tool.js";
 import type { Write } from "../core/write.js";
 import { settleClaim } from "./business-keys.js";
-import type { LateResult } from "./host.js";
 import { finishedEntry, outputOf, unknownOutcome } from "./results.js";
 
 /** The result of a call whose unknown outcome a person or `reconcile` has decided. */

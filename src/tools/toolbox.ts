@@ -18,6 +18,8 @@ export interface KnownTool {
 /** An agent's tools by name. */
 export class Toolbox {
   readonly specs: readonly ToolSpec[];
+  /** One of them may act on the outside world, run code or start an agent. */
+  readonly hasRiskyTools: boolean;
   readonly #agent: string;
   readonly #own: readonly Tool[];
   readonly #builtIns = new Map<string, ToolSpec>();
@@ -26,6 +28,7 @@ export class Toolbox {
   constructor(agent: string, tools: readonly Tool[]) {
     this.#agent = agent;
     this.#own = tools;
+    this.hasRiskyTools = tools.some(({ effect, agent }) => agent || (effect !== "read" && effect !== "write"));
     this.specs = tools.map((tool) => this.#add(tool));
   }
 
@@ -42,15 +45,15 @@ export class Toolbox {
     return this.#byName.get(name);
   }
 
-  /** A misspelt name is corrected only to a read, since `unlock_account` is much like `lock_account`. */
-  resolve(name: string): string | null {
-    if (this.#byName.has(name)) return name;
-    const [match, rival] = this.#alike(name).filter(({ score }) => score >= CORRECT_AT);
+  /** A misspelt name is corrected only to a read, since `unlock_account` is much like `lock_account`. `hidden` tools count as absent. */
+  resolve(name: string, hidden: readonly string[] = []): string | null {
+    if (this.#byName.has(name)) return hidden.includes(name) ? null : name;
+    const [match, rival] = this.#alike(name, hidden).filter(({ score }) => score >= CORRECT_AT);
     return match && !rival && match.tool.effect === "read" ? match.tool.name : null;
   }
 
-  explainUnknown(name: string): string {
-    const alike = this.#alike(name);
+  explainUnknown(name: string, hidden: readonly string[] = []): string {
+    const alike = this.#alike(name, hidden);
     const [best] = alike;
     const problem = `There is no tool named ${JSON.stringify(head(name, MAX_COMPARED_CHARS))}.`;
     if (!best) return `${problem} You have no tools; answer in text.`;
@@ -73,9 +76,11 @@ export class Toolbox {
     return { name, description, parameters: schema.parameters };
   }
 
-  #alike(name: string): { tool: Tool; score: number }[] {
+  #alike(name: string, hidden: readonly string[]): { tool: Tool; score: number }[] {
     const wanted = head(name, MAX_COMPARED_CHARS);
-    const scored = this.#own.map((tool) => ({ tool, score: similarity(wanted, tool.name) }));
+    const scored = this.#own
+      .filter((tool) => !hidden.includes(tool.name))
+      .map((tool) => ({ tool, score: similarity(wanted, tool.name) }));
     return scored.sort((a, b) => b.score - a.score);
   }
 }

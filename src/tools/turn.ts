@@ -1,14 +1,16 @@
+import type { EntryBody } from "../core/entries.js";
 import { stringifyAnything } from "../core/json.js";
+import type { Wait } from "../core/program.js";
 import type { CallState, Turn } from "../core/state.js";
 import { isDuplicate } from "./business-keys.js";
-import { runCall, type Wait } from "./call.js";
+import { runCall } from "./call.js";
 import { earlierOutcome, mayRepeatEarlier } from "./effects.js";
 import { isRepeatable, WAITING } from "./execution.js";
 import { authorise } from "./gate.js";
 import type { CallHost } from "./host.js";
 import { type ParsedArguments, parseArguments } from "./input/arguments.js";
 import { resolveInterrupted } from "./interrupted.js";
-import { invalid, type Plan, planCall, type CallResult } from "./plan.js";
+import { type CallResult, invalid, type Plan, planCall } from "./plan.js";
 import { expiryEntries } from "./requests.js";
 import { finishedEntry } from "./results.js";
 import type { KnownTool } from "./toolbox.js";
@@ -47,7 +49,8 @@ class CallBatch {
 
 /** Takes the turn's calls as far as they can go, in order. Every tool that they go to must exist. */
 export async function runTurn(host: CallHost, turn: Turn): Promise<Wait | undefined> {
-  if (expiryEntries(host.run).length > 0) await host.commit(() => ({ entries: expiryEntries(host.run) }));
+  const expired = (): EntryBody[] => expiryEntries(host.run, host.clock.now());
+  if (expired().length > 0) await host.commit(() => ({ entries: expired() }));
   const pending = turn.calls.filter((call) => !call.result);
   const parsed = pending.map((call) => parseArguments(call.call.arguments));
   const rejection = rejectionOf(turn, parsed);
@@ -82,7 +85,8 @@ async function advance(host: CallHost, batch: CallBatch, call: CallState, parsed
     return;
   }
   const { toolbox } = host.calls;
-  if (call.tool === null) return finish(host, call, invalid(toolbox.explainUnknown(call.call.name)));
+  if (call.tool === null)
+    return finish(host, call, invalid(toolbox.explainUnknown(call.call.name, host.run.turn?.hiddenTools)));
   const known = toolbox.get(call.tool) as KnownTool;
   const plan = await planCall(call, known, parsed);
   const isPlan = "tool" in plan;

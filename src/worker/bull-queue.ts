@@ -2,11 +2,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Queue as JobQueue, Worker } from "bullmq";
 import { systemClock } from "../core/clock.js";
 import { TSManusError } from "../core/errors.js";
-import type { Queue, WakeUp } from "../core/queue.js";
+import type { Broker, WakeUp } from "../core/queue.js";
 import { checkNames } from "../core/settings.js";
 import { detached } from "../runtime/detach.js";
-import type { Engine } from "../runtime/engine.js";
-import { Fleet, type FleetQueue } from "../runtime/fleet/fleet.js";
+import type { Engine, Fleet } from "../runtime/engine.js";
+import { BrokerFleet } from "../runtime/fleet/fleet.js";
+import type { Queue } from "../runtime/queue.js";
 import { REDIS } from "../stores/redis/server.js";
 import { type Address, addressOf } from "../stores/remote/address.js";
 import { CONNECT_TIMEOUTS, unlessSilent } from "../stores/remote/deadline.js";
@@ -49,7 +50,7 @@ export function bullQueue(url: string, options: QueueOptions = {}): Queue {
   return new BullQueue(address, (kind === REDIS ? redisBackend : postgresBackend)(address), options);
 }
 
-class BullQueue implements FleetQueue {
+class BullQueue implements Queue, Broker {
   readonly bus: SharedBus;
   readonly #address: Address;
   readonly #backend: Backend;
@@ -70,7 +71,7 @@ class BullQueue implements FleetQueue {
   }
 
   join(engine: Engine): Fleet {
-    return new Fleet(engine, this);
+    return new BrokerFleet(engine, this);
   }
 
   wake(wakeUp: WakeUp): void {

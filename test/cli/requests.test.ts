@@ -104,3 +104,12 @@ test("an answer for an agent that these settings lack is stored, and the run sta
   expect(await p.run(["recover"])).toMatchObject({ code: 0, stdout: `${runId}  completed\n` });
   expect(p.read("ledger")).toBe("default:7\n");
 });
+
+test("an outcome that a cancel left open is listed, and settled by its printed command", async () => {
+  const p = await shop("flaky");
+  const { runId } = await p.json(["run", "refund", "--yes"]);
+  await p.run(["cancel", runId]);
+  const [command] = printedCommands((await p.run(["requests"])).stdout, "--happened");
+  expect(await p.shell(command)).toMatchObject({ code: 0, stdout: expect.stringContaining("stays cancelled") });
+  expect(await p.json(["requests"])).toEqual([]);
+});

@@ -1,10 +1,11 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
 import { MAX_MESSAGE_BYTES } from "../../src/core/queue.js";
+import { EventDispatcher } from "../../src/runtime/events/dispatcher.js";
+import { Feed } from "../../src/runtime/events/feed.js";
+import { Redactor } from "../../src/runtime/events/redactor.js";
 import { Broadcast } from "../../src/runtime/fleet/broadcast.js";
 import { PartialReply } from "../../src/runtime/fleet/partial-reply.js";
-import { Feed, EventDispatcher } from "../../src/runtime/events/feed.js";
-import { Redactor } from "../../src/runtime/events/redactor.js";
 import { shownText } from "./support.js";
 
 const piece = fc.tuple(fc.string({ unit: "binary", minLength: 1, maxLength: 4 }), fc.constantFrom(1, 1, 1, 700));

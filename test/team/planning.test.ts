@@ -2,8 +2,8 @@ import fc from "fast-check";
 import { defineTeam } from "tsmanus";
 import { scriptedModel } from "tsmanus/testing";
 import { describe, expect, test } from "vitest";
-import { jsonIn } from "../../src/team/submissions.js";
 import { mergePlan, readPlan } from "../../src/team/read-plan.js";
+import { jsonIn } from "../../src/team/submissions.js";
 import { call, collect, tool } from "../support/runtime.js";
 import { movesOf, planOf, setUpTeam, submit } from "./support.js";
 

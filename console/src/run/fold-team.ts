@@ -1,5 +1,5 @@
-import type { StoredEvent } from "../../../src/core/events.js";
 import type { PlanMade } from "../../../src/core/children/entries.js";
+import type { StoredEvent } from "../../../src/core/events.js";
 import { type Lane, laneOf, NO_DRAFT, type Plan, type RunView, type Task } from "./view.js";
 
 export function foldTeam(view: RunView, lane: Lane, event: StoredEvent): void {

@@ -1,3 +1,4 @@
+import type { ChildStarted, TaskStatus } from "../../../src/core/children/entries.js";
 import type {
   CallStatus,
   ContextCompacted,
@@ -6,7 +7,6 @@ import type {
   ToolFinished,
   ToolLate,
 } from "../../../src/core/entries.js";
-import type { ChildStarted, TaskStatus } from "../../../src/core/children/entries.js";
 import type { Json } from "../../../src/core/json.js";
 import type { Request } from "../../../src/core/requests.js";
 import type { Degraded } from "../../../src/core/resilience.js";

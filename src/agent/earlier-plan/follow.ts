@@ -3,7 +3,7 @@ import { textOf } from "../../core/messages.js";
 import { readEntries } from "../../core/paging.js";
 import type { Outage, RuleReply } from "../../core/resilience.js";
 import type { Store, StoredRun } from "../../core/store.js";
-import type { RunExecution } from "../../runtime/execution/execution.js";
+import type { AgentRun } from "../feature.js";
 import { carryOver, likeness } from "./similar-requests.js";
 
 const RUNS_CONSIDERED = 500;
@@ -16,10 +16,10 @@ const LEAST_ROUGH_LIKENESS = 0.4;
  * Nothing of the earlier run is carried over but the names of its tools and constants of their schemas.
  */
 export async function followEarlierPlan(
-  execution: RunExecution,
+  context: AgentRun,
   { step, input, results }: Outage,
 ): Promise<RuleReply | undefined> {
-  const { store, info, run, calls } = execution;
+  const { store, info, run, calls } = context;
   if (step === 2 && run.degraded?.by === "earlier_plan") {
     const isWhole = results.length > 0 && results.every(({ isError }) => !isError);
     return isWhole ? { text: results.map(({ output }) => output).join("\n\n") } : undefined;

@@ -1,31 +1,37 @@
-import { systemClock } from "../../core/clock.js";
-import type { Model } from "../../core/model.js";
-import type { Fallback } from "../../core/resilience.js";
+import type { BreakerSettings, CircuitBreaker } from "../../core/circuit-breaker.js";
+import { TSManusError } from "../../core/errors.js";
+import type { Model, ModelReply } from "../../core/model.js";
+import type { Feature } from "../feature.js";
 
-interface Streak {
-  failures: number;
-  /** When the model last failed, or was last given a trial. */
-  at: number;
+const STATUSES_OF_ONE_REQUEST: readonly unknown[] = [400, 413, 422];
+
+/** Passes over a model that keeps failing. It goes by the model that is called, so one tenant's bad key switches off nobody else. */
+export function breaker(models: CircuitBreaker<Model>, settings: BreakerSettings | undefined): Feature {
+  return {
+    async wrapRequest(call, next): Promise<ModelReply> {
+      const { model, origin } = call;
+      if (call.purpose !== "step") return next(call);
+      // With nothing else to turn to, even a model that is probably down is worth asking.
+      if (origin.hasAlternative && models.isOpen(model, settings)) {
+        call.fail(
+          new TSManusError("model_error", `${model.id} is switched off after failing again and again.`),
+          "skipped",
+        );
+      }
+      try {
+        const reply = await next(call);
+        models.succeeded(model);
+        return reply;
+      } catch (error) {
+        if (!call.signal.aborted && !isAboutRequest(error)) models.failed(model);
+        throw error;
+      }
+    },
+  };
 }
 
-/** For the whole process: an outage is the provider's, whichever run meets it. */
-const streaks = new WeakMap<Model, Streak>();
-
-/** After the pause one call gets through as a trial, and the others wait for another pause or for its success. */
-export function isSwitchedOff(model: Model, breaker: Fallback["breaker"] = {}): boolean {
-  const streak = streaks.get(model);
-  if (!breaker || !streak || streak.failures < (breaker.failures ?? 5)) return false;
-  if (systemClock.monotonic() < streak.at + (breaker.pauseMs ?? 30_000)) return true;
-  streak.at = systemClock.monotonic();
-  return false;
-}
-
-export function noteSuccess(model: Model): void {
-  streaks.delete(model);
-}
-
-/** A refusal of one request does not count, or one user's input could switch the model off for all. */
-export function noteFailure(model: Model, status: number | undefined): void {
-  if (status === 400 || status === 413 || status === 422) return;
-  streaks.set(model, { failures: (streaks.get(model)?.failures ?? 0) + 1, at: systemClock.monotonic() });
+/** Such an error does not count, or one user's input could switch the model off for all. */
+function isAboutRequest(error: unknown): boolean {
+  if (!(error instanceof TSManusError)) return false;
+  return error.code === "context_overflow" || !!error.refusal || STATUSES_OF_ONE_REQUEST.includes(error.status);
 }

@@ -1,22 +1,31 @@
 import type { MemoryRecalled } from "../../core/entries.js";
 import { messageOf } from "../../core/errors.js";
+import type { AgentMemory } from "../../core/memory.js";
 import { textOf, type UserMessage } from "../../core/messages.js";
-import type { RunExecution } from "../../runtime/execution/execution.js";
 import { RunFailure } from "../../core/run-failure.js";
+import type { AgentRun, Feature } from "../feature.js";
 
 const RECALL_TIMEOUT_MS = 30_000;
 
 /** Consults long-term memory before the first step. The answer is stored, so that later prompts begin the same way. */
-export async function recall(execution: RunExecution): Promise<void> {
-  const { agent, state, run, info } = execution;
+export function recall(memory: AgentMemory | undefined): Feature {
+  return {
+    tools: memory?.tools,
+    // A run that began with memory must go on if the agent has lost it since.
+    wrapStep: (context, next) => (context.run.memories ? consult(context, memory) : next(context)),
+  };
+}
+
+async function consult(context: AgentRun, memory: AgentMemory | undefined): Promise<void> {
+  const { state, run, info } = context;
   const initial = run.memories ?? [];
   const input = textOf((state.messages[run.inputAt] as UserMessage).content);
-  const signal = AbortSignal.any([execution.signal, AbortSignal.timeout(RECALL_TIMEOUT_MS)]);
+  const signal = AbortSignal.any([context.signal, AbortSignal.timeout(RECALL_TIMEOUT_MS)]);
   const aborted = new Promise<never>((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
   aborted.catch(() => {});
   let recalled: MemoryRecalled;
   try {
-    const text = await Promise.race([agent.memory?.brief(info, input, initial, signal), aborted]);
+    const text = await Promise.race([memory?.brief(info, input, initial, signal), aborted]);
     // A session's later runs often recall the same facts, which the model still has.
     const isKnown = state.messages.some((message) => message.role === "user" && message.content === text);
     recalled = { type: "memory.recalled", text: isKnown ? undefined : text };
@@ -29,5 +38,5 @@ export async function recall(execution: RunExecution): Promise<void> {
     }
     recalled = { type: "memory.recalled", reason: messageOf(error) };
   }
-  await execution.commit(() => ({ entries: [recalled] }));
+  await context.commit(() => ({ entries: [recalled] }));
 }

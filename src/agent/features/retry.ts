@@ -1,21 +1,19 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { TSManusError } from "../../core/errors.js";
-import type { Middleware, ModelCall } from "../../core/extension.js";
 import type { ModelReply } from "../../core/model.js";
+import type { Feature } from "../feature.js";
 
 const FIRST_BACKOFF_MS = 500;
 const LONGEST_BACKOFF_MS = 8_000;
 const LONGEST_ASKED_WAIT_MS = 60_000;
 
 /** Tries again after errors that can pass. A provider that asks for a longer wait than we honour is not asked again early. */
-export function modelRetry(
-  retries: number,
-  onRetry: (delayMs: number, reason: string) => void,
-): Middleware<ModelCall, ModelReply> {
-  return async (call, next) => {
+export const retry: Feature = {
+  async wrapRequest(call, next): Promise<ModelReply> {
+    const retries = call.origin.context.limits.modelRetries;
     for (let done = 0; ; done++) {
       try {
-        return await next(call);
+        return await next(call).catch(call.fail);
       } catch (error) {
         if (!(error instanceof TSManusError) || !error.retryable || done >= retries || call.signal.aborted) throw error;
         const backoffMs = Math.min(FIRST_BACKOFF_MS * 2 ** done, LONGEST_BACKOFF_MS) * (1 - Math.random() / 4);
@@ -24,9 +22,9 @@ export function modelRetry(
           const message = `${error.message} The provider asks for a wait of ${Math.ceil(delayMs / 1000)} s; resume the run after it.`;
           throw new TSManusError(error.code, message, { ...error, cause: error });
         }
-        onRetry(delayMs, error.message);
+        call.restart(delayMs, error.message);
         await sleep(delayMs, undefined, { signal: call.signal });
       }
     }
-  };
-}
+  },
+};

@@ -1,13 +1,14 @@
-import { systemClock } from "../../core/clock.js";
 import { TSManusError } from "../../core/errors.js";
-import type { ModelCall } from "../../core/extension.js";
 import type { DeltaKind, ModelReply } from "../../core/model.js";
+import type { InnerCall } from "../feature.js";
 
 const FIRST_CHUNK_MS = 120_000;
 const NEXT_CHUNK_MS = 60_000;
 
 /** One request to a model. It ends when the stream stalls or the signal aborts, even if the adapter does not. */
-export function attemptModel(call: ModelCall, idleMs: number | undefined = call.model.idleMs): Promise<ModelReply> {
+export function attemptModel(call: InnerCall): Promise<ModelReply> {
+  const { clock, limits } = call.origin.context;
+  const idleMs = limits.modelIdleMs ?? call.model.idleMs;
   const { model, system, messages, tools, traceparent, signal, isComplete } = call;
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
@@ -17,7 +18,7 @@ export function attemptModel(call: ModelCall, idleMs: number | undefined = call.
 
     function end(): void {
       isOver = true;
-      clearTimeout(timer);
+      cancelTimer();
       signal.removeEventListener("abort", onAbort);
     }
     function fail(error: unknown): void {
@@ -31,9 +32,9 @@ export function attemptModel(call: ModelCall, idleMs: number | undefined = call.
     // One timer that looks at the clock when it fires costs far less than moving it for each delta.
     function checkForStall(): void {
       const allowedMs = idleMs ?? (hasBegun ? NEXT_CHUNK_MS : FIRST_CHUNK_MS);
-      const leftMs = heardAt + allowedMs - systemClock.monotonic();
+      const leftMs = heardAt + allowedMs - clock.monotonic();
       if (leftMs > 0) {
-        timer = setTimeout(checkForStall, Math.min(leftMs, NEXT_CHUNK_MS));
+        cancelTimer = clock.setTimer(Math.min(leftMs, NEXT_CHUNK_MS), checkForStall);
       } else {
         const message = `${model.id} sent nothing for ${allowedMs / 1000} s. If it is only slow, raise modelIdleMs.`;
         fail(new TSManusError("model_error", message, { retryable: true }));
@@ -42,7 +43,7 @@ export function attemptModel(call: ModelCall, idleMs: number | undefined = call.
     function onDelta(kind: DeltaKind, text: string): void {
       if (isOver) return;
       hasBegun = true;
-      heardAt = systemClock.monotonic();
+      heardAt = clock.monotonic();
       call.onDelta(kind, text);
     }
 
@@ -50,9 +51,8 @@ export function attemptModel(call: ModelCall, idleMs: number | undefined = call.
       if (!isOver) call.onRestart?.();
     }
 
-    let heardAt = systemClock.monotonic();
-    // The lease's timer holds the process, and an unreferenced timer is cheaper to set and clear.
-    let timer = setTimeout(checkForStall, Math.min(idleMs ?? NEXT_CHUNK_MS, NEXT_CHUNK_MS)).unref();
+    let heardAt = clock.monotonic();
+    let cancelTimer = clock.setTimer(Math.min(idleMs ?? NEXT_CHUNK_MS, NEXT_CHUNK_MS), checkForStall);
     signal.addEventListener("abort", onAbort);
     new Promise<ModelReply>((replied) =>
       replied(

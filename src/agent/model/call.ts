@@ -1,106 +1,97 @@
-import { estimateMessage, estimatePrompt } from "../../context/tokens.js";
-import { visibleTo } from "../../context/vision.js";
+import { windowOf } from "../../context/budget.js";
 import type { Prompt } from "../../core/agent-hooks.js";
 import { messageOf, TSManusError } from "../../core/errors.js";
-import { compose, type ModelCall } from "../../core/extension.js";
+import type { Handler, ModelCall } from "../../core/extension.js";
 import type { AssistantMessage } from "../../core/messages.js";
-import type { DeltaKind, Model, ModelReply } from "../../core/model.js";
-import { NO_USAGE, type Usage, withCost } from "../../core/usage.js";
-import { slowDown, throttleOf } from "./throttle.js";
-import type { RunExecution } from "../../runtime/execution/execution.js";
-import { ModelFailure, overBudget, RunFailure } from "../../core/run-failure.js";
-import { estimated, Meter } from "./meter.js";
-import { attemptModel } from "./attempt.js";
-import { modelRetry } from "../features/retry.js";
+import type { DeltaKind, ModelReply } from "../../core/model.js";
+import { overBudget, RunFailure } from "../../core/run-failure.js";
+import { withCost } from "../../core/usage.js";
+import type { Reply, ReplyRequest } from "../feature.js";
+import { ModelFailure } from "./failure.js";
+import { usageOf } from "./meter.js";
 
-export interface Answered extends ModelReply {
-  readonly usage: Usage;
-  /** The model that answered, which middleware may have changed. */
-  readonly model: string;
-}
-
-/** One reply, through the host's middleware and the retries. A failure is thrown as the run's failure. The caller ends the metering. */
-export async function callModel(
-  execution: RunExecution,
-  model: Model,
-  prompt: Prompt,
-  purpose: ModelCall["purpose"],
-): Promise<Answered> {
-  const { run, limits, feed, budget } = execution;
+/**
+ * One reply, through the host's middleware and then the features' `wrapRequest`. A failure is thrown as the run's
+ * failure. The caller ends the metering.
+ */
+export async function callModel(origin: ReplyRequest, prompt: Prompt, purpose: ModelCall["purpose"]): Promise<Reply> {
+  const { context, model } = origin;
+  const { agent, run, info, output, budget, meter, signal } = context;
   const isShown = purpose === "step";
-  const actions = isShown ? execution.agent.definition.hooks?.actions : undefined;
-  const meter = new Meter(prompt, execution.meter?.unfinished().usage);
-  let answering = model;
+  let called = model;
+  let passedTools = prompt.tools;
   let streamed = 0;
-  let modelError: unknown;
+  let failed: { readonly error: unknown; readonly outcome: ModelFailure["outcome"] } | undefined;
 
   function onDelta(kind: DeltaKind, text: string): void {
-    if (execution.meter !== meter || execution.signal.aborted) return;
-    if (isShown && kind !== "other") feed.delta(kind, text);
+    if (!meter.isCounting(prompt) || signal.aborted) return;
+    if (isShown && kind !== "other") output.delta(kind, text);
     const total = meter.count(isShown ? kind : "other", text);
     budget.streaming += total - streamed;
     streamed = total;
-    if (budget.left < 0) execution.stop(overBudget(budget.limit));
+    if (budget.left < 0) context.fail(overBudget(budget.limit));
   }
   function onRestart(): void {
-    if (execution.meter !== meter || execution.signal.aborted) return;
+    if (!meter.isCounting(prompt) || signal.aborted) return;
     meter.takeBack();
-    if (isShown) feed.retrying(0, "The text so far was the model's reasoning.");
+    if (isShown) output.retrying(0, "The text so far was the model's reasoning.");
   }
   function restart(delayMs: number, reason: string): void {
     meter.restart();
-    if (isShown) feed.retrying(delayMs, reason);
+    if (isShown) output.retrying(delayMs, reason);
   }
-  async function attempt(call: ModelCall): Promise<ModelReply> {
-    if (meter.hasOutput) restart(0, "An extension asked the model again.");
-    answering = call.model;
-    const seen = execution.state.hasImages ? { ...call, messages: visibleTo(call.model, call.messages) } : call;
-    const throttle = throttleOf(call.model);
-    const tokens = call.model.rateLimit?.tokensPerMinute ? estimatePrompt(seen) : 0;
-    const ticket = throttle && (await throttle.enter(execution.info.tenant, tokens, call.signal).catch(failed));
-    const send = (request: ModelCall): Promise<ModelReply> => attemptModel(request, limits.modelIdleMs);
-    const reply = await (actions ? actions.generate(seen, send) : send(seen)).catch(failed);
-    const { input, output } = ticket ? (reply.usage ?? estimated(seen, estimateMessage(reply.message))) : NO_USAGE;
-    if (ticket) throttle.settle(ticket, input + output);
-    return reply;
-  }
-  function failed(error: unknown): never {
-    modelError = error;
-    if (error instanceof TSManusError && error.retryable && error.status === 429)
-      slowDown(answering, error.retryAfterMs);
+  function fail(error: unknown, outcome?: ModelFailure["outcome"]): never {
+    failed = { error, outcome };
     throw error;
   }
+  /** Notes the tools at each layer, since any of them may answer without calling the next. */
+  function layer(depth: number): Handler<ModelCall, ModelReply> {
+    return async (call) => {
+      passedTools = call.tools;
+      const middleware = agent.modelMiddleware[depth];
+      if (middleware) return middleware(call, layer(depth + 1));
+      if (meter.hasOutput) restart(0, "An extension asked the model again.");
+      called = call.model;
+      const reply = await agent.request({ ...call, origin, fail, restart });
+      return depth === 0 ? reply : priced(reply);
+    };
+  }
+  function priced(reply: ModelReply): ModelReply & Pick<Reply, "usage"> {
+    checkWellFormed(reply.message);
+    return { ...reply, usage: withCost(usageOf(prompt, reply), called.prices) };
+  }
 
-  execution.meter = meter;
+  const tools = isShown && agent.modelMiddleware.length > 0 ? context.prompter.callableTools : prompt.tools;
+  meter.begin(prompt);
   try {
-    const handler = compose([...execution.agent.modelMiddleware, modelRetry(limits.modelRetries, restart)], attempt);
-    const reply = await handler({
-      ...prompt,
-      model,
-      run: execution.info,
-      step: run.steps + 1,
-      purpose,
-      traceparent: execution.info.traceparent,
-      signal: execution.signal,
-      onDelta,
-      onRestart,
-    });
-    execution.signal.throwIfAborted();
-    const message = wellFormed(reply.message);
-    const usage = withCost(reply.usage ?? estimated(prompt, estimateMessage(message)), answering.prices);
-    feed.endReply();
-    return { message, usage, truncated: reply.truncated, model: answering.id };
+    const { traceparent } = info;
+    const step = run.steps + 1;
+    const call = { ...prompt, tools, model, run: info, step, purpose, traceparent, signal, onDelta, onRestart };
+    const reply = await layer(0)(call);
+    signal.throwIfAborted();
+    const { message, usage, truncated } = priced(reply);
+    output.endReply();
+    const kept = passedTools === tools ? undefined : new Set(passedTools.map(({ name }) => name));
+    const isSwapped = called !== model && model === agent.definition.model;
+    return {
+      message,
+      usage,
+      truncated,
+      model: called.id,
+      hiddenTools: kept && tools.flatMap(({ name }) => (kept.has(name) ? [] : name)),
+      swapped: isSwapped
+        ? { id: called.id, contextWindow: windowOf(called), maxOutputTokens: called.maxOutputTokens }
+        : undefined,
+    };
   } catch (error) {
-    execution.signal.throwIfAborted();
+    signal.throwIfAborted();
     const {
       code = "model_error",
-      status,
       refusal,
       cause,
     } = error instanceof TSManusError ? error : ({} as Partial<TSManusError>);
-    const isModels = modelError !== undefined && (modelError === error || modelError === cause);
-    throw isModels
-      ? new ModelFailure(messageOf(error), code, status, refusal)
+    throw failed && (failed.error === error || failed.error === cause)
+      ? new ModelFailure(called, messageOf(error), { code, refusal, outcome: failed.outcome })
       : new RunFailure("model_error", messageOf(error), code);
   } finally {
     budget.streaming -= streamed;
@@ -108,12 +99,12 @@ export async function callModel(
 }
 
 /** A host's own model or middleware made this reply, and once stored it is in every later request. */
-function wellFormed(message: AssistantMessage): AssistantMessage {
+function checkWellFormed(message: AssistantMessage): void {
   const isValid =
     message?.role === "assistant" &&
     typeof message.text === "string" &&
     Array.isArray(message.calls) &&
     message.calls.every((call) => [call.id, call.name, call.arguments].every((field) => typeof field === "string"));
-  if (isValid) return message;
+  if (isValid) return;
   throw new TypeError('A reply\'s message must be { role: "assistant", text, calls: [{ id, name, arguments }] }.');
 }

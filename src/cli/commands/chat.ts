@@ -1,10 +1,10 @@
 import { createInterface } from "node:readline";
 import { hasCode } from "../../core/errors.js";
-import { RunPresenter } from "../run-presenter.js";
 import { Conversation } from "../conversation.js";
 import { EXIT } from "../exit.js";
 import type { Flags } from "../flags.js";
 import { agentNamed, type Host, withHost } from "../host.js";
+import { RunPresenter } from "../run-presenter.js";
 import { onAbort } from "../signals.js";
 import type { Screen } from "../terminal/screen.js";
 import { tellCommands } from "../views/ending.js";

@@ -63,7 +63,10 @@ async function replayWithSettings(
       // Only for its tools' sake. It is never opened.
       withMemory: async (general) => (hadMemory(recording) ? remembering(general) : general),
     });
-    const options = runtimeOptions(config, { ...agentSet, agents: [...agentSet.agents, ...(agentSet.teams?.values() ?? [])] });
+    const options = runtimeOptions(config, {
+      ...agentSet,
+      agents: [...agentSet.agents, ...(agentSet.teams?.values() ?? [])],
+    });
     return await replayRecording(recording, options, { middleware: flags.middleware }).catch((cause: unknown) => {
       const isConfigs = config.path && cause instanceof TSManusError && cause.code === "invalid_config";
       throw isConfigs ? wrongCall(`Cannot use ${config.path}: ${messageOf(cause)}`, cause) : cause;

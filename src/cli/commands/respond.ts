@@ -1,13 +1,14 @@
+import { systemClock } from "../../core/clock.js";
 import { TSManusError } from "../../core/errors.js";
 import { resultIn } from "../../core/projection.js";
 import type { Answer, Request } from "../../core/requests.js";
 import type { RunSummary } from "../../core/result.js";
 import { isUnfinished } from "../../core/state.js";
 import { isExpired } from "../../tools/requests.js";
-import { RunPresenter } from "../run-presenter.js";
 import { EXIT, wrongCall } from "../exit.js";
 import type { Flags } from "../flags.js";
 import { agentNamed, type Host, withHost } from "../host.js";
+import { RunPresenter } from "../run-presenter.js";
 import type { Screen } from "../terminal/screen.js";
 
 const REQUEST_ID = /^run_\w+\.\S+$/;
@@ -111,7 +112,7 @@ function findRequest({ next }: Host, run: RunSummary, id: string | undefined, ki
       `Run ${runId} has ${fitting.length} open requests. Name one: ${fitting.map((each) => each.id).join(", ")}`,
     );
   }
-  if (isExpired(request)) {
+  if (isExpired(request, systemClock.now())) {
     const advice = `To go on without the call: ${next.driving("resume", runId)}`;
     throw new TSManusError("request_closed", `Request ${request.id} has expired, which denies it. ${advice}`);
   }

@@ -1,7 +1,7 @@
-import { RunPresenter } from "../run-presenter.js";
 import { limitsIn } from "../conversation.js";
 import type { Flags } from "../flags.js";
 import { withHost } from "../host.js";
+import { RunPresenter } from "../run-presenter.js";
 import type { Screen } from "../terminal/screen.js";
 
 export function resume(screen: Screen, flags: Flags, [runId = ""]: readonly string[]): Promise<number> {

@@ -1,8 +1,8 @@
-import { RunPresenter } from "../run-presenter.js";
 import { Conversation } from "../conversation.js";
 import { wrongCall } from "../exit.js";
 import type { Flags } from "../flags.js";
 import { withHost } from "../host.js";
+import { RunPresenter } from "../run-presenter.js";
 import type { Screen } from "../terminal/screen.js";
 
 const MAX_GOAL_BYTES = 12_000_000;

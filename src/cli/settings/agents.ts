@@ -10,8 +10,8 @@ import { LocalChoice } from "../local-model.js";
 import type { Screen } from "../terminal/screen.js";
 import { workspaceIn } from "../workspace.js";
 import type { Config } from "./config.js";
-import { packageSettings } from "./packages.js";
 import { mapAgents } from "./map-agents.js";
+import { packageSettings } from "./packages.js";
 import { webSettings } from "./web.js";
 
 const INSTALL_PACKAGES = "install_packages";
@@ -60,7 +60,7 @@ function withTools(screen: Screen, agents: readonly Agent[], added: readonly Too
   if (added.length === 0) return agents;
   return mapAgents(agents, (agent) => {
     if (!agents.includes(agent)) return agent;
-    if (!agent.conductor) return { ...agent, tools: [...(agent.tools ?? []), ...added] };
+    if (!agent.program) return { ...agent, tools: [...(agent.tools ?? []), ...added] };
     screen.warn(`The team "${agent.name}" gets no MCP tools. Pass those of connectMcp to defineTeam.`);
     return agent;
   });
@@ -80,7 +80,12 @@ export interface CastOptions {
   readonly withMemory: (general: Agent) => Promise<Agent>;
 }
 
-export async function chooseAgents(screen: Screen, flags: Flags, config: Config, options: CastOptions): Promise<AgentSet> {
+export async function chooseAgents(
+  screen: Screen,
+  flags: Flags,
+  config: Config,
+  options: CastOptions,
+): Promise<AgentSet> {
   const { agents: own, policy } = config.options;
   const { standIn } = options;
   let choice: ModelChoice | undefined = standIn ? { model: standIn } : chooseModel(screen, flags.model, config);
@@ -131,7 +136,7 @@ function withoutUnlistedInstaller(agent: Agent, policy: Policy | undefined): Age
 async function teamsOf(agents: readonly Agent[]): Promise<Map<string, Agent>> {
   const { teamNameOf, teamOf } = await import("../../manus/team.js");
   const isFree = (name: string): boolean => !agents.some((agent) => agent.name === name);
-  const plain = agents.filter((agent) => !agent.conductor && isFree(teamNameOf(agent)));
+  const plain = agents.filter((agent) => !agent.program && isFree(teamNameOf(agent)));
   try {
     return new Map(plain.map((agent) => [agent.name, teamOf(agent, teamNameOf(agent))]));
   } catch {

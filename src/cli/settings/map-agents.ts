@@ -9,12 +9,12 @@ export function mapAgents(agents: readonly Agent[], change: (agent: Agent) => Ag
     return changed;
   };
   const withParts = (agent: Agent): Agent => {
-    const { conductor } = agent;
+    const { program } = agent;
     // Tools of the wrong type stay, for the runtime to refuse.
     const tools = Array.isArray(agent.tools) ? (agent.tools as NonNullable<Agent["tools"]>) : [];
-    const parts = [...(conductor?.members ?? []), ...tools.flatMap((tool) => tool?.agent ?? [])];
+    const parts = [...(program?.members ?? []), ...tools.flatMap((tool) => tool?.agent ?? [])];
     if (parts.every((part) => visit(part) === part)) return agent;
-    if (conductor) return { ...agent, conductor: { ...conductor, members: conductor.members.map(visit) } };
+    if (program) return { ...agent, program: { ...program, members: program.members.map(visit) } };
     return { ...agent, tools: tools.map((tool) => (tool?.agent ? { ...tool, agent: visit(tool.agent) } : tool)) };
   };
   return agents.map(visit);

@@ -1,6 +1,6 @@
+import { SEARCH_TOOLS_ABOVE } from "../../agent/features/tool-search.js";
 import type { Agent } from "../../core/agent.js";
 import type { MemoryStorage } from "../../core/memory-storage.js";
-import { SEARCH_TOOLS_ABOVE } from "../../agent/prepare.js";
 import { memoriesAt } from "../../stores/locate-memories.js";
 import { wrongCall } from "../exit.js";
 import type { StoreChoice } from "./store.js";

@@ -1,5 +1,5 @@
-import type { Entry } from "../../core/entries.js";
 import type { Task, TaskStatus } from "../../core/children/entries.js";
+import type { Entry } from "../../core/entries.js";
 import { cutTo } from "../terminal/columns.js";
 import { oneLine } from "../terminal/format.js";
 import type { Screen, Style } from "../terminal/screen.js";

@@ -1,5 +1,5 @@
-import type { Entry } from "../../core/entries.js";
 import type { ChildStarted } from "../../core/children/entries.js";
+import type { Entry } from "../../core/entries.js";
 import { isRecord, type Json } from "../../core/json.js";
 import { cutTo } from "../terminal/columns.js";
 import { oneLine } from "../terminal/format.js";

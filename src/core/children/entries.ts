@@ -78,7 +78,7 @@ export interface ChildFinished {
   readonly files?: readonly string[];
   readonly reason?: FailureReason;
   readonly error?: RunError;
-  /** What the child's tools left in working memory under `HAND_IN`. */
+  /** What the child's tools left in working memory under `CHILD_RESULT`. */
   readonly value?: Json;
 }
 

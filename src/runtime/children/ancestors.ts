@@ -1,17 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { findChild } from "../../core/children/state.js";
 import { systemClock } from "../../core/clock.js";
 import { TSManusError } from "../../core/errors.js";
-import { findChild } from "../../core/children/state.js";
 import type { RunSummary } from "../../core/result.js";
 import { isUnfinished } from "../../core/state.js";
 import type { StoredRun } from "../../core/store.js";
-import type { Engine } from "../engine.js";
+import { type Engine, findRun, type Journals } from "../engine.js";
 
 const REPORT_POLL_MS = 20;
 const REPORT_WAIT_MS = 1_000;
 
 /** Tells each ancestor that the way down to this child can advance. Resolves to the root, unless one of them is over. */
-export async function wakeAncestors(engine: Engine, child: StoredRun): Promise<StoredRun | undefined> {
+export async function wakeAncestors(engine: Journals, child: StoredRun): Promise<StoredRun | undefined> {
   const { runId: childRunId, parentRunId } = child.summary;
   if (parentRunId === undefined) return child;
   const before = await engine.store.getRun(parentRunId);
@@ -33,7 +33,11 @@ export async function wakeAncestors(engine: Engine, child: StoredRun): Promise<S
  * Requests are answered at the root, except those that a child has left behind at its end. A listener can learn of
  * a child's request a moment before the root does.
  */
-export async function whereToAnswer(engine: Engine, record: StoredRun, requestId: string): Promise<StoredRun> {
+export async function whereToAnswer(
+  engine: Pick<Engine, "store" | "checkOpen">,
+  record: StoredRun,
+  requestId: string,
+): Promise<StoredRun> {
   const { root, runId } = record.summary;
   const isOpenIn = ({ summary }: StoredRun): boolean => summary.requests.some(({ id }) => id === requestId);
   if (!root && isOpenIn(record)) return record;
@@ -43,7 +47,7 @@ export async function whereToAnswer(engine: Engine, record: StoredRun, requestId
   if (!root) return record;
   const deadline = systemClock.monotonic() + REPORT_WAIT_MS;
   for (;;) {
-    const found = await engine.findRun(root.runId);
+    const found = await findRun(engine, root.runId);
     if (isOpenIn(found) || !isOpenIn(record) || systemClock.monotonic() > deadline) return found;
     await sleep(REPORT_POLL_MS);
   }

@@ -1,10 +1,13 @@
 import { Halt, Pause } from "../../core/halt.js";
+import type { CancelHost } from "../cancel.js";
 import { cancelRun } from "../cancel.js";
 import type { RunExecution } from "../execution/execution.js";
-import type { Engine } from "../engine.js";
 
-/** A child whose parent is driven elsewhere goes on only while its parent and its root are running. */
-export async function checkAncestors(engine: Engine, { run, journal, budget }: RunExecution): Promise<void> {
+/** A child whose parent executes elsewhere goes on only while its parent and its root are running. */
+export async function checkAncestors(
+  engine: CancelHost,
+  { context: { run }, journal, budget }: RunExecution,
+): Promise<void> {
   if (!run.parent) return;
   const ids = [...new Set([run.parent.root.runId, run.parent.runId])];
   const ancestors = (await Promise.all(ids.map((id) => engine.store.getRun(id)))).map((record) => record?.summary);

@@ -1,9 +1,9 @@
 import { Halt } from "../../core/halt.js";
 import type { Write } from "../../core/write.js";
-import type { RunExecution, ParentLink } from "../execution/execution.js";
+import type { ParentLink, RunExecution } from "../execution/execution.js";
 import { ChildRunner } from "./runner.js";
 
-/** Drives the child in the parent's process, so the root's lease decides who owns the whole tree. */
+/** Executes the child in the parent's process, so the root's lease decides who owns the whole tree. */
 export class LocalRunner extends ChildRunner implements ParentLink {
   #execution: RunExecution | undefined;
 
@@ -13,7 +13,8 @@ export class LocalRunner extends ChildRunner implements ParentLink {
 
   passAnswers(): void {
     const execution = this.#execution;
-    if (execution && this.child.answers.length > 0) execution.commit(() => this.answersFor(execution.run)).catch(() => {});
+    if (execution && this.child.answers.length > 0)
+      execution.context.commit(() => this.answersFor(execution.context.run)).catch(() => {});
   }
 
   stop(): void {
@@ -21,7 +22,7 @@ export class LocalRunner extends ChildRunner implements ParentLink {
   }
 
   async report(): Promise<void> {
-    await this.parent.commit(() => this.reportWrite(false));
+    await this.parent.context.commit(() => this.reportWrite(false));
     await this.parent.parentLink?.report();
   }
 
@@ -33,7 +34,7 @@ export class LocalRunner extends ChildRunner implements ParentLink {
   protected async advance(): Promise<void> {
     const { engine, journal } = this;
     const { childRunId } = this.started;
-    // The parent's last drive in this process may still be letting go of the child.
+    // The parent's last execution in this process may still be letting go of the child.
     await engine.leases.get(childRunId)?.ended;
     await journal.sync();
     await journal.commit(childRunId, () => this.#opening());
@@ -48,11 +49,11 @@ export class LocalRunner extends ChildRunner implements ParentLink {
     if (this.hasEnded) return undefined;
     // After the child's journal was read: if a new owner of the parent takes the child first, this write conflicts.
     await this.parent.journal.sync();
-    this.parent.checkMayStart();
+    this.parent.context.checkMayStart();
     const run = this.childRun;
     if (!run) return { entries: [this.firstEntry()] };
     const { entries, claims } = await this.answersFor(run);
-    const limits = this.started.duty && this.parent.run.limits;
+    const limits = this.started.duty && this.parent.context.run.limits;
     return { entries: [...entries, { type: "run.resumed", owner: this.engine.owner, limits }], claims };
   }
 }

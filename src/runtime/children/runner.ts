@@ -1,42 +1,38 @@
-import type { EntryBody, RunStarted } from "../../core/entries.js";
-import { type Child, failsTree, findChild, CHILD_RESULT } from "../../core/children/state.js";
 import type { ChildAdvanced, ChildFinished, ChildStarted } from "../../core/children/entries.js";
+import { CHILD_RESULT, type Child, failsTree, findChild } from "../../core/children/state.js";
+import type { EntryBody, RunStarted } from "../../core/entries.js";
 import { imagesOf } from "../../core/images.js";
 import type { Input, Message } from "../../core/messages.js";
+import type { Program } from "../../core/program.js";
+import { RunFailure } from "../../core/run-failure.js";
 import { isUnfinished, openRequests, type RunState } from "../../core/state.js";
 import type { Write } from "../../core/write.js";
 import { relayWrite } from "../../tools/requests.js";
-import { type PreparedAgent, unknownAgent } from "../../agent/prepare.js";
 import { cancelChildren, cancelRun } from "../cancel.js";
+import { type RunControl, unknownAgent } from "../engine.js";
 import type { RunExecution } from "../execution/execution.js";
-import { RunFailure } from "../../core/run-failure.js";
-import type { Engine } from "../engine.js";
 import { Journal } from "../journal.js";
+import type { Runner } from "./supervisor.js";
 
-/** Takes one child as far as it can go: to its end or to a wait. All that it does is reported in the parent's journal. */
-export abstract class ChildRunner {
+/** What the local and the remote runner share: all that the child does is reported in the parent's journal. */
+export abstract class ChildRunner implements Runner {
   readonly parent: RunExecution;
-  protected readonly engine: Engine;
+  protected readonly engine: RunControl;
   protected readonly started: ChildStarted;
   protected readonly journal: Journal;
-  /** A wake-up that comes during this stretch may come too late for it, and gets another. */
+  /** A wake-up that comes while this runner works may come too late for it, and gets another. */
   readonly #wakes: number;
 
-  constructor(engine: Engine, parent: RunExecution, { started, wakes }: Child) {
+  constructor(engine: RunControl, parent: RunExecution, { started, wakes }: Child) {
     this.engine = engine;
     this.parent = parent;
     this.started = started;
     this.#wakes = wakes;
-    this.journal = new Journal(engine, { tenant: parent.info.tenant, sessionId: started.childSessionId });
+    this.journal = new Journal(engine, { tenant: parent.context.info.tenant, sessionId: started.childSessionId });
   }
 
-  /** A call whose outcome would have to be settled is under way, in the child or below it. */
   abstract get hasUnsettledCall(): boolean;
-
-  /** For answers that come while the child is under way. If it parks first, the next stretch brings them. */
   abstract passAnswers(): void;
-
-  /** The parent has stopped. */
   abstract stop(): void;
 
   /** Resolves when the child has stopped, or the parent. */
@@ -45,7 +41,6 @@ export abstract class ChildRunner {
   /** Gives back what was reserved for the child. By now the parent has heard all that it spent. */
   protected abstract releaseTokens(): void;
 
-  /** Rejects with whatever must fail the parent too. */
   async run(): Promise<void> {
     try {
       await this.#advanceAndReport();
@@ -57,11 +52,8 @@ export abstract class ChildRunner {
   async #advanceAndReport(): Promise<void> {
     const { engine, journal, parent } = this;
     const { childRunId, agent } = this.started;
-    if (!engine.agents.has(agent)) {
-      throw new RunFailure(
-        "tool_missing",
-        unknownAgent(agent, engine.agents, " Restore it and resume the run.").message,
-      );
+    if (!engine.programs.has(agent)) {
+      throw new RunFailure("tool_missing", unknownAgent(agent, engine, " Restore it and resume the run.").message);
     }
     try {
       await this.advance();
@@ -72,13 +64,13 @@ export abstract class ChildRunner {
     if (parent.result?.status === "cancelled") return;
     const { reason, error } = this.childRun?.finished ?? {};
     if (this.hasEnded) await cancelChildren(engine, journal.session.tenant, this.childRun as RunState);
-    await parent.commit(() => this.reportWrite(true));
+    await parent.context.commit(() => this.reportWrite(true));
     if (reason && error && failsTree(reason)) throw new RunFailure(reason, error.message, error.code);
   }
 
   /** As the parent knows it. */
   protected get child(): Child {
-    return findChild(this.parent.run, this.started.childRunId) as Child;
+    return findChild(this.parent.context.run, this.started.childRunId) as Child;
   }
 
   /** Absent until the child's first entry is stored. */
@@ -98,11 +90,11 @@ export abstract class ChildRunner {
 
   protected firstEntry(): RunStarted {
     const { agent, input: text, duty, terms: { limits, ...terms } = {} } = this.started;
-    const { info, run, state } = this.parent;
+    const { info, run, state } = this.parent.context;
     // A goal's images belong to it, so each member that is told the goal gets them.
     const images = duty && this.journal.seq === 0 ? imagesOf(state.messages[run.inputAt] as Message) : [];
     const input: Input = images.length > 0 ? [...images, { type: "text", text }] : text;
-    const { citations, memory } = (this.engine.agents.get(agent) as PreparedAgent).definition;
+    const { citations, memory } = (this.engine.programs.get(agent) as Program).definition;
     return {
       type: "run.started",
       agent,
@@ -129,7 +121,7 @@ export abstract class ChildRunner {
   protected reportWrite(isLast: boolean): Write | undefined {
     const { childRunId, childSessionId } = this.started;
     const run = this.childRun;
-    const child = findChild(this.parent.run, childRunId);
+    const child = findChild(this.parent.context.run, childRunId);
     if (!run || !child || (!isLast && child.upTo >= this.journal.seq)) return undefined;
     const advanced: ChildAdvanced = {
       type: "child.advanced",

@@ -1,24 +1,45 @@
 import { type Child, canAdvance } from "../../core/children/state.js";
-import type { RunExecution } from "../execution/execution.js";
-import type { Engine } from "../engine.js";
-import { LocalRunner } from "./local-runner.js";
-import type { ChildRunner } from "./runner.js";
+import type { Children, RunContext } from "../../core/program.js";
 
-/** Keeps a run's children going. Whatever happens in the parent's journal makes it look again. */
-export class ChildSupervisor {
-  /** Counts the parent's entries and the ends of stretches, so that a reader can tell if anything has happened. */
+/** Takes one child as far as it can go: to its end or to a wait. */
+export interface Runner {
+  /** A call whose outcome would have to be settled is under way, in the child or below it. */
+  readonly hasUnsettledCall: boolean;
+  /** Rejects with whatever must fail the parent too. */
+  run(): Promise<void>;
+  /** For answers that come while the child is under way. If it parks first, the next runner brings them. */
+  passAnswers(): void;
+  /** Called when the parent has stopped. */
+  stop(): void;
+}
+
+export interface SupervisorHost {
+  readonly isClosing: boolean;
+  inBackground(work: () => Promise<unknown>): void;
+}
+
+interface Parent {
+  readonly context: Pick<RunContext, "run" | "signal" | "checkMayStart">;
+  readonly isActive: boolean;
+  stop(cause: unknown): void;
+}
+
+/** Keeps a run's children going. Each entry in the parent's journal makes it look again. */
+export class ChildSupervisor implements Children {
   changes = 0;
-  readonly #engine: Engine;
-  readonly #parent: RunExecution;
-  readonly #runners = new Map<string, ChildRunner>();
+  readonly #host: SupervisorHost;
+  readonly #parent: Parent;
+  readonly #runnerOf: (child: Child) => Runner;
+  readonly #runners = new Map<string, Runner>();
   #waiters: (() => void)[] = [];
   /** Fails the parent, but only once the other children have stopped: an abort would leave their calls unknown. */
   #failure: { readonly cause: unknown } | undefined;
 
-  constructor(engine: Engine, parent: RunExecution) {
-    this.#engine = engine;
+  constructor(host: SupervisorHost, parent: Parent, runnerOf: (child: Child) => Runner) {
+    this.#host = host;
+    this.#runnerOf = runnerOf;
     this.#parent = parent;
-    parent.signal.addEventListener("abort", () => {
+    parent.context.signal.addEventListener("abort", () => {
       for (const runner of this.#runners.values()) runner.stop();
       this.#changed();
     });
@@ -37,13 +58,13 @@ export class ChildSupervisor {
     while (!condition() && this.isBusy && this.#parent.isActive) {
       await new Promise<void>((resolve) => this.#waiters.push(resolve));
     }
-    if (!condition()) this.#parent.checkMayStart();
+    if (!condition()) this.#parent.context.checkMayStart();
   }
 
   schedule(): void {
     const parent = this.#parent;
-    const mayStart = parent.isActive && !this.#engine.isClosing && !this.#failure;
-    for (const child of mayStart ? parent.run.children : []) {
+    const mayStart = parent.isActive && !this.#host.isClosing && !this.#failure;
+    for (const child of mayStart ? parent.context.run.children : []) {
       if (!canAdvance(child)) continue;
       const runner = this.#runners.get(child.started.childRunId);
       if (runner) runner.passAnswers();
@@ -56,16 +77,16 @@ export class ChildSupervisor {
   /** A task that has waited goes on when its team lets it, so that no more run at once than may. */
   #waitsForPlace({ started }: Child): boolean {
     return (
-      this.#parent.run.plan?.tasks.some(({ id, status }) => id === started.taskId && status === "waiting") ?? false
+      this.#parent.context.run.plan?.tasks.some(({ id, status }) => id === started.taskId && status === "waiting") ??
+      false
     );
   }
 
   #begin(child: Child): void {
     const { childRunId } = child.started;
-    const runner =
-      this.#engine.fleet?.runnerOf(this.#parent, child) ?? new LocalRunner(this.#engine, this.#parent, child);
+    const runner = this.#runnerOf(child);
     this.#runners.set(childRunId, runner);
-    this.#engine.inBackground(async () => {
+    this.#host.inBackground(async () => {
       await runner.run().catch((cause) => {
         this.#failure ??= { cause };
       });

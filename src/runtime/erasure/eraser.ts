@@ -10,7 +10,7 @@ import { isDriven, type SessionKey, type StoredRun } from "../../core/store.js";
 import { eraseSessionFolder } from "../../stores/session-folders.js";
 import type { Erased } from "../api.js";
 import { pointersFor } from "../cursors.js";
-import type { Engine } from "../engine.js";
+import type { Engine, Lifecycle } from "../engine.js";
 import { keepDecisions } from "./decisions.js";
 import { isHeld, mark, markedRuns, underLease } from "./mark.js";
 import { type Contents, familyOf, survey } from "./survey.js";
@@ -19,14 +19,16 @@ const POLL_MS = 25;
 /** A session may have any number of runs, and one write must stay small. */
 const POINTERS_AT_ONCE = 100;
 
+export type ErasureHost = Lifecycle & Pick<Engine, "store" | "clock" | "programs" | "owner" | "leaseMs">;
+
 /** A session that may be erased, as it was when it was looked at. */
 export interface Candidate {
   readonly contents: Contents;
   readonly latest: StoredRun;
 }
 
-export function memoriesOf(engine: Engine): Set<AgentMemory> {
-  return new Set([...engine.agents.values()].flatMap(({ memory }) => memory ?? []));
+export function memoriesOf(engine: Pick<Engine, "programs">): Set<AgentMemory> {
+  return new Set([...engine.programs.values()].flatMap(({ memory }) => memory ?? []));
 }
 
 /**
@@ -35,13 +37,13 @@ export function memoriesOf(engine: Engine): Set<AgentMemory> {
  * Whoever meets a marked session may complete it.
  */
 export class Eraser {
-  readonly #engine: Engine;
+  readonly #engine: ErasureHost;
   readonly #missingAgents = new Set<string>();
   readonly #isAdmin: boolean;
   #memories = 0;
 
   /** Only an admin may erase a session that has an outcome for an approver to settle. */
-  constructor(engine: Engine, isAdmin = false) {
+  constructor(engine: ErasureHost, isAdmin = false) {
     this.#engine = engine;
     this.#isAdmin = isAdmin;
   }
@@ -105,7 +107,7 @@ export class Eraser {
   }
 
   async #check(contents: Contents, terms: ErasureTerms): Promise<void> {
-    const { store, agents } = this.#engine;
+    const { store, programs } = this.#engine;
     const missing = new Set<string>();
     for (const each of familyOf(contents)) {
       // A child on another worker finishes its step after its root has failed, and may still write files.
@@ -114,14 +116,14 @@ export class Eraser {
       if (record && isDriven(record)) throw stillLive(contents.sessionId);
       for (const { agent } of each.runs) {
         const needsMemory = terms.memories && each.remembering.has(agent);
-        if (!agents.has(agent) || (needsMemory && !agents.get(agent)?.memory)) missing.add(agent);
+        if (!programs.has(agent) || (needsMemory && !programs.get(agent)?.memory)) missing.add(agent);
       }
       await pace();
     }
     for (const agent of missing) this.#missingAgents.add(agent);
     const [agent] = missing;
     if (agent === undefined) return;
-    const lack = agents.has(agent) ? "has no memory in this runtime" : "this runtime lacks";
+    const lack = programs.has(agent) ? "has no memory in this runtime" : "this runtime lacks";
     throw new TSManusError(
       "unknown_agent",
       `Session "${contents.sessionId}" was not erased. It used the agent "${agent}", which ${lack}, so not all of its ` +
@@ -142,13 +144,13 @@ export class Eraser {
 
   /** False if a journal has moved on, so that all must be looked at again. */
   async #remove(root: Contents, latest: StoredRun, skips: { memories?: boolean; cursors?: boolean }): Promise<boolean> {
-    const { store, agents } = this.#engine;
+    const { store, programs } = this.#engine;
     const { tenant, terms: { memories, keepsDecisions } = {} } = root;
     const family = familyOf(root);
     for (const { sessionId, runs } of family) {
       if (memories && !skips.memories) await this.memories({ tenant, owner: memories.owner, sessionId });
       for (const run of runs) {
-        await agents.get(run.agent)?.definition.eraseFiles?.(run);
+        await programs.get(run.agent)?.definition.eraseFiles?.(run);
         await pace();
       }
     }
@@ -173,13 +175,13 @@ export class Eraser {
 }
 
 /** For a run that wants the session's id. */
-export async function completeErasure(engine: Engine, session: SessionKey): Promise<void> {
+export async function completeErasure(engine: ErasureHost, session: SessionKey): Promise<void> {
   await new Eraser(engine).complete(session);
   engine.inBackground(async () => engine.store.scrub?.());
 }
 
 /** Completes the erasures that a crash or a failure has cut short. Resolves to those that this runtime cannot. */
-export async function recoverErasures(engine: Engine): Promise<{ runId: string; reason: string }[]> {
+export async function recoverErasures(engine: ErasureHost): Promise<{ runId: string; reason: string }[]> {
   const skipped: { runId: string; reason: string }[] = [];
   let isAnyErased = false;
   for await (const record of markedRuns(engine.store)) {

@@ -16,7 +16,7 @@ const LEASES_AT_ONCE = 500;
 
 /** Closes the session to all other writes, and takes the lease on its erasure. False if it has moved on. */
 export async function mark(
-  { store, owner, leaseMs }: Engine,
+  { store, owner, leaseMs }: Pick<Engine, "store" | "owner" | "leaseMs">,
   { tenant, sessionId, head, terms: earlier }: Contents,
   { leased, ...latest }: StoredRun,
   terms: ErasureTerms,
@@ -47,7 +47,7 @@ export function isHeld(latest: StoredRun): boolean {
 }
 
 export async function underLease<Result>(
-  { store, owner, leaseMs }: Engine,
+  { store, owner, leaseMs }: Pick<Engine, "store" | "owner" | "leaseMs">,
   runId: string,
   work: () => Promise<Result>,
 ): Promise<Result> {
@@ -56,7 +56,10 @@ export async function underLease<Result>(
 }
 
 /** Ends this runtime's leases after a failure, so that another need not wait for them. */
-export async function giveUp({ store, owner }: Engine, latest: readonly RunSummary[]): Promise<void> {
+export async function giveUp(
+  { store, owner }: Pick<Engine, "store" | "owner">,
+  latest: readonly RunSummary[],
+): Promise<void> {
   for (let from = 0; from < latest.length; from += LEASES_AT_ONCE) {
     const runIds = latest.slice(from, from + LEASES_AT_ONCE).map(({ runId }) => runId);
     if (

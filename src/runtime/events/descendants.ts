@@ -1,6 +1,6 @@
+import type { ChildAdvanced } from "../../core/children/entries.js";
 import type { Entry } from "../../core/entries.js";
 import { isShown, type StoredEvent } from "../../core/events.js";
-import type { ChildAdvanced } from "../../core/children/entries.js";
 import { EntryReader } from "./entry-reader.js";
 import type { Watch } from "./watch.js";
 

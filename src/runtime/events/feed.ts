@@ -1,50 +1,16 @@
 import type { Entry } from "../../core/entries.js";
-import type { LiveEvent, RunEvent, ShownEntry, StoredEvent } from "../../core/events.js";
-import type { Extension } from "../../core/extension.js";
+import type { LiveEvent } from "../../core/events.js";
 import type { RunInfo } from "../../core/identity.js";
-import { deepFreeze } from "../../core/projection.js";
-import { sourceOf } from "../../core/sources.js";
-import { detached } from "../detach.js";
+import type { LiveOutput } from "../../core/program.js";
 import type { LiveUpdate } from "../fleet/messages.js";
-import type { Redactor, TextStream } from "./redactor.js";
+import type { EventDispatcher } from "./dispatcher.js";
+import type { TextStream } from "./redactor.js";
 import { Subscription } from "./subscription.js";
 
 type Kind = "text" | "reasoning";
 
-/** The way out for everything that a runtime tells: redaction, then the extensions' listeners. */
-export class EventDispatcher {
-  readonly redactor: Redactor;
-  readonly extensions: readonly Extension[];
-  readonly #listeners: readonly Extension[];
-
-  constructor(redactor: Redactor, extensions: readonly Extension[]) {
-    this.redactor = redactor;
-    this.extensions = extensions;
-    this.#listeners = extensions.filter((extension) => extension.onEvent);
-  }
-
-  get hasListeners(): boolean {
-    return this.#listeners.length > 0;
-  }
-
-  eventOf(entry: ShownEntry, traceId: string, cursor: string = String(entry.seq)): StoredEvent {
-    // An event shares these with the run's state, which a listener must not be able to change.
-    if (entry.type !== "context.compacted") Object.values(entry).forEach(deepFreeze);
-    const source = sourceOf(entry);
-    const event = { ...entry, cursor, traceId, ...(source && { source }) };
-    if (event.type === "model.replied" && event.fingerprint) event.fingerprint = undefined;
-    if (event.type === "child.started") return this.redactor.fields({ ...event, terms: undefined });
-    return this.redactor.fields(event.type === "context.compacted" ? { ...event, checkpoint: undefined } : event);
-  }
-
-  emit(event: RunEvent, run: RunInfo): void {
-    // A listener's failure is its own: it must not end a run, or the process.
-    for (const listener of this.#listeners) detached(async () => listener.onEvent?.(event, run)).catch(() => {});
-  }
-}
-
-/** What happens in a run, as it happens, for those who watch in the process that drives it. */
-export class Feed {
+/** What happens in a run, as it happens, for those who watch in the process that executes it. */
+export class Feed implements LiveOutput {
   readonly #events: EventDispatcher;
   readonly #info: RunInfo;
   readonly #subscriptions = new Set<Subscription>();

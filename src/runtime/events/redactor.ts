@@ -7,11 +7,10 @@ import { escapeRegExp, head } from "../../core/text.js";
 const DEFAULT_MAX_LENGTH = 128;
 const DEFAULT_REPLACEMENT = "[redacted]";
 
-/** The fields that can hold text from users, models or tools. Ids and types are never touched. */
+/** Within a result, a message or a request, the fields that can hold text from users, models or tools. For entries, see `ENTRY_TYPES`. */
 const CONTENT_FIELDS: ReadonlySet<string> = new Set([
   ...["text", "reasoning", "arguments", "output", "shown", "note", "question", "reason", "message", "title"],
-  ...["input", "context", "result", "value", "files", "summary", "memories", "content"],
-  ...["description", "finalGoalCheck", "feedback", "why"],
+  ...["input", "context", "result", "value", "files", "content", "description", "seed", "forgedSources"],
 ]);
 
 interface Rule {
@@ -99,9 +98,9 @@ export class Redactor {
     return this.stream()(text, true);
   }
 
-  /** An event or a result with its content redacted. Fields kept for the provider are left out: they may repeat any text. */
-  fields<Value>(value: Value): Value {
-    return this.#rules.length === 0 ? value : (this.#walk(value, false) as Value);
+  /** A value with its content redacted. Fields kept for the provider are left out: they may repeat any text. */
+  fields<Value>(value: Value, isAllContent: boolean = false): Value {
+    return this.#rules.length === 0 ? value : (this.#walk(value, isAllContent) as Value);
   }
 
   #walk(value: unknown, isContent: boolean): unknown {
@@ -114,9 +113,9 @@ export class Redactor {
     const fields = Object.entries(value).flatMap(([key, item]): [string, unknown][] => {
       if (isContent) return [[this.text(key), this.#walk(item, true)]];
       if (key === "echo") return [];
-      const isWrapper = (key === "message" && isRecord(item)) || (key === "reason" && "error" in value);
+      const isCode = key === "reason" && "error" in value;
       const isCount = typeof item === "number" && "input" in value && "output" in value;
-      return [[key, this.#walk(item, CONTENT_FIELDS.has(key) && !isWrapper && !isCount)]];
+      return [[key, this.#walk(item, CONTENT_FIELDS.has(key) && !isCode && !isCount)]];
     });
     return Object.fromEntries(fields);
   }

@@ -17,7 +17,7 @@ function pathOf(cursor: string | undefined): number[] {
 }
 
 /**
- * A run's stored events, gapless and in order, with live ones between them while this process can see it driven.
+ * A run's stored events, gapless and in order, with live ones between them while this process can see it execute.
  * It is not a generator, because a generator's `yield` would be the largest cost of a streamed delta.
  */
 export class EventStream implements AsyncIterableIterator<RunEvent> {

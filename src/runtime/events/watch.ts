@@ -2,10 +2,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { resultIn } from "../../core/projection.js";
 import type { RunResult, RunSummary } from "../../core/result.js";
 import type { SessionKey, StoredRun } from "../../core/store.js";
+import { type Engine, findRun, type RunControl } from "../engine.js";
 import type { RunExecution } from "../execution/execution.js";
-import type { Engine } from "../engine.js";
 import { isOrphan, takeOver } from "../takeover.js";
 import type { Subscription } from "./subscription.js";
+
+type WatchHost = RunControl & Pick<Engine, "events">;
 
 const POLL_MS = 100;
 
@@ -27,9 +29,9 @@ export interface Watched {
   readonly begun?: RunResult;
 }
 
-/** Follows a run wherever it is driven: through the drive in this process, through the queue, or else by polling the store. */
+/** Follows a run wherever it executes: through its execution in this process, through the queue, or else by polling the store. */
 export class Watch {
-  readonly engine: Engine;
+  readonly engine: WatchHost;
   readonly runId: string;
   readonly session: SessionKey;
   readonly firstSeq: number;
@@ -39,7 +41,7 @@ export class Watch {
   #lastSeen: RunResult | undefined;
   #lastExecution: RunExecution | undefined;
 
-  constructor(engine: Engine, { runId, session, firstSeq, traceId, continues, begun }: Watched) {
+  constructor(engine: WatchHost, { runId, session, firstSeq, traceId, continues, begun }: Watched) {
     this.engine = engine;
     this.runId = runId;
     this.session = session;
@@ -62,7 +64,9 @@ export class Watch {
     const seq = runningAt ?? (this.#isNew && seen <= this.firstSeq ? this.firstSeq : undefined);
     this.#isNew = false;
     const { fleet, isClosing } = this.engine;
-    return this.execution()?.feed.subscribe() ?? (seq === undefined || isClosing ? undefined : fleet?.follow(this, seq));
+    return (
+      this.execution()?.feed.subscribe() ?? (seq === undefined || isClosing ? undefined : fleet?.follow(this, seq))
+    );
   }
 
   pause(): Promise<void> {
@@ -81,9 +85,9 @@ export class Watch {
     const { engine } = this;
     const last = this.#lastExecution?.result;
     const failedToStore = last?.reason === "store_error";
-    const record = await engine
-      .findRun(this.runId)
-      .catch((error) => (failedToStore ? undefined : Promise.reject(error)));
+    const record = await findRun(engine, this.runId).catch((error) =>
+      failedToStore ? undefined : Promise.reject(error),
+    );
     if (!record || (failedToStore && record.owner === engine.owner && !this.execution()))
       return { result: last, storedUpTo: 0 };
     this.#lastSeen = resultIn(record.summary);

@@ -1,7 +1,8 @@
 import { Pause } from "../../core/halt.js";
+import type { TokenBudget } from "../../core/program.js";
+import { overBudget } from "../../core/run-failure.js";
 import type { RunState } from "../../core/state.js";
 import type { Usage } from "../../core/usage.js";
-import { overBudget } from "../../core/run-failure.js";
 
 /** Prompts that are in flight together may take this share of what is left. The rest is for their replies. */
 const PROMPT_SHARE = 0.8;
@@ -23,7 +24,7 @@ interface Waiter {
  * The tokens of a root run and all its descendants. A child in this process reserves each prompt here. A child on
  * another worker gets an allowance that is reserved here, and has a `Budget` of its own within that allowance.
  */
-export class Budget {
+export class Budget implements TokenBudget {
   readonly limit: number;
   /** Spent, by estimate, on the replies that are under way in this process's part of the tree. */
   streaming = 0;
@@ -33,7 +34,7 @@ export class Budget {
   #waiters: Set<Waiter> | undefined;
   #reserved = 0;
 
-  /** `top` is the root, or a child whose parent is driven elsewhere. */
+  /** `top` is the root, or a child whose parent executes elsewhere. */
   constructor(top: RunState, limit: number) {
     this.#top = top;
     // It is stored for children on other workers, and JSON has no infinity.

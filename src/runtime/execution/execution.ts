@@ -1,200 +1,148 @@
 import { setMaxListeners } from "node:events";
+import type { Child } from "../../core/children/state.js";
 import type { Entry, EntryBody, ModelReplied, ToolStarted } from "../../core/entries.js";
 import { hasCode, messageOf } from "../../core/errors.js";
 import { Halt, Pause } from "../../core/halt.js";
 import type { RunInfo } from "../../core/identity.js";
+import { limitsOf } from "../../core/limits.js";
+import type { LateResult, Program, RunContext } from "../../core/program.js";
 import { resultOf, runInfoOf } from "../../core/projection.js";
 import type { RunResult } from "../../core/result.js";
-import type { RunState, SessionState } from "../../core/state.js";
-import type { Store } from "../../core/store.js";
-import type { Usage } from "../../core/usage.js";
+import { asFailure, failedEntry, overBudget, type PartialWork, RunFailure } from "../../core/run-failure.js";
+import type { RunState } from "../../core/state.js";
 import type { Decide } from "../../core/write.js";
 import { isUnsettled } from "../../tools/execution.js";
-import type { CallHost, CallSettings, LateResult } from "../../tools/host.js";
 import { OwnedScope } from "../../tools/run-scope.js";
-import type { PreparedAgent } from "../../agent/prepare.js";
-import type { ChildSupervisor } from "../children/supervisor.js";
+import { ChildSupervisor, type Runner, type SupervisorHost } from "../children/supervisor.js";
 import { detached } from "../detach.js";
+import type { EventDispatcher } from "../events/dispatcher.js";
+import { Feed } from "../events/feed.js";
 import type { Journal } from "../journal.js";
 import { announceExecution } from "../tracing.js";
-import { Feed, type EventDispatcher } from "../events/feed.js";
-import { Budget, type Reservation } from "./budget.js";
+import { advanceWhile, checkCrashes } from "./advance.js";
+import { Budget, type Reservation, tokensOf } from "./budget.js";
 import { Timeouts } from "./timeouts.js";
-import { failedEntry, NOTHING_UNFINISHED, RunFailure, type Unfinished } from "../../core/run-failure.js";
-import { limitsOf, type RunLimits } from "../../core/limits.js";
-import { loop } from "../../agent/loop.js";
-import type { Meter } from "../../agent/model/meter.js";
-import { Prompter } from "../../agent/prompt.js";
 
-/** What a drive needs from its runtime. */
-export interface ExecutionHost {
-  readonly store: Store;
+/** What an execution needs from its runtime. */
+export interface ExecutionHost extends SupervisorHost, Pick<RunContext, "store" | "clock"> {
   readonly owner: string;
   readonly events: EventDispatcher;
-  readonly isClosing: boolean;
   reportLate(run: RunInfo, started: ToolStarted, late: LateResult): void;
-  broodFor(parent: RunExecution): ChildSupervisor;
-  /** For a child whose parent is driven elsewhere. Throws `Halt` unless its ancestors still run. */
+  runnerOf(parent: RunExecution, child: Child): Runner;
+  /** For a child whose parent executes elsewhere. Throws `Halt` unless its ancestors still run. */
   checkAncestors(child: RunExecution): Promise<void>;
   onExecutionEnded(execution: RunExecution): void;
 }
 
-/** A child's line to the drive of its parent. */
+/** Links a child to its parent, where both execute in this process. */
 export interface ParentLink {
   readonly parent: RunExecution;
   /** Resolves once every ancestor's journal covers what the child has stored. */
   report(): Promise<void>;
 }
 
-/** One stretch of owning a run: from the entry that takes it to the one that finishes, parks or loses it. */
-export class RunExecution implements CallHost {
-  readonly agent: PreparedAgent;
+/** One period of owning a run: from the entry that takes it to the one that finishes, parks or loses it. */
+export class RunExecution {
+  /** All that the run's program sees of this. */
+  readonly context: RunContext;
   readonly journal: Journal;
-  readonly state: SessionState;
-  readonly run: RunState;
-  readonly info: RunInfo;
-  readonly limits: RunLimits;
   readonly budget: Budget;
   readonly parentLink: ParentLink | undefined;
-  readonly calls: CallSettings;
-  readonly store: Store;
-  readonly signal: AbortSignal;
   readonly feed: Feed;
-  readonly prompter: Prompter;
   readonly ended: Promise<void>;
-  /** Set while the model is being called. */
-  meter: Meter | undefined;
-  /** For a child's step, until the budget's run has heard what the step cost. */
+  /** Set while the program does work that has no effects. */
+  readPartialWork: (() => PartialWork) | undefined;
+  /** For a child's step, until the budget's run knows what the step cost. */
   reservation: Reservation | undefined;
-  /** The store has been down during this drive, so its lease may have run out. */
+  /** The store has been down during this execution, so its lease may have run out. */
   sawOutage = false;
-  /** How the run stood when this drive ended. Absent if another runtime took it over. */
+  /** How the run stood when this execution ended. Absent if another runtime took it over. */
   result: RunResult | undefined;
   /** Why that result could not be stored. */
   storeError: unknown;
-  /** Others need its worker, so it goes back into the queue before its next step. */
-  mustYield = false;
-  /** Told when it has handed a child to the workers. */
+  /** Set to preempt the run: it goes back into the queue before its next step. */
+  isPreempted = false;
+  /** Called when the run has handed a child to the workers. */
   onDelegated: (() => void) | undefined;
   readonly #host: ExecutionHost;
+  readonly #program: Program;
   readonly #controller = new AbortController();
+  readonly #timeouts: Timeouts | undefined;
   #flush: NodeJS.Immediate | undefined;
   #markEnded: (() => void) | undefined;
   #isStopping = false;
-  #timeouts: Timeouts | undefined;
   #supervisor: ChildSupervisor | undefined;
   #scope: OwnedScope | undefined;
 
-  constructor(host: ExecutionHost, agent: PreparedAgent, journal: Journal, parentLink?: ParentLink) {
+  constructor(host: ExecutionHost, program: Program, journal: Journal, parentLink?: ParentLink) {
     this.#host = host;
-    this.agent = agent;
+    this.#program = program;
     this.journal = journal;
-    this.state = journal.state;
-    this.run = journal.state.run as RunState;
-    this.info = runInfoOf(this.run, journal.session.sessionId);
     this.parentLink = parentLink;
-    const limits = limitsOf(this.run.limits, agent.definition.limits);
-    this.limits = this.run.parent ? { ...limits, tokenBudget: Number.POSITIVE_INFINITY } : limits;
-    this.budget = parentLink?.parent.budget ?? new Budget(this.run, limits.tokenBudget);
-    this.calls = agent.calls;
-    this.store = host.store;
-    this.signal = this.#controller.signal;
-    setMaxListeners(0, this.signal);
-    this.feed = new Feed(host.events, this.info, journal.seq);
-    if (parentLink) this.feed.joinTo(parentLink.parent.feed, this.run.parent?.speaks === true);
-    this.prompter = new Prompter(agent, this.state);
     this.ended = new Promise((resolve) => {
       this.#markEnded = resolve;
     });
-    if (limits.stepTimeoutMs || this.run.parent?.timeoutMs) this.#timeouts = detached(() => new Timeouts(this));
-    // V8 puts an arrow that is assigned to a property in the old heap, where it would hold the run until a full GC.
+    const { state } = journal;
+    const run = state.run as RunState;
+    const info = runInfoOf(run, journal.session.sessionId);
+    const limits = limitsOf(run.limits, program.definition.limits);
+    const { signal } = this.#controller;
+    setMaxListeners(0, signal);
+    this.budget = parentLink?.parent.budget ?? new Budget(run, limits.tokenBudget);
+    this.feed = new Feed(host.events, info, journal.seq);
+    if (parentLink) this.feed.joinTo(parentLink.parent.feed, run.parent?.speaks === true);
+    // Bound methods, since V8 puts an arrow that is assigned to a property in the old heap, where it would hold the run until a full GC.
+    this.context = {
+      info: announceExecution(host.events, info, this),
+      state,
+      run,
+      limits: run.parent ? { ...limits, tokenBudget: Number.POSITIVE_INFINITY } : limits,
+      store: host.store,
+      clock: host.clock,
+      signal,
+      output: this.feed,
+      budget: this.budget,
+      scope: this.#openScope.bind(this),
+      children: this.#children.bind(this),
+      commit: this.#commit.bind(this),
+      stage: this.#stage.bind(this),
+      checkMayStart: this.#checkMayStart.bind(this),
+      beginStep: this.#beginStep.bind(this),
+      continueStep: this.#restartStepTimeout.bind(this),
+      reserveTokens: this.#reserve.bind(this),
+      setPartialWork: this.#setPartialWork.bind(this),
+      fail: this.stop.bind(this),
+      reportLate: this.#reportLate.bind(this),
+    };
+    if (limits.stepTimeoutMs || run.parent?.timeoutMs) this.#timeouts = detached(() => new Timeouts(this));
     journal.observer = this.#observe.bind(this);
-    this.info = announceExecution(host.events, this.info, this);
-    // A turn of the event loop later, so that whoever started the run can watch it from its first delta.
-    detached(() => setImmediate(() => loop(this).catch((error) => this.stop(error))));
+  }
+
+  /** The program begins a turn of the event loop later, so that whoever started the run can watch it from its first delta. */
+  start(): void {
+    detached(() => setImmediate(() => this.#execute().catch((error) => this.stop(error))));
   }
 
   get isActive(): boolean {
     return !this.#isStopping && this.#markEnded !== undefined;
   }
 
-  get unfinished(): Unfinished {
-    return this.meter?.unfinished() ?? NOTHING_UNFINISHED;
-  }
-
-  /** Ends the metering of a reply, and gives what was spent on attempts at it that broke off. */
-  takeWasted(): Usage | undefined {
-    const wasted = this.meter?.wasted;
-    this.meter = undefined;
-    return wasted?.input ? wasted : undefined;
-  }
-
-  get scope(): OwnedScope {
-    this.#scope ??= new OwnedScope(this.state, this.signal);
-    return this.#scope;
-  }
-
-  get supervisor(): ChildSupervisor {
-    this.#supervisor ??= this.#host.broodFor(this);
-    return this.#supervisor;
-  }
-
   /** A call whose outcome would have to be settled is under way, in this run or below it. */
   get hasUnsettledCall(): boolean {
-    return this.run.turn?.calls.some(isUnsettled) || (this.#supervisor?.hasUnsettledCall ?? false);
+    return this.context.run.turn?.calls.some(isUnsettled) || (this.#supervisor?.hasUnsettledCall ?? false);
   }
 
-  commit(decide: Decide): Promise<void> {
-    // This write takes the staged reply along.
-    clearImmediate(this.#flush);
-    return this.journal.commit(this.run.id, (state) => {
-      if (!this.isActive) throw new Halt();
-      return decide(state);
-    });
-  }
-
-  stage(reply: ModelReplied): void {
-    if (!this.isActive) throw new Halt();
-    this.journal.stage(this.run.id, reply);
-    this.#flush = setImmediate(() => this.journal.flushStaged());
-  }
-
-  checkMayStart(): void {
-    this.parentLink?.parent.checkMayStart();
-    this.#timeouts?.stopIfOverdue();
-    if (!this.isActive || this.#host.isClosing) throw new Halt();
-  }
-
-  /** Before each step a child makes sure that its ancestors still run, and learns what they have spent. */
+  /** A child makes sure that its ancestors still run, and learns what they have spent. */
   checkIn(): Promise<void> {
     return this.parentLink ? this.parentLink.report() : this.#host.checkAncestors(this);
-  }
-
-  untilChildren(condition: () => boolean): Promise<void> {
-    return this.supervisor.until(condition);
-  }
-
-  reportLate(started: ToolStarted, late: LateResult): void {
-    this.#host.reportLate(this.info, started, this.sawOutage ? { ...late, afterOutage: true } : late);
-  }
-
-  /** The wait for tokens is no part of the step. */
-  async reserve(tokens: number): Promise<void> {
-    this.#timeouts?.stopStep();
-    this.reservation = await this.budget.reserve(tokens, this.signal);
-    if (!this.isActive) this.reservation.release();
-    this.restartStepClock();
-  }
-
-  restartStepClock(): void {
-    if (this.isActive) this.#timeouts?.restartStep();
   }
 
   /** Aborts what is under way, waiting for none of it. A `Halt` frees the run for another runtime; anything else fails it. */
   stop(cause: unknown): void {
     if (!this.isActive) return;
     this.#isStopping = true;
-    const { unfinished } = this;
+    const { run } = this.context;
+    const partial = this.readPartialWork?.();
     const failure = cause instanceof Halt ? undefined : asFailure(cause);
     this.#abort();
     const workedMs = this.#timeouts?.workedMs;
@@ -203,28 +151,98 @@ export class RunExecution implements CallHost {
         ? { type: "run.waiting", paused: true, needs: cause.needs, workedMs }
         : { type: "run.released", workedMs };
     const decide: Decide = () =>
-      this.#markEnded && { entries: [failure ? failedEntry(this.run, failure, unfinished) : halted] };
-    // After a failure of the store, even in a child, the run stays an orphan, so that `recover` picks it up.
-    const written = hasCode(cause, "store_error") ? Promise.reject(cause) : this.journal.commit(this.run.id, decide);
+      this.#markEnded && { entries: [failure ? failedEntry(run, failure, partial) : halted] };
+    // After a failure of the store, even in a child, the run stays an orphan, so that recovery picks it up.
+    const written = hasCode(cause, "store_error") ? Promise.reject(cause) : this.journal.commit(run.id, decide);
     written.catch((error) => {
       const message = `${messageOf(error)} Nothing more was started. Resume the run when the store works again.`;
-      const unstored = failedEntry(this.run, new RunFailure("store_error", message), unfinished);
+      const unstored = failedEntry(run, new RunFailure("store_error", message), partial);
       this.storeError = error;
-      this.#end({ ...this.run, status: "failed", finished: unstored });
+      this.#end({ ...run, status: "failed", finished: unstored });
     });
+  }
+
+  async #execute(): Promise<void> {
+    const { context } = this;
+    checkCrashes(context);
+    if (context.run.parent && !this.parentLink) await this.checkIn();
+    if (context.run.children.length > 0) this.#children().schedule();
+    await advanceWhile(() => this.isActive, this.#program, context);
+  }
+
+  #openScope(): OwnedScope {
+    this.#scope ??= new OwnedScope(this.context.state, this.context.signal);
+    return this.#scope;
+  }
+
+  #children(): ChildSupervisor {
+    this.#supervisor ??= new ChildSupervisor(this.#host, this, (child) => this.#host.runnerOf(this, child));
+    return this.#supervisor;
+  }
+
+  #commit(decide: Decide): Promise<void> {
+    // This write takes the staged reply along.
+    clearImmediate(this.#flush);
+    return this.journal.commit(this.context.run.id, (state) => {
+      if (!this.isActive) throw new Halt();
+      return decide(state);
+    });
+  }
+
+  #stage(reply: ModelReplied): void {
+    this.reservation?.resize(tokensOf(reply.usage));
+    if (!this.isActive) throw new Halt();
+    this.journal.stage(this.context.run.id, reply);
+    this.#flush = setImmediate(() => this.journal.flushStaged());
+  }
+
+  #checkMayStart(): void {
+    this.parentLink?.parent.context.checkMayStart();
+    this.#timeouts?.stopIfOverdue();
+    if (!this.isActive || this.#host.isClosing) throw new Halt();
+  }
+
+  async #beginStep(): Promise<void> {
+    if (this.isPreempted) throw new Halt();
+    if (this.context.run.parent) {
+      await this.checkIn();
+      if (this.budget.left <= 0) throw overBudget(this.budget.limit);
+    }
+    this.#restartStepTimeout();
+  }
+
+  #restartStepTimeout(): void {
+    if (this.isActive) this.#timeouts?.restartStep();
+  }
+
+  /** The wait for tokens is no part of the step. */
+  async #reserve(tokens: number): Promise<void> {
+    this.#timeouts?.stopStep();
+    this.reservation = await this.budget.reserve(tokens, this.context.signal);
+    if (!this.isActive) this.reservation.release();
+    this.#restartStepTimeout();
+  }
+
+  #setPartialWork(read: (() => PartialWork) | undefined): void {
+    this.readPartialWork = read;
+  }
+
+  #reportLate(started: ToolStarted, late: LateResult): void {
+    this.#host.reportLate(this.context.info, started, this.sawOutage ? { ...late, afterOutage: true } : late);
   }
 
   #observe(entry: Entry): void {
     this.feed.entry(entry);
     if (this.reservation && entry.type === "model.replied") this.#releaseOnceReported(this.reservation);
     const { run } = this.journal.state;
-    // A write is folded whole before its entries are observed, and the drive ends with the last of them.
+    const { id } = this.context.run;
+    // A write is folded whole before its entries are observed, and the execution ends with the last of them.
     if (entry.seq < this.journal.seq) return;
-    if (run?.id !== this.run.id || run.owner !== this.#host.owner) {
-      this.#end(run?.id === this.run.id && run.owner === undefined ? run : undefined);
+    if (run?.id !== id || run.owner !== this.#host.owner) {
+      this.#end(run?.id === id && run.owner === undefined ? run : undefined);
       return;
     }
-    if (this.#supervisor || run.children.length > 0) this.supervisor.schedule();
+    if (this.#supervisor || run.children.length > 0) this.#children().schedule();
     // If this fails, so does the child's next check-in, which is awaited.
     this.parentLink?.report().catch(() => {});
   }
@@ -240,7 +258,7 @@ export class RunExecution implements CallHost {
     if (!markEnded) return;
     this.#markEnded = undefined;
     this.journal.observer = undefined;
-    this.result = run && resultOf(run, this.info.sessionId);
+    this.result = run && resultOf(run, this.context.info.sessionId);
     // A run that ends by itself has nothing under way, and an abort costs a stack trace.
     if (run?.status !== "completed") this.#abort();
     this.#timeouts?.clear();
@@ -253,8 +271,4 @@ export class RunExecution implements CallHost {
   #abort(): void {
     detached(() => this.#controller.abort(new Halt()));
   }
-}
-
-function asFailure(cause: unknown): RunFailure {
-  return cause instanceof RunFailure ? cause : new RunFailure("internal_error", messageOf(cause));
 }

@@ -1,57 +1,62 @@
-import { systemClock } from "../../core/clock.js";
-import { timerMs } from "../../core/settings.js";
-import type { RunExecution } from "./execution.js";
+import type { RunContext } from "../../core/program.js";
 import { RunFailure } from "../../core/run-failure.js";
 
-/** A drive's limits of time: for each step, and for a task as a whole. */
+interface Timed {
+  readonly context: Pick<RunContext, "run" | "limits" | "clock">;
+  readonly hasUnsettledCall: boolean;
+  stop(cause: unknown): void;
+}
+
+/** An execution's limits of time: for each step, and for a task as a whole. */
 export class Timeouts {
-  readonly #execution: RunExecution;
-  readonly #task: NodeJS.Timeout | undefined;
+  readonly #timed: Timed;
   readonly #begunAt: number;
-  #step: NodeJS.Timeout | undefined;
+  readonly #cancelTask: (() => void) | undefined;
+  #cancelStep: (() => void) | undefined;
   #overdue: RunFailure | undefined;
 
-  constructor(execution: RunExecution) {
-    this.#execution = execution;
-    const ms = execution.run.parent?.timeoutMs;
-    const { workedMs = 0 } = execution.run;
-    this.#begunAt = systemClock.monotonic() - workedMs;
+  constructor(timed: Timed) {
+    this.#timed = timed;
+    const { run, clock } = timed.context;
+    const ms = run.parent?.timeoutMs;
+    const { workedMs = 0 } = run;
+    this.#begunAt = clock.monotonic() - workedMs;
     const failure = (): RunFailure => new RunFailure("task_timeout", `It took over ${ms} ms.`);
-    this.#task = this.#set(ms && Math.max(0, ms - workedMs), failure);
+    this.#cancelTask = this.#set(ms && Math.max(0, ms - workedMs), failure);
   }
 
-  /** How long the task has taken, with the drives before this one. Absent if it has no limit. */
+  /** How long the task has taken, with the executions before this one. Absent if it has no limit. */
   get workedMs(): number | undefined {
-    return this.#task && Math.ceil(systemClock.monotonic() - this.#begunAt);
+    return this.#cancelTask && Math.ceil(this.#timed.context.clock.monotonic() - this.#begunAt);
   }
 
   stopStep(): void {
-    clearTimeout(this.#step);
+    this.#cancelStep?.();
   }
 
   restartStep(): void {
-    const ms = this.#execution.limits.stepTimeoutMs;
+    const ms = this.#timed.context.limits.stepTimeoutMs;
     const message = `A step took over ${ms} ms. Resume the run with a higher stepTimeoutMs.`;
     this.stopStep();
-    this.#step = this.#set(ms, () => new RunFailure("step_timeout", message));
+    this.#cancelStep = this.#set(ms, () => new RunFailure("step_timeout", message));
   }
 
-  /** Nobody resumes a child that has timed out, so it first sees its `external` calls through, or their outcome would stay unknown. */
+  /** Nobody resumes a child that has timed out, so it first finishes its `external` calls, or their outcome would stay unknown. */
   stopIfOverdue(): void {
-    const execution = this.#execution;
-    if (this.#overdue && !(execution.run.parent && execution.hasUnsettledCall)) execution.stop(this.#overdue);
+    const timed = this.#timed;
+    if (this.#overdue && !(timed.context.run.parent && timed.hasUnsettledCall)) timed.stop(this.#overdue);
   }
 
   clear(): void {
-    clearTimeout(this.#task);
-    clearTimeout(this.#step);
+    this.#cancelTask?.();
+    this.stopStep();
   }
 
-  #set(ms: number | undefined, failure: () => RunFailure): NodeJS.Timeout | undefined {
+  #set(ms: number | undefined, failure: () => RunFailure): (() => void) | undefined {
     if (ms === undefined) return undefined;
-    return setTimeout(() => {
+    return this.#timed.context.clock.setTimer(ms, () => {
       this.#overdue = failure();
       this.stopIfOverdue();
-    }, timerMs(ms));
+    });
   }
 }

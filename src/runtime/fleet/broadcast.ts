@@ -38,7 +38,7 @@ export class Broadcast {
     for (const [runId, updates] of this.#pending) {
       for (const group of pack(updates.flatMap(cut))) {
         const envelope = `"from":${JSON.stringify(this.#from)},"serial":${this.#serial++}`;
-        this.#bus.publish(topics.run(runId), `{${envelope},"notices":[${group.join()}]}`);
+        this.#bus.publish(topics.run(runId), `{${envelope},"updates":[${group.join()}]}`);
       }
     }
     this.#pending.clear();
@@ -68,7 +68,7 @@ function cut(update: RunUpdate): RunUpdate[] {
   return pieces;
 }
 
-/** The notices as JSON, in groups that each fit a message. */
+/** The updates as JSON, in groups that each fit a message. */
 function pack(updates: readonly RunUpdate[]): string[][] {
   const groups: string[][] = [];
   let room = 0;

@@ -21,7 +21,7 @@ export interface RunMessage {
 }
 
 export const topics = {
-  /** Bulletins. */
+  /** Each message is a `RunMessage`. */
   run: (runId: string): string => `run ${runId}`,
   /** Any message, when the run has finished or parked. */
   stop: (runId: string): string => `stop ${runId}`,

@@ -3,29 +3,22 @@ import type { Entry } from "../../core/entries.js";
 import type { LiveEvent } from "../../core/events.js";
 import { readEntries } from "../../core/paging.js";
 import type { Bus } from "../../core/queue.js";
-import type { SessionKey } from "../../core/store.js";
-import type { Engine } from "../engine.js";
+import type { Engine, Followed } from "../engine.js";
 import { Subscription } from "../events/subscription.js";
 import { type RunMessage, type RunUpdate, topics } from "./messages.js";
 import { PartialReply } from "./partial-reply.js";
 
-/** After this long without a notice the store is asked, since notices can be lost. */
+/** After this long without an update the store is asked, since updates can be lost. */
 export const SILENCE_MS = 1_000;
 const ASK_AGAIN_MS = 500;
 /** More than this wait only while the store is slow. They are dropped, and what they held is asked for again. */
 const MAX_UPDATES = 10_000;
 
-export interface Mirrored {
-  readonly runId: string;
-  readonly session: SessionKey;
-  readonly traceId: string;
-}
-
-/** The feed of a run that another process drives: its entries from the store, and its deltas from the bus, in order. */
+/** The feed of a run that another process executes: its entries from the store, and its deltas from the bus, in order. */
 export class Mirror {
-  readonly #engine: Engine;
+  readonly #engine: Pick<Engine, "store" | "events">;
   readonly #bus: Bus;
-  readonly #run: Mirrored;
+  readonly #run: Followed;
   readonly #reply: PartialReply;
   /** Each with the last entry that its watcher reads from the store, which the mirror may not have reached yet. */
   readonly #subscriptions = new Map<Subscription, number>();
@@ -42,15 +35,15 @@ export class Mirror {
   #askedAt = Number.NEGATIVE_INFINITY;
 
   /** Follows the run from the entry after `seq`, until it stops or nobody watches. */
-  constructor(engine: Engine, bus: Bus, run: Mirrored, seq: number, onEnd: () => void) {
+  constructor(engine: Pick<Engine, "store" | "events">, bus: Bus, run: Followed, seq: number, onEnd: () => void) {
     this.#engine = engine;
     this.#bus = bus;
     this.#run = run;
     this.#seq = seq;
     this.#onEnd = onEnd;
     this.#reply = new PartialReply(run.runId, run.traceId, engine.events.redactor, seq);
-    this.#silence = setInterval(() => this.#forward(), SILENCE_MS);
-    this.#unsubscribe = bus.subscribe(topics.run(run.runId), (message) => this.#forward(message));
+    this.#silence = setInterval(() => this.#receive(), SILENCE_MS);
+    this.#unsubscribe = bus.subscribe(topics.run(run.runId), (message) => this.#receive(message));
   }
 
   subscribe(after: number): Subscription {
@@ -72,7 +65,7 @@ export class Mirror {
     for (const subscription of this.#subscriptions.keys()) subscription.end();
   }
 
-  #forward(message?: string): void {
+  #receive(message?: string): void {
     if (message === undefined || this.#updates.length > MAX_UPDATES) this.#mustLook = true;
     else {
       const { from, updates } = JSON.parse(message) as RunMessage;
@@ -126,7 +119,8 @@ export class Mirror {
     for (const entry of entries) {
       this.#publish([...this.#reply.before(entry), entry]);
       this.#seq = entry.seq;
-      for (const [subscription, after] of this.#subscriptions) if (after === entry.seq) this.#sendReplySoFar(subscription);
+      for (const [subscription, after] of this.#subscriptions)
+        if (after === entry.seq) this.#sendReplySoFar(subscription);
     }
     const turn = entries.findLast(({ type, runId }) => runId === this.#run.runId && type.startsWith("run."));
     if (turn?.type === "run.finished" || turn?.type === "run.waiting") this.end();

@@ -6,16 +6,16 @@ import type { LiveUpdate } from "./messages.js";
 type Own = "reasoning.delta" | "text.delta";
 
 /**
- * The reply that another process is streaming, as far as watchers here have been given it. Whatever notices are
+ * The reply that another process is streaming, as far as watchers here have been given it. Whatever updates are
  * lost, late or repeated, what they get is the start of the reply, and all of it before its `model.replied`.
  */
 export class PartialReply {
-  /** Notices are being held back, because some before them are missing. */
+  /** Updates are being held back, because some before them are missing. */
   hasGap = false;
   readonly #ids: { readonly runId: string; readonly traceId: string };
   readonly #redactor: Redactor;
   #given: Record<Own, string> = { "reasoning.delta": "", "text.delta": "" };
-  /** Notices from before this entry belong to a reply that is over. */
+  /** Updates from before this entry belong to a reply that is over. */
   #begunAt: number;
   readonly #followedFrom: number;
   readonly #childrenAt = new Map<string, number>();
@@ -32,7 +32,7 @@ export class PartialReply {
     return (["reasoning.delta", "text.delta"] as const).flatMap((type) => this.#extend(type, this.#given[type], ""));
   }
 
-  /** What watchers get for a notice. */
+  /** What watchers get for an update. */
   take({ event, after, offset, isRepeat }: LiveUpdate): LiveEvent[] {
     if (event.runId !== this.#ids.runId)
       return after < (this.#childrenAt.get(event.runId) ?? this.#followedFrom) ? [] : [event];

@@ -13,7 +13,7 @@ export class Slots {
     this.size = size;
   }
 
-  /** Until the drive ends or begins to wait for children: they need slots themselves. */
+  /** Until the execution ends or begins to wait for children: they need slots themselves. */
   async hold(execution: RunExecution): Promise<void> {
     this.#held.set(execution, systemClock.monotonic());
     await new Promise<void>((resolve) => {
@@ -21,7 +21,7 @@ export class Slots {
       execution.onDelegated = resolve;
     });
     this.#held.delete(execution);
-    execution.mustYield = true;
+    execution.isPreempted = true;
   }
 
   /** For each waiting tenant with less than its share, a run of the tenant with the most gives way at its next step. */
@@ -29,9 +29,9 @@ export class Slots {
     if (this.#held.size < this.size) return;
     const staying = new Map<string, RunExecution[]>();
     for (const execution of this.#held.keys()) {
-      const { tenant } = execution.info;
+      const { tenant } = execution.context.info;
       if (!staying.has(tenant)) staying.set(tenant, []);
-      if (!execution.mustYield) staying.get(tenant)?.push(execution);
+      if (!execution.isPreempted) staying.get(tenant)?.push(execution);
     }
     for (const tenant of new Set(tenants)) {
       const has = staying.get(tenant)?.length ?? 0;
@@ -39,7 +39,7 @@ export class Slots {
       const [oldest] = most;
       if (!oldest || (has > 0 && most.length <= has + 1)) continue;
       if (systemClock.monotonic() - (this.#held.get(oldest) as number) < LEAST_TURN_MS) return;
-      oldest.mustYield = true;
+      oldest.isPreempted = true;
       most.shift();
     }
   }

@@ -1,55 +1,79 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { systemClock } from "../../core/clock.js";
 import { messageOf, TSManusError } from "../../core/errors.js";
+import { readRuns } from "../../core/paging.js";
+import type { Broker } from "../../core/queue.js";
+import type { StoredRun } from "../../core/store.js";
 import { detached } from "../detach.js";
-import type { Engine } from "../engine.js";
-import { recoverAll, takeOver } from "../takeover.js";
-import type { Fleet } from "./fleet.js";
+import type { RunControl } from "../engine.js";
+import { isOrphan, takeOver } from "../takeover.js";
 import { topics } from "./messages.js";
 import { Slots } from "./slots.js";
-import { wakeOrphans } from "./sweep.js";
 
-const SWEEP_MS = 2_000;
-/** A long backlog makes sweeps rarer, so that they take about this share of a worker's time. */
-const SWEEP_SHARE = 0.1;
 /** While the queue is busy, a wake-up that is missing from it is noticed this seldom. */
 const REFILL_MS = 60_000;
 const LOOK_AHEAD = 50;
 const MAX_REMEMBERED_PROBLEMS = 10_000;
 const NOT_IN_STORE = "It is not in this worker's store. Unless it was erased, give workers and servers the same store.";
 
-/** Drives the runs that the queue names, and puts back into the queue what the store says is missing from it. */
+/** Executes the runs that the queue names, and puts back into the queue what the store says is missing from it. */
 export class Worker {
-  readonly #engine: Engine;
-  readonly #fleet: Fleet;
+  readonly #engine: RunControl;
+  readonly #broker: Broker;
+  readonly #wake: (run: StoredRun) => void;
   readonly #slots: Slots;
   readonly #stopped = new AbortController();
-  /** Runs that this worker cannot drive, and has said so. */
+  /** Runs that this worker cannot take, and has reported. */
   readonly #reported = new Set<string>();
   #refilledAt = systemClock.monotonic();
 
-  constructor(engine: Engine, fleet: Fleet, concurrency: number) {
+  constructor(engine: RunControl, broker: Broker, wake: (run: StoredRun) => void, concurrency: number) {
     this.#engine = engine;
-    this.#fleet = fleet;
+    this.#broker = broker;
+    this.#wake = wake;
     this.#slots = new Slots(concurrency);
   }
 
   async start(): Promise<void> {
-    const { queue } = this.#fleet;
+    const { store, owner, leases } = this.#engine;
     const { signal } = this.#stopped;
     // Fails now, not at the first run, if the store cannot be used.
-    await this.#engine.store.listRuns({ status: "running", limit: 1 });
-    const stopTaking = await detached(() => queue.consume(this.#slots.size, (runId) => this.#take(runId)));
+    await store.listRuns({ status: "running", limit: 1 });
+    const stopTaking = await detached(() => this.#broker.consume(this.#slots.size, (runId) => this.#take(runId)));
     if (signal.aborted) return stopTaking();
+    // A worker's process must live through an outage, in which it may have no socket.
+    const keepAlive = setInterval(() => {}, REFILL_MS);
+    signal.addEventListener("abort", () => clearInterval(keepAlive));
     signal.addEventListener("abort", stopTaking);
-    queue.bus.subscribe(topics.owner(this.#engine.owner), (runId = "") =>
-      this.#engine.leases.get(runId)?.feed.repeat(),
-    );
-    void detached(() => this.#keepSweeping());
+    this.#broker.bus.subscribe(topics.owner(owner), (runId = "") => leases.get(runId)?.feed.repeat());
   }
 
   stop(): void {
     this.#stopped.abort();
+  }
+
+  /** Wakes the runs whose owners are gone and, now and then, those that should be in the queue already. */
+  async sweep(): Promise<void> {
+    const waiting = await this.#broker.waiting(LOOK_AHEAD);
+    if (!waiting) return;
+    this.#slots.makeRoomFor(waiting);
+    const now = systemClock.monotonic();
+    const refill = waiting.length === 0 || now - this.#refilledAt > REFILL_MS;
+    if (refill) this.#refilledAt = now;
+    const orphans: StoredRun[] = [];
+    for await (const record of readRuns(this.#engine.store, { status: "running" }))
+      if ((refill || record.owner !== undefined) && isOrphan(this.#engine, record)) orphans.push(record);
+    for (const record of orphans.reverse()) this.#wake(record);
+  }
+
+  /** Each run is reported once. It stays as it is, for another worker or a later sweep. */
+  report(cause: unknown, runId?: string): void {
+    if (this.#stopped.signal.aborted) return;
+    if (runId === undefined) this.#broker.report(cause);
+    if (runId === undefined || this.#reported.has(runId)) return;
+    if (this.#reported.size >= MAX_REMEMBERED_PROBLEMS) this.#reported.clear();
+    this.#reported.add(runId);
+    const code = cause instanceof TSManusError ? cause.code : "not_resumable";
+    this.#broker.report(new TSManusError(code, `Cannot take run ${runId}: ${messageOf(cause)}`, { cause }));
   }
 
   async #take(runId: string): Promise<void> {
@@ -62,39 +86,7 @@ export class Worker {
         if (execution) await this.#slots.hold(execution);
       }
     } catch (error) {
-      this.#report(runId, error);
+      this.report(error, runId);
     }
-  }
-
-  async #keepSweeping(): Promise<void> {
-    const { signal } = this.#stopped;
-    const orReport = (error: unknown): undefined => void (signal.aborted || this.#fleet.queue.report(error));
-    while (!signal.aborted) {
-      const tookMs = (await this.#sweep().catch(orReport)) ?? 0;
-      const pauseMs = Math.max(SWEEP_MS, Math.min(tookMs / SWEEP_SHARE, this.#engine.leaseMs));
-      await sleep(pauseMs, undefined, { signal }).catch(() => {});
-    }
-  }
-
-  /** Resolves to how long it took. */
-  async #sweep(): Promise<number> {
-    const waiting = await this.#fleet.queue.waiting(LOOK_AHEAD);
-    if (!waiting) return 0;
-    this.#slots.makeRoomFor(waiting);
-    const begunAt = systemClock.monotonic();
-    const refill = waiting.length === 0 || begunAt - this.#refilledAt > REFILL_MS;
-    if (refill) this.#refilledAt = begunAt;
-    await wakeOrphans(this.#engine, this.#fleet, refill);
-    for (const { runId, reason } of await recoverAll(this.#engine)) this.#report(runId, reason);
-    return systemClock.monotonic() - begunAt;
-  }
-
-  /** The run stays as it is, for another worker or a later sweep. */
-  #report(runId: string, cause: unknown): void {
-    if (this.#stopped.signal.aborted || this.#reported.has(runId)) return;
-    if (this.#reported.size >= MAX_REMEMBERED_PROBLEMS) this.#reported.clear();
-    this.#reported.add(runId);
-    const code = cause instanceof TSManusError ? cause.code : "not_resumable";
-    this.#fleet.queue.report(new TSManusError(code, `Cannot take run ${runId}: ${messageOf(cause)}`, { cause }));
   }
 }

@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import type { Pool as DriverPool, PoolConnection, QueryError } from "mysql2";
+import { timerMs } from "../../core/clock.js";
 import { TSManusError } from "../../core/errors.js";
-import { timerMs } from "../../core/settings.js";
 import type { Address } from "../remote/address.js";
 import { CONNECT_TIMEOUTS } from "../remote/deadline.js";
 import { loadDriver } from "../remote/driver.js";

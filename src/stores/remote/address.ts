@@ -1,5 +1,6 @@
+import { timerMs } from "../../core/clock.js";
 import { TSManusError } from "../../core/errors.js";
-import { checkCounts, checkNames, timerMs } from "../../core/settings.js";
+import { checkCounts, checkNames } from "../../core/settings.js";
 
 /** Half of the default lease, so that one connection that hangs does not cost a runtime its runs. */
 const DEFAULT_TIMEOUT_MS = 5_000;

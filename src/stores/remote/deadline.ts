@@ -1,4 +1,4 @@
-import { timerMs } from "../../core/settings.js";
+import { timerMs } from "../../core/clock.js";
 
 /** Connecting takes several round trips. */
 export const CONNECT_TIMEOUTS = 3;

@@ -2,9 +2,9 @@ import { messageOf, TSManusError } from "../../core/errors.js";
 import type { FailureReason, RunResult } from "../../core/result.js";
 import { checkCounts, checkNames } from "../../core/settings.js";
 import type { CrashCase, CrashOptions, CrashReport } from "./api.js";
-import { InvariantViolation } from "./violation.js";
 import { FAULTS, type Fault, type FaultPlan, FaultSchedule } from "./faults.js";
 import { Trial } from "./trial.js";
+import { InvariantViolation } from "./violation.js";
 
 type SetUp = () => CrashCase | Promise<CrashCase>;
 

@@ -1,18 +1,19 @@
-import type { Agent } from "../../core/agent.js";
+import type { Agent, ProgramSource } from "../../core/agent.js";
 import type { Extension } from "../../core/extension.js";
 import { Halt } from "../../core/halt.js";
 import { canonicalJson, toJson } from "../../core/json.js";
 import type { Policy } from "../../core/policy.js";
+import type { Program } from "../../core/program.js";
 import type { Tool, ToolContext } from "../../core/tool.js";
 import type { RuntimeOptions } from "../../runtime/api.js";
 import { isRefusal } from "../../tools/attempt.js";
 import { effectOf } from "../../tools/plan.js";
 import { findMalformation } from "../well-formed.js";
-import { InvariantViolation } from "./violation.js";
-import type { SimulatedProcess } from "./simulated-process.js";
+import type { Execution, Recorder } from "./recorder.js";
 import type { Replies } from "./replies.js";
 import { judgeExecution } from "./rules.js";
-import type { Execution, Recorder } from "./recorder.js";
+import type { SimulatedProcess } from "./simulated-process.js";
+import { InvariantViolation } from "./violation.js";
 
 export interface Probes {
   readonly simulated: SimulatedProcess;
@@ -35,11 +36,11 @@ export function instrument(options: RuntimeOptions, probes: Probes): RuntimeOpti
   // And one for each agent, since two of one name are refused.
   const watched = new Map<Agent, Agent>();
   const watchAgent = (agent: Agent): Agent => {
-    const conductor = agent.conductor && {
-      members: agent.conductor.members.map(watchAgent),
-      next: whileAlive(probes.simulated, agent.conductor.next),
+    const program = agent.program && {
+      ...stoppableProgram(agent.program, probes.simulated),
+      members: agent.program.members.map(watchAgent),
     };
-    if (!watched.has(agent)) watched.set(agent, { ...agent, tools: watchAll(agent.tools), conductor });
+    if (!watched.has(agent)) watched.set(agent, { ...agent, tools: watchAll(agent.tools), program });
     return watched.get(agent) as Agent;
   };
   return {
@@ -48,7 +49,10 @@ export function instrument(options: RuntimeOptions, probes: Probes): RuntimeOpti
     policy: stoppablePolicy(policy, probes.simulated),
     agents: agents.map(watchAgent),
     extensions: [
-      ...extensions.map((extension) => ({ ...stoppable(extension, probes.simulated), tools: watchAll(extension.tools) })),
+      ...extensions.map((extension) => ({
+        ...stoppable(extension, probes.simulated),
+        tools: watchAll(extension.tools),
+      })),
       watchModel(probes),
     ],
   };
@@ -61,6 +65,16 @@ function whileAlive<Args extends unknown[], Result>(
   return (...args) => {
     if (simulated.isDead) throw new Halt();
     return work(...args);
+  };
+}
+
+function stoppableProgram(source: ProgramSource, simulated: SimulatedProcess): ProgramSource {
+  return {
+    ...source,
+    create(...parts): Program {
+      const program = source.create(...parts);
+      return { ...program, open: (context) => whileAlive(simulated, program.open(context)) };
+    },
   };
 }
 

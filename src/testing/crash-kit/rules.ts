@@ -3,11 +3,16 @@ import { canonicalJson, toJson } from "../../core/json.js";
 import { readEntries } from "../../core/paging.js";
 import type { RunResult } from "../../core/result.js";
 import type { Store } from "../../core/store.js";
+import type { Execution, Recorder, SeenCall } from "./recorder.js";
 import { InvariantViolation } from "./violation.js";
-import type { Execution, SeenCall, Recorder } from "./recorder.js";
 
 /** Judges a tool's `execute` as it is entered, before the witness records it. */
-export function judgeExecution(recorder: Recorder, runId: string, call: SeenCall, now: Execution): InvariantViolation | undefined {
+export function judgeExecution(
+  recorder: Recorder,
+  runId: string,
+  call: SeenCall,
+  now: Execution,
+): InvariantViolation | undefined {
   const { tenant, user } = recorder.identities.get(runId) ?? now.identity;
   if (tenant !== now.identity.tenant || user !== now.identity.user) {
     return new InvariantViolation("identity", `${now.tool} ran as ${now.identity.user} of ${now.identity.tenant}.`);
@@ -48,16 +53,23 @@ export function judgeEntry(recorder: Recorder, entry: Entry): InvariantViolation
   if (call.result) return new InvariantViolation("truth", `one call of ${entry.tool} got two results.`);
   const untruth = recorder.tools.has(entry.tool) && findUntruth(recorder, call, entry);
   const source = entry.via === "reconcile" ? "its reconcile" : entry.via === "person" ? "the answer" : "its result";
-  return untruth ? new InvariantViolation("truth", `${entry.tool} ${untruth}, but ${source} says "${entry.status}".`) : undefined;
+  return untruth
+    ? new InvariantViolation("truth", `${entry.tool} ${untruth}, but ${source} says "${entry.status}".`)
+    : undefined;
 }
 
-function judgeAnswer(recorder: Recorder, { runId, requestId, answer, by }: Entry & RequestAnswered): InvariantViolation | undefined {
+function judgeAnswer(
+  recorder: Recorder,
+  { runId, requestId, answer, by }: Entry & RequestAnswered,
+): InvariantViolation | undefined {
   // Each run from the root down to the one that asked stores the answer.
   const inRun = recorder.entries().filter((entry) => entry.runId === runId);
   if (inRun.some((entry) => entry.type === "request.answered" && entry.requestId === requestId)) {
     return new InvariantViolation("approval", "one request was answered twice.");
   }
-  return "approve" in answer && answer.approve && !by ? new InvariantViolation("approval", "an approval names nobody.") : undefined;
+  return "approve" in answer && answer.approve && !by
+    ? new InvariantViolation("approval", "an approval names nobody.")
+    : undefined;
 }
 
 /** What happened to a call with effects, where its result says otherwise. */
@@ -83,7 +95,8 @@ function findUntruth(recorder: Recorder, { intent, executions }: SeenCall, resul
 export function judgeResult(recorder: Recorder, { runId, status }: RunResult): InvariantViolation | undefined {
   const entries = recorder.entries().filter((entry) => entry.runId === runId);
   const stored = entries.findLast((entry) => entry.type === "run.finished")?.status ?? "unfinished";
-  if (stored !== status) return new InvariantViolation("success", `the result says ${status}, but the run is ${stored}.`);
+  if (stored !== status)
+    return new InvariantViolation("success", `the result says ${status}, but the run is ${stored}.`);
   if (status !== "completed") return undefined;
   for (const entry of entries) {
     if (entry.type !== "tool.started") continue;

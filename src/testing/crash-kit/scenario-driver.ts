@@ -6,9 +6,9 @@ import { type Answer, isForUser, type Request } from "../../core/requests.js";
 import type { RunResult } from "../../core/result.js";
 import type { RunHandle, Runtime } from "../../runtime/api.js";
 import type { CrashCase } from "./api.js";
-import { InvariantViolation } from "./violation.js";
-import { judgeResult } from "./rules.js";
 import type { Recorder } from "./recorder.js";
+import { judgeResult } from "./rules.js";
+import { InvariantViolation } from "./violation.js";
 
 const SESSION_ID = "crash-test";
 const DEFAULT_IDENTITY: Identity = { tenant: "default", user: "user" };
@@ -75,7 +75,8 @@ export class ScenarioDriver {
   }
 
   async #respond(runtime: Runtime, runId: string, request: Request): Promise<void> {
-    if (this.#confirmedAnswers.has(request.id)) throw new InvariantViolation("durable", "a request lost its confirmed answer.");
+    if (this.#confirmedAnswers.has(request.id))
+      throw new InvariantViolation("durable", "a request lost its confirmed answer.");
     const { answers } = this.#recorder;
     const answer = answers.get(request.id) ?? (await this.#script.answer?.(request)) ?? this.#defaultAnswer(request);
     answers.set(request.id, answer);

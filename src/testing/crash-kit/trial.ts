@@ -1,19 +1,19 @@
+import { timerMs } from "../../core/clock.js";
 import { hasCode, messageOf } from "../../core/errors.js";
 import type { RunResult } from "../../core/result.js";
-import { timerMs } from "../../core/settings.js";
 import type { Append, Store } from "../../core/store.js";
+import { assembleRuntime } from "../../host/assemble.js";
 import type { Runtime, RuntimeOptions } from "../../runtime/api.js";
-import { assembleRuntime } from "../../runtime/runtime.js";
 import { memoryStore } from "../../stores/memory.js";
 import type { CrashCase } from "./api.js";
-import { InvariantViolation } from "./violation.js";
 import type { FaultSchedule } from "./faults.js";
 import { instrument } from "./instrument.js";
-import { SimulatedProcess } from "./simulated-process.js";
-import { ScenarioDriver } from "./scenario-driver.js";
+import { Recorder } from "./recorder.js";
 import { Replies } from "./replies.js";
 import { judgeEntry, judgeStore } from "./rules.js";
-import { Recorder } from "./recorder.js";
+import { ScenarioDriver } from "./scenario-driver.js";
+import { SimulatedProcess } from "./simulated-process.js";
+import { InvariantViolation } from "./violation.js";
 
 /** One case, played to its end through as many runtimes as its faults use up. */
 export class Trial {
@@ -42,7 +42,8 @@ export class Trial {
 
   /** Resolves to the result of each run. Rejects with a `Breach` if a promise is broken. */
   async run(timeoutMs: number): Promise<readonly RunResult[]> {
-    const late = (): void => this.#report(new InvariantViolation("durable", `the run did not end within ${timeoutMs} ms.`));
+    const late = (): void =>
+      this.#report(new InvariantViolation("durable", `the run did not end within ${timeoutMs} ms.`));
     const timer = setTimeout(late, timerMs(timeoutMs));
     try {
       while (!(await this.#runProcess()));

@@ -43,7 +43,7 @@ function isConcern(entry: Entry): boolean {
   return request?.kind === "approval" && request.approver === "requester" && request.reason !== undefined;
 }
 
-/** A team's own move. */
+/** A team's own decision. */
 export function isTeamDecision(entry: Entry): boolean {
   return entry.type === "child.started" ? entry.duty !== undefined : /^(plan|task|review)\./.test(entry.type);
 }
@@ -59,11 +59,11 @@ function isVerdict(
   return withMiddleware || status === "invalid" || via !== undefined || output.startsWith(DENIED_BY_POLICY);
 }
 
-/** A fallback model may have a smaller window than the agent's own. */
+/** A fallback model, or one that `wrapModel` puts in, may have a smaller window than the agent's own. */
 function isForFallback(entries: readonly Entry[], at: number): boolean {
   for (let index = at + 1; index < entries.length; index++) {
     const entry = entries[index] as Entry;
-    if (entry.type === "model.replied") return entry.degraded !== undefined;
+    if (entry.type === "model.replied") return entry.degraded !== undefined || entry.swapped !== undefined;
   }
   return false;
 }

@@ -1,17 +1,21 @@
+import type { PreparedAgent } from "../../agent/feature.js";
+import { prepareAgent, type Shared } from "../../agent/prepare.js";
+import { programOf } from "../../agent/programs.js";
 import type { AnswerReview } from "../../core/agent-hooks.js";
+import { systemClock } from "../../core/clock.js";
 import type { Entry, EntryBody } from "../../core/entries.js";
 import type { ModelCall } from "../../core/extension.js";
 import type { ModelSizes } from "../../core/fingerprint.js";
 import { Halt } from "../../core/halt.js";
+import { limitsOf } from "../../core/limits.js";
 import type { ModelReply } from "../../core/model.js";
+import type { RunContext } from "../../core/program.js";
+import { runInfoOf } from "../../core/projection.js";
+import { asFailure, failedEntry } from "../../core/run-failure.js";
 import type { CallState, RunState, SessionState } from "../../core/state.js";
 import type { SessionKey } from "../../core/store.js";
-import type { Decide } from "../../core/write.js";
-import type { PreparedAgent } from "../../agent/prepare.js";
-import { ChildSupervisor } from "../../runtime/children/supervisor.js";
-import { RunExecution } from "../../runtime/execution/execution.js";
-import { Engine } from "../../runtime/engine.js";
-import { Journal } from "../../runtime/journal.js";
+import { advanceWhile } from "../../runtime/execution/advance.js";
+import { OwnedScope } from "../../tools/run-scope.js";
 
 const NEVER = Number.POSITIVE_INFINITY;
 const PLACEHOLDER_RESULT: CallState["result"] = { status: "ok", content: "", hash: "", polling: false, outputId: "" };
@@ -27,48 +31,55 @@ export interface ReplayPoint {
   readonly isCompacted: boolean;
 }
 
-/** Children have journals of their own, which are replayed by themselves. */
-class IdleBrood extends ChildSupervisor {
-  override schedule(): void {}
-}
-
-/** It stores nothing. Since no call starts before its intent is stored, no tool can run on it. */
-class DryJournal extends Journal {
-  onWrite: (entries: readonly EntryBody[]) => void = () => {};
-
-  override async commit(_runId: string, decide: Decide): Promise<void> {
-    const { entries = [] } = (await decide(this.state)) ?? {};
+/**
+ * Takes a run over at any point, as after a crash, and resolves to what its program would write next. The program
+ * stops at that write. Since no call starts before its intent is stored, no tool can run.
+ */
+export async function nextWrite(
+  agent: PreparedAgent,
+  shared: Shared,
+  point: ReplayPoint,
+): Promise<readonly EntryBody[]> {
+  const callId = callIdOf(point.recorded);
+  const run = runFor(point.state.run as RunState, callId);
+  const state = { ...point.state, inbox: [], run, ...(point.isCompacted && { window: undefined, swapped: undefined }) };
+  const limits = limitsOf(run.limits, agent.definition.limits);
+  const { signal } = new AbortController();
+  let written: readonly EntryBody[] | undefined;
+  function write(entries: readonly EntryBody[]): void {
     if (entries.length === 0) return;
-    this.onWrite(entries);
+    if (entries.some((entry) => [callId, undefined].includes(callIdOf(entry)))) written ??= entries;
     throw new Halt();
   }
-
-  override stage(_runId: string, body: EntryBody): void {
-    this.onWrite([body]);
-    throw new Halt();
-  }
-}
-
-/** Takes a run over at any point, as after a crash, to see what the loop would write next. */
-export class Rehearsal extends Engine {
-  override broodFor(parent: RunExecution): ChildSupervisor {
-    return new IdleBrood(this, parent);
-  }
-
-  override async checkAncestors(): Promise<void> {}
-
-  async nextWrite(agent: PreparedAgent, point: ReplayPoint): Promise<readonly EntryBody[]> {
-    const callId = callIdOf(point.recorded);
-    const journal = new DryJournal(this, point.session);
-    journal.state = { ...point.state, inbox: [], run: runFor(point.state.run as RunState, callId) };
-    if (point.isCompacted) journal.state.window = undefined;
-    let written: readonly EntryBody[] | undefined;
-    journal.onWrite = (entries) => {
-      if (entries.some((entry) => [callId, undefined].includes(callIdOf(entry)))) written ??= entries;
-    };
-    await new RunExecution(this, stubAgent(agent, point), journal).ended;
-    return written ?? [];
-  }
+  const ignore = (): void => {};
+  const context: RunContext = {
+    info: runInfoOf(run, point.session.sessionId),
+    state,
+    run,
+    limits: run.parent ? { ...limits, tokenBudget: NEVER } : limits,
+    store: shared.store(),
+    clock: systemClock,
+    signal,
+    output: { delta: ignore, endReply: ignore, retrying: ignore },
+    budget: { limit: NEVER, left: NEVER, streaming: 0 },
+    scope: () => new OwnedScope(state, signal),
+    // Children have journals of their own, which are replayed by themselves.
+    children: () => ({ changes: 0, isBusy: false, until: async () => {} }),
+    commit: async (decide) => write((await decide(state))?.entries ?? []),
+    stage: (reply) => write([reply]),
+    beginStep: async () => {},
+    reserveTokens: async () => {},
+    checkMayStart: ignore,
+    continueStep: ignore,
+    setPartialWork: ignore,
+    fail: ignore,
+    reportLate: ignore,
+  };
+  const program = programOf(stubAgent(agent, shared, point), () => undefined);
+  await advanceWhile(() => true, program, context).catch((cause) => {
+    if (!(cause instanceof Halt)) written ??= [failedEntry(run, asFailure(cause))];
+  });
+  return written ?? [];
 }
 
 export function callIdOf(entry: EntryBody): string | undefined {
@@ -90,39 +101,37 @@ function runFor(run: RunState, callId: string | undefined): RunState {
     ...run,
     turn: run.turn && calls && { ...run.turn, calls },
     children,
-    crashes: 0,
-    limits: { ...run.limits, stepTimeoutMs: NEVER },
-    parent: run.parent && { ...run.parent, timeoutMs: undefined },
   };
 }
 
 /** The agent with the recording in the place of its models and its memory. */
-function stubAgent(agent: PreparedAgent, { state, recorded, sizes, isCompacted }: ReplayPoint): PreparedAgent {
-  const { model, lightModel, route, fallback, memory, compaction, hooks, ...definition } = agent.definition;
+function stubAgent(
+  agent: PreparedAgent,
+  shared: Shared,
+  { state, recorded, sizes, isCompacted }: ReplayPoint,
+): PreparedAgent {
+  const { model, lightModel, route, fallback, compaction, hooks, ...rest } = agent.definition;
   const answer = async ({ purpose }: Pick<ModelCall, "purpose">): Promise<ModelReply> => {
     const summary = purpose === "summary" && recorded.type === "context.compacted" ? recorded.summary : undefined;
     return { message: { role: "assistant", text: summary ?? "", calls: [] } };
-  };
-  const stand = {
-    id: state.window?.model ?? model.id,
-    contextWindow: isCompacted ? NEVER : (sizes ?? model).contextWindow,
-    maxOutputTokens: (sizes ?? model).maxOutputTokens,
-    generate: () => answer({ purpose: "step" }),
   };
   // The workspace is gone, so the recording says how the answer was judged.
   const review = async (): Promise<AnswerReview> =>
     recorded.type === "run.noted" && recorded.rejects === "work"
       ? { sendBack: recorded.text }
       : { files: recorded.type === "run.finished" ? recorded.files : undefined };
-  return {
-    ...agent,
-    definition: {
-      ...definition,
-      model: stand,
-      compaction: isCompacted ? undefined : compaction,
-      hooks: { actions: hooks?.actions, review: hooks?.review && review },
+  const definition = {
+    ...rest,
+    model: {
+      id: state.window?.model ?? model.id,
+      systemPrompt: model.systemPrompt,
+      contextWindow: isCompacted ? NEVER : (sizes ?? model).contextWindow,
+      maxOutputTokens: (sizes ?? model).maxOutputTokens,
+      generate: () => answer({ purpose: "step" }),
     },
-    modelMiddleware: [answer],
-    calls: { ...agent.calls, ignoresConcerns: true },
+    compaction: isCompacted ? undefined : compaction,
+    hooks: { actions: hooks?.actions, review: hooks?.review && review },
   };
+  const calls = { ...shared.calls, ignoresConcerns: true } as const;
+  return prepareAgent(definition, agent.memory, { ...shared, calls, modelMiddleware: [answer] }, agent);
 }

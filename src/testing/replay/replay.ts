@@ -1,3 +1,4 @@
+import { prepareAgents, sharedBy } from "../../agent/programs.js";
 import type { Entry } from "../../core/entries.js";
 import { messageOf, TSManusError } from "../../core/errors.js";
 import { apply } from "../../core/fold.js";
@@ -6,11 +7,12 @@ import { checkNames } from "../../core/settings.js";
 import { emptySession, type RunState } from "../../core/state.js";
 import type { Store } from "../../core/store.js";
 import type { RuntimeOptions } from "../../runtime/api.js";
-import { checkOptions } from "../../runtime/runtime.js";
+import { Redactor } from "../../runtime/events/redactor.js";
+import { checkOptions } from "../../runtime/options.js";
 import { memoryStore } from "../../stores/memory.js";
 import type { Change } from "./compare.js";
+import { callIdOf } from "./dry-run.js";
 import { type Recording, type RunInStore, readRecording, record } from "./recording.js";
-import { callIdOf, Rehearsal } from "./dry-run.js";
 import { type ReplayContext, Walker } from "./walker.js";
 
 /** One way in which today's code departs from a recorded run. */
@@ -20,7 +22,7 @@ export interface ReplayDifference {
   /** The replayed run, or a child of it. */
   readonly runId: string;
   readonly agent: string;
-  /** The step that was being prepared or carried out. 0 for a team's own moves. */
+  /** The step that was being prepared or carried out. 0 for a team's own decisions. */
   readonly step: number;
   readonly callId?: string;
   readonly summary: string;
@@ -69,16 +71,15 @@ export async function replayRecording(
     tools: each.tools,
     wrapTool: middleware ? each.wrapTool?.bind(each) : undefined,
   }));
-  // Never closed, since that would close the caller's models and memory. It holds nothing of its own.
-  const rehearsal = new Rehearsal(
-    { ...options, extensions, queue: undefined, store: await copyOf(recording) },
-    memoryStore,
-  );
+  const store = await copyOf(recording);
+  const shared = sharedBy({ ...options, extensions }, () => store);
+  const redactor = new Redactor(options.redact);
   const differences = new Map<string, ReplayDifference>();
   const counts = { steps: 0, calls: 0 };
 
   const context: ReplayContext = {
-    rehearsal,
+    shared,
+    agents: prepareAgents(options.agents, shared),
     withMiddleware: middleware,
     runIds: new Set([runId]),
     async visit(entry: Entry, run: RunState, changes: readonly Change[]): Promise<void> {
@@ -95,7 +96,6 @@ export async function replayRecording(
     },
   };
   function redacted({ recorded, now, ...change }: Change): Change {
-    const { redactor } = rehearsal.events;
     return {
       ...change,
       ...(recorded && { recorded: redactor.text(recorded) }),

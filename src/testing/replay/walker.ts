@@ -1,17 +1,19 @@
+import type { PreparedAgent } from "../../agent/feature.js";
+import type { Shared } from "../../agent/prepare.js";
 import type { Entry, EntryBody, ModelReplied, ToolFinished } from "../../core/entries.js";
 import type { Fingerprint } from "../../core/fingerprint.js";
 import { apply } from "../../core/fold.js";
 import { type CallState, emptySession, findCall, type RunState, type SessionState } from "../../core/state.js";
 import type { SessionKey } from "../../core/store.js";
-import type { PreparedAgent } from "../../agent/prepare.js";
 import { finishedEntry } from "../../tools/results.js";
 import { type Change, compareEntries, compareSystems, compareTools } from "./compare.js";
-import { isTeamDecision, isDecision } from "./decisions.js";
-import { callIdOf, type Rehearsal } from "./dry-run.js";
+import { isDecision, isTeamDecision } from "./decisions.js";
+import { callIdOf, nextWrite } from "./dry-run.js";
 
 /** What the walkers of one replay share. */
 export interface ReplayContext {
-  readonly rehearsal: Rehearsal;
+  readonly agents: ReadonlyMap<string, PreparedAgent>;
+  readonly shared: Shared;
   readonly withMiddleware: boolean;
   /** The run that is replayed, and its descendants so far. Other runs are only history. */
   readonly runIds: Set<string>;
@@ -35,7 +37,7 @@ export class Walker {
   #isCompacted = false;
   /** Calls of the open turn that today go to another tool, or to none. */
   #strayCalls = new Set<string>();
-  /** A team's children write while it decides, so its move may follow from any state since its last. */
+  /** A team's children write while it decides, so its decision may follow from any state since its last. */
   #snapshots: SessionState[] = [];
 
   constructor(context: ReplayContext, session: SessionKey, entries: readonly Entry[]) {
@@ -56,7 +58,7 @@ export class Walker {
   }
 
   async #check(entry: Entry): Promise<Change[]> {
-    const { agents } = this.#context.rehearsal;
+    const { agents } = this.#context;
     if (entry.type === "run.started") {
       this.#fingerprint = this.#firstFingerprint();
       this.#isCompacted = false;
@@ -73,7 +75,7 @@ export class Walker {
     const isDue = this.#at >= this.#checkedUpTo && !this.#strayCalls.has(callId ?? "");
     if (isDue && isDecision(run, this.#entries, this.#at, this.#context.withMiddleware)) {
       changes.push(...(await this.#checkDecision(agent, entry, call)));
-    } else if (agent.definition.conductor && isDue && (entry.type !== "child.advanced" || entry.isWaiting)) {
+    } else if (agent.definition.program && isDue && (entry.type !== "child.advanced" || entry.isWaiting)) {
       this.#snapshots.push({ ...this.#state, messages: [...this.#state.messages], run: { ...run } });
     }
     if (entry.type === "context.compacted") this.#isCompacted = entry.trigger !== "run_end";
@@ -94,14 +96,14 @@ export class Walker {
     const point = { session: this.#session, recorded, sizes: this.#fingerprint, isCompacted: this.#isCompacted };
     let latest: Change[] | undefined;
     for (const state of [this.#state, ...this.#snapshots.splice(0).reverse()]) {
-      const written = await this.#context.rehearsal.nextWrite(agent, { ...point, state });
+      const written = await nextWrite(agent, this.#context.shared, { ...point, state });
       const changes = this.#compare(agent, written, call);
       latest ??= changes;
       if (changes.length > 0) continue;
       this.#checkedUpTo = this.#at + written.length;
       return [];
     }
-    // The rest of a team's move would only repeat the difference.
+    // The rest of a team's decision would only repeat the difference.
     const isOfDecision = (entry: Entry | undefined): boolean => entry?.at === recorded.at && isTeamDecision(entry);
     for (this.#checkedUpTo = this.#at; isOfDecision(this.#entries[this.#checkedUpTo]); ) this.#checkedUpTo++;
     return latest ?? [];
@@ -123,10 +125,10 @@ export class Walker {
     return [];
   }
 
-  #checkNames({ calls }: PreparedAgent, { message, resolved, step }: ModelReplied): Change[] {
+  #checkNames({ calls }: PreparedAgent, { message, resolved, step, hiddenTools }: ModelReplied): Change[] {
     this.#strayCalls = new Set();
     return message.calls.flatMap(({ name }, index): Change[] => {
-      const [then, now] = [resolved ? (resolved[index] ?? null) : name, calls.toolbox.resolve(name)];
+      const [then, now] = [resolved ? (resolved[index] ?? null) : name, calls.toolbox.resolve(name, hiddenTools)];
       if (then === now) return [];
       this.#strayCalls.add(`${step}.${index + 1}`);
       const summary = `The call of ${name} now goes to ${now ?? "no tool"}; in the recording to ${then ?? "no tool"}.`;

@@ -1,4 +1,4 @@
-import { timerMs } from "../../core/settings.js";
+import { timerMs } from "../../core/clock.js";
 import { describeFailure, wantsOtherHandshake } from "./failures.js";
 import type { Link } from "./link.js";
 import { ListingClient } from "./listing.js";

@@ -1,7 +1,7 @@
 import type { CallToolResult, Tool as ListedTool } from "@modelcontextprotocol/client";
+import { timerMs } from "../../core/clock.js";
 import { messageOf, TSManusError } from "../../core/errors.js";
 import { bigIntToMark } from "../../core/large-integers.js";
-import { timerMs } from "../../core/settings.js";
 import { clip } from "../../core/text.js";
 import type { ToolContext } from "../../core/tool.js";
 import { createEndpoint, parseUrl } from "../../models/http/endpoint.js";

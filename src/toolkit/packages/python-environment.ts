@@ -141,7 +141,10 @@ export class PythonEnvironment {
     if (!this.#reach || this.#reach.until < systemClock.monotonic()) {
       const project = (this.lacked[0] as StarterPackage).name;
       const reach = probeIndex(this.#settings.interpreter, project).catch(() => "offline");
-      this.#reach = { until: systemClock.monotonic() + REACH_STANDS_MS, isFound: reach.then((found) => found === "found") };
+      this.#reach = {
+        until: systemClock.monotonic() + REACH_STANDS_MS,
+        isFound: reach.then((found) => found === "found"),
+      };
     }
     return this.#reach.isFound;
   }

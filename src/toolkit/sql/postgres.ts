@@ -1,8 +1,8 @@
 import { createRequire } from "node:module";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Client, DatabaseError, QueryArrayConfig, ResultBuilder } from "pg";
+import { timerMs } from "../../core/clock.js";
 import { TSManusError } from "../../core/errors.js";
-import { timerMs } from "../../core/settings.js";
 import { checkRole } from "./privileges.js";
 import { type Driver, ONLY_READS, type Query, type Table } from "./query.js";
 

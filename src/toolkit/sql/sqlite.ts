@@ -1,5 +1,5 @@
+import { timerMs } from "../../core/clock.js";
 import { TSManusError } from "../../core/errors.js";
-import { timerMs } from "../../core/settings.js";
 import { MARGIN_MS } from "../deadline.js";
 import { inherit, runProcess } from "../process/run-process.js";
 import { callOf } from "../process/thread.js";

@@ -1,4 +1,3 @@
-import { systemClock } from "../../core/clock.js";
 import type { ToolOutcome } from "../../core/extension.js";
 import { canonicalJson, type Json } from "../../core/json.js";
 import { sha256 } from "../../core/text.js";
@@ -23,12 +22,12 @@ interface Cached {
 
 /** The journal tells of a session's writes even where another process made them. */
 function isFresh(cached: Cached, { host }: AuthorisedCall): boolean {
-  const ageMs = systemClock.monotonic() - cached.since;
+  const ageMs = host.clock.monotonic() - cached.since;
   if (ageMs >= cached.ttlMs) return false;
   const { writes, lastWriteAt } = host.state;
   if (cached.sessionId === host.info.sessionId) return cached.writes === writes;
   // The two differ if the wall clock has stepped, and the write may be from either side of the step.
-  return Math.min(cached.begunAt, Math.ceil(systemClock.now() - ageMs)) > lastWriteAt;
+  return Math.min(cached.begunAt, Math.ceil(host.clock.now() - ageMs)) > lastWriteAt;
 }
 
 /** Reuses results of `read` tools that opt in, for the same tenant, user, agent, context, tool and input. */
@@ -61,7 +60,7 @@ export function resultCache(): Guard {
       record.via = "cache";
       return cached.outcome;
     }
-    const [begunAt, since] = [systemClock.now(), systemClock.monotonic()];
+    const [begunAt, since] = [host.clock.now(), host.clock.monotonic()];
     const { writes } = host.state;
     const outcome = await next(authorised);
     results.delete(key);

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { timerMs } from "../../core/settings.js";
+import { timerMs } from "../../core/clock.js";
 import { type Guard, isRepeatable } from "../execution.js";
 
 /** Runs a `read` or idempotent call again after a throw or a timeout. A refusal is an answer, and stands. */

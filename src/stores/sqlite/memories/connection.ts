@@ -4,9 +4,9 @@ import Sqlite, { type Database, type Statement, type Transaction } from "better-
 import { systemClock } from "../../../core/clock.js";
 import { messageOf, TSManusError } from "../../../core/errors.js";
 import { openDatabase } from "../open.js";
+import { Partitions } from "./partitions.js";
 import { MemoryRows } from "./rows.js";
 import { MEMORIES } from "./schema.js";
-import { Partitions } from "./partitions.js";
 import { Slots } from "./slots.js";
 import { TextSearch } from "./text-search.js";
 import { VectorRows } from "./vectors.js";

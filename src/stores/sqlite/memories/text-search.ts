@@ -9,8 +9,8 @@ import {
   rarest,
   weightOf,
 } from "../../memories/ranking.js";
-import type { MemoryRows } from "./rows.js";
 import { type Partition, tokenOf } from "./partitions.js";
+import type { MemoryRows } from "./rows.js";
 
 interface Postings {
   readonly token: string;

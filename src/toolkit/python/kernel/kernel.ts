@@ -97,7 +97,8 @@ export class Kernel {
   #wait(): void {
     const since = systemClock.monotonic();
     this.#timer = setInterval(() => {
-      if (!this.isAlive || this.#live?.process.hasWoken() || systemClock.monotonic() - since > MAX_IDLE_MS) this.#evict();
+      if (!this.isAlive || this.#live?.process.hasWoken() || systemClock.monotonic() - since > MAX_IDLE_MS)
+        this.#evict();
     }, IDLE_CHECK_MS).unref();
     idle.add(this);
     for (const oldest of [...idle].slice(0, -MAX_IDLE_KERNELS)) oldest.#evict();

@@ -1,0 +1,68 @@
+import { type Agent, childAgentsOf, defineAgent } from "../core/agent.js";
+import { CircuitBreaker } from "../core/circuit-breaker.js";
+import { type Clock, systemClock } from "../core/clock.js";
+import { defineTool } from "../core/define-tool.js";
+import { TSManusError } from "../core/errors.js";
+import type { Extension } from "../core/extension.js";
+import type { AgentMemory } from "../core/memory.js";
+import type { Policy } from "../core/policy.js";
+import type { Program } from "../core/program.js";
+import type { Store } from "../core/store.js";
+import type { Services, ToolDefinition } from "../core/tool.js";
+import { createGuards } from "../tools/guards/index.js";
+import type { PreparedAgent } from "./feature.js";
+import { prepareAgent, type Shared } from "./prepare.js";
+import { agentProgram } from "./program.js";
+
+export interface ProgramOptions {
+  readonly agents: readonly Agent[];
+  readonly extensions?: readonly Extension[];
+  readonly policy?: Policy;
+  readonly services?: Services;
+  readonly clock?: Clock;
+}
+
+/** `store` is called only where an agent needs it. */
+export function sharedBy(options: ProgramOptions, store: () => Store): Shared {
+  const { extensions = [], policy = {}, services = {}, clock = systemClock } = options;
+  const middleware = extensions.flatMap((each) => each.wrapTool?.bind(each) ?? []);
+  return {
+    store,
+    extensionTools: extensions.flatMap((each) => each.tools ?? []),
+    modelMiddleware: extensions.flatMap((each) => each.wrapModel?.bind(each) ?? []),
+    modelBreaker: new CircuitBreaker(clock),
+    calls: { policy, services, guards: createGuards(), middleware },
+  };
+}
+
+/** By name: the given agents, then all that their runs can start. */
+export function prepareAgents(agents: readonly Agent[], shared: Shared): Map<string, PreparedAgent> {
+  for (const tool of shared.extensionTools) defineTool(tool as ToolDefinition);
+  const prepared = new Map<string, PreparedAgent>();
+  const memories = new Map<AgentMemory, AgentMemory>();
+  const all = new Set(agents);
+  for (const definition of all) {
+    const { name, memory } = defineAgent(definition);
+    if (prepared.has(name)) throw new TSManusError("invalid_config", `Two agents are named "${name}". Rename one.`);
+    if (memory && !memories.has(memory)) memories.set(memory, memory.forStore?.(shared.store()) ?? memory);
+    prepared.set(name, prepareAgent(definition, memory && memories.get(memory), shared));
+    for (const child of childAgentsOf(definition)) all.add(child);
+    for (const { agent } of shared.extensionTools) if (agent) all.add(agent);
+  }
+  return prepared;
+}
+
+export function programOf(agent: PreparedAgent, others: (name: string) => Program | undefined): Program {
+  const plain = agentProgram(agent);
+  return agent.definition.program?.create(plain, others) ?? plain;
+}
+
+export function createPrograms(options: ProgramOptions, store: () => Store): Map<string, Program> {
+  const programs = new Map<string, Program>();
+  for (const [name, agent] of prepareAgents(options.agents, sharedBy(options, store)))
+    programs.set(
+      name,
+      programOf(agent, (other) => programs.get(other)),
+    );
+  return programs;
+}

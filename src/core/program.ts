@@ -1,0 +1,111 @@
+import type { Agent } from "./agent.js";
+import type { Prompt } from "./agent-hooks.js";
+import type { Clock } from "./clock.js";
+import type { ModelReplied, ToolLate, ToolStarted } from "./entries.js";
+import type { RunInfo } from "./identity.js";
+import type { RunLimits } from "./limits.js";
+import type { AgentMemory } from "./memory.js";
+import type { Input, Message } from "./messages.js";
+import type { ToolSpec } from "./model.js";
+import type { PartialWork } from "./run-failure.js";
+import type { RunState, SessionState } from "./state.js";
+import type { Store } from "./store.js";
+import type { Effect, RunScope } from "./tool.js";
+import type { Decide } from "./write.js";
+
+/** Says that a run cannot advance. The runtime parks it, unless something that can end a wait has come meanwhile. */
+export interface Wait {
+  /** The hash of a business key that another run's unsettled call holds. */
+  readonly blockedOn?: string;
+}
+
+/** Reads the run's state, does the next thing, and stores what happened. */
+export type Advance = () => Promise<Wait | undefined>;
+
+export interface AgentDescription {
+  readonly name: string;
+  readonly description?: string;
+  readonly model: string;
+  /** `varies`: the effect depends on the input. */
+  readonly tools: readonly (ToolSpec & { readonly effect: Effect | "varies" })[];
+}
+
+/** What a runtime executes: the agent loop, or a team. All that it knows of a run is in the run's journal. */
+export interface Program {
+  readonly definition: Agent;
+  /** The definition's, on this runtime's store. */
+  readonly memory?: AgentMemory;
+  /** Called each time that this process takes a run. The runtime calls the result until the run ends or waits. */
+  open(context: RunContext): Advance;
+  /** Throws if the session cannot take this input. */
+  checkInput(input: Input, state: SessionState): void;
+  /** `withProtocol: false` leaves out the tools through which a team's member hands in its work. */
+  describe(options?: { readonly withProtocol?: boolean }): AgentDescription;
+  /** The prompt that led to `reply`, built from the state before it with these `messages`. */
+  promptAt?(state: SessionState, reply: ModelReplied, messages: readonly Message[]): Prompt;
+  /** What the runtime closes when it closes. Programs may share these. */
+  readonly resources?: readonly { close?(): void | Promise<void> }[];
+}
+
+/** Output that watchers see as it is made, and that is not stored. */
+export interface LiveOutput {
+  delta(kind: "text" | "reasoning", text: string): void;
+  endReply(): void;
+  /** Takes back the reply so far. */
+  retrying(delayMs: number, reason: string): void;
+}
+
+/** The tokens of a root run and all its descendants. */
+export interface TokenBudget {
+  readonly limit: number;
+  readonly left: number;
+  /** The estimate for the replies that are under way. Whoever adds to it takes that away again. */
+  streaming: number;
+}
+
+/** The child runs that the runtime executes for a run. A `child.started` entry starts one. */
+export interface Children {
+  /** Grows with each entry of the parent, and each time that a child stops. */
+  readonly changes: number;
+  /** A child is under way. */
+  readonly isBusy: boolean;
+  /** Resolves when the condition holds, or when no child is under way. Throws `Halt` if the parent must stop. */
+  until(condition: () => boolean): Promise<void>;
+}
+
+export type LateResult = Pick<ToolLate, "status" | "output" | "afterOutage">;
+
+/** What the runtime gives a program while this process owns a run. It is a plain object, which may be spread. */
+export interface RunContext {
+  readonly info: RunInfo;
+  /** The fold of the journal. It changes in place, as does `run`. */
+  readonly state: SessionState;
+  readonly run: RunState;
+  readonly limits: RunLimits;
+  readonly store: Store;
+  readonly clock: Clock;
+  /** Aborts when this process stops executing the run. */
+  readonly signal: AbortSignal;
+  readonly output: LiveOutput;
+  readonly budget: TokenBudget;
+  scope(): RunScope;
+  children(): Children;
+  /** Throws `Halt` unless this process still owns the run. */
+  commit(decide: Decide): Promise<void>;
+  /** Folds the reply now, and stores it with the next commit. */
+  stage(reply: ModelReplied): void;
+  /** Throws `Halt` if nothing new may start, as when the runtime is closing. */
+  checkMayStart(): void;
+  /** The point at which a run may be preempted, and a child checks its ancestors. It starts the step's timeout. */
+  beginStep(): Promise<void>;
+  /** Starts the timeout of a step that an earlier owner began. */
+  continueStep(): void;
+  /** Waits until a prompt of this size fits the budget that a child shares with its tree. */
+  reserveTokens(tokens: number): Promise<void>;
+  /** Set during work that has no effects and may be done again. If the run ends meanwhile, its ending counts that work. */
+  setPartialWork(read: (() => PartialWork) | undefined): void;
+  /** Ends the run from outside the program's own flow. */
+  fail(cause: unknown): void;
+  /** Records a result that can no longer be the call's own. It works without ownership. */
+  reportLate(started: ToolStarted, late: LateResult): void;
+}
