@@ -1,4 +1,5 @@
 import type { Entry } from "./entries.js";
+import type { JobChange, JobStore } from "./jobs.js";
 import type { MemoryStorage } from "./memory-storage.js";
 import type { RunStatus, RunSummary } from "./result.js";
 
@@ -16,7 +17,7 @@ export interface RunRecord {
   readonly lastSeq: number;
   /** The runtime that holds the lease. */
   readonly owner?: string;
-  /** When a waiting run's first approval expires. */
+  /** When a waiting run must be woken: its first approval expires, or its first wait ends. */
   readonly wakeAt?: number;
   /** The hash of the business key that a waiting run waits for. A finished run has a key here while its session is being erased. */
   readonly blockedOn?: string;
@@ -59,6 +60,8 @@ export interface Append extends SessionKey {
   /** Begins a lease for `run.owner`. Without it the lease's end stays as it was. */
   readonly leaseMs?: number;
   readonly claims?: readonly ClaimChange[];
+  /** Only for a store that has `jobs`. A condition that fails is a `claim_conflict`. */
+  readonly jobs?: readonly JobChange[];
   /** The `seq` of one of these entries, from which the session can be opened from now on. */
   readonly checkpoint?: number;
 }
@@ -145,6 +148,8 @@ export interface Store {
   scrub?(): Promise<void>;
   /** Asks the server how it stands, and creates nothing. */
   health?(): Promise<StoreHealth>;
+  /** Needed for signals, schedules and notices. Without it an idle scheduler also costs several queries a sweep. */
+  readonly jobs?: JobStore;
   /** Needed only to copy from or to this store. */
   readonly contents?: StoreContents;
   /** Needed only by a `longTermMemory()` that names no storage. */

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { systemClock } from "../core/clock.js";
 import { hasCode, messageOf, TSManusError } from "../core/errors.js";
+import type { JobChange, JobStore } from "../core/jobs.js";
 import { canonicalJson, toJson } from "../core/json.js";
 import type { Append, AppendOutcome, Store } from "../core/store.js";
 
@@ -44,6 +45,7 @@ export function retryingStore(store: Store, patienceMs: number, onOutage?: () =>
     return canonicalJson(toJson(found)) === canonicalJson(toJson(last)) ? "stored" : outcome;
   }
 
+  const { jobs } = store;
   return {
     append: (write) => persist((isRetry) => (isRetry ? appendAgain(write) : store.append(write))),
     read: (session, after, limit) => persist(() => store.read(session, after, limit)),
@@ -56,6 +58,19 @@ export function retryingStore(store: Store, patienceMs: number, onOutage?: () =>
     erase: (erasure) => persist(() => store.erase(erasure)),
     scrub: () => persist(async () => store.scrub?.()),
     memories: store.memories,
+    jobs: jobs && {
+      // A change that reported failure may have landed. Its retry then finds its own versions, or its removals done.
+      change: (changes) =>
+        persist(async (isRetry) => (await jobs.change(changes)) || (isRetry && hasLanded(jobs, changes))),
+      get: (id) => persist(() => jobs.get(id)),
+      list: (query) => persist(() => jobs.list(query)),
+      pending: () => persist(() => jobs.pending()),
+    },
     close: () => store.close(),
   };
+}
+
+async function hasLanded(jobs: JobStore, changes: readonly JobChange[]): Promise<boolean> {
+  const found = await Promise.all(changes.map(({ id }) => jobs.get(id)));
+  return changes.every(({ job }, index) => job?.version === found[index]?.version);
 }

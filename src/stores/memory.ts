@@ -1,5 +1,6 @@
 import { systemClock } from "../core/clock.js";
 import type { Entry } from "../core/entries.js";
+import type { Job, JobChange, JobQuery, JobStore } from "../core/jobs.js";
 import type { MemoryStorage } from "../core/memory-storage.js";
 import type {
   Append,
@@ -46,6 +47,28 @@ function matches({ summary, blockedOn, wakeAt }: RunRecord, query: RunQuery): bo
   );
 }
 
+function selectJobs(jobs: readonly Job[], query: JobQuery): Job[] {
+  const { dueBy, after, limit } = query;
+  const compare = (a: Pick<Job, "id" | "dueAt">, b: Pick<Job, "id" | "dueAt">): number =>
+    (dueBy === undefined ? 0 : (a.dueAt ?? 0) - (b.dueAt ?? 0)) || Number(a.id > b.id) - Number(a.id < b.id);
+  const fields = ["kind", "tenant", "user", "sessionId", "key"] as const;
+  return jobs
+    .filter((job) => fields.every((field) => query[field] === undefined || query[field] === job[field]))
+    .filter(
+      (job) =>
+        (dueBy === undefined || (job.dueAt !== undefined && job.dueAt <= dueBy)) && (!after || compare(job, after) > 0),
+    )
+    .sort(compare)
+    .slice(0, limit);
+}
+
+function earliest(times: readonly (number | undefined)[]): number | undefined {
+  return times.reduce(
+    (first, time) => (first === undefined || (time !== undefined && time < first) ? time : first),
+    undefined,
+  );
+}
+
 function present({ record, leaseUntil }: Row): StoredRun {
   return { ...copy(record), leased: record.owner !== undefined && leaseUntil > systemClock.monotonic() };
 }
@@ -66,10 +89,26 @@ class MemoryStore implements Store {
   readonly #sessions = new Map<string, Session>();
   readonly #runs = new Map<string, Row>();
   readonly #claims = new Map<string, Claim>();
+  readonly #jobs = new Map<string, Job>();
 
   #memories: Promise<MemoryStorage> | undefined;
 
   readonly memories: StoreMemories = { file: ":memory:", open: () => (this.#memories ??= lastingMemories()) };
+
+  readonly jobs: JobStore = {
+    change: async (changes) => this.#changeJobs(changes),
+    get: async (id) => (this.#jobs.has(id) ? copy(this.#jobs.get(id)) : undefined),
+    list: async (query) => selectJobs([...this.#jobs.values()], query).map(copy),
+    pending: async () => {
+      const records = [...this.#runs.values()].map(({ record }) => record);
+      return {
+        wakeAt: earliest(records.map(({ summary, wakeAt }) => (summary.root ? undefined : wakeAt))),
+        dueAt: earliest([...this.#jobs.values()].map(({ dueAt }) => dueAt)),
+        running: records.filter(({ summary }) => summary.status === "running").length,
+        hasBlocked: records.some(({ blockedOn }) => blockedOn !== undefined),
+      };
+    },
+  };
 
   readonly contents: StoreContents = {
     sessions: () =>
@@ -89,6 +128,7 @@ class MemoryStore implements Store {
     const session = this.#sessions.get(nameOf(append)) ?? { entries: [], checkpoint: 0 };
     const outcome = checkAppend(append, session.entries.length, (key) => this.#claims.get(key));
     if (outcome !== "stored") return outcome;
+    if (append.jobs && !this.#changeJobs(append.jobs)) return "claim_conflict";
     session.entries.push(...append.entries.map((entry) => JSON.stringify(entry)));
     this.#sessions.set(nameOf(append), session);
     session.checkpoint = append.checkpoint ?? session.checkpoint;
@@ -149,6 +189,20 @@ class MemoryStore implements Store {
     const { runId } = record.summary;
     const leaseUntil = leaseMs ? systemClock.monotonic() + leaseMs : (this.#runs.get(runId)?.leaseUntil ?? 0);
     this.#runs.set(runId, { record: copy(record), leaseUntil });
+  }
+
+  #changeJobs(changes: readonly JobChange[]): boolean {
+    if (
+      changes.some(
+        ({ id, ifVersion }) => ifVersion !== undefined && ifVersion !== (this.#jobs.get(id)?.version ?? null),
+      )
+    )
+      return false;
+    for (const { id, job } of changes) {
+      if (job) this.#jobs.set(id, copy(job));
+      else this.#jobs.delete(id);
+    }
+    return true;
   }
 
   #changeClaims(changes: readonly ClaimChange[]): void {

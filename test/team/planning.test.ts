@@ -82,7 +82,7 @@ describe("a new plan", () => {
     expect(movesOf(events, "c")).toEqual(["cancelled"]);
     expect(briefs("a")).toHaveLength(1);
     expect(briefs("d")[0]).toContain("a done");
-    expect((models.orchestrator.requests[1].messages[0] as any).content).toMatch(/a done.*do b.*broken.*do c/s);
+    expect((models.orchestrator.requests[1].messages[0] as any).content).toMatch(/a done.*do b.*model_error.*do c/s);
   });
 
   test("cannot make the final check easier", async () => {
@@ -98,7 +98,7 @@ describe("a new plan", () => {
       status: "failed",
       reason: "task_failed",
       text: expect.stringContaining("a done"),
-      error: { message: expect.stringMatching(/Task "b" failed.*broken.*Not started: "c"/s) },
+      error: { message: expect.stringMatching(/Task "b" failed.*model_error.*Not started: "c"/s) },
     });
     expect(models.orchestrator.requests).toHaveLength(3);
     expect(models.coordinator.requests).toHaveLength(0);

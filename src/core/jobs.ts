@@ -1,0 +1,65 @@
+import type { JsonObject } from "./json.js";
+
+/** Work that is stored apart from any journal. The runtime gives each kind its meaning; a store only keeps and finds them. */
+export interface Job {
+  /** Up to 64 ASCII letters, digits and `_`, in lower case. Unique in the store. */
+  readonly id: string;
+  readonly kind: "schedule" | "signal" | "wait" | "notice";
+  readonly tenant: string;
+  /** Whose data it holds, so that erasing and exporting find it. */
+  readonly user?: string;
+  readonly sessionId?: string;
+  /** A hash of 64 hexadecimal digits, by which signals and those who wait for them find each other. */
+  readonly key?: string;
+  /** When the scheduler must look at it, in whole milliseconds since the epoch. */
+  readonly dueAt?: number;
+  /** Differs for each write of the job. Up to 32 ASCII characters. */
+  readonly version: string;
+  /** It may hold users' text, which must leave the disk as an erased session's does. */
+  readonly data: JsonObject;
+}
+
+export interface JobChange {
+  readonly id: string;
+  /** The version that the stored job must have; or null, if there must be none. Absent for no condition. */
+  readonly ifVersion?: string | null;
+  /** Absent to remove the job. */
+  readonly job?: Job;
+}
+
+/** Every condition given must hold. */
+export interface JobQuery {
+  readonly kind?: Job["kind"];
+  readonly tenant?: string;
+  readonly user?: string;
+  readonly sessionId?: string;
+  readonly key?: string;
+  /** `dueAt` is this time or earlier. The jobs then come in order of `dueAt`, and of `id` within that. */
+  readonly dueBy?: number;
+  /** Only jobs that follow this one in the list's order. It need not be stored any more. */
+  readonly after?: Pick<Job, "id" | "dueAt">;
+  readonly limit: number;
+}
+
+/** What the scheduler needs to know to tell that it has nothing to do. */
+export interface PendingWork {
+  /** The earliest `wakeAt` of a run that has no `root`. */
+  readonly wakeAt?: number;
+  /** The earliest `dueAt` of a job. */
+  readonly dueAt?: number;
+  /** How many runs have the status `running`. */
+  readonly running: number;
+  /** Some run has a `blockedOn`. */
+  readonly hasBlocked: boolean;
+}
+
+/** The part of a store that signals, schedules and notices need. An append can change jobs too. */
+export interface JobStore {
+  /** All or nothing, and flushed. Resolves to false if a condition fails. No two changes have the same `id`. */
+  change(changes: readonly JobChange[]): Promise<boolean>;
+  get(id: string): Promise<Job | undefined>;
+  /** In order of `id`, unless the query has `dueBy`. */
+  list(query: JobQuery): Promise<Job[]>;
+  /** One query, through indexes, whose cost does not grow with finished or waiting runs, or with jobs. */
+  pending(): Promise<PendingWork>;
+}
