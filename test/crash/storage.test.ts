@@ -42,7 +42,7 @@ describe("on a full disk (a tmpfs of 2 MB)", () => {
     expect(scene.ledger()).toEqual(["a"]);
   });
 
-  it("a call whose result cannot be stored is not run again", async (context) => {
+  it("a call whose result cannot be stored is not run again, and nobody is asked about it", async (context) => {
     const scene = await stage();
     const owner = await onSmallDisk(context, scene, { hold: true });
     const runId = await owner.ask("start", "charge a");
@@ -52,9 +52,7 @@ describe("on a full disk (a tmpfs of 2 MB)", () => {
     expect(await owner.ask("result", runId)).toMatchObject(storeError("disk is full"));
 
     await owner.ask("freeDisk");
-    const { requests } = await owner.finish("resume", runId);
-    expect(requests).toMatchObject([{ kind: "outcome" }]);
-    expect((await owner.finish("respond", runId, requests[0].id, { happened: true })).status).toBe("completed");
+    expect(await owner.finish("resume", runId)).toMatchObject({ status: "completed", requests: [] });
     expect(scene.ledger()).toEqual(["a"]);
   });
 });

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { ADAPTER_NAMES, ADAPTERS } from "../models/adapters.js";
+import { PIXEL } from "../models/claude-server.js";
 import { served, stream } from "../models/support.js";
 import { setUp, tool } from "../support/runtime.js";
 
@@ -8,7 +9,7 @@ const image = (words) =>
   ({
     type: "image",
     mediaType: "image/png",
-    data: Buffer.concat([Buffer.from("89504e470d0a1a0a", "hex"), Buffer.from(words)]).toString("base64"),
+    data: Buffer.concat([Buffer.from(PIXEL, "base64"), Buffer.from(words)]).toString("base64"),
   }) as const;
 const [BROKEN, GOOD] = [image("broken image"), image("a good image")];
 const FILTER = { code: "data_inspection_failed", message: "The input may be unsuitable." };

@@ -1,5 +1,4 @@
 import type { Refusal } from "../../core/errors.js";
-import type { Message } from "../../core/messages.js";
 import { isSame, type Withheld, withhold } from "../../core/withholding.js";
 import type { AgentRun, Feature, Reply } from "../feature.js";
 import { ModelFailure } from "../model/failure.js";
@@ -20,9 +19,10 @@ export const refusedContent: Feature = {
         return withheld.length === 0 ? await next(request) : { ...(await next({ ...request, withheld })), withheld };
       } catch (error) {
         if (!(error instanceof ModelFailure)) throw error;
-        const sent = without(context, withheld);
+        const { state, run } = context;
+        const sent = withhold(state.messages, run.inputAt, withheld);
         const part = suspects(context, error.refusal).find(
-          (each) => !isSame(without(context, [...withheld, each]), sent),
+          (each) => !withheld.includes(each) && !isSame(withhold(sent, run.inputAt, [each]), sent),
         );
         if (!part) throw error;
         withheld = [...withheld, part];
@@ -42,8 +42,4 @@ function suspects({ run, agent }: AgentRun, refusal: Refusal | undefined): reado
   if (refusal === "text") return [...RECENT, ...(mayBeOlder ? OLDER : [])];
   if (refusal === "unexplained") return [...IMAGES, ...(isRepeated ? [...RECENT, ...OLDER] : [])];
   return [];
-}
-
-function without({ state, run }: AgentRun, parts: readonly Withheld[]): readonly Message[] {
-  return withhold(state.messages, run.inputAt, parts);
 }
