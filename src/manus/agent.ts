@@ -116,7 +116,7 @@ export function generalAgent(options: GeneralAgentOptions): Agent {
   const findWorkspace: FindWorkspace = async (run) => (existsSync(folderOf(run)) ? workspaceOf(run) : undefined);
   const actions = options.actions ?? (options.model?.id?.startsWith("local:") ? "code" : "tools");
   const runningCode = (tool: Tool): Tool =>
-    providingPackages(noticingOverwrites(tool, workspaceOf, undoDir), workspaceOf, machine, actions === "tools");
+    providingPackages(noticingOverwrites(tool, workspaceOf, undoDir), workspaceOf, machine);
   const own = [
     runningCode(pythonTool(workspaceOf, machine, options.sandboxLimits)),
     runningCode(bashTool(workspaceOf, machine, options.sandboxLimits)),

@@ -3,6 +3,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { call } from "../cli/support.js";
+import { setUp } from "../manus/support.js";
 import { scratchDir } from "../support/environment.js";
 import { requiresPython } from "../toolkit/python-support.js";
 import { put, toolkit } from "../toolkit/support.js";
@@ -140,4 +141,20 @@ test("erasing a session removes what was installed for it", async (context) => {
   const { generalAgent } = await import("../../src/manus.js");
   await generalAgent({ ...settings, workspace: () => root, ownsWorkspace: true }).eraseFiles!({} as any);
   expect(readdirSync(join(cacheDir, "workspaces"))).toEqual([]);
+});
+
+test("a model that acts in code is pointed to the tool, and can call it", async (context) => {
+  const { own } = await onLocalIndex(context, () => [{ name: "greet" }]);
+  const greet = "```python\nimport greet\nprint('greet', greet.__version__)\n```";
+  const { runtime, model } = setUp([greet, '```install_packages\n{"python": ["greet"]}\n```', greet, "Done."], {
+    actions: "code",
+    python: own.python,
+    workspace: scratchDir(),
+    undoDir: scratchDir(),
+    packages: { cacheDir: scratchDir() },
+  });
+  const { runId, requests } = await runtime.run("manus", "Greet.");
+  expect(model.requests[1].messages.at(-1).content).toContain("install_packages can install");
+  await (await runtime.respond(runId, requests[0].id, { approve: true })).result();
+  expect(model.requests[3].messages.at(-1).content).toContain("greet 1.0");
 });

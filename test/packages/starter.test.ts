@@ -112,9 +112,3 @@ test("the library installs nothing unless it is asked to", async (context) => {
   expect(() => toolkit({ packages: "yes" })).toThrow(/packages of generalAgent must be/);
   expect(() => toolkit({ packages: { folder: "x" } })).toThrow(/packages of generalAgent must be/);
 });
-
-test("a model that acts in code is not pointed to a tool that it cannot call", async (context) => {
-  const settings = { python: emptyPython(context).python, packages: { cacheDir: scratchDir() } };
-  expect(await toolkit(settings).python("import docx")).toContain("install_packages can install python-docx");
-  expect(await toolkit({ ...settings, actions: "code" }).python("import docx")).not.toContain("install_packages");
-});

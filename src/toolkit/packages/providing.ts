@@ -27,11 +27,10 @@ const PROJECTS: ReadonlyMap<string, string> = new Map(
 /**
  * For a tool that runs the `code` or `command` of its input. What the code needs of the starter set is installed before
  * the code's own time starts. If the code then misses a module, its result says what to do.
- * `callsTools` is false for a model that acts in code, and so cannot call `install_packages`.
  */
-export function providingPackages(tool: Tool, workspaceOf: WorkspaceOf, machine: Machine, callsTools: boolean): Tool {
+export function providingPackages(tool: Tool, workspaceOf: WorkspaceOf, machine: Machine): Tool {
   const howToInstall = (project: string = "a package"): string =>
-    machine.mayInstall && callsTools ? `${INSTALL_PACKAGES} can install ${project}.` : NO_PACKAGES;
+    machine.mayInstall ? `${INSTALL_PACKAGES} can install ${project}.` : NO_PACKAGES;
   async function advise(output: string, signal: AbortSignal): Promise<string | undefined> {
     const module = missingModule(output);
     if (!module || signal.aborted) return undefined;
