@@ -82,6 +82,21 @@ First rows:
     expect(advice(await preview("kind,n\nnet,1\ntotal,2\nnet,3\ntotal,4\n"))).toBeUndefined();
   });
 
+  test.each(["$1280.50", "-£3", "1.280,50 €", "12.5%", "940元", "￥940", "１２８０．５"])(
+    "says that %s is a number stored as text, and does not advise dropping it",
+    async (cell) => {
+      for (const others of [cell, "7"]) {
+        const { text } = await preview(`a;b\nx;${cell}\n${`x;${others}\n`.repeat(4)}`);
+        expect(text).toContain(`Numbers stored as text: "${cell}" in "b".`);
+        expect(text).not.toContain("coerce");
+      }
+    },
+  );
+
+  test("takes no column of words for one of numbers", async () => {
+    expect((await preview("a,b\nx,$5\nx,tea\nx,$\nx,%\n")).text).not.toMatch(/as text|among numbers/);
+  });
+
   test("that is very wide stays short, and still gives every column", async () => {
     const names = Array.from({ length: 3000 }, (_, column) => `column ${column}`);
     const { text, columns } = await preview(`${names}\n${names.map(() => "x".repeat(60))}\n`);

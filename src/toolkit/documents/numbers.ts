@@ -39,11 +39,25 @@ export function numberFormat(data: readonly Row[], separator?: string): NumberFo
 /** What pandas reads as a missing value or as a number, or what is a formula. */
 const HARMLESS = /^(#?N\/A|n\/a|<?NA>?|-?(NaN|nan|inf)|NULL|null|None|=.*)$/;
 
-/** The first cell of text in a column where three in four are numbers. */
-export function textAmongNumbers(column: readonly Cell[]): string | undefined {
+const CURRENCY_OR_PERCENT = /^[-+]?\p{Sc}\s?|\s?[\p{Sc}%元]$/u;
+
+const isNumber = (cell: string): boolean =>
+  (cell !== "" && !Number.isNaN(Number(cell))) || WITH_DECIMAL_COMMA.test(cell) || WITH_DECIMAL_POINT.test(cell);
+
+/** A cell that makes pandas read a column of numbers as text. */
+export interface Stray {
+  readonly cell: string;
+  /** It has a currency, a percent sign or full-width digits, and would be lost if it were taken for a missing value. */
+  readonly holdsNumber: boolean;
+}
+
+/** The first such cell of each kind, in a column where three in four hold numbers. */
+export function straysIn(column: readonly Cell[]): Stray[] {
   const cells = column.map((cell) => String(cell).trim()).filter((cell) => cell && !HARMLESS.test(cell));
-  const texts = cells.filter(
-    (cell) => Number.isNaN(Number(cell)) && !WITH_DECIMAL_COMMA.test(cell) && !WITH_DECIMAL_POINT.test(cell),
-  );
-  return texts.length <= cells.length / 4 ? texts[0] : undefined;
+  const strays = cells
+    .filter((cell) => !isNumber(cell))
+    .map((cell) => ({ cell, holdsNumber: isNumber(cell.normalize("NFKC").replace(CURRENCY_OR_PERCENT, "")) }));
+  const texts = strays.filter(({ holdsNumber }) => !holdsNumber);
+  if (texts.length > cells.length / 4) return [];
+  return [strays.find(({ holdsNumber }) => holdsNumber), texts[0]].flatMap((stray) => stray ?? []);
 }

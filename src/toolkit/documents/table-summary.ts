@@ -2,7 +2,7 @@ import { head } from "../../core/text.js";
 import { quoted } from "../workspace/nearest.js";
 import type { Delimited } from "./delimited.js";
 import { type Layout, layoutOf } from "./layout.js";
-import { numberFormat, textAmongNumbers } from "./numbers.js";
+import { numberFormat, straysIn } from "./numbers.js";
 import { isFilled, JUDGED_COLUMNS, type Row, rowText, type Table } from "./table.js";
 import { encodingName } from "./text.js";
 import type { Sheet } from "./workbook.js";
@@ -92,7 +92,7 @@ function summarize(table: Table | Sheet, source: Source): Summary {
     header ? `Columns: ${listOf(columns)}` : `No header; ${counted(data[0]?.length ?? 0, "column")}.`,
     data.length > 0 && `First rows:\n${data.slice(0, FIRST_ROWS).map(shown).join("\n")}`,
     totals[0] && `It ends with a total, not data: ${shown(totals[0])}`,
-    strayText(data, columns),
+    ...strayLines(data, columns),
     readingAdvice(table, layout, columns, source),
   ];
   return { text: lines.filter(Boolean).join("\n"), columns };
@@ -105,15 +105,23 @@ function rowCount(table: Table | Sheet, { above, dataRows }: Layout): string {
 }
 
 /** One such cell makes pandas read its whole column as text, and a sum then joins the digits. */
-function strayText(data: readonly Row[], columns: readonly string[]): string | undefined {
-  const found = columns.slice(0, JUDGED_COLUMNS).flatMap((name, column) => {
-    const stray = textAmongNumbers(data.map((row) => row[column] ?? ""));
-    return stray === undefined
-      ? []
-      : `${quoted(shortened(stray, CELL_CHARS))} in ${quoted(shortened(name, NAME_CHARS))}`;
-  });
-  if (found.length === 0) return undefined;
-  return `Text among numbers: ${found.slice(0, MAX_STRAYS).join(", ")}. For numbers use pd.to_numeric(column, errors="coerce").`;
+function strayLines(data: readonly Row[], columns: readonly string[]): string[] {
+  const strays = columns.slice(0, JUDGED_COLUMNS).flatMap((name, column) =>
+    straysIn(data.map((row) => row[column] ?? "")).map(({ cell, holdsNumber }) => ({
+      holdsNumber,
+      place: `${quoted(shortened(cell, CELL_CHARS))} in ${quoted(shortened(name, NAME_CHARS))}`,
+    })),
+  );
+  const [numbers, texts] = [true, false].map((wanted) =>
+    strays
+      .flatMap(({ holdsNumber, place }) => (holdsNumber === wanted ? place : []))
+      .slice(0, MAX_STRAYS)
+      .join(", "),
+  );
+  return [
+    numbers && `Numbers stored as text: ${numbers}. Convert them before you calculate.`,
+    texts && `Text among numbers: ${texts}. For numbers use pd.to_numeric(column, errors="coerce").`,
+  ].flatMap((line) => line || []);
 }
 
 /** Nothing where a plain read is right. */
