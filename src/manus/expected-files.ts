@@ -39,13 +39,17 @@ export async function nameIfMade(
   return undefined;
 }
 
+export async function isEmptyFile(workspace: Workspace | undefined, name: string): Promise<boolean> {
+  return (await findFile(workspace, name))?.isEmpty === true;
+}
+
 async function findFile(
   workspace: Workspace | undefined,
   given: string,
-): Promise<{ name: string; stamp: string } | undefined> {
+): Promise<{ name: string; stamp: string; isEmpty: boolean } | undefined> {
   const file = workspace && (await locate(workspace, given, "read").catch(() => undefined));
   const stats = file && (await lstat(file.path, { bigint: true }).catch(() => undefined));
-  return file && stats?.isFile() ? { name: file.name, stamp: stampOf(stats) } : undefined;
+  return file && stats?.isFile() ? { name: file.name, stamp: stampOf(stats), isEmpty: stats.size === 0n } : undefined;
 }
 
 /** In any folder and letter case. Where a name in a Chinese sentence begins is a guess, and so is one with spaces. */

@@ -1,7 +1,7 @@
 import type { AnswerReview, ProposedAnswer } from "../core/agent-hooks.js";
 import type { Briefing, Entry } from "../core/entries.js";
 import { changedFiles } from "../toolkit/files.js";
-import { nameIfMade } from "./expected-files.js";
+import { isEmptyFile, nameIfMade } from "./expected-files.js";
 import type { Actions } from "./prompt.js";
 import type { FindWorkspace } from "./workspaces.js";
 
@@ -26,6 +26,7 @@ const NO_CODE_RAN =
 interface Work {
   briefing?: Briefing;
   calls: number;
+  hasLastFailed: boolean;
   /** The last attempt failed, and no call that changes anything or runs code has succeeded. */
   hasOnlyFailed: boolean;
   /** A person denied a call, and so knows that the task was not done as asked. */
@@ -54,7 +55,13 @@ export async function review(
   const workspace = expected.length > 0 || handsBackAll ? await findWorkspace(run) : undefined;
   const since = { protect: workspace?.protect, stamps: new Map(), takenAt: startedAt + 1, complete: false };
   const changed = workspace && work.calls > 0 ? await changedFiles(workspace.root, since) : [];
-  const made = await Promise.all(expected.map((file) => nameIfMade(file, workspace, changed)));
+  const made = await Promise.all(
+    expected.map(async (file) => {
+      const name = await nameIfMade(file, workspace, changed);
+      // Code that fails after it has opened a file leaves it empty.
+      return name && work.hasLastFailed && (await isEmptyFile(workspace, name)) ? undefined : name;
+    }),
+  );
   const missing = expected.flatMap(({ names }, index) => (made[index] ? [] : names.join(" or "))).join(", ");
   if (missing && !(work.wasAmended && rejections > 0)) {
     return reject(`You have not written ${missing}. ${HOW_TO_WRITE[actions]}`, `The run did not write ${missing}.`);
@@ -67,7 +74,7 @@ export async function review(
 }
 
 async function workIn(entries: AsyncIterable<Entry>): Promise<Work> {
-  const work: Work = { calls: 0, hasOnlyFailed: false, wasDenied: false, wasAmended: false };
+  const work: Work = { calls: 0, hasLastFailed: false, hasOnlyFailed: false, wasDenied: false, wasAmended: false };
   const acting = new Set<string>();
   let hasActed = false;
   /** For each step, whether any of its calls succeeded. */
@@ -87,6 +94,7 @@ async function workIn(entries: AsyncIterable<Entry>): Promise<Work> {
       work.calls++;
     }
   }
-  work.hasOnlyFailed = work.calls > 0 && !hasActed && !lastStep.hasSucceeded;
+  work.hasLastFailed = work.calls > 0 && !lastStep.hasSucceeded;
+  work.hasOnlyFailed = work.hasLastFailed && !hasActed;
   return work;
 }

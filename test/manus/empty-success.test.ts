@@ -115,6 +115,16 @@ describe("a run", () => {
       model.assertDone();
     });
 
+    test("gets no credit for a file that its failed code left empty", async () => {
+      const script = [python("total = 3"), python("open('report.md', 'w').write(total)"), "Done."];
+      const { runtime, model } = setUp([...script, python("open('report.md', 'w').write(str(total))"), "Done."]);
+      expect((await runtime.run("manus", "Write report.md")).status).toBe("completed");
+      expect(model.requests.at(-2).messages.at(-1).content).toContain("You have not written report.md.");
+
+      const onPurpose = setUp([python("1 / 0"), python("open('a.txt', 'w')"), "Done."]);
+      expect((await onPurpose.runtime.run("manus", "Create a.txt, with no text")).files).toEqual(["a.txt"]);
+    });
+
     test("is not sent back to what a person has denied", async () => {
       const { runtime, model } = setUp([python("open('a.md', 'w')"), "I may not."], { sandbox: false });
       const { runId, requests } = await runtime.run("manus", "Write a.md");
