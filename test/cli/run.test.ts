@@ -131,7 +131,7 @@ test("a later run in the session has its history and its workspace", async () =>
   expect(stdout).toMatch(/1\tnote.txt/);
   expect(p.has("ws/note.txt")).toBe(true);
   expect(stderr).not.toContain("Files:");
-  expect(p.server.requests[2].body.messages[1].content).toBe("make");
+  expect(p.server.requests[2].body.messages[1].content).toMatch(/^make\n\n\[runtime] Today is/);
 });
 
 test("a store inside the workspace is out of the tools' reach, and is no produced file", async () => {

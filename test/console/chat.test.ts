@@ -49,7 +49,11 @@ test("a person uploads files, sees the edit and the image, downloads the result 
   // The heading can know the status before the events are drawn.
   await shows(thread(page), "It is fixed.");
   await hasStatus(page, "Completed");
-  expect(model.requests[0].messages[0].content).toContain("- 销售 #1.csv");
+  expect(model.requests[0].messages[0].content).toMatchObject([
+    { text: expect.stringContaining("- 销售 #1.csv") },
+    { text: expect.stringContaining("销售 #1.csv (12 bytes): table") },
+    { type: "image" },
+  ]);
   expect(await page.locator(".diff del").allTextContents()).toEqual(["ink,2"]);
   expect(await page.locator(".diff ins").allTextContents()).toEqual(["ink,3"]);
   expect(await thread(page).locator("strong").textContent()).toBe("fixed");

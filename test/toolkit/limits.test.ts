@@ -1,8 +1,8 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, expect, test } from "vitest";
-import { limitsOf } from "../../src/toolkit/process/limits.js";
-import { pythonRun, requiresPython } from "./python-support.js";
+import { executable, pythonRun, requiresPython } from "./python-support.js";
+import { toolkit } from "./support.js";
 
 // Each program here stops by itself at a small size, so a limit that fails harms nothing.
 beforeEach((context) => requiresPython(context));
@@ -58,12 +58,19 @@ test("a workspace stops growing at its limit, and can be cleaned up", async () =
   expect(await bash(many)).toContain(limit);
 });
 
+test("the general agent's sandboxLimits hold for Python and bash, and leave the other defaults", async () => {
+  const { python, call } = toolkit({ python: executable, sandboxLimits: { memoryMb: 200 } });
+  expect(await python("bytearray(300 << 20)")).toContain("[Sandbox limit: 200 MB of memory.");
+  const [memoryKb, fileKb] = (await call("bash", { command: "ulimit -d; ulimit -f" })).split("\n");
+  expect([memoryKb / 1024, Math.round(fileKb / 2 ** 20)]).toEqual([200, 5]);
+});
+
 test.for([
   [{ memory: 1 }, '"memory" is not a setting'],
   [{ tempMb: "1" }, "tempMb of sandboxLimits must be a number"],
   [{ processes: 0 }, "at least 1"],
 ])("%j is refused", ([settings, message]) => {
-  expect(() => limitsOf(settings as any)).toThrow(message as string);
+  expect(() => toolkit({ sandboxLimits: settings })).toThrow(message as string);
 });
 
 test("Infinity takes a limit away", async () => {

@@ -93,6 +93,16 @@ describe("replies", () => {
     expect(off.message).toEqual(on.message);
   });
 
+  test("isComplete ends a reply as a whole one, and the next request is served", async () => {
+    const model = open(ENDLESS, { maxOutputTokens: 50 });
+    let text = "";
+    const onDelta = (_kind, delta) => (text += delta);
+    const reply = await ask(model, { onDelta, isComplete: () => text.includes("lalila") });
+    expect(reply.message.text).toMatch(/^lalila(li)?$/);
+    expect(reply.truncated).toBeUndefined();
+    expect((await ask(model)).truncated).toBe(true);
+  });
+
   test("the output cap truncates", async () => {
     const reply = await ask(open(ENDLESS, { maxOutputTokens: 5 }));
     expect(reply).toMatchObject({ message: { text: "lalilalila" }, usage: { output: 5 }, truncated: true });
