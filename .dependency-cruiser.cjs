@@ -6,6 +6,7 @@ const LEVELS = [
   ["host", "team", "toolkit", "memory", "telemetry"],
   ["agent", "runtime"],
   ["tools", "context", "models", "stores"],
+  ["packaging"],
   ["core"],
 ];
 

@@ -1,3 +1,6 @@
+// The build puts this file into the chunk that every entry loads first.
+import "./packaging/require-shim.js";
+
 import { assembleRuntime } from "./host/assemble.js";
 import type { Runtime, RuntimeOptions } from "./runtime/api.js";
 import { DEFAULT_STORE_PATH, sqliteStore } from "./stores/sqlite/store.js";

@@ -1,5 +1,5 @@
 import { Command, InvalidArgumentError, Option } from "commander";
-import { readManifest } from "../toolkit/package.js";
+import { packageVersion } from "../packaging/location.js";
 import type { Flags } from "./flags.js";
 import { loadEnvFile } from "./settings/env-file.js";
 import type { Screen } from "./terminal/screen.js";
@@ -246,7 +246,7 @@ const COMMANDS: readonly Entry[] = [
 export function createProgram(screen: Screen, onExit: (code: number) => void): Command {
   const program = new Command("tsmanus")
     .description("Give an agent a goal and files. Every step is stored, so a run can wait, crash and go on.")
-    .version(readManifest().version)
+    .version(packageVersion())
     .addHelpText("after", FOOTER)
     .exitOverride()
     .configureHelp({ subcommandTerm: (command) => command.name() })

@@ -1,13 +1,12 @@
 import { readFile } from "node:fs/promises";
 import type { IncomingMessage } from "node:http";
+import { join } from "node:path";
 import type { Context } from "hono";
 import { getMimeType } from "hono/utils/mime";
-import { PACKAGE_ROOT } from "../toolkit/package.js";
+import { findPackage, notInBundle } from "../packaging/location.js";
 import { ifMissing } from "../toolkit/workspace/disk.js";
 import { HttpError } from "./errors.js";
 import type { Env } from "./route.js";
-
-const FOLDER = new URL("dist/console/", PACKAGE_ROOT);
 
 const POLICY = [
   "default-src 'none'",
@@ -21,7 +20,9 @@ const POLICY = [
 ].join("; ");
 
 async function send(name: string, headers: Readonly<Record<string, string>>, missing: string): Promise<Response> {
-  const bytes = await readFile(new URL(name, FOLDER)).catch(ifMissing);
+  const folder = findPackage();
+  if (folder === undefined) throw new HttpError("not_found", notInBundle("The console"));
+  const bytes = await readFile(join(folder, "dist/console", name)).catch(ifMissing);
   if (!bytes) throw new HttpError("not_found", missing);
   return new Response(bytes, { headers: { "content-type": getMimeType(name) ?? "text/plain", ...headers } });
 }

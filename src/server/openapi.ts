@@ -1,6 +1,6 @@
 import { OpenAPIHono, type RouteConfig } from "@hono/zod-openapi";
 import { z } from "zod";
-import { readManifest } from "../toolkit/package.js";
+import { packageVersion } from "../packaging/location.js";
 import type { Route } from "./route.js";
 import { Failure } from "./schemas.js";
 
@@ -24,7 +24,7 @@ function describe({ method, path, summary, query, headers, body, answer }: Route
 }
 
 export function openApiDocument(routes: readonly Route[]): object {
-  const { version } = readManifest();
+  const version = packageVersion();
   const api = new OpenAPIHono();
   api.openAPIRegistry.registerComponent("securitySchemes", "bearer", { type: "http", scheme: "bearer" });
   api.openAPIRegistry.registerPath({

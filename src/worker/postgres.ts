@@ -1,10 +1,10 @@
 import { Socket } from "node:net";
 import type { Queue, Worker } from "bullmq";
 import type { ClientConfig } from "pg";
+import { requirePeer } from "../packaging/peers.js";
 import { POSTGRES } from "../stores/postgres/database.js";
 import type { Address, ServerKind } from "../stores/remote/address.js";
 import { CONNECT_TIMEOUTS } from "../stores/remote/deadline.js";
-import { loadDriver } from "../stores/remote/driver.js";
 import { type Backend, type Line, type LineEvents, QUEUE_NAME, type WakeData } from "./backend.js";
 
 const MAX_CONNECTIONS = 3;
@@ -18,8 +18,8 @@ export const ON_POSTGRES: ServerKind = {
 
 /** BullMQ's tables get a schema of their own beside the store's, so one URL serves for both. */
 export function postgresBackend({ url, space, timeoutMs }: Address): Backend {
-  const bull = loadDriver<typeof import("bullmq")>("bullmq", "A queue");
-  const pg = loadDriver<typeof import("pg")>("pg", "PostgreSQL");
+  const bull = requirePeer<typeof import("bullmq")>("bullmq", "A queue");
+  const pg = requirePeer<typeof import("pg")>("pg", "PostgreSQL");
   const settings = { connectionString: url, connectionTimeoutMillis: timeoutMs * CONNECT_TIMEOUTS, keepAlive: true };
   /** BullMQ migrates on a client whose errors nobody hears, so a cut connection would end the process. */
   class HeardClient extends pg.Client {

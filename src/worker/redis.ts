@@ -1,7 +1,7 @@
 import type { Redis } from "ioredis";
+import { requirePeer } from "../packaging/peers.js";
 import type { Address } from "../stores/remote/address.js";
 import { CONNECT_TIMEOUTS } from "../stores/remote/deadline.js";
-import { loadDriver } from "../stores/remote/driver.js";
 import { type Backend, type Line, type LineEvents, QUEUE_NAME } from "./backend.js";
 
 const RECONNECT_MS = 500;
@@ -10,8 +10,8 @@ const IDLE_WAIT_MS = 2_000;
 
 /** BullMQ's keys get a prefix of their own beside the store's, so one URL serves for both. */
 export function redisBackend({ url = "", space, timeoutMs }: Address): Backend {
-  const bull = loadDriver<typeof import("bullmq")>("bullmq", "A queue");
-  const ioredis = loadDriver<typeof import("ioredis")>("ioredis", "Redis");
+  const bull = requirePeer<typeof import("bullmq")>("bullmq", "A queue");
+  const ioredis = requirePeer<typeof import("ioredis")>("ioredis", "Redis");
   const prefix = `${space}_queue`;
   const noRetries = { retryStrategy: (): null => null, maxRetriesPerRequest: 0 };
   // BullMQ itself would wait for ever on a connection that has gone silent.

@@ -140,15 +140,16 @@ test("no socket is left after 1,000 aborted or broken streams", async () => {
   await expect.poll(() => [server.sockets.size, openSockets()], PATIENTLY).toEqual([0, 0]);
 });
 
-test("an idle connection does not keep the process alive, and plain HTTP loads no TLS", async () => {
+test("an idle connection does not keep the process alive, plain HTTP loads no TLS, and fetch keeps its dispatcher", async () => {
   const { server } = await served(() => "Hi");
   const program = `
     import { openaiCompatible } from "./dist/models.js";
     const model = openaiCompatible({ baseURL: process.argv[1], model: "sample" });
     const { signal } = new AbortController();
     const reply = await model.generate({ system: "", messages: [], tools: [], signal, onDelta() {} });
-    console.log(reply.message.text, process.moduleLoadList.filter((name) => /undici|Module https/.test(name)).length);`;
+    console.log(reply.message.text, process.moduleLoadList.filter((name) => /undici|Module https/.test(name)).length);
+    console.log(Object.getOwnPropertySymbols(globalThis).filter((key) => /undici/.test(key.description)));`;
   const command = ["--input-type=module", "-e", program, server.baseURL];
   const { stdout } = await promisify(execFile)(process.execPath, command, { cwd: projectRoot, timeout: 30_000 });
-  expect(stdout).toBe("Hi 0\n");
+  expect(stdout).toBe("Hi 0\n[]\n");
 });

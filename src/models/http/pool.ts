@@ -1,4 +1,3 @@
-import { createRequire } from "node:module";
 import type { Client } from "undici";
 import { dial } from "./dial.js";
 
@@ -19,13 +18,13 @@ export interface Connection {
  * undici's own pool searches all its connections for each request, and cannot end one that is still being made.
  */
 export class Pool {
-  // The package's entry takes three times as long to load, and installs a dispatcher for the host's own `fetch`.
-  readonly #Client: typeof Client = createRequire(import.meta.url)("undici/lib/dispatcher/client.js");
+  readonly #Client: typeof Client;
   readonly #server: URL;
   readonly #tunnel: URL | undefined;
   readonly #idle: Connection[] = [];
 
-  constructor(server: URL, tunnel: URL | undefined) {
+  constructor(client: typeof Client, server: URL, tunnel: URL | undefined) {
+    this.#Client = client;
     this.#server = server;
     this.#tunnel = tunnel;
   }

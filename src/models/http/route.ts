@@ -18,12 +18,15 @@ export interface Route {
   readonly headers: string[];
 }
 
-export function openRoute({ url, headers }: Endpoint): Route {
+export async function openRoute({ url, headers }: Endpoint): Promise<Route> {
   const proxy = proxyFor(url);
+  // undici's entry takes three times as long to load, and replaces the dispatcher of the application's own `fetch`.
+  // @ts-expect-error The file has no types.
+  const { default: Client } = await import("undici/lib/dispatcher/client.js");
   // Plain HTTP is handed to the proxy with its full URL, since many proxies tunnel to port 443 only.
   const forwarder = url.protocol === "http:" ? proxy : undefined;
   const key = `${url.origin} ${proxy?.href}`;
-  const pool = pools.get(key) ?? (forwarder ? new Pool(forwarder, undefined) : new Pool(url, proxy));
+  const pool = pools.get(key) ?? (forwarder ? new Pool(Client, forwarder, undefined) : new Pool(Client, url, proxy));
   pools.set(key, pool);
   const all = { host: url.host, "accept-encoding": "identity", ...headers, ...(forwarder && proxyLogin(forwarder)) };
   return {

@@ -12,12 +12,11 @@ export class Transport {
   }
 
   /** On abort it rejects with the signal's reason. */
-  post<T>(post: Post<T>): Promise<T> {
-    return new Promise((resolve, reject) => {
-      this.#route ??= openRoute(this.#endpoint);
-      post.signal.throwIfAborted();
-      new Exchange(this.#endpoint, this.#route, post, resolve, reject).start();
-    });
+  async post<T>(post: Post<T>): Promise<T> {
+    this.#route ??= await openRoute(this.#endpoint);
+    const route = this.#route;
+    post.signal.throwIfAborted();
+    return new Promise((resolve, reject) => new Exchange(this.#endpoint, route, post, resolve, reject).start());
   }
 
   closeIdle(): void {

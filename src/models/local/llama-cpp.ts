@@ -1,5 +1,6 @@
 import type { Llama } from "node-llama-cpp";
 import { messageOf, TSManusError } from "../../core/errors.js";
+import { importPeer } from "../../packaging/peers.js";
 
 export type LlamaCpp = typeof import("node-llama-cpp");
 
@@ -17,7 +18,7 @@ export function loadLlamaCpp(): Promise<{ cpp: LlamaCpp; llama: Llama }> {
 }
 
 async function load(): Promise<{ cpp: LlamaCpp; llama: Llama }> {
-  const cpp = await import("node-llama-cpp").catch((cause: unknown) => {
+  const cpp = await importPeer<LlamaCpp>("node-llama-cpp").catch((cause: unknown) => {
     throw new TSManusError("missing_dependency", `A local model needs the package node-llama-cpp. ${ADVICE}`, {
       cause,
     });

@@ -2,9 +2,9 @@ import type { Socket } from "node:net";
 import type { Pool as DriverPool, PoolConnection, QueryError } from "mysql2";
 import { timerMs } from "../../core/clock.js";
 import { TSManusError } from "../../core/errors.js";
+import { requirePeer } from "../../packaging/peers.js";
 import type { Address } from "../remote/address.js";
 import { CONNECT_TIMEOUTS } from "../remote/deadline.js";
-import { loadDriver } from "../remote/driver.js";
 import type { FailureKind } from "../remote/failures.js";
 import { MAX_CONNECTIONS, type Pool, type Row } from "../sql/database.js";
 import { withTls } from "./tls.js";
@@ -37,7 +37,7 @@ function ownPool({ url, timeoutMs }: Address): DriverPool {
     throw new TSManusError("invalid_config", "The store's URL must name a database, as in mysql://user@host/app.");
   }
   const connectTimeout = timerMs(timeoutMs * CONNECT_TIMEOUTS);
-  return loadDriver<typeof import("mysql2")>("mysql2", "MySQL")
+  return loadDriver()
     .createPool({ ...withTls(url as string), connectionLimit: MAX_CONNECTIONS, connectTimeout, trace: false })
     .on("connection", (connection) => socketOf(connection).unref());
 }
@@ -84,4 +84,12 @@ export function mysqlPool(address: Address, given: unknown): Pool {
       if (address.url !== undefined) await new Promise((resolve) => pool.end(resolve));
     },
   };
+}
+
+function loadDriver(): typeof import("mysql2") {
+  try {
+    return require("mysql2");
+  } catch {
+    return requirePeer("mysql2", "MySQL");
+  }
 }

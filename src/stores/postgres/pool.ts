@@ -2,9 +2,9 @@ import type { Socket } from "node:net";
 import type { DatabaseError, Pool as PgPool, QueryArrayResult } from "pg";
 import { timerMs } from "../../core/clock.js";
 import { TSManusError } from "../../core/errors.js";
+import { loadPg } from "../../packaging/pg.js";
 import type { Address } from "../remote/address.js";
 import { CONNECT_TIMEOUTS } from "../remote/deadline.js";
-import { loadDriver } from "../remote/driver.js";
 import type { FailureKind } from "../remote/failures.js";
 import { MAX_CONNECTIONS, type Pool } from "../sql/database.js";
 
@@ -25,7 +25,7 @@ function kindOf(error: unknown): FailureKind {
 }
 
 function ownPool({ url, timeoutMs }: Address): PgPool {
-  const pg = loadDriver<typeof import("pg")>("pg", "PostgreSQL");
+  const pg = loadPg("PostgreSQL");
   return new pg.Pool({
     connectionString: url,
     max: MAX_CONNECTIONS,

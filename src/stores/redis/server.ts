@@ -1,8 +1,8 @@
 import type { Redis } from "ioredis";
 import { TSManusError } from "../../core/errors.js";
+import { requirePeer } from "../../packaging/peers.js";
 import { type Address, addressOf, type ServerKind } from "../remote/address.js";
 import { CONNECT_TIMEOUTS, unlessSilent } from "../remote/deadline.js";
-import { loadDriver } from "../remote/driver.js";
 import { type FailureKind, failure } from "../remote/failures.js";
 import type { RedisClient, RedisOptions } from "./options.js";
 import { type Persistence, persistenceOf } from "./persistence.js";
@@ -60,7 +60,7 @@ export class RedisServer {
     this.address = addressOf(REDIS, factory, server, options);
     const { url } = this.address;
     if (url !== undefined) {
-      const driver = loadDriver<typeof import("ioredis")>("ioredis", "Redis");
+      const driver = loadDriver();
       this.#newClient = () => new driver.Redis(url, NO_SECOND_TRY);
     } else if ((server as RedisClient | undefined)?.isCluster === false) {
       this.#newClient = () => (server as Redis).duplicate(NO_SECOND_TRY);
@@ -155,4 +155,12 @@ async function connected(client: Redis): Promise<void> {
   });
   if (reason) throw reason;
   client.stream.unref();
+}
+
+function loadDriver(): typeof import("ioredis") {
+  try {
+    return require("ioredis");
+  } catch {
+    return requirePeer("ioredis", "Redis");
+  }
 }

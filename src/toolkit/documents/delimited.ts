@@ -1,4 +1,4 @@
-import { createRequire } from "node:module";
+import { nodeRequire, packageFolder } from "../../packaging/location.js";
 import { isolated } from "../process/isolated.js";
 import type { Table } from "./table.js";
 
@@ -21,7 +21,7 @@ interface Question {
 /** Finds the separator of CSV text, and gives its first rows. */
 export async function readDelimited(question: Question, signal?: AbortSignal): Promise<Delimited> {
   return question.text.length <= MAX_INLINE_CHARS
-    ? parse(question, createRequire(import.meta.url))
+    ? parse(question, nodeRequire(packageFolder("Reading a CSV file")))
     : isolated(parse, question, signal);
 }
 

@@ -1,12 +1,14 @@
-import { fileURLToPath } from "node:url";
+import { join } from "node:path";
 import { messageOf, TSManusError } from "../../core/errors.js";
-import { PACKAGE_ROOT, readManifest } from "../package.js";
+import { nodeRequire, packageFolder, readManifest } from "../../packaging/location.js";
 
 /** Imports a user's module, in JavaScript or TypeScript. A name or a relative path is looked up from the file `from`. */
 export async function importModule(specifier: string, from: string): Promise<Record<string, unknown>> {
-  const { createJiti } = await import("jiti");
+  const folder = packageFolder(`Loading ${specifier}`);
+  // jiti finds its compiler by a relative path, so it cannot be bundled.
+  const { createJiti } = nodeRequire(folder)("jiti") as typeof import("jiti");
   // No cache on disk, since a module may hold keys.
-  const jiti = createJiti(from, { alias: ownEntryPoints(), fsCache: false });
+  const jiti = createJiti(from, { alias: ownEntryPoints(folder), fsCache: false });
   try {
     return await jiti.import(specifier);
   } catch (cause) {
@@ -16,12 +18,12 @@ export async function importModule(specifier: string, from: string): Promise<Rec
 }
 
 /** Lets a module import this package from a folder where it is not installed. */
-function ownEntryPoints(): Record<string, string> {
-  const { name, exports } = readManifest();
+function ownEntryPoints(folder: string): Record<string, string> {
+  const { name, exports } = readManifest(folder);
   return Object.fromEntries(
     Object.entries(exports).map(([subpath, target]) => [
       name + subpath.slice(1),
-      fileURLToPath(new URL(typeof target === "string" ? target : target.default, PACKAGE_ROOT)),
+      join(folder, typeof target === "string" ? target : target.default),
     ]),
   );
 }

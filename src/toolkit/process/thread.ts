@@ -1,17 +1,30 @@
 import { once } from "node:events";
+import { join } from "node:path";
 import { Worker } from "node:worker_threads";
+import { findPackage, notInBundle, ownFile } from "../../packaging/location.js";
 
 const MAX_HEAP_MB = 1024;
+/** With `keepNames`, esbuild wraps each named function in a call of a helper, which the copy of a source text also needs. */
+const NAME_HELPER = /([\w$]+)\(\(\) ?=>/.exec(String(() => ({ named: () => 0 })))?.[1];
 
 /**
  * Code that runs elsewhere. It is sent as its source text, so it may use nothing from outside itself but globals,
- * and loads packages with `load`.
+ * and loads packages with `load`. Those are the dependencies of the installed package, also when this code is in a bundle.
  */
 export type Portable<Question, Answer> = (question: Question, load: NodeJS.Require) => Answer | Promise<Answer>;
 
 /** An expression that calls `work` on the value of the expression `question`. */
 export function callOf(work: Portable<never, unknown>, question: string): string {
-  return `(${work})(${question}, require("node:module").createRequire(${JSON.stringify(import.meta.url)}))`;
+  const folder = findPackage();
+  const from = folder === undefined ? ownFile() : join(folder, "package.json");
+  const loadAny = `require("node:module").createRequire(${JSON.stringify(from)})`;
+  // A bundle that is deployed without the package has only Node's modules and the SQLite driver.
+  const loadExternal = `(name) => {
+    if (/^(node:|better-sqlite3$)/.test(name)) return ${loadAny}(name);
+    throw new Error(${JSON.stringify(notInBundle("This tool"))});
+  }`;
+  const load = folder === undefined ? loadExternal : loadAny;
+  return `((${NAME_HELPER ?? ""}) => ${work})((named) => named)(${question}, ${load})`;
 }
 
 /**

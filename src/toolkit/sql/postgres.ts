@@ -1,12 +1,10 @@
-import { createRequire } from "node:module";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Client, DatabaseError, QueryArrayConfig, ResultBuilder } from "pg";
 import { timerMs } from "../../core/clock.js";
 import { TSManusError } from "../../core/errors.js";
+import { loadPg, type Pg } from "../../packaging/pg.js";
 import { checkRole } from "./privileges.js";
 import { type Driver, ONLY_READS, type Query, type Table } from "./query.js";
-
-type Pg = typeof import("pg");
 
 const CONNECT_MS = 5000;
 
@@ -23,17 +21,6 @@ const NUMBERS: readonly number[] = [20, 21, 23, 700, 701, 1700];
 const FAULTS = /^(08(?!P01)|28|3D|40|53|57P|58|XX)/;
 const NOT_A_READ: readonly unknown[] = ["42601", "25006", "0A000", "42P11"];
 
-/** The package is an optional peer. It is required, not imported, so that making the tool needs no `await`. */
-function loadPg(): Pg {
-  try {
-    return createRequire(import.meta.url)("pg") as Pg;
-  } catch (cause) {
-    throw new TSManusError("missing_dependency", 'sqlTool needs the package pg for PostgreSQL. Run "npm install pg".', {
-      cause,
-    });
-  }
-}
-
 /** The driver's error is left out, since it may hold the password. */
 function checkUrl(pg: Pg, url: string): void {
   try {
@@ -47,7 +34,7 @@ function checkUrl(pg: Pg, url: string): void {
 
 /** No connection is used twice, so nothing that a query leaves in its session, such as a lock or a setting, lasts. */
 export function postgresDriver(url: string, allowPrivilegedRole: boolean): Driver {
-  const pg = loadPg();
+  const pg = loadPg("sqlTool on PostgreSQL");
   checkUrl(pg, url);
   async function connected<Result>(use: (client: Client) => Promise<Result>): Promise<Result> {
     const client = new pg.Client({

@@ -1,11 +1,9 @@
-import { createRequire } from "node:module";
 import { legacyHookDecode, normalizeEncoding } from "@exodus/bytes/encoding.js";
+// @ts-expect-error The package has no types.
+import sniffEncoding from "html-encoding-sniffer";
 
-/** Finds the charset of a `<meta>` in the first 1,024 bytes. The package has no types. */
-const sniff = createRequire(import.meta.url)("html-encoding-sniffer") as (
-  bytes: Uint8Array,
-  options: { defaultEncoding: string },
-) => string;
+/** Finds the charset of a `<meta>` in the first 1,024 bytes. */
+const sniff = sniffEncoding as (bytes: Uint8Array, options: { defaultEncoding: string }) => string;
 
 const HEAD_BYTES = 100_000;
 

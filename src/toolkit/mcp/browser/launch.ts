@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
-import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { TSManusError } from "../../../core/errors.js";
+import { nodeRequire } from "../../../packaging/location.js";
+import { importPeer } from "../../../packaging/peers.js";
 import { findProgram, inherit } from "../../process/run-process.js";
 import type { McpCommandOptions } from "../options.js";
 
@@ -47,7 +48,7 @@ export async function launchOptions({
 
 function playwrightCommand(): string {
   try {
-    return join(dirname(createRequire(import.meta.url).resolve("playwright-core/package.json")), "cli.js");
+    return join(dirname(nodeRequire().resolve("playwright-core/package.json")), "cli.js");
   } catch (cause) {
     const message = 'Browsing needs the package playwright-core. Run "npm install playwright-core".';
     throw new TSManusError("missing_dependency", message, { cause });
@@ -60,7 +61,7 @@ async function findBrowser(named: string | undefined): Promise<string> {
     if (path) return path;
   }
   if (named) throw new TSManusError("invalid_config", `executable of the browser is no program: ${named}.`);
-  const own = (await import("playwright-core")).chromium.executablePath();
+  const own = (await importPeer<typeof import("playwright-core")>("playwright-core")).chromium.executablePath();
   if (existsSync(own)) return own;
   const advice = 'Install one, or run "npx playwright-core install chromium".';
   throw new TSManusError("missing_dependency", `Browsing needs Chrome, Chromium or Edge. ${advice}`);
