@@ -32,6 +32,18 @@ const SENTENCE_END = /[.!?;](?=\s|$)|[。！？；\n]/;
 /** A question about writing a file, a condition or a prohibition asks for none. */
 const NO_ORDER =
   /^\W*(?:how|what|why|when|where|which|who|is|are|does|did|should|explain)\b|\b(?:how (?:to|do|can|would)|if|unless|don['’]t|do not|never|without|no need|instead of|i (?:will|want to|plan to))\b|怎么|怎样|如何|为什么|如果|假如|若|不要|不用|不必|无需|别写|是否/i;
+/** The verb tells what someone else does, or what went wrong. */
+const REPORT = new RegExp(
+  String.raw`(?:\b(?:i|we|they|not|cannot|(?:fail(?:s|ed)?|unable|tr(?:ies|ied|ying)) to)|n['’]t) ${ENGLISH_VERB.source}|无法|不能`,
+  "i",
+);
+/** After a name: the file is not to stay, or writing it is what went wrong. */
+const NOT_WANTED =
+  /\b(?:rename|move|delete|remove) (?:it|them)\b|^\s*(?:文件)?(?:时|的时候|失败|报错|出错)|(?:删除|删掉)它|(?:把它|将其)(?:删|重命名|改名|移)/i;
+/** Where the goal asks for a program, a file that is no source code may be that program's output. */
+const ASKS_FOR_PROGRAM =
+  /\b(?:write|create|make|generate) (?:\w+ ){0,3}(?:script|function|program)\b|写[^，,]{0,12}(?:脚本|函数|程序)/i;
+const SOURCE_CODE = /\.(?:py|[cm]?js|tsx?|sh|sql|ipynb)$/i;
 const PRODUCT_NAME = /^[A-Z][a-z]*\d?\.js$/;
 
 /** The files that a goal, in English or Chinese, tells the agent to write. Where the wording leaves doubt, it names none. */
@@ -55,8 +67,11 @@ function outputsOfSentence(sentence: string): NamedOutput[] {
     if (output && OR.test(gap)) output.names.push(name);
     else {
       const role = output && AND.test(gap) ? "either" : roleOf(before);
-      const onlyIfNew = role === "either" || CHINESE_SOURCE.test(sentence.slice(end));
-      output = role && !PRODUCT_NAME.test(name) ? { names: [name], onlyIfNew } : undefined;
+      const after = sentence.slice(end);
+      const onlyIfNew = role === "either" || CHINESE_SOURCE.test(after);
+      const isOfProgram = ASKS_FOR_PROGRAM.test(before) && !SOURCE_CODE.test(name);
+      const isWanted = !isOfProgram && !NOT_WANTED.test(after) && !PRODUCT_NAME.test(name);
+      output = role && isWanted ? { names: [name], onlyIfNew } : undefined;
       if (output) outputs.push(output);
     }
     previous = { end, output };
@@ -72,7 +87,7 @@ function leadOf(written: string, followsOutput: boolean): string {
 }
 
 function roleOf(before: string): "target" | "either" | undefined {
-  if (NO_ORDER.test(before)) return undefined;
+  if (NO_ORDER.test(before) || REPORT.test(before)) return undefined;
   if (before !== "" && CHINESE_LEAD.exec(before)?.[0] === before) return "target";
   if (!ENGLISH_VERB.test(before) || NO_TARGET.test(before)) return undefined;
   if (TARGET.test(before)) return "target";
