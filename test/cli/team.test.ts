@@ -47,7 +47,9 @@ test("the general team shares a workspace, and prints plain lines, its files and
   expect([exit, stdout]).toEqual([0, "The answer.\n"]);
   expect(p.read("ws/total.txt")).toBe("42");
   expect(stderr).toContain("Plan:\n[ ] a: do a\n[ ] b (after a): do b\n[a] started\n");
-  expect(stderr).toContain("[a] <- python_execute summed\n[a] under review\n[a] completed: a done\n");
+  expect(stderr).toContain(
+    "[a] <- python_execute summed [Created: total.txt]\n[a] under review\n[a] completed: a done\n",
+  );
   expect(stderr).toContain("2 of 2 tasks done:\n[x] a: do a\n[x] b: do b\nThe answer.\n");
   expect(stderr).toMatch(/Files:\n {2}ws\/report.md\n {2}ws\/total.txt\ncompleted · 9 steps/);
   expect(stderr).not.toContain("\x1b");
