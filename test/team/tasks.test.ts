@@ -137,6 +137,8 @@ describe("review", () => {
     const planner = planOf({ a: [] });
     const inText = setUpTeam({ planner, critic: ["Looks fine.", '{"pass": true}'] });
     expect(await inText.runtime.run("team", "Go")).toMatchObject({ status: "completed" });
+    const asCall = setUpTeam({ planner, critic: ['{"name": "submit_review", "arguments": {"pass": true}}'] });
+    expect(await asCall.runtime.run("team", "Go")).toMatchObject({ status: "completed" });
     const silent = setUpTeam({ planner, critic: () => "Looks fine." });
     expect(await silent.runtime.run("team", "Go")).toMatchObject({ reason: "task_failed" });
     const unchecked = setUpTeam({ planner, coordinator: () => "All is well." });

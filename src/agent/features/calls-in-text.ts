@@ -12,6 +12,8 @@ const CALL_AS_TEXT =
 export const callsInText: Feature = {
   async wrapAnswer(ending, next): Promise<EntryBody> {
     const { state, run, calls } = ending.context;
+    // A team reads a plan or a verdict from the text, and itself asks again where there is none.
+    if (run.parent?.duty === "plan" || run.parent?.duty === "review") return next(ending);
     if (!isPlainReply(ending.context) || calls.toolbox.specs.length === 0) return next(ending);
     const request = ownText(state.messages[run.inputAt] as UserMessage);
     if (!isCallInText(ending.entry.text, request, (name) => calls.toolbox.get(name) !== undefined)) return next(ending);
