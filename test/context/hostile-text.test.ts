@@ -2,6 +2,7 @@ import { describe, expect, it } from "vitest";
 import { lex } from "../../console/src/text/lexer.js";
 import { findIdentifiers, selectIdentifiers } from "../../src/context/identifiers.js";
 import { piecesOf, selectUserWords } from "../../src/context/user-words.js";
+import { mentions } from "../../src/toolkit/web/mentions.js";
 import { parseArguments } from "../../src/tools/input/arguments.js";
 import { call, setUp, tool } from "../support/runtime.js";
 
@@ -53,4 +54,16 @@ it.each(['"', "'"])("commas in a string in %s are no values", (quote) => {
 it("the console shows as plain text what would hold its Markdown lexer up", () => {
   for (const unit of ["- ", "> ", "[", "*a ", "http://a("]) expect(lex(filled(unit, 90_000))).toBeUndefined();
   expect(lex(filled("| **a** | [b](c) |\n", 20_000))).toBeDefined();
+});
+
+it.each([
+  ["a.co/", `https://${"a.co/".repeat(1_600)}end`],
+  ["a.co ", "https://a.co/?q=1"],
+])("a URL is found after a long run of %j, and other work goes on meanwhile", async (unit, url) => {
+  let hasTurned = false;
+  setImmediate(() => {
+    hasTurned = true;
+  });
+  const isFound = await mentions(`${filled(unit, 1_000_000)} ${url}`, new URL(url), true);
+  expect([isFound, hasTurned]).toEqual([true, true]);
 });

@@ -216,7 +216,7 @@ test("the command parks the run with the reason, and a later process confirms", 
   expect((await p.json(["approve", runId], { env })).text).toContain("arrived");
 });
 
-test("a URL is found amid any punctuation, and no longer one is", () => {
+test("a URL is found amid any punctuation, and no longer one is", async () => {
   const around = fc.constantFrom(
     ["", ""],
     ["(", ")."],
@@ -227,13 +227,13 @@ test("a URL is found amid any punctuation, and no longer one is", () => {
     ["'", "', x"],
   );
   const part = fc.stringMatching(/^[a-z0-9][a-z0-9_~%-]{0,8}[a-z0-9]$/);
-  fc.assert(
-    fc.property(fc.domain(), fc.array(part), fc.option(part), around, (host, path, query, [open, close]) => {
+  await fc.assert(
+    fc.asyncProperty(fc.domain(), fc.array(part), fc.option(part), around, async (host, path, query, [open, close]) => {
       const url = `https://${host}/${path.join("/")}${query ? `?q=${query}` : ""}`;
       fc.pre(URL.canParse(url));
-      expect(mentions(open + url + close, new URL(url))).toBe(true);
+      expect(await mentions(open + url + close, new URL(url))).toBe(true);
       for (const other of [`${url}x`, url.replace("//", "//x."), url.replace(host, host.slice(0, -1))]) {
-        if (URL.canParse(other)) expect(mentions(open + url + close, new URL(other), true)).toBe(false);
+        if (URL.canParse(other)) expect(await mentions(open + url + close, new URL(other), true)).toBe(false);
       }
     }),
     { seed: 1, numRuns: 300 },

@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { z } from "zod";
 import { bigIntToMark, markIntegers, markToBigInt, unmarkIntegers } from "../../src/core/large-integers.js";
+import { jsonSchemaCheck } from "../../src/tools/input/json-schema-check.js";
 import { modelServer } from "../support/model-server.js";
 import { call, setUp, tool } from "../support/runtime.js";
 
@@ -56,6 +57,22 @@ describe("a plain JSON Schema", () => {
   it("lets nothing through a pattern that cannot be read", async () => {
     const { got, told } = await attempt(withField({ pattern: "^\\h+$" }), { v: "h" });
     expect([got, told]).toEqual([undefined, expect.stringContaining("no regular expression")]);
+  });
+
+  it.each([
+    [{ pattern: "^(\\w+\\s?)*$" }, (text) => text],
+    [{ patternProperties: { "^(\\w+\\s?)*$": true } }, (text) => ({ [text]: 1 })],
+  ])("stops a pattern that backtracks without end: %j", async (field, wrap) => {
+    const sentence = "Please send the quarterly figures to the accounting department before Thursday afternoon";
+    expect((await attempt(withField(field), { v: wrap(sentence) })).got).toEqual({ v: wrap(sentence) });
+    const { got, told } = await attempt(withField(field), { v: wrap(`${sentence}!`) });
+    expect([got, told]).toEqual([undefined, expect.stringContaining("takes too long")]);
+  });
+
+  it("takes a long list of texts that fit their pattern", async () => {
+    const v = Array.from({ length: 40_000 }, (_, index) => `id${index}`);
+    const check = await jsonSchemaCheck({ items: { anyOf: [{ type: "integer" }, { pattern: "^id\\d+$" }] } });
+    expect(check(v)).toEqual([]);
   });
 
   it("never fetches a reference", async () => {

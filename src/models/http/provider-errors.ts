@@ -2,6 +2,7 @@ import type { IncomingHttpHeaders } from "node:http";
 import { systemClock } from "../../core/clock.js";
 import { hasCode, type Refusal, TSManusError } from "../../core/errors.js";
 import { isRecord } from "../../core/json.js";
+import { head } from "../../core/text.js";
 import { parseJson } from "../parse-json.js";
 import type { Endpoint } from "./endpoint.js";
 
@@ -31,6 +32,8 @@ interface Rule {
   readonly remedy: string;
 }
 
+/** An error within a stream can be as long as a reply, and may repeat the prompt. */
+const MAX_READ_CHARS = 65_536;
 const TAKES_NO_IMAGES = "takes no images for this model";
 const REFUSED_SCHEMA = "refused a tool's schema";
 
@@ -269,7 +272,7 @@ function ruleByStatus({ status, codes }: Complaint): Rule {
 }
 
 function readComplaint(body: unknown, status: number | undefined): Complaint {
-  const parsed = typeof body === "string" ? parseJson(body.trim().replace(/^(event:.*\s+)?data:/, "")) : body;
+  const parsed = typeof body === "string" ? parseJson(body.trim().replace(/^(event:.*[\r\n]\s*)?data:/, "")) : body;
   const outer: unknown = Array.isArray(parsed) ? parsed[0] : parsed;
   if (!isRecord(outer)) return { status, codes: "", message: describeText(String(body)) };
   const error = isRecord(outer.error) ? outer.error : outer;
@@ -282,7 +285,9 @@ function readComplaint(body: unknown, status: number | undefined): Complaint {
   return {
     status: status ?? marks.map(Number).find((mark) => Number.isInteger(mark) && mark >= 400 && mark < 600),
     codes: [...new Set(marks.filter((mark) => typeof mark === "string"))].join(" "),
-    message: [said, upstream ?? ""].map((part) => (typeof part === "string" ? part : JSON.stringify(part))).join(" "),
+    message: [said, upstream ?? ""]
+      .map((part) => head(typeof part === "string" ? part : JSON.stringify(part), MAX_READ_CHARS))
+      .join(" "),
     waitMs: waitS >= 0 ? waitS * 1000 : undefined,
   };
 }

@@ -45,7 +45,7 @@ export async function provenanceOf(url: URL, run: RunInfo, store: Store): Promis
         entry.type === "tool.finished" && entry.status === "ok" && isWitness(calls.get(entry.callId), url);
       const text = fromWeb ? entry.output : fromUser;
       if (!text) continue;
-      if (mentions(text, url, !fromWeb)) return { isGiven: true, isConfirmed, hasReadPrivately };
+      if (await mentions(text, url, !fromWeb)) return { isGiven: true, isConfirmed, hasReadPrivately };
       if (fromWeb) await setImmediate();
     }
   }

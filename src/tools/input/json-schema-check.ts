@@ -11,12 +11,19 @@ import {
   settings,
   type SchemaNode as Validator,
 } from "json-schema-library";
+import { withinCpuLimit } from "../../core/cpu-limit.js";
 import { canonicalJson, isRecord, type Json } from "../../core/json.js";
 import { mapSchema, modernNode, readPattern, type SchemaNode } from "../../core/json-schema.js";
+import { measureJson } from "../../core/json-size.js";
 import { clip } from "../../core/text.js";
 
 const MAX_PROBLEMS = 20;
 const MAX_PROBLEM_CHARS = 500;
+/** A pattern such as `^(\w+ ?)*$` can take years over one sentence, and the schema may be another party's. */
+const PATTERN_CPU_MS = 100;
+/** What the rest of the check may add for each value. */
+const VALUE_CPU_MS = 0.03;
+const TOO_SLOW = "arguments: A text takes too long to match against its pattern. Send a shorter one that fits it.";
 const EARLIER_DRAFT = /draft-0[467]|2019-09/;
 
 // By default the library lets a key named `_id` pass `additionalProperties`.
@@ -64,14 +71,20 @@ const DRAFTS = [draft04, draft06, draft07, draft2019, draft2020].map((draft) =>
 /** Gives a function that lists a value's problems. `format` is a note, as the standard has it. The library has no I/O. */
 export async function jsonSchemaCheck(schema: SchemaNode): Promise<(value: unknown) => string[]> {
   const isModern = !EARLIER_DRAFT.test(String(schema.$schema));
-  let usesMetaSchema = false;
+  let [usesMetaSchema, hasPatterns] = [false, false];
   const prepared = mapSchema(schema, (node) => {
     usesMetaSchema ||= String(node.$ref).includes("//json-schema.org/");
+    hasPatterns ||= "pattern" in node || "patternProperties" in node;
     return withReadablePatterns(isModern ? modernNode(node) : node);
   });
   const validator = compileSchema(prepared, { drafts: DRAFTS, formatAssertion: false });
   if (usesMetaSchema) await addMetaSchemas(validator);
-  return (value) => validator.validate(value).errors.slice(0, MAX_PROBLEMS).map(describe);
+  const check = (value: unknown): string[] => validator.validate(value).errors.slice(0, MAX_PROBLEMS).map(describe);
+  if (!hasPatterns) return check;
+  return (value) => {
+    const { values } = measureJson(JSON.stringify(value) ?? "");
+    return withinCpuLimit(PATTERN_CPU_MS + values * VALUE_CPU_MS, () => check(value)) ?? [TOO_SLOW];
+  };
 }
 
 async function addMetaSchemas(validator: Validator): Promise<void> {
