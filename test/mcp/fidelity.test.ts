@@ -71,6 +71,21 @@ describe.each(["stdio", "HTTP with JSON", "HTTP with events"])("over %s", (way) 
   if (way !== "stdio") return;
 
   it.each([
+    ["read ECONNRESET", "outcome"],
+    ["Error executing tool order: HTTPSConnectionPool(host='pay', port=443): Read timed out.", "outcome"],
+    ["504 Gateway Time-out", "outcome"],
+    ["There is no such order.", undefined],
+    ["connect ECONNREFUSED 127.0.0.1:5432", undefined],
+    ["Timeout 5000ms exceeded.\nThe page says: your session has timed out.", undefined],
+  ])("the error %j of an external tool opens the request %s", async (text, kind) => {
+    const result = JSON.stringify({ isError: true, content: [{ type: "text", text }] });
+    const { tools, book } = await server(ORDER, `"result":${result}`);
+    const { runtime } = setUp([call("order", { id: 1 }), "Done."], tools as any);
+    const { status, requests } = await runtime.run("a", "Go.");
+    expect([status, requests[0]?.kind, book.calls().length]).toEqual([kind ? "waiting" : "completed", kind, 1]);
+  });
+
+  it.each([
     [["2 rooms."], { rooms: ["A", "B"] }, '2 rooms.\n{"rooms":["A","B"]}'],
     [['{"b": 2}'], { a: 1, b: 2 }, '{"b": 2}\n{"a":1,"b":2}'],
     [['{"b": 2, "a": 1}'], { a: 1, b: 2 }, '{"b": 2, "a": 1}'],

@@ -10,10 +10,21 @@ const UNSUPPORTED_VERSION = -32022;
 /** The server has not acted, and wants its user to open a page first, as to sign in. */
 const WANTS_VISIT = -32042;
 const MAX_CAUSES = 4;
+const LOST_REPLY =
+  /\b(ECONNRESET|ETIMEDOUT|socket hang up|fetch failed|timed out|ReadTimeout|aborted due to timeout|timeout of \d+ms exceeded|deadline exceeded|connection (reset|aborted)|server disconnected|gateway time-?out)\b/i;
+const FIRST_LINE_CHARS = 1_000;
 
 /** A server's SDK checks a result after the tool has run, and reports a bad one just as it reports bad arguments. */
 export function isAboutOutput(text: string): boolean {
   return /^(MCP error -?\d+: )*(Output validation error|Invalid structured content)/.test(text);
+}
+
+/**
+ * A server's SDK reports what a tool threw just as it reports a refusal, and with no code. These are the words of Node,
+ * Python, Go and Java for a request of the tool's own that got no answer, and so may have taken effect.
+ */
+export function isAboutLostReply(text: string): boolean {
+  return LOST_REPLY.test(text.slice(0, FIRST_LINE_CHARS).split("\n")[0] as string);
 }
 
 /** The server read the call and turned it down. */

@@ -5,7 +5,7 @@ import type { Part } from "../../core/messages.js";
 import type { JsonSchema, Tool, ToolContext } from "../../core/tool.js";
 import { takeBigInts } from "../../tools/input/schema.js";
 import { partsOf, textIn } from "./content.js";
-import { isAboutOutput } from "./failures.js";
+import { isAboutLostReply, isAboutOutput } from "./failures.js";
 import type { McpOptions, McpToolSettings } from "./options.js";
 import type { CallOutcome, McpServer } from "./server.js";
 
@@ -61,6 +61,6 @@ function outputOf(server: McpServer, outcome: CallOutcome, mayRetry: boolean, ct
   const parts = partsOf(outcome.result, server.mask);
   const text = textIn(parts);
   if (!outcome.result.isError) return parts.some(({ type }) => type === "image") ? parts : text || "(no output)";
-  if (isAboutOutput(text)) throw new Error(text);
+  if (isAboutOutput(text) || (!mayRetry && isAboutLostReply(text))) throw new Error(text);
   return ctx.refuse(text || `The ${server.label} reported an error, without a reason.`);
 }
