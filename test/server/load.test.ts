@@ -96,12 +96,14 @@ it("approvals that expire together go on within the limits, and leave room for a
     return "Denied.";
   };
   const server = { authenticate, recoverMs: 10, limits: { maxRuns: 4, maxRunsPerTenant: 3 } };
-  const { api, runtime } = await served(script, [refundTool().refund], { server });
+  const store = memoryStore();
+  const { api, runtime } = await served(script, [refundTool().refund], { server, store });
   const big = runtime.as({ tenant: "big", user: "u" });
   for (let count = 0; count < 10; count++) await big.run("a", "Refund");
-  const recover = vi.spyOn(runtime, "recover");
+  const listRuns = vi.spyOn(store, "listRuns");
+  const sweeps = () => listRuns.mock.calls.filter(([query]) => query.dueBy !== undefined).length;
   skipAhead(25 * 3_600_000);
-  await untilTrue(() => open >= 3 && recover.mock.calls.length > 5);
+  await untilTrue(() => open >= 3 && sweeps() > 5);
   expect((await api.as("small/u").run("Hello")).text).toBe("Hi.");
   gate.resolve();
   await until(async () => expect(await big.runs({ status: "completed" })).toHaveLength(10));
