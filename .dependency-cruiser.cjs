@@ -32,7 +32,7 @@ module.exports = {
       name: "core-does-no-io",
       severity: "error",
       from: { path: "^src/core/" },
-      to: { pathNot: "^(src/core/|(node:)?(crypto|util)$|.*node_modules/@standard-schema/)" },
+      to: { pathNot: "^(src/core/|(node:)?(crypto|util)$|.*node_modules/(@standard-schema|zod)/)" },
     },
     {
       name: "no-cycles-at-run-time",

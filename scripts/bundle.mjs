@@ -1,18 +1,28 @@
 // Node takes longer to find and link a module than to run it, so what every run needs is shipped as two large ones.
 import { chmodSync, readdirSync, readFileSync } from "node:fs";
+import { dirname } from "node:path";
 import { build } from "rolldown";
 
-const JSONC_LICENCE = `/*! jsonc-parser: ${readFileSync("node_modules/jsonc-parser/LICENSE.md", "utf8")}*/`;
+/** The packages of which the build holds a copy, with their licence files. */
+const COPIED = {
+  // Node can load only its UMD build, and an application's bundler only the other.
+  "jsonc-parser": "jsonc-parser/LICENSE.md",
+  // Every program checks its options with a small part of it, and loading its many files would slow each start.
+  "zod/mini": "zod/LICENSE",
+};
 const entries = readdirSync("src").flatMap((name) => (name.endsWith(".ts") ? `./src/${name}` : []));
 
 await build({
   input: [...entries, "./scripts/internals.ts"],
   platform: "node",
-  // Node can load only the UMD build of jsonc-parser, and an application's bundler only the other. So the package holds a copy.
-  external: /^(?![./]|[A-Z]:|jsonc-parser$)/,
+  external: (id) => !/^([./]|[A-Z]:)/.test(id) && !(id in COPIED),
   resolve: { mainFields: ["module", "main"] },
   output: {
-    banner: ({ moduleIds }) => (moduleIds.some((id) => id.includes("jsonc-parser")) ? JSONC_LICENCE : ""),
+    banner: ({ moduleIds }) =>
+      Object.values(COPIED)
+        .filter((file) => moduleIds.some((id) => id.split(/[\\/]/).includes(dirname(file))))
+        .map((file) => `/*! ${dirname(file)}: ${readFileSync(`node_modules/${file}`, "utf8")}*/`)
+        .join("\n"),
     dir: "dist",
     cleanDir: true,
     // Keeps the comment that names each source file, for whoever follows a stack trace, and for the tests.

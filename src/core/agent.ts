@@ -1,14 +1,13 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { AgentHooks } from "./agent-hooks.js";
-import { defineTool } from "./define-tool.js";
+import { BREAKER, defineTool, SCHEMA } from "./define-tool.js";
 import { TSManusError } from "./errors.js";
 import type { RunInfo } from "./identity.js";
-import { isRecord } from "./json.js";
 import type { AgentMemory } from "./memory.js";
 import type { Model } from "./model.js";
+import { checkOptions, is, type Shape } from "./options.js";
 import type { Program } from "./program.js";
 import type { Fallback, Router } from "./resilience.js";
-import { checkCounts, checkNames } from "./settings.js";
 import type { JsonSchema, Tool, ToolDefinition } from "./tool.js";
 
 export interface Limits {
@@ -83,89 +82,83 @@ export function childAgentsOf({ program, tools = [] }: Agent): Agent[] {
   return [...(program?.members ?? []), ...tools.flatMap((tool) => tool.agent ?? [])];
 }
 
-const LIMITS: readonly (keyof Limits)[] = [
-  "maxSteps",
-  "tokenBudget",
-  "stepTimeoutMs",
-  "modelIdleMs",
-  "modelRetries",
-  "maxRepeats",
-];
+export const LIMITS = is.lazy(() =>
+  is.options<Limits>({
+    maxSteps: is.atLeast(1),
+    tokenBudget: is.atLeast(1),
+    stepTimeoutMs: is.atLeast(1),
+    modelIdleMs: is.atLeast(1),
+    modelRetries: is.atLeast(0),
+    maxRepeats: is.atLeast(2),
+  }),
+);
 
-const SETTINGS: readonly (keyof Agent)[] = [
-  "name",
-  "description",
-  "instructions",
-  "model",
-  "tools",
-  "limits",
-  "memory",
-  "parallelTools",
-  "output",
-  "lightModel",
-  "route",
-  "fallback",
-  "compaction",
-  "toolSearch",
-  "citations",
-  "eraseFiles",
-  "folderOf",
-  "hooks",
-  "program",
-];
+export const RATE_LIMIT = is.lazy(() =>
+  is.options({ requestsPerMinute: is.atLeast(1), tokensPerMinute: is.atLeast(1) }),
+);
 
-export function checkLimits(limits: Limits): void {
-  checkNames("limits", limits, LIMITS);
-  const { modelRetries, maxRepeats, ...others } = limits;
-  checkCounts("limits", others);
-  checkCounts("limits", { modelRetries }, 0);
-  checkCounts("limits", { maxRepeats }, 2);
-}
+/** What the runtime reads from a model. */
+export const MODEL_TRAITS: Shape<Omit<Model, "generate" | "close">> = {
+  id: is.text,
+  contextWindow: is.atLeast(1),
+  maxOutputTokens: is.atLeast(1),
+  systemPrompt: is.text,
+  prices: is.object,
+  vision: is.flag,
+  rateLimit: RATE_LIMIT,
+  idleMs: is.atLeast(1),
+};
+
+export const MODEL = is.lazy(() =>
+  is.instance('a model, such as one from "tsmanus/models"', ["generate"], MODEL_TRAITS),
+);
+
+export const TOOLS = is.listOf(is.object, "a list of tools");
+
+const AGENT = is.lazy(() =>
+  is.options<Agent>({
+    name: is.required(is.filledText),
+    description: is.text,
+    instructions: is.text,
+    model: is.required(MODEL),
+    tools: TOOLS,
+    limits: LIMITS,
+    memory: is.instance('a memory, such as longTermMemory() from "tsmanus/memory"', ["close"]),
+    parallelTools: is.flag,
+    output: SCHEMA,
+    lightModel: MODEL,
+    route: is.func,
+    fallback: is.options<Fallback>({
+      breaker: BREAKER,
+      models: is.listOf(MODEL),
+      rules: is.func,
+      earlierPlans: is.flag,
+      handOver: is.flag,
+    }),
+    compaction: is.options({ maxTurns: is.atLeast(1), summariseAfterSteps: is.atLeast(1) }),
+    toolSearch: is.either(
+      is.oneOf(false),
+      is.options({ above: is.atLeast(1), offer: is.atLeast(1), always: is.listOf(is.text, "a list of tools' names") }),
+    ),
+    citations: is.flag,
+    eraseFiles: is.func,
+    folderOf: is.internal,
+    hooks: is.internal,
+    program: is.internal,
+  }),
+);
 
 /** Checks an agent's definition. An agent holds no state, so any number of runs can share it. */
 export function defineAgent<Output = unknown>(agent: Agent<Output>): Agent<Output> {
-  if (typeof agent?.name !== "string" || !agent.name)
-    throw new TSManusError("invalid_config", "An agent needs a name.");
-  const owner = `agent "${agent.name}"`;
-  checkNames(owner, agent, SETTINGS);
-  checkNames("compaction", agent.compaction ?? {}, ["maxTurns", "summariseAfterSteps"]);
-  checkNames("toolSearch", agent.toolSearch || {}, ["above", "offer", "always"]);
-  const { always = [], ...counts } = agent.toolSearch || {};
-  checkCounts(owner, { ...agent.compaction, ...counts });
-  if (!Array.isArray(always) || !always.every((name) => typeof name === "string")) {
-    throw new TSManusError("invalid_config", `toolSearch.always of ${owner} must list names of its tools.`);
-  }
-  checkModels(agent, owner);
-  if (agent.output !== undefined && !isRecord(agent.output) && typeof agent.output !== "function") {
-    throw new TSManusError("invalid_config", `output of ${owner} must be a schema, such as z.object({}).`);
-  }
+  const owner = typeof agent?.name === "string" ? `agent "${agent.name}"` : "an agent";
+  checkOptions(owner, agent, AGENT);
+  if (agent.route && !agent.lightModel)
+    throw new TSManusError("invalid_config", `route of ${owner} needs a lightModel to choose.`);
   for (const tool of agent.tools ?? []) defineTool(tool as ToolDefinition);
-  checkLimits(agent.limits ?? {});
   return agent;
 }
 
 /** Every model that the agent may call. */
 export function modelsOf({ model, lightModel, fallback }: Agent): Model[] {
   return [model, lightModel ?? [], fallback?.models ?? []].flat();
-}
-
-function checkModels(agent: Agent, owner: string): void {
-  const { lightModel, route, fallback = {} } = agent;
-  checkNames("fallback", fallback, ["breaker", "models", "rules", "earlierPlans", "handOver"]);
-  checkNames("fallback.breaker", fallback.breaker || {}, ["failures", "pauseMs"]);
-  checkCounts(owner, { ...(fallback.breaker || {}) });
-  for (const model of modelsOf(agent)) {
-    if (typeof model?.generate !== "function") {
-      throw new TSManusError(
-        "invalid_config",
-        `Agent "${agent.name}" needs a model, such as one from "tsmanus/models".`,
-      );
-    }
-    checkNames("rateLimit", model.rateLimit ?? {}, ["requestsPerMinute", "tokensPerMinute"]);
-    checkCounts(model.id, { ...model.rateLimit });
-  }
-  if ([route, fallback.rules].some((hook) => hook !== undefined && typeof hook !== "function")) {
-    throw new TSManusError("invalid_config", `route and fallback.rules of ${owner} must be functions.`);
-  }
-  if (route && !lightModel) throw new TSManusError("invalid_config", `route of ${owner} needs a lightModel to choose.`);
 }

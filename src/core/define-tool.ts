@@ -1,64 +1,55 @@
 import { TSManusError } from "./errors.js";
 import { isRecord } from "./json.js";
-import { checkCounts, checkNames } from "./settings.js";
+import { checkOptions, is } from "./options.js";
 import type { InputSchema, ToolDefinition } from "./tool.js";
 
-const EFFECTS: readonly unknown[] = ["read", "write", "external", "exec"];
-const SETTINGS: readonly (keyof ToolDefinition)[] = [
-  "name",
-  "description",
-  "input",
-  "effect",
-  "execute",
-  "approval",
-  "approver",
-  "confirmation",
-  "idempotent",
-  "concurrent",
-  "polling",
-  "businessKey",
-  "reconcile",
-  "timeoutMs",
-  "retry",
-  "breaker",
-  "maxConcurrency",
-  "cache",
-  "maxOutputChars",
-  "agent",
-  "protocol",
-];
-const MAX_NAME_LENGTH = 256;
+const EFFECTS: readonly string[] = ["read", "write", "external", "exec"];
+
+export const SCHEMA = is.such(
+  "a schema, such as z.object({})",
+  (value) => isRecord(value) || typeof value === "function",
+);
+export const BREAKER = is.lazy(() =>
+  is.either(is.oneOf(false), is.options({ failures: is.atLeast(1), pauseMs: is.atLeast(1) })),
+);
+
+const TOOL = is.lazy(() =>
+  is.options<ToolDefinition>({
+    name: is.required(is.matching("a string of 1 to 256 characters", /^.{1,256}$/s)),
+    description: is.required(is.text),
+    input: is.required(SCHEMA),
+    effect: is.required(is.either(is.oneOf(...EFFECTS), is.func)),
+    execute: is.required(is.func),
+    approval: is.either(is.flag, is.func),
+    approver: is.oneOf("requester"),
+    idempotent: is.flag,
+    concurrent: is.flag,
+    polling: is.flag,
+    businessKey: is.func,
+    reconcile: is.func,
+    timeoutMs: is.either(is.atLeast(1), is.func),
+    retry: is.options({ times: is.atLeast(0), delayMs: is.atLeast(0) }),
+    breaker: BREAKER,
+    maxConcurrency: is.atLeast(1),
+    cache: is.either(is.flag, is.options({ ttlMs: is.atLeast(1) })),
+    maxOutputChars: is.atLeast(1),
+    confirmation: is.internal,
+    agent: is.internal,
+    protocol: is.internal,
+  }),
+);
 
 export function isEffect(value: unknown): boolean {
-  return EFFECTS.includes(value);
+  return EFFECTS.includes(value as string);
 }
 
 /** Checks a tool's definition, and infers the type of its input from the schema. */
 export function defineTool<Schema extends InputSchema>(tool: ToolDefinition<Schema>): ToolDefinition<Schema> {
-  const problem = findProblem(tool);
-  if (problem) throw new TSManusError("invalid_config", `Tool ${JSON.stringify(tool?.name)} ${problem}.`);
-  const { timeoutMs, maxConcurrency, maxOutputChars, retry, breaker, cache } = tool;
-  const owner = `tool "${tool.name}"`;
-  checkNames(owner, tool, SETTINGS);
-  checkCounts(owner, { maxConcurrency, maxOutputChars, ...(breaker || {}), ...(isRecord(cache) ? cache : {}) });
-  checkCounts(owner, { timeoutMs: typeof timeoutMs === "function" ? undefined : timeoutMs });
-  checkCounts(owner, { ...retry }, 0);
+  checkOptions(typeof tool?.name === "string" ? `tool "${tool.name}"` : "a tool", tool, TOOL);
+  const { name, effect, concurrent, idempotent, cache } = tool;
+  if (concurrent && !idempotent && effect !== "read")
+    throw new TSManusError("invalid_config", `Tool "${name}" can be concurrent only if it is idempotent.`);
+  if (cache && typeof effect === "string" && effect !== "read")
+    throw new TSManusError("invalid_config", `Tool "${name}" can be cached only as a "read".`);
   return tool;
-}
-
-function findProblem<Schema extends InputSchema>(tool: ToolDefinition<Schema>): string | undefined {
-  if (typeof tool?.name !== "string" || !tool.name || tool.name.length > MAX_NAME_LENGTH) {
-    return `needs a name of 1 to ${MAX_NAME_LENGTH} characters`;
-  }
-  if (typeof tool.description !== "string") return "needs a description";
-  if (!isRecord(tool.input) && typeof tool.input !== "function") return "needs an input schema, such as z.object({})";
-  if (typeof tool.execute !== "function") return "needs an execute function";
-  if (typeof tool.effect !== "function" && !isEffect(tool.effect)) {
-    return 'needs an effect: "read", "write", "external" or "exec"';
-  }
-  if (tool.approver !== undefined && tool.approver !== "requester") return 'can have only "requester" as its approver';
-  if (tool.concurrent && !tool.idempotent && tool.effect !== "read")
-    return "can be concurrent only if it is idempotent";
-  if (tool.cache && typeof tool.effect === "string" && tool.effect !== "read") return 'can be cached only as a "read"';
-  return undefined;
 }

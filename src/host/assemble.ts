@@ -2,7 +2,7 @@ import { createPrograms } from "../agent/programs.js";
 import type { Agent } from "../core/agent.js";
 import type { Store } from "../core/store.js";
 import type { Runtime, RuntimeOptions } from "../runtime/api.js";
-import { checkOptions } from "../runtime/options.js";
+import { checkRuntimeOptions } from "../runtime/options.js";
 import { startRuntime } from "../runtime/runtime.js";
 
 /**
@@ -14,7 +14,7 @@ export function assembleRuntime(
   openStore: () => Store,
   unlisted: readonly Agent[] = [],
 ): Runtime {
-  checkOptions(options);
+  checkRuntimeOptions(options);
   const all = { ...options, agents: [...options.agents, ...unlisted] };
   return startRuntime(options, { openStore, createPrograms: (store) => createPrograms(all, store) });
 }

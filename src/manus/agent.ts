@@ -1,23 +1,22 @@
 import { existsSync } from "node:fs";
 import { basename, resolve } from "node:path";
-import { type Agent, defineAgent, type Limits } from "../core/agent.js";
+import { type Agent, defineAgent, LIMITS, type Limits, MODEL, TOOLS } from "../core/agent.js";
 import { TSManusError } from "../core/errors.js";
 import type { RunInfo } from "../core/identity.js";
-import { isRecord } from "../core/json.js";
 import type { Model } from "../core/model.js";
-import { checkNames } from "../core/settings.js";
+import { checkOptions, is, type Shape } from "../core/options.js";
 import type { Tool } from "../core/tool.js";
 import { bashTool } from "../toolkit/bash/tool.js";
 import { noticingOverwrites } from "../toolkit/editor/noticing.js";
 import { editorTool } from "../toolkit/editor/tool.js";
 import { providingPackages } from "../toolkit/packages/providing.js";
 import { installPackagesTool } from "../toolkit/packages/tool.js";
-import type { SandboxLimits } from "../toolkit/process/limits.js";
+import { SANDBOX_LIMITS, type SandboxLimits } from "../toolkit/process/limits.js";
 import { Machine, type PackageOptions } from "../toolkit/python/machine.js";
 import { pythonTool } from "../toolkit/python/tool.js";
 import { searchFilesTool } from "../toolkit/search/tool.js";
 import { terminateTool } from "../toolkit/terminate.js";
-import { fetchTool, type WebFetchOptions } from "../toolkit/web/fetch-tool.js";
+import { fetchTool, WEB_FETCH, type WebFetchOptions } from "../toolkit/web/fetch-tool.js";
 import { type WebSearchOptions, webSearchTool } from "../toolkit/web/search-tool.js";
 import { STATE_FOLDER } from "../toolkit/workspace/protection.js";
 import { openWorkspace, type WorkspaceOf } from "../toolkit/workspace/workspace.js";
@@ -68,36 +67,25 @@ export interface GeneralAgentOptions {
   readonly webSearch?: WebSearchOptions;
 }
 
-type Check = readonly [expected: string, holds: (value: unknown) => boolean];
+const PATH = is.matching("a path", /./);
 
-const isText = (value: unknown): boolean => typeof value === "string" && value !== "";
-
-function isPackageOptions(value: unknown): boolean {
-  if (!isRecord(value)) return false;
-  const { cacheDir = ".", onProgress = isText, ...unknown } = value;
-  return isText(cacheDir) && typeof onProgress === "function" && Object.keys(unknown).length === 0;
-}
-
-const CHECKS: Readonly<Record<keyof GeneralAgentOptions, Check>> = {
-  model: ['a model, such as one from "tsmanus/models"', isRecord],
-  actions: ['"tools" or "code"', (value) => value === "tools" || value === "code"],
-  workspace: ["a path, or a function that returns one", (value) => isText(value) || typeof value === "function"],
-  ownsWorkspace: ["true or false", (value) => typeof value === "boolean"],
-  name: ["a name", isText],
-  instructions: ["text", (value) => typeof value === "string"],
-  tools: ["a list of tools", Array.isArray],
-  limits: ["an object", isRecord],
-  python: ["the path or name of an interpreter", isText],
-  sandbox: ['"auto" or false', (value) => value === "auto" || value === false],
-  sandboxLimits: ["an object", isRecord],
-  packages: [
-    "true, false or { cacheDir, onProgress }",
-    (value) => typeof value === "boolean" || isPackageOptions(value),
-  ],
-  protect: ["a list of paths", (value) => Array.isArray(value) && value.every(isText)],
-  undoDir: ["a path", isText],
-  webFetch: ["false or an object", (value) => value === false || isRecord(value)],
-  webSearch: ["an object", isRecord],
+export const GENERAL_AGENT: Shape<GeneralAgentOptions> = {
+  model: is.required(MODEL),
+  actions: is.oneOf("tools", "code"),
+  workspace: is.either(PATH, is.func),
+  ownsWorkspace: is.flag,
+  name: is.filledText,
+  instructions: is.text,
+  tools: TOOLS,
+  limits: LIMITS,
+  python: is.matching("the path or name of an interpreter", /./),
+  sandbox: is.oneOf("auto", false),
+  sandboxLimits: SANDBOX_LIMITS,
+  packages: is.either(is.flag, is.options<PackageOptions>({ cacheDir: PATH, onProgress: is.func })),
+  protect: is.listOf(PATH, "a list of paths"),
+  undoDir: PATH,
+  webFetch: is.either(is.oneOf(false), WEB_FETCH),
+  webSearch: is.object,
 };
 
 /**
@@ -105,7 +93,12 @@ const CHECKS: Readonly<Record<keyof GeneralAgentOptions, Check>> = {
  * The runtime denies Python and bash unless its policy has `grantExec: ["python_execute", "bash"]`.
  */
 export function generalAgent(options: GeneralAgentOptions): Agent {
-  checkOptions(options);
+  checkOptions("generalAgent", options, is.options(GENERAL_AGENT));
+  if (options.ownsWorkspace && typeof options.workspace === "string")
+    throw new TSManusError(
+      "invalid_config",
+      "ownsWorkspace needs a workspace function: one folder is every session's.",
+    );
   const undoDir = resolve(options.undoDir ?? `${STATE_FOLDER}/undo`);
   const folderOf = folders(options);
   const python =
@@ -150,21 +143,6 @@ export function generalAgent(options: GeneralAgentOptions): Agent {
       await eraseWorkspace(folder, undoDir);
     },
   });
-}
-
-function checkOptions(options: GeneralAgentOptions): void {
-  if (!isRecord(options)) throw new TSManusError("invalid_config", "generalAgent needs options: { model }.");
-  checkNames("generalAgent", options, Object.keys(CHECKS));
-  if (options.ownsWorkspace && typeof options.workspace === "string") {
-    throw new TSManusError(
-      "invalid_config",
-      "ownsWorkspace needs a workspace function: one folder is every session's.",
-    );
-  }
-  for (const [name, [expected, holds]] of Object.entries(CHECKS)) {
-    if (options[name] === undefined || holds(options[name])) continue;
-    throw new TSManusError("invalid_config", `${name} of generalAgent must be ${expected}.`);
-  }
 }
 
 /** A child run works where its root does. */

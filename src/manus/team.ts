@@ -1,10 +1,10 @@
 import type { Agent } from "../core/agent.js";
-import { TSManusError } from "../core/errors.js";
 import { isRecord } from "../core/json.js";
+import { checkOptions, is } from "../core/options.js";
 import type { TeamOptions } from "../team/api.js";
 import { defineTeam } from "../team/define-team.js";
 import { canRead } from "../team/members.js";
-import { type GeneralAgentOptions, generalAgent } from "./agent.js";
+import { GENERAL_AGENT, type GeneralAgentOptions, generalAgent } from "./agent.js";
 import { PROMPTS, TEAM_PROMPT, WORKER_PROMPTS } from "./prompt.js";
 
 /** They end a run or park it, where the other roles must hand in a plan or a verdict. */
@@ -15,10 +15,20 @@ type Teamwork = Pick<TeamOptions, "roles" | "planner" | "concurrency" | "maxRepl
 /** `name` defaults to "manus-team". `instructions` are for every role. */
 export interface GeneralTeamOptions extends GeneralAgentOptions, Teamwork {}
 
+/** `defineTeam` checks the values of its own options. */
+const OPTIONS = is.options<GeneralTeamOptions>({
+  ...GENERAL_AGENT,
+  roles: is.object,
+  planner: is.unchecked,
+  concurrency: is.unchecked,
+  maxReplans: is.unchecked,
+  taskTimeoutMs: is.unchecked,
+});
+
 /** A team whose workers have the general agent's tools. All its members share the workspace of the run's session. */
 export function generalTeam(options: GeneralTeamOptions): Agent {
-  if (!isRecord(options)) throw new TSManusError("invalid_config", "generalTeam needs options: { model }.");
-  const { roles, planner, concurrency, maxReplans, taskTimeoutMs, ...ofAgent } = options as GeneralTeamOptions;
+  checkOptions("generalTeam", options, OPTIONS);
+  const { roles, planner, concurrency, maxReplans, taskTimeoutMs, ...ofAgent } = options;
   const agent = generalAgent(ofAgent);
   const teamwork = { roles, planner, concurrency, maxReplans, taskTimeoutMs };
   return teamOf(agent, ofAgent.name ?? teamNameOf(agent), teamwork);

@@ -9,7 +9,7 @@ import {
   type MemoryScope,
 } from "../core/memory.js";
 import type { MemoryStorage } from "../core/memory-storage.js";
-import { checkCounts, checkNames } from "../core/settings.js";
+import { checkOptions, is } from "../core/options.js";
 import type { Store } from "../core/store.js";
 import { sqliteMemoryStorage } from "../stores/sqlite/memories/storage.js";
 import { DEFAULT_STORE_PATH } from "../stores/sqlite/store.js";
@@ -35,12 +35,26 @@ export interface LongTermMemoryOptions {
   readonly onError?: (error: unknown) => void;
 }
 
-const OWNER = "longTermMemory";
 const PAGE = 500;
+
+const OPTIONS = is.options<LongTermMemoryOptions>({
+  store: is.instance("a memory storage, such as sqliteMemoryStorage(path)", ["upsert"]),
+  embedder: is.instance("an embedder, such as localEmbedder()", ["embed"], { id: is.required(is.filledText) }),
+  tenantWrites: is.either(is.flag, is.func),
+  brief: is.options({ matches: is.atLeast(0), chars: is.atLeast(500) }),
+  minSimilarity: is.between(-1, 1),
+  embedTimeoutMs: is.atLeast(1),
+  onError: is.func,
+});
+
+/** A misspelt field would widen the scope to the whole tenant. */
+const SCOPE = is.options({ tenant: is.required(is.text), owner: is.text, sessionId: is.text });
 
 /** Memory that lasts across sessions. Give it to `defineAgent` as `memory`. */
 export function longTermMemory(options: LongTermMemoryOptions = {}): AgentMemory {
-  checkOptions(options);
+  checkOptions("longTermMemory", options, OPTIONS);
+  if (options.embedder && options.store && !options.store.vectors)
+    throw new TSManusError("invalid_config", "store of longTermMemory must keep vectors, since there is an embedder.");
   if (options.store) return memoryOn(options.store, options);
   // Each runtime gets a memory on its own store. This one, for the host's own calls, follows the latest of them.
   let latest = sqliteMemoryStorage(DEFAULT_STORE_PATH);
@@ -96,7 +110,7 @@ function memoryOn(store: MemoryStorage, options: LongTermMemoryOptions): AgentMe
     },
 
     async *list(scope: MemoryScope): AsyncGenerator<Memory> {
-      checkScope(scope);
+      checkOptions("the scope", scope, SCOPE, "invalid_input");
       for (let after: Memory | undefined; ; ) {
         const page = await store.list({ ...scope, after, limit: PAGE });
         yield* page;
@@ -106,7 +120,7 @@ function memoryOn(store: MemoryStorage, options: LongTermMemoryOptions): AgentMe
     },
 
     async erase(scope: MemoryScope): Promise<number> {
-      checkScope(scope);
+      checkOptions("the scope", scope, SCOPE, "invalid_input");
       return store.delete(scope);
     },
 
@@ -118,46 +132,4 @@ function memoryOn(store: MemoryStorage, options: LongTermMemoryOptions): AgentMe
     close: (): Promise<void> => bank.close(),
   };
   return memory;
-}
-
-/** A misspelt field would widen the scope to the whole tenant. */
-function checkScope(scope: MemoryScope): void {
-  const fields = Object.entries(scope ?? {});
-  const isKnown = ([name, value]: [string, unknown]): boolean =>
-    ["tenant", "owner", "sessionId"].includes(name) && (typeof value === "string" || value === undefined);
-  if (typeof scope?.tenant === "string" && fields.every(isKnown)) return;
-  throw new TSManusError("invalid_input", "A scope of memories is { tenant, owner?, sessionId? }, each a string.");
-}
-
-function checkOptions(options: LongTermMemoryOptions): void {
-  function refuse(setting: string, expected: string): never {
-    throw new TSManusError("invalid_config", `${setting} of ${OWNER} must be ${expected}.`);
-  }
-  if (typeof options !== "object" || options === null) refuse("The options", "an object");
-  const { store, embedder, tenantWrites = false, brief = {}, minSimilarity, embedTimeoutMs, onError } = options;
-  checkNames(OWNER, options, [
-    "store",
-    "embedder",
-    "tenantWrites",
-    "brief",
-    "minSimilarity",
-    "embedTimeoutMs",
-    "onError",
-  ]);
-  if (store !== undefined && typeof store?.upsert !== "function") {
-    refuse("store", "a memory storage, such as sqliteMemoryStorage(path)");
-  }
-  if (embedder !== undefined && (typeof embedder?.embed !== "function" || !embedder.id)) {
-    refuse("embedder", "an embedder with an id, such as localEmbedder()");
-  }
-  if (embedder && store && !store.vectors) refuse("store", "one that keeps vectors, since there is an embedder");
-  if (!["boolean", "function"].includes(typeof tenantWrites)) refuse("tenantWrites", "true, false or a function");
-  if (onError !== undefined && typeof onError !== "function") refuse("onError", "a function");
-  if (typeof brief !== "object" || brief === null) refuse("brief", "{ matches?, chars? }");
-  checkNames(`brief of ${OWNER}`, brief, ["matches", "chars"]);
-  checkCounts(OWNER, { "brief.matches": brief.matches }, 0);
-  checkCounts(OWNER, { "brief.chars": brief.chars }, 500);
-  checkCounts(OWNER, { embedTimeoutMs });
-  checkCounts(OWNER, { minSimilarity }, -1);
-  if (Number(minSimilarity) > 1) refuse("minSimilarity", "a cosine, so at most 1");
 }

@@ -1,10 +1,11 @@
 import { TSManusError } from "../core/errors.js";
 import type { Model } from "../core/model.js";
-import { type AnthropicOptions, messagesModel } from "./anthropic/model.js";
+import { checkOptions, is, type Shape } from "../core/options.js";
+import { ANTHROPIC_OPTIONS, type AnthropicOptions, messagesModel } from "./anthropic/model.js";
 import { parseUrl, withPath } from "./http/endpoint.js";
 import type { Dialect } from "./openai/dialect.js";
 import { type ChatSettings, chatModel } from "./openai/model.js";
-import { checkOptions, type ModelOptions, type OpenAICompatibleOptions } from "./openai/options.js";
+import { MODEL_NAME, MODEL_OPTIONS, type ModelOptions, type OpenAICompatibleOptions } from "./openai/options.js";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -21,8 +22,8 @@ export interface Preset {
   readonly keyVariables: readonly string[];
   readonly defaultModel: string;
   readonly create: (model: string, options?: ModelOptions) => Model;
-  /** For a protocol other than Chat Completions, with the options that only it has. */
-  readonly protocol?: { readonly create: (settings: ChatSettings) => Model; readonly options: readonly string[] };
+  /** For a protocol other than Chat Completions, with the checks of its options. */
+  readonly protocol?: { readonly create: (settings: ChatSettings) => Model; readonly options: Shape<ModelOptions> };
   readonly dialect?: Dialect;
   /** Matches the models that are known to take no images. */
   readonly textOnly?: RegExp;
@@ -118,7 +119,7 @@ const ANTHROPIC: Preset = {
   keyVariables: ["ANTHROPIC_API_KEY"],
   defaultModel: "claude-sonnet-5-6",
   create: anthropic,
-  protocol: { create: messagesModel, options: ["cache"] },
+  protocol: { create: messagesModel, options: ANTHROPIC_OPTIONS },
   limits: (model) => /^claude-[a-z]+-5/.test(model) && { contextWindow: 1_000_000 },
 };
 
@@ -184,8 +185,8 @@ export function ollama(model: string, options?: ModelOptions): Model {
 
 /** Any Chat Completions server. A URL on a preset's host gets that preset's behaviour, but no key from the environment. */
 export function openaiCompatible(options: OpenAICompatibleOptions): Model {
-  const { model, ...rest } = { ...options };
-  checkOptions("openaiCompatible", model, rest);
+  checkOptions("openaiCompatible", options, is.options({ model: MODEL_NAME, ...MODEL_OPTIONS }));
+  const { model, ...rest } = options;
   const url = parseUrl(rest.baseURL, "baseURL of openaiCompatible");
   return modelAt(url, presetAt(url), model, rest, "apiKey", process.env);
 }
@@ -211,7 +212,8 @@ export function usualUrl(env: Environment, { name, baseURL, urlVariables }: Pres
 }
 
 function presetModel(preset: Preset, model: string, options: ModelOptions = {}): Model {
-  checkOptions(preset.name, model, options, preset.protocol?.options);
+  checkOptions(preset.name, { model }, is.options({ model: MODEL_NAME }));
+  checkOptions(preset.name, options, is.options(preset.protocol?.options ?? MODEL_OPTIONS));
   const url =
     options.baseURL === undefined
       ? usualUrl(process.env, preset)

@@ -1,5 +1,6 @@
 import { TSManusError } from "../core/errors.js";
 import type { RunEvent } from "../core/events.js";
+import { checkOptions, is } from "../core/options.js";
 import type { Request } from "../core/requests.js";
 import type { RunResult } from "../core/result.js";
 import { isUnfinished } from "../core/state.js";
@@ -15,6 +16,11 @@ import { checkInput } from "./inputs.js";
 
 const MAX_WAITING_MESSAGES = 100;
 
+const SIGNAL = is.such("an AbortSignal", (value) => typeof Object(value).addEventListener === "function");
+/** `after` may come from a client, and is refused as `invalid_input` where it is read. */
+const EVENTS = is.lazy(() => is.options({ after: is.unchecked, signal: SIGNAL }));
+const RESULT = is.lazy(() => is.options({ signal: SIGNAL }));
+
 /** `user` is whose run it is. Someone who only answered one of its requests sees how it ends, and not its history. */
 export function createHandle(engine: Engine, caller: Caller, user: string, watched: Watched): RunHandle {
   const watch = new Watch(engine, watched);
@@ -24,12 +30,14 @@ export function createHandle(engine: Engine, caller: Caller, user: string, watch
   return {
     id: watched.runId,
     sessionId: watched.session.sessionId,
-    events({ after, signal } = {}): AsyncIterable<RunEvent> {
-      const events = new EventStream(watch, after, signal, Concealer.for(caller, watched.traceId));
+    events(options = {}): AsyncIterable<RunEvent> {
+      checkOptions("events", options, EVENTS);
+      const events = new EventStream(watch, options.after, options.signal, Concealer.for(caller, watched.traceId));
       return seesAll ? events : endingsOnly(events);
     },
-    async result({ signal } = {}): Promise<RunResult> {
-      const result = presentResult(engine, caller, await watch.result(signal), watched.traceId);
+    async result(options = {}): Promise<RunResult> {
+      checkOptions("result", options, RESULT);
+      const result = presentResult(engine, caller, await watch.result(options.signal), watched.traceId);
       return seesAll ? result : { ...result, requests: await answerable(engine, caller, user, result.requests) };
     },
     async send(text: string): Promise<void> {

@@ -1,4 +1,4 @@
-import { checkLimits, type Limits } from "../core/agent.js";
+import type { Limits } from "../core/agent.js";
 import { messageOf, TSManusError } from "../core/errors.js";
 import { imagesOf, isImageLike, MAX_IMAGES, readImage } from "../core/images.js";
 import { isRecord, type JsonObject } from "../core/json.js";
@@ -55,8 +55,7 @@ export function checkContext(context: unknown): JsonObject {
 }
 
 /** A copy that survives JSON, which has no Infinity. */
-export function checkRunLimits(limits: Limits): Limits {
-  checkLimits(limits);
+export function storableLimits(limits: Limits): Limits {
   const given = Object.entries(limits).filter(([, value]) => value !== undefined);
   return Object.fromEntries(given.map(([name, value]) => [name, Math.min(value, Number.MAX_SAFE_INTEGER)]));
 }

@@ -1,10 +1,10 @@
 import type { ErasureTerms } from "../core/erasure.js";
 import { hasCode, TSManusError } from "../core/errors.js";
 import type { MemoryScope } from "../core/memory.js";
+import { checkOptions, is } from "../core/options.js";
 import { pace } from "../core/pace.js";
 import { readEntries, readRuns } from "../core/paging.js";
 import type { RunSummary } from "../core/result.js";
-import { checkCounts, checkNames } from "../core/settings.js";
 import { isUnfinished } from "../core/state.js";
 import type { RunQuery, SessionKey, Store } from "../core/store.js";
 import { eraseUploads } from "../stores/session-folders.js";
@@ -91,8 +91,8 @@ export async function prune(
   ages: { olderThanMs: number; memoriesOlderThanMs?: number },
 ): Promise<Erased> {
   engine.checkOpen();
-  checkNames("prune", ages ?? {}, ["olderThanMs", "memoriesOlderThanMs"]);
-  checkCounts("prune", { ...ages, olderThanMs: ages?.olderThanMs ?? null }, 0);
+  const age = is.atLeast(0);
+  checkOptions("prune", ages ?? {}, is.options({ olderThanMs: is.required(age), memoriesOlderThanMs: age }));
   const now = engine.clock.now();
   const eraser = new Eraser(engine);
   const isIdle = ({ status, updatedAt }: RunSummary): boolean =>
@@ -154,7 +154,12 @@ async function withDescendants(store: Store, { tenant, sessionId }: SessionKey):
 
 async function select(engine: ErasureHost, caller: Caller, scope: DataScope): Promise<Selection> {
   engine.checkOpen();
-  checkNames("the scope", scope ?? {}, ["tenant", "user", "sessionId"]);
+  checkOptions(
+    "the scope",
+    scope ?? {},
+    is.options({ tenant: is.text, user: is.text, sessionId: is.text }),
+    "invalid_input",
+  );
   // A field that is there but undefined must not widen the scope.
   const given = Object.entries(scope ?? {}).map(([name, id]) => [name, checkId(name, id)]);
   if (given.length === 0) throw new TSManusError("invalid_input", "Name a sessionId, a user or a tenant.");

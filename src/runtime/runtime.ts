@@ -1,6 +1,6 @@
 import { TSManusError } from "../core/errors.js";
 import type { Identity } from "../core/identity.js";
-import { checkCounts, checkNames } from "../core/settings.js";
+import { checkOptions, is } from "../core/options.js";
 import { callerOf, HOST } from "./access.js";
 import type {
   Erased,
@@ -21,7 +21,7 @@ import { createView, handleOf } from "./view.js";
 const DEFAULT_CLOSE_MS = 10_000;
 const DEFAULT_CONCURRENCY = 50;
 
-/** `options` must have passed `checkOptions`. */
+/** `options` must have passed `checkRuntimeOptions`. */
 export function startRuntime(options: RuntimeOptions, parts: RuntimeParts): Runtime {
   const engine = new LocalEngine(options, parts);
 
@@ -47,6 +47,7 @@ export function startRuntime(options: RuntimeOptions, parts: RuntimeParts): Runt
 
     async recover(options: RecoverOptions = {}): Promise<Recovery> {
       engine.checkOpen();
+      checkOptions("recover", options, is.options<RecoverOptions>({ admit: is.func }));
       const resumed: RunHandle[] = [];
       const skipped = await recoverAll(
         engine,
@@ -63,8 +64,7 @@ export function startRuntime(options: RuntimeOptions, parts: RuntimeParts): Runt
 
     async work(options: { concurrency?: number } = {}): Promise<void> {
       engine.checkOpen();
-      checkNames("work", options, ["concurrency"]);
-      checkCounts("work", options);
+      checkOptions("work", options, is.options({ concurrency: is.atLeast(1) }));
       if (!engine.fleet) throw new TSManusError("invalid_config", "work needs createRuntime({ queue }).");
       await engine.fleet.work(Math.floor(options.concurrency ?? DEFAULT_CONCURRENCY));
       if (!engine.isClosing) engine.scheduler.start();
@@ -75,7 +75,8 @@ export function startRuntime(options: RuntimeOptions, parts: RuntimeParts): Runt
     },
 
     async close({ timeoutMs = DEFAULT_CLOSE_MS } = {}): Promise<void> {
-      checkCounts("close", { timeoutMs }, 0);
+      // Only `timeoutMs` is read, so that `close` can be a listener, which gets a signal's name or an event.
+      checkOptions("close", { timeoutMs }, is.options({ timeoutMs: is.atLeast(0) }));
       await engine.close(timeoutMs);
     },
   };

@@ -1,13 +1,13 @@
-import type { Agent } from "../core/agent.js";
+import { type Agent, LIMITS } from "../core/agent.js";
 import type { RunStarted } from "../core/entries.js";
 import { hasCode, TSManusError } from "../core/errors.js";
 import { newId } from "../core/ids.js";
 import { canonicalJson, toJson } from "../core/json.js";
 import { checkInitialMemories } from "../core/memory.js";
 import type { Input } from "../core/messages.js";
+import { checkOptions, is } from "../core/options.js";
 import type { Program } from "../core/program.js";
 import { resultOf } from "../core/projection.js";
-import { checkNames } from "../core/settings.js";
 import { isUnfinished, openRequests, type RunState, type SessionState } from "../core/state.js";
 import type { Claim, ClaimChange } from "../core/store.js";
 import { sha256 } from "../core/text.js";
@@ -21,10 +21,22 @@ import { refuseChild } from "./children/ancestors.js";
 import { type Engine, type Executor, findRun, type RunControl, unknownAgent } from "./engine.js";
 import { completeErasure } from "./erasure/eraser.js";
 import type { Watched } from "./events/watch.js";
-import { checkContext, checkId, checkInput, checkRunLimits } from "./inputs.js";
+import { checkContext, checkId, checkInput, storableLimits } from "./inputs.js";
 import { Journal } from "./journal.js";
 import { wake } from "./takeover.js";
 import { ambientTraceparent } from "./tracing.js";
+
+/** What is unchecked here may come from a client, and is refused as `invalid_input`. */
+const START = is.lazy(() =>
+  is.options<StartOptions>({
+    sessionId: is.unchecked,
+    idempotencyKey: is.unchecked,
+    context: is.unchecked,
+    limits: LIMITS,
+    memories: is.unchecked,
+    traceparent: is.unchecked,
+  }),
+);
 
 export async function startRun(
   engine: RunControl & Pick<Engine, "events">,
@@ -34,7 +46,7 @@ export async function startRun(
   options: StartOptions,
 ): Promise<Watched> {
   engine.checkOpen();
-  checkNames("start", options, ["sessionId", "idempotencyKey", "context", "limits", "memories", "traceparent"]);
+  checkOptions("start", options, START);
   const program = programOf(engine, agent);
   const started = startedEntry(engine, caller, program.definition, input, options);
   const runId = newId("run");
@@ -122,7 +134,7 @@ function startedEntry(
     owner: engine.firstOwner,
     ...(trace && { traceparent: trace }),
     ...(context !== undefined && { context: checkContext(context) }),
-    ...(limits && { limits: checkRunLimits(limits) }),
+    ...(limits && { limits: storableLimits(limits) }),
     ...(agent.citations && { citations: true }),
     ...(agent.memory && { memories: structuredClone(memories) }),
   };

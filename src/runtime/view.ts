@@ -1,11 +1,10 @@
-import type { Agent, Limits } from "../core/agent.js";
-import { TSManusError } from "../core/errors.js";
+import { type Agent, LIMITS, type Limits } from "../core/agent.js";
 import type { Input } from "../core/messages.js";
+import { checkOptions, is } from "../core/options.js";
 import { readRuns } from "../core/paging.js";
 import { summaryOf } from "../core/projection.js";
 import type { Answer, Request } from "../core/requests.js";
 import type { RunResult, RunSummary } from "../core/result.js";
-import { checkNames } from "../core/settings.js";
 import { isUnfinished } from "../core/state.js";
 import type { StoredRun } from "../core/store.js";
 import { isExpired } from "../tools/requests.js";
@@ -25,7 +24,7 @@ import { Concealer, concealLines } from "./conceal.js";
 import { type PageQuery, runsAfterCursor } from "./cursors.js";
 import { type Engine, findRun, runNotFound } from "./engine.js";
 import { createHandle, presentResult } from "./handle.js";
-import { checkId, checkRunLimits } from "./inputs.js";
+import { checkId, storableLimits } from "./inputs.js";
 import { promptAt } from "./inspect.js";
 import { respond } from "./respond.js";
 import { erase, exportLines } from "./retention.js";
@@ -35,7 +34,15 @@ import { takeOver } from "./takeover.js";
 const DEFAULT_PAGE = 50;
 const MAX_PAGE = 1_000;
 const SEARCH_PAGE = 500;
-const STATUSES: readonly unknown[] = [undefined, "running", "waiting", "completed", "failed", "cancelled"];
+const FILTER = is.lazy(() =>
+  is.options<RunFilter>({
+    sessionId: is.text,
+    status: is.oneOf("running", "waiting", "completed", "failed", "cancelled"),
+    search: is.text,
+    before: is.text,
+    limit: is.whole(1, MAX_PAGE),
+  }),
+);
 
 export interface ResumeOptions {
   readonly limits?: Limits;
@@ -92,8 +99,8 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
     },
 
     async resume(runId: string, options?: ResumeOptions): Promise<RunHandle> {
-      checkNames("resume", options ?? {}, ["limits", "fromClient"]);
-      const limits = options?.limits && checkRunLimits(options.limits);
+      checkOptions("resume", options ?? {}, is.options<ResumeOptions>({ limits: LIMITS, fromClient: is.internal }));
+      const limits = options?.limits && storableLimits(options.limits);
       const record = await visibleRun(runId);
       refuseChild(record.summary);
       if (limits && options.fromClient)
@@ -174,13 +181,8 @@ function mentions(engine: Pick<Engine, "events">, { title, runId, sessionId }: R
 }
 
 function checkFilter(filter: RunFilter): RunFilter & { limit: number } {
-  checkNames("runs", filter, ["sessionId", "status", "search", "before", "limit"]);
+  checkOptions("runs", filter, FILTER, "invalid_input");
   const { sessionId, status, search, before, limit = DEFAULT_PAGE } = filter;
-  if (!Number.isInteger(limit) || limit < 1 || limit > MAX_PAGE) {
-    throw new TSManusError("invalid_input", `limit must be a whole number from 1 to ${MAX_PAGE}.`);
-  }
-  if (!STATUSES.includes(status))
-    throw new TSManusError("invalid_input", `status must be one of: ${STATUSES.slice(1).join(", ")}.`);
   for (const [name, id] of Object.entries({ sessionId, before, search: search || undefined }))
     if (id !== undefined) checkId(name, id);
   return { sessionId, status, search, before, limit };

@@ -57,7 +57,7 @@ export function createApp(runtime: Runtime, shared: Shared): Hono<Env> {
   app.use(finishing(shared), guarding(settings));
   if (settings.allowOrigins.length > 0) {
     const exposeHeaders = ["content-disposition", "retry-after", "x-run-id"];
-    app.use(cors({ origin: settings.allowOrigins, credentials: true, exposeHeaders, maxAge: 600 }));
+    app.use(cors({ origin: [...settings.allowOrigins], credentials: true, exposeHeaders, maxAge: 600 }));
   }
   app.get("/", consolePage);
   app.get("/assets/:name", consoleAsset);

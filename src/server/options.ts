@@ -1,7 +1,6 @@
-import { z } from "zod";
-import { TSManusError } from "../core/errors.js";
 import type { Identity } from "../core/identity.js";
-import type { Logger } from "../telemetry/logs.js";
+import { checkOptions, definedOf, is } from "../core/options.js";
+import { LOGGER, type Logger } from "../telemetry/logger.js";
 
 type Verdict = Identity | undefined | null;
 
@@ -44,54 +43,52 @@ export interface ServerOptions {
 }
 
 const MEBIBYTE = 2 ** 20;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const SILENT: Logger = { debug() {}, info() {}, warn() {}, error() {} };
 
-const count = z.int().positive();
-const wait = z.int().max(2 ** 31 - 1);
-const isFunction = (value: unknown): boolean => typeof value === "function";
-const isOrigin = (text: string): boolean => URL.canParse(text) && new URL(text).origin === text;
+const DEFAULT_LIMITS: Required<ServerLimits> = {
+  maxBodyBytes: 4 * MEBIBYTE,
+  maxUploadBytes: 100 * MEBIBYTE,
+  maxRuns: 4_000,
+  maxRunsPerTenant: 2_000,
+  maxStreamsPerTenant: 8_000,
+  maxSteps: 1_000,
+  tokenBudget: 10_000_000,
+};
 
-const SETTINGS = z.strictObject({
-  authenticate: z.custom<ServerOptions["authenticate"]>(isFunction, "must be a function").optional(),
-  token: z
-    .string()
-    .regex(/^[!-~]{16,}$/, "must be 16 or more ASCII characters, without spaces")
-    .optional(),
-  allowOrigins: z.array(z.string().refine(isOrigin, "must be an origin, such as https://app.example.com")).default([]),
-  basePath: z
-    .string()
-    .regex(/^(\/[\w.~-]+)*$/, "must be a path such as /agent, without a slash at its end")
-    .default(""),
-  limits: z
-    .strictObject({
-      maxBodyBytes: count.default(4 * MEBIBYTE),
-      maxUploadBytes: count.default(100 * MEBIBYTE),
-      maxRuns: count.default(4_000),
-      maxRunsPerTenant: count.default(2_000),
-      maxStreamsPerTenant: count.default(8_000),
-      maxSteps: count.default(1_000),
-      tokenBudget: count.default(10_000_000),
-    })
-    .prefault({}),
-  heartbeatMs: wait.positive().default(10_000),
-  recoverMs: wait.positive().default(2_000),
-  drainMs: wait.nonnegative().default(5_000),
-  logger: z
-    .custom<Logger>(
-      (log) => Object.keys(SILENT).every((level) => isFunction(Object(log)[level])),
-      "must be a logger with debug, info, warn and error",
-    )
-    .default(SILENT),
+const OPTIONS = is.options<ServerOptions>({
+  authenticate: is.func,
+  token: is.matching("16 or more ASCII characters, without spaces", /^[!-~]{16,}$/),
+  allowOrigins: is.listOf(
+    is.such<string>(
+      "an origin, such as https://app.example.com",
+      (text) => URL.canParse(text) && new URL(text).origin === text,
+    ),
+  ),
+  basePath: is.matching("a path such as /agent, without a slash at its end", /^(\/[\w.~-]+)*$/),
+  limits: is.options(Object.fromEntries(Object.keys(DEFAULT_LIMITS).map((name) => [name, is.whole(1)]))),
+  heartbeatMs: is.whole(1, LONGEST_TIMER_MS),
+  recoverMs: is.whole(1, LONGEST_TIMER_MS),
+  drainMs: is.whole(0, LONGEST_TIMER_MS),
+  logger: LOGGER,
 });
 
-export type Settings = z.output<typeof SETTINGS>;
+type Access = Pick<ServerOptions, "authenticate" | "token">;
+export type Settings = Access & Required<Omit<ServerOptions, keyof Access>> & { limits: Required<ServerLimits> };
 
-/** Throws on a setting that does not exist, since a misspelt `authenticate` would silently be off. */
 export function settingsOf(options: unknown): Settings {
-  const { data, error } = SETTINGS.safeParse(options);
-  if (data) return data;
-  const problems = error.issues.map(({ path, message }) => `${["server", ...path].join(".")}: ${message}`);
-  throw new TSManusError("invalid_config", `${problems.join("; ")}.`);
+  checkOptions("the server", options, OPTIONS);
+  const {
+    authenticate,
+    token,
+    allowOrigins = [],
+    basePath = "",
+    limits: given,
+    logger = SILENT,
+  } = options as ServerOptions;
+  const { heartbeatMs = 10_000, recoverMs = 2_000, drainMs = 5_000 } = options as ServerOptions;
+  const limits = { ...DEFAULT_LIMITS, ...definedOf(given) };
+  return { authenticate, token, allowOrigins, basePath, limits, heartbeatMs, recoverMs, drainMs, logger };
 }
 
 export function isLocalOnly({ authenticate, token }: Settings): boolean {

@@ -1,6 +1,7 @@
-import { type Agent, defineAgent } from "../core/agent.js";
+import { type Agent, defineAgent, LIMITS, MODEL, TOOLS } from "../core/agent.js";
+import { BREAKER, SCHEMA } from "../core/define-tool.js";
 import { TSManusError } from "../core/errors.js";
-import { checkCounts, checkNames } from "../core/settings.js";
+import { checkOptions, is } from "../core/options.js";
 import type { Plan, Planner, TeamOptions } from "./api.js";
 import { createMembers, type TeamMembers } from "./members.js";
 import type { Decision, Snapshot } from "./orchestration.js";
@@ -10,41 +11,43 @@ import { readPlan } from "./read-plan.js";
 const DEFAULT_CONCURRENCY = 4;
 const DEFAULT_MAX_REPLANS = 2;
 
-const SETTINGS: readonly (keyof TeamOptions)[] = [
-  "name",
-  "description",
-  "instructions",
-  "model",
-  "lightModel",
-  "fallback",
-  "output",
-  "tools",
-  "roles",
-  "planner",
-  "concurrency",
-  "maxReplans",
-  "taskTimeoutMs",
-  "limits",
-  "eraseFiles",
-];
+/** `defineAgent` checks a role's other options, once the team's are filled in. */
+const ROLE = is.lazy(() =>
+  is.instance("an object, such as { instructions }", [], {
+    readOnly: is.flag,
+    instructions: is.text,
+    tools: TOOLS,
+    limits: LIMITS,
+  }),
+);
+
+const TEAM = is.lazy(() =>
+  is.options<TeamOptions>({
+    name: is.required(is.filledText),
+    description: is.text,
+    instructions: is.text,
+    model: is.required(MODEL),
+    lightModel: MODEL,
+    fallback: is.options({ breaker: BREAKER, models: is.listOf(MODEL) }),
+    output: SCHEMA,
+    tools: TOOLS,
+    roles: is.recordOf(ROLE, { critic: is.either(is.oneOf(false), ROLE) }),
+    planner: is.unchecked,
+    concurrency: is.atLeast(1),
+    maxReplans: is.atLeast(0),
+    taskTimeoutMs: is.atLeast(1),
+    limits: LIMITS,
+    eraseFiles: is.func,
+  }),
+);
 
 /** An agent that plans a goal as tasks, runs them side by side as child runs, reviews them and writes one answer. */
 export function defineTeam<Output = unknown>(options: TeamOptions<Output>): Agent<Output> {
-  const { name, description, model, limits, eraseFiles } = options ?? {};
+  const owner = typeof options?.name === "string" ? `team "${options.name}"` : "a team";
+  checkOptions(owner, options, TEAM);
+  const { name, description, model, limits, eraseFiles } = options;
+  const { planner: given, concurrency = DEFAULT_CONCURRENCY, maxReplans = DEFAULT_MAX_REPLANS } = options;
   const head = defineAgent<Output>({ name, description, model, limits, eraseFiles });
-  const owner = `team "${name}"`;
-  checkNames(owner, options, SETTINGS);
-  const {
-    planner: given,
-    concurrency = DEFAULT_CONCURRENCY,
-    maxReplans = DEFAULT_MAX_REPLANS,
-    taskTimeoutMs,
-  } = options;
-  checkCounts(owner, { concurrency, taskTimeoutMs });
-  checkCounts(owner, { maxReplans }, 0);
-  checkNames(`the fallback of ${owner}`, options.fallback ?? {}, ["breaker", "models"]);
-  if (!Array.isArray(options.tools ?? []))
-    throw new TSManusError("invalid_config", `tools of ${owner} must be a list of tools.`);
   const members = createMembers(options);
   const isFixed = given !== undefined && typeof given !== "function";
   const planner = isFixed ? fixedPlanner(owner, members, given) : given;

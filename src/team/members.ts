@@ -2,8 +2,6 @@ import { windowOf } from "../context/budget.js";
 import { type Agent, defineAgent } from "../core/agent.js";
 import type { ChildOptions, ChildStarted } from "../core/children/entries.js";
 import { newChild } from "../core/children/state.js";
-import { TSManusError } from "../core/errors.js";
-import { isRecord } from "../core/json.js";
 import type { Tool, ToolContext } from "../core/tool.js";
 import { askHumanTool } from "../tools/ask-human.js";
 import type { Role, TeamOptions } from "./api.js";
@@ -63,12 +61,6 @@ function askForFormedAnswer(review: Review, ctx: ToolContext): unknown {
 
 /** A role with tools of the protocol is not a worker, and may only read. */
 function member(team: TeamOptions, name: string, role: Role, prompt: string, protocol: readonly Tool[] = []): Member {
-  if (!isRecord(role as unknown)) {
-    throw new TSManusError(
-      "invalid_config",
-      `The role "${name}" of team "${team.name}" must be an object, such as { instructions }.`,
-    );
-  }
   const { readOnly: isAskedToRead = false, model = team.model, instructions, tools, limits, ...rest } = role;
   const readOnly = isAskedToRead || protocol.length > 0;
   const own = tools ?? (team.tools ?? []).filter((tool) => !readOnly || canRead(tool));

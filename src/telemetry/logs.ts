@@ -4,19 +4,11 @@ import type { RunEvent } from "../core/events.js";
 import type { Extension, Handler, ModelCall } from "../core/extension.js";
 import { userReadsFaults } from "../core/faults.js";
 import type { RunInfo } from "../core/identity.js";
-import { isRecord } from "../core/json.js";
 import type { ModelReply } from "../core/model.js";
+import { checkOptions, is } from "../core/options.js";
 import type { RunResult } from "../core/result.js";
-import { checkNames } from "../core/settings.js";
 import { causeOf, contentOf, type Fields, factsOf, type Level, levelOf } from "./log-lines.js";
-
-/** The shape of a pino logger. */
-export interface Logger {
-  debug(fields: object, message: string): void;
-  info(fields: object, message: string): void;
-  warn(fields: object, message: string): void;
-  error(fields: object, message: string): void;
-}
+import { LOGGER, type Logger } from "./logger.js";
 
 export interface StructuredLogsOptions {
   /** Defaults to pino, writing JSON lines of level `info` and above to standard error. */
@@ -28,11 +20,11 @@ export interface StructuredLogsOptions {
 }
 
 const STANDARD_ERROR = 2;
-const LEVELS: readonly Level[] = ["debug", "info", "warn", "error"];
+const OPTIONS = is.options<StructuredLogsOptions>({ logger: LOGGER, content: is.flag, causes: is.flag });
 
 /** An extension that logs one line for each thing that happens in a run, with the run's `traceId`. */
 export function structuredLogs(options: StructuredLogsOptions = {}): Extension {
-  checkOptions(options);
+  checkOptions("structuredLogs", options, OPTIONS);
   const { logger = pino(destination(STANDARD_ERROR)), content = false, causes } = options;
 
   function logsCauses(run: RunInfo): boolean {
@@ -93,18 +85,4 @@ function codesOf(error: unknown): Fields {
   if (!(error instanceof TSManusError)) return {};
   const { code, status, cause } = error;
   return { code, httpStatus: status, networkError: (cause as NodeJS.ErrnoException | undefined)?.code };
-}
-
-function checkOptions(options: StructuredLogsOptions): void {
-  function refuse(problem: string): never {
-    throw new TSManusError("invalid_config", `structuredLogs ${problem}.`);
-  }
-  if (!isRecord(options as unknown)) refuse("takes { logger?, content? }");
-  checkNames("structuredLogs", options, ["logger", "content", "causes"]);
-  const { logger, content = false, causes = false } = options;
-  if (logger !== undefined && LEVELS.some((level) => typeof logger?.[level] !== "function")) {
-    refuse("needs a logger with debug, info, warn and error, such as pino's");
-  }
-  if (typeof content !== "boolean" || typeof causes !== "boolean")
-    refuse("needs content and causes to be true or false");
 }

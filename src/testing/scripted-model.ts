@@ -1,5 +1,7 @@
+import { MODEL_TRAITS } from "../core/agent.js";
 import { TSManusError } from "../core/errors.js";
 import type { Model, ModelReply, ModelRequest } from "../core/model.js";
+import { checkOptions, is } from "../core/options.js";
 import type { Usage } from "../core/usage.js";
 import { findMalformation } from "./well-formed.js";
 
@@ -41,6 +43,7 @@ export function scriptedModel(
   script: readonly (ScriptedReply | Replier)[] | Replier,
   settings: Partial<Omit<Model, "generate" | "close">> = {},
 ): ScriptedModel {
+  checkOptions("scriptedModel", settings, is.options(MODEL_TRAITS));
   const requests: RecordedRequest[] = [];
   const faults: string[] = [];
   return {

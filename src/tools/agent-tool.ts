@@ -4,7 +4,7 @@ import { defineTool } from "../core/define-tool.js";
 import { TSManusError } from "../core/errors.js";
 import type { ToolOutcome } from "../core/extension.js";
 import { isFault, userReadsFaults } from "../core/faults.js";
-import { checkNames } from "../core/settings.js";
+import { checkOptions, is } from "../core/options.js";
 import type { Tool } from "../core/tool.js";
 import { describeEffects, effectsOf } from "./effects.js";
 import { type AuthorisedCall, WAITING } from "./execution.js";
@@ -20,7 +20,11 @@ export interface AgentToolOptions {
 
 /** Lets another agent hand this one a task. It runs as a child run, with its own history and the root's budget. */
 export function agentTool(agent: Agent, options: AgentToolOptions = {}): Tool {
-  checkNames("agentTool", options, ["name", "description", "readOnly"]);
+  checkOptions(
+    "agentTool",
+    options,
+    is.options<AgentToolOptions>({ name: is.text, description: is.text, readOnly: is.flag }),
+  );
   const { name = defineAgent(agent).name, description = agent.description, readOnly } = options;
   const task = { type: "string", pattern: "\\S", description: "The whole task. The agent sees nothing else." };
   return defineTool({

@@ -1,9 +1,9 @@
 import { TSManusError } from "../core/errors.js";
 import type { ToolSpec } from "../core/model.js";
+import { similarity } from "../core/similarity.js";
 import { head } from "../core/text.js";
 import type { Tool } from "../core/tool.js";
 import { type CompiledSchema, compileSchema } from "./input/schema.js";
-import { similarity } from "./similarity.js";
 
 const CORRECT_AT = 0.8;
 const SUGGEST_AT = 0.5;

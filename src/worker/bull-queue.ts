@@ -2,8 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Queue as JobQueue, Worker } from "bullmq";
 import { systemClock } from "../core/clock.js";
 import { TSManusError } from "../core/errors.js";
+import { checkOptions, is } from "../core/options.js";
 import type { Broker, WakeUp } from "../core/queue.js";
-import { checkNames } from "../core/settings.js";
 import { detached } from "../runtime/detach.js";
 import type { Engine, Fleet } from "../runtime/engine.js";
 import { BrokerFleet } from "../runtime/fleet/fleet.js";
@@ -43,7 +43,7 @@ export interface QueueOptions {
 
 /** A queue on BullMQ, for `createRuntime({ queue })`. It takes a `postgres://` or `redis://` URL, and connects on first use. */
 export function bullQueue(url: string, options: QueueOptions = {}): Queue {
-  checkNames("bullQueue", options, ["onError"]);
+  checkOptions("bullQueue", options, is.options<QueueOptions>({ onError: is.func }));
   const kind = [ON_POSTGRES, REDIS].find(({ schemes }) => schemes.includes(String(url).split("://")[0] ?? ""));
   if (!kind) throw new TSManusError("invalid_config", "A queue needs a URL that begins with postgres:// or redis://.");
   const address = addressOf(kind, "bullQueue", url, {});

@@ -48,5 +48,7 @@ it("always offers the general agent its own tools, and those of its memory", asy
 });
 
 it.each([[[many[0]]], ["get_weather"]])("takes only a list of names as the tools to offer always: %#", (always) => {
-  expect(() => setUp([], many, { agent: { toolSearch: { always } } })).toThrow(/toolSearch.always .* must list/);
+  expect(() => setUp([], many, { agent: { toolSearch: { always } } })).toThrow(
+    /toolSearch.always.* must be a (list|string)/,
+  );
 });

@@ -81,7 +81,7 @@ describe("the crash kit", () => {
     ["a case in place of a function", charging(), {}, "needs a function"],
     ["no case", () => undefined, {}, "must return { agents, input }"],
     ["a misspelt member", () => charging({}, { chek: vi.fn() }), {}, '"chek" is not a setting'],
-    ["too great a depth", charging, { depth: 4 }, "depth must be 1 to 3"],
+    ["too great a depth", charging, { depth: 4 }, "depth of crashTest must be a whole number from 1 to 3"],
     ["a script that is too short", () => caseOf([], []), {}, "fails even with no fault"],
     ["an unanswered question", () => caseOf([call("q")], [tool("q", (_, ctx) => ctx.ask("?"))]), {}, "answer(request)"],
   ])("refuses %s", async (_name, setUp: any, options, message) => {

@@ -172,7 +172,7 @@ describe("options", () => {
     [{ protects: ["a"] }, '"protects" is not a setting'],
     [{ protect: "app.db" }, "a list of paths"],
     [{ workspace: "" }, "workspace of generalAgent"],
-    [{ model: undefined }, "needs a model"],
+    [{ model: undefined }, "model of generalAgent must be a model"],
     [{ limits: { maxSteps: 0 } }, "maxSteps"],
   ])("%j is refused", ([options, message]) => {
     expect(() => generalAgent({ model, ...(options as any) })).toThrow(message as string);

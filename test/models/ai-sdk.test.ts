@@ -98,7 +98,12 @@ test.each([
   ["an embedding model", provider.textEmbeddingModel("a"), {}, /provider's language model/],
   ["a model of AI SDK 4", { specificationVersion: "v1", doStream() {} }, {}, /follows v1/],
   ["a key", provider("a"), { apiKey: "k" }, /"apiKey" is not a setting/],
-  ["options without their provider", provider("a"), { providerOptions: { seed: 1 } }, /each provider's name/],
+  [
+    "options without their provider",
+    provider("a"),
+    { providerOptions: { seed: 1 } },
+    /providerOptions.seed of fromAiSdk must be an object/,
+  ],
 ])("%s is refused", (_name, model, options, message) => {
   expect(() => fromAiSdk(model as any, options)).toThrow(message);
 });

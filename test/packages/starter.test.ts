@@ -110,5 +110,5 @@ test("the library installs nothing unless it is asked to", async (context) => {
   expect(await tools.python("import pandas")).toContain("Packages cannot be installed here");
   expect(toolkit({ packages: true }).tool("install_packages").approval).toBe(true);
   expect(() => toolkit({ packages: "yes" })).toThrow(/packages of generalAgent must be/);
-  expect(() => toolkit({ packages: { folder: "x" } })).toThrow(/packages of generalAgent must be/);
+  expect(() => toolkit({ packages: { folder: "x" } })).toThrow(/"folder" is not a setting of packages/);
 });

@@ -264,7 +264,7 @@ describe("bad settings", () => {
   const create = (options) => () => createRuntime({ agents: [agent], store: memoryStore(), ...options });
 
   it.each([
-    [() => tool("t", () => 1, { effect: undefined }), /needs an effect/],
+    [() => tool("t", () => 1, { effect: undefined }), /effect of tool "t" must be "read", .* It is missing/],
     [() => tool("t", () => 1, { effect: "write", concurrent: true }), /only if it is idempotent/],
     [() => tool("t", () => 1, { timeoutMs: "5" }), /timeoutMs of tool "t"/],
     [() => tool("t", () => 1, { needsApproval: true }), /"needsApproval" is not a setting/],

@@ -149,10 +149,10 @@ describe("without authentication", () => {
 
 it.each([
   [{ autenticate: authenticate }, "autenticate"],
-  [{ token: "" }, "server.token"],
-  [{ limits: { maxRuns: 0 } }, "server.limits.maxRuns"],
-  [{ allowOrigins: ["*"] }, "server.allowOrigins"],
-  [{ basePath: "agent/" }, "server.basePath"],
+  [{ token: "" }, "token of the server"],
+  [{ limits: { maxRuns: 0 } }, "limits.maxRuns of the server"],
+  [{ allowOrigins: ["*"] }, "allowOrigins[0] of the server"],
+  [{ basePath: "agent/" }, "basePath of the server"],
 ])("a wrong option is refused: %j", async (options, named) => {
   const { runtime } = await served([]);
   expect(() => createHandler(runtime, options as any)).toThrow(named);

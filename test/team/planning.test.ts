@@ -132,7 +132,7 @@ test.each([
   [{ planner: planOf({ a: ["b"] }) }, "unknown dependency"],
   [{ concurrency: 0 }, "concurrency"],
   [{ worker: {} }, '"worker" is not a setting'],
-  [{ roles: { worker: false } }, 'role "worker"'],
+  [{ roles: { worker: false } }, 'roles.worker of team "team" must be an object'],
   [{ roles: { critic: { prompt: "" } } }, '"prompt" is not a setting'],
 ])("a team with a wrong setting is refused as it is defined (%#)", (settings: any, cause) => {
   expect(() => defineTeam({ name: "team", model: scriptedModel([]), ...settings })).toThrow(cause);

@@ -152,9 +152,9 @@ it("a logger that throws costs no run, and hides no model error", async () => {
 });
 
 it.each<[any, string]>([
-  [null, "takes { logger?, content? }"],
+  [null, "must be an object with any of logger, content, causes"],
   [{ level: "info" }, '"level" is not a setting'],
-  [{ logger: { info() {} } }, "needs a logger"],
+  [{ logger: { info() {} } }, "must be a logger"],
   [{ content: "false" }, "true or false"],
 ])("refuses the options %j", (options, message) => {
   expect(() => structuredLogs(options)).toThrow(message);

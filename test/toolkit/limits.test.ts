@@ -67,7 +67,7 @@ test("the general agent's sandboxLimits hold for Python and bash, and leave the 
 
 test.for([
   [{ memory: 1 }, '"memory" is not a setting'],
-  [{ tempMb: "1" }, "tempMb of sandboxLimits must be a number"],
+  [{ tempMb: "1" }, "sandboxLimits.tempMb of generalAgent must be a number"],
   [{ processes: 0 }, "at least 1"],
 ])("%j is refused", ([settings, message]) => {
   expect(() => toolkit({ sandboxLimits: settings })).toThrow(message as string);

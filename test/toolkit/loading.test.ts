@@ -47,7 +47,7 @@ describe("a folder", () => {
     [{ "a.ts": "export const = ;" }, /Cannot load .*a.ts/],
     [
       { "a.ts": `export default [${named("a")}, ${named("b").replace("execute", "run")}]` },
-      /a.ts: Tool "b" needs an execute/,
+      /a.ts: "run" is not a setting of tool "b"/,
     ],
     [
       { "a.ts": `export default ${named("a")}`, "b.ts": `export default ${named("a")}` },
@@ -97,7 +97,7 @@ describe.each([
   test("refuse what is no tool", () => {
     expect(() => compiled("class Host { @tool(options) field = () => 1 }")).toThrow(/field is not one/);
     expect(() => compiled("class Host { @tool({ description: '', input: {} }) m() {} }")).toThrow(
-      /"m" needs an effect/,
+      /effect of tool "m" .* It is missing/,
     );
     expect(() => toolsOf(compiled("class Host { @tool(options) m() {} }"))).toThrow(/Pass an instance/);
   });

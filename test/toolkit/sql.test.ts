@@ -203,11 +203,11 @@ describe("PostgreSQL alone", () => {
 test.each([
   [
     { database: "mysql://me:secret@db/shop" },
-    /^sqlTool needs a database: the path of a SQLite file, or a postgres:\/\/ URL.$/,
+    /^database of sqlTool must be the path of a SQLite file, or a postgres:\/\/ URL.$/,
   ],
   [{ database: "postgres://me:se#cr/et@db/shop" }, /^The database of sqlTool is not a valid URL. In a password/],
-  [{ database: "sqlite:shop.db" }, /needs a database/],
-  [{ database: ":memory:" }, /needs a database/],
+  [{ database: "sqlite:shop.db" }, /database of sqlTool must be/],
+  [{ database: ":memory:" }, /database of sqlTool must be/],
   [{ database: "a.db", maxRows: 0 }, /maxRows/],
   [{ database: "a.db", readOnly: false }, /not a setting/],
 ])("refuses the options %j", (options, message) => {

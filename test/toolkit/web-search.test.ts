@@ -56,7 +56,7 @@ test("a wrong setting is a refusal that names it, without the key; an outage is 
 
 test.each([
   [{ provider: "bing" }, /provider/],
-  [{ provider: "searxng", url: "localhost:8888" }, /url that starts/],
+  [{ provider: "searxng", url: "localhost:8888" }, /url of web_search must be a URL/],
   [{ provider: "tavily" }, /apiKey/],
   [{ provider: "tavily", key: KEY }, /"key" is not a setting/],
 ])("refuses the options %j", (options: any, message) => {

@@ -1,4 +1,4 @@
-import type { Logger } from "../../telemetry/logs.js";
+import type { Logger } from "../../telemetry/logger.js";
 import { EXIT, wrongCall } from "../exit.js";
 import type { Flags } from "../flags.js";
 import { type Host, withHost } from "../host.js";

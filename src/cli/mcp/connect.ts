@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { connectBrowser } from "../../toolkit/mcp/browser/connect.js";
 import type { BrowserOptions } from "../../toolkit/mcp/browser/launch.js";
 import { connectMcp, type McpTools } from "../../toolkit/mcp/connect.js";
-import { checkOptions } from "../../toolkit/mcp/options.js";
+import { checkMcpOptions } from "../../toolkit/mcp/options.js";
 import { wrongCall } from "../exit.js";
 import type { Flags } from "../flags.js";
 import type { Config } from "../settings/config.js";
@@ -44,7 +44,7 @@ function wantedServers(screen: Screen, flags: Flags, { path = "", options }: Con
     const { servers, warnings } = readEntries(table, file);
     for (const warning of warnings) screen.warn(warning);
     for (const server of servers) {
-      checkOptions(server);
+      checkMcpOptions(server);
       const { name = "" } = server;
       const [earlierFlag, earlierFile] = wanted.get(name)?.words ?? [];
       if (earlierFlag === flag)

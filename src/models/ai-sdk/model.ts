@@ -1,9 +1,8 @@
 import { TSManusError } from "../../core/errors.js";
-import { isRecord } from "../../core/json.js";
 import type { Model, ModelReply, ModelRequest } from "../../core/model.js";
-import { checkNames } from "../../core/settings.js";
+import { checkOptions, is } from "../../core/options.js";
 import { createEndpoint, type Endpoint } from "../http/endpoint.js";
-import { checkOptions, type ModelOptions } from "../openai/options.js";
+import { MODEL_NAME, MODEL_OPTIONS, type ModelOptions } from "../openai/options.js";
 import { fittingSchemas } from "../schemas/fitting.js";
 import { learningVision } from "../vision.js";
 
@@ -42,15 +41,10 @@ export function fromAiSdk(model: AiSdkModel, options: AiSdkOptions = {}): Model 
     const problem = `This model follows ${model.specificationVersion} of the AI SDK's specification`;
     throw new TSManusError("invalid_config", `${problem}, and fromAiSdk knows ${VERSIONS.join(", ")}.`);
   }
-  const { providerOptions = {}, ...shared } = { ...options };
-  checkNames("fromAiSdk", shared, [...SHARED, "providerOptions"]);
-  checkOptions("fromAiSdk", model.modelId, shared);
-  if (!isRecord(providerOptions) || !Object.values(providerOptions).every(isRecord)) {
-    throw new TSManusError(
-      "invalid_config",
-      "providerOptions of fromAiSdk must map each provider's name to its options.",
-    );
-  }
+  const fields = Object.fromEntries(SHARED.map((name) => [name, MODEL_OPTIONS[name]]));
+  checkOptions("fromAiSdk", { model: model.modelId }, is.options({ model: MODEL_NAME }));
+  checkOptions("fromAiSdk", options, is.options({ ...fields, providerOptions: is.recordOf(is.object) }));
+  const { providerOptions = {}, ...shared } = options;
   const { temperature, headers, ...traits } = shared;
   const id = `${model.provider}:${model.modelId}`;
   const endpoint = endpointFor(id, headers);

@@ -1,9 +1,10 @@
 import { TSManusError } from "../../core/errors.js";
 import type { Model, ModelReply, ModelRequest } from "../../core/model.js";
+import { is, type Shape } from "../../core/options.js";
 import { createEndpoint } from "../http/endpoint.js";
 import { Transport } from "../http/transport.js";
 import { type ChatSettings, checkedKey, traitsOf } from "../openai/model.js";
-import type { ModelOptions } from "../openai/options.js";
+import { MODEL_OPTIONS, type ModelOptions } from "../openai/options.js";
 import { fittingSchemas } from "../schemas/fitting.js";
 import { learningVision } from "../vision.js";
 
@@ -17,6 +18,13 @@ export interface AnthropicOptions extends Omit<ModelOptions, "temperature"> {
   readonly cache?: "5m" | "1h" | false;
 }
 
+export const ANTHROPIC_OPTIONS: Shape<ModelOptions & AnthropicOptions> = {
+  ...MODEL_OPTIONS,
+  // `messagesModel` refuses it, with the reason.
+  temperature: is.internal,
+  cache: is.oneOf("5m", "1h", false),
+};
+
 export type MessagesSettings = ChatSettings & AnthropicOptions & { readonly maxOutputTokens: number };
 
 /** A model behind Anthropic's Messages API. The protocol's code is loaded at the first request. */
@@ -26,9 +34,6 @@ export function messagesModel(given: ChatSettings & AnthropicOptions): Model {
       "invalid_config",
       `Version ${VERSION} of Anthropic's API takes no temperature. Leave it out.`,
     );
-  }
-  if (![undefined, false, "5m", "1h"].includes(given.cache)) {
-    throw new TSManusError("invalid_config", 'cache of anthropic must be "5m", "1h" or false.');
   }
   const contextWindow = given.contextWindow ?? CONTEXT_WINDOW;
   // A cache that lasts an hour costs twice as much to write as plain input.

@@ -1,15 +1,16 @@
 import type { Embedder, EmbedOptions, Vector } from "../../core/embedder.js";
 import { TSManusError } from "../../core/errors.js";
 import { isRecord } from "../../core/json.js";
-import { checkCounts } from "../../core/settings.js";
+import { checkOptions, is, type Shape } from "../../core/options.js";
 import type { BodyReader } from "../http/body-reader.js";
 import { createEndpoint, type Endpoint, parseUrl, withPath } from "../http/endpoint.js";
 import { brokenReply, LONGEST_REPLY, unusableReply } from "../http/failures.js";
 import { describeText, providerError } from "../http/provider-errors.js";
 import { Transport } from "../http/transport.js";
+import { MODEL_NAME, PLAIN_OBJECT } from "../openai/options.js";
 import { parseJson } from "../parse-json.js";
 import { ARK, usualUrl } from "../presets.js";
-import { checkTypes, embedderId, type Prefixes, prefixed } from "./options.js";
+import { embedderId, PREFIXES, type Prefixes, prefixed } from "./options.js";
 
 export interface HttpEmbedderOptions extends Prefixes {
   readonly baseURL?: string;
@@ -46,17 +47,24 @@ const MULTIMODAL: Route = {
 };
 
 const PARALLEL_REQUESTS = 4;
-const TYPES = { baseURL: "string", apiKey: "string", dimensions: "number", headers: "object" };
+const OPTIONS: Shape<HttpEmbedderOptions> = {
+  baseURL: is.text,
+  apiKey: is.text,
+  dimensions: is.atLeast(1),
+  headers: PLAIN_OBJECT,
+  ...PREFIXES,
+};
 
 /** Any server with OpenAI's `/embeddings` route. No key is taken from the environment. */
 export function openaiCompatibleEmbedder(options: OpenAICompatibleEmbedderOptions): Embedder {
-  checkTypes("openaiCompatibleEmbedder", options, { ...TYPES, model: "string" });
+  checkOptions("openaiCompatibleEmbedder", options, is.options({ model: MODEL_NAME, ...OPTIONS }));
   return httpEmbedder("openaiCompatibleEmbedder", options, PLAIN, "apiKey");
 }
 
 /** Volcengine Ark (Doubao). `model` is a model id or an endpoint id. The key defaults to `ARK_API_KEY`. */
 export function arkEmbedder(model: string, options: ArkEmbedderOptions = {}): Embedder {
-  checkTypes("arkEmbedder", options, { ...TYPES, multimodal: "boolean" });
+  checkOptions("arkEmbedder", { model }, is.options({ model: MODEL_NAME }));
+  checkOptions("arkEmbedder", options, is.options({ ...OPTIONS, multimodal: is.flag }));
   const given = options.apiKey?.trim();
   const apiKey = given || process.env.ARK_API_KEY?.trim();
   if (!apiKey) throw new TSManusError("invalid_config", "No API key for arkEmbedder. Set ARK_API_KEY, or pass apiKey.");
@@ -72,10 +80,6 @@ function httpEmbedder(
   keySetting: string,
 ): Embedder {
   const { model, dimensions } = options;
-  if (typeof model !== "string" || !model.trim()) {
-    throw new TSManusError("invalid_config", `${owner} needs the name of a model.`);
-  }
-  checkCounts(owner, { dimensions });
   const url = withPath(parseUrl(options.baseURL, `baseURL of ${owner}`), route.path);
   const key = options.apiKey?.trim();
   const headers = { ...(key && { authorization: `Bearer ${key}` }), ...options.headers };

@@ -1,11 +1,11 @@
 import type { Embedder, EmbedOptions, Vector } from "../../core/embedder.js";
 import { TSManusError } from "../../core/errors.js";
-import { checkCounts } from "../../core/settings.js";
+import { checkOptions, is } from "../../core/options.js";
 import type { DownloadProgress } from "../local/options.js";
 import { Queue } from "../local/queue.js";
 import { parseSource } from "../local/source.js";
 import type { Encoder } from "./local-encoder.js";
-import { checkTypes, embedderId, type Prefixes, prefixed } from "./options.js";
+import { embedderId, PREFIXES, type Prefixes, prefixed } from "./options.js";
 
 export interface LocalEmbedderOptions extends Prefixes {
   /** The path of a GGUF file, or `hf:owner/repo/file.gguf`. Defaults to Qwen3-Embedding-0.6B. */
@@ -27,15 +27,17 @@ export interface LocalEmbedder extends Embedder {
 const DEFAULT_MODEL = "hf:Qwen/Qwen3-Embedding-0.6B-GGUF/Qwen3-Embedding-0.6B-Q8_0.gguf";
 const QWEN_QUERY_PREFIX = "Instruct: Given a request, retrieve facts about the user that help to answer it\nQuery:";
 
+const OPTIONS = is.options<LocalEmbedderOptions>({
+  model: is.text,
+  cacheDir: is.text,
+  threads: is.atLeast(1),
+  onProgress: is.func,
+  ...PREFIXES,
+});
+
 /** An embedding model that runs in this process, on node-llama-cpp. Nothing is read or loaded until its first use. */
 export function localEmbedder(options: LocalEmbedderOptions = {}): LocalEmbedder {
-  checkTypes("localEmbedder", options, {
-    model: "string",
-    cacheDir: "string",
-    threads: "number",
-    onProgress: "function",
-  });
-  checkCounts("localEmbedder", { threads: options.threads });
+  checkOptions("localEmbedder", options, OPTIONS);
   const source = parseSource(options.model ?? DEFAULT_MODEL);
   const queryPrefix = options.queryPrefix ?? (/qwen3-embedding/i.test(source.name) ? QWEN_QUERY_PREFIX : undefined);
   const prefixes = { queryPrefix, memoryPrefix: options.memoryPrefix };

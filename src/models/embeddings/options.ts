@@ -1,5 +1,4 @@
-import { TSManusError } from "../../core/errors.js";
-import { checkNames } from "../../core/settings.js";
+import { is, type Shape } from "../../core/options.js";
 import { sha256 } from "../../core/text.js";
 
 /** Some models are trained with a fixed phrase before each text, such as `query: ` and `passage: `. */
@@ -8,18 +7,7 @@ export interface Prefixes {
   readonly memoryPrefix?: string;
 }
 
-/** `types` gives each setting's `typeof`. Messages never repeat a value, since it may be a key. */
-export function checkTypes(owner: string, options: unknown, types: Readonly<Record<string, string>>): void {
-  if (typeof options !== "object" || options === null) {
-    throw new TSManusError("invalid_config", `The options of ${owner} must be an object.`);
-  }
-  const all: Record<string, string> = { ...types, queryPrefix: "string", memoryPrefix: "string" };
-  checkNames(owner, options, Object.keys(all));
-  for (const [name, value] of Object.entries(options)) {
-    if (value === undefined || typeof value === all[name]) continue;
-    throw new TSManusError("invalid_config", `${name} of ${owner} must be of type ${all[name]}.`);
-  }
-}
+export const PREFIXES: Shape<Prefixes> = { queryPrefix: is.text, memoryPrefix: is.text };
 
 export function prefixed(texts: readonly string[], purpose: "query" | "memory", prefixes: Prefixes): string[] {
   const prefix = (purpose === "query" ? prefixes.queryPrefix : prefixes.memoryPrefix) ?? "";

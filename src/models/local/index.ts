@@ -1,6 +1,7 @@
+import { RATE_LIMIT } from "../../core/agent.js";
 import { TSManusError } from "../../core/errors.js";
 import type { Model, ModelReply, ModelRequest } from "../../core/model.js";
-import { checkCounts, checkNames } from "../../core/settings.js";
+import { checkOptions, is } from "../../core/options.js";
 import { ModelChoice } from "./choice.js";
 import type { Engine } from "./engine.js";
 import type { LocalModelOptions } from "./options.js";
@@ -18,9 +19,25 @@ export interface LocalModel extends Model {
 /** Loading from a slow disk, or one batch of a prompt on a busy CPU, can take minutes. */
 const IDLE_MS = 600_000;
 
+const OPTIONS = is.lazy(() =>
+  is.options<LocalModelOptions>({
+    model: is.text,
+    cacheDir: is.text,
+    contextWindow: is.atLeast(256),
+    maxOutputTokens: is.atLeast(1),
+    temperature: is.atLeast(0),
+    reasoning: is.flag,
+    threads: is.atLeast(1),
+    systemPrompt: is.text,
+    rateLimit: RATE_LIMIT,
+    onProgress: is.func,
+    onFallback: is.func,
+  }),
+);
+
 /** A model that runs in this process, on node-llama-cpp. Nothing is downloaded or loaded until its first use. */
 export function localModel(options: LocalModelOptions = {}): LocalModel {
-  checkOptions(options);
+  checkOptions("localModel", options, OPTIONS);
   const choice = new ModelChoice(options);
   const queue = new Queue();
   let engine: Engine | undefined;
@@ -64,24 +81,4 @@ export function localModel(options: LocalModelOptions = {}): LocalModel {
       });
     },
   };
-}
-
-function checkOptions(options: LocalModelOptions): void {
-  const { contextWindow, maxOutputTokens, threads, temperature } = options;
-  checkNames("localModel", options, [
-    "model",
-    "cacheDir",
-    "contextWindow",
-    "maxOutputTokens",
-    "temperature",
-    "reasoning",
-    "threads",
-    "systemPrompt",
-    "rateLimit",
-    "onProgress",
-    "onFallback",
-  ]);
-  checkCounts("localModel", { contextWindow }, 256);
-  checkCounts("localModel", { maxOutputTokens, threads });
-  checkCounts("localModel", { temperature }, 0);
 }

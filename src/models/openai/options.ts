@@ -1,7 +1,7 @@
-import { TSManusError } from "../../core/errors.js";
+import { RATE_LIMIT } from "../../core/agent.js";
 import { isRecord } from "../../core/json.js";
 import type { Model } from "../../core/model.js";
-import { checkNames } from "../../core/settings.js";
+import { is, type Shape } from "../../core/options.js";
 import type { Prices } from "../../core/usage.js";
 
 export interface ModelOptions {
@@ -31,62 +31,45 @@ export interface OpenAICompatibleOptions extends ModelOptions {
   readonly model: string;
 }
 
-type Check = readonly [valid: (value: unknown) => boolean, expected: string];
-
-const TEXT: Check = [(value) => typeof value === "string", "a string"];
-const TOKENS: Check = [(value) => Number.isInteger(value) && (value as number) > 0, "a whole number above 0"];
-const SWITCH: Check = [(value) => typeof value === "boolean", "true or false"];
-const OBJECT: Check = [(value) => isRecord(value) && !(Symbol.iterator in value), "a plain object"];
-
-const CHECKS: Readonly<Record<keyof ModelOptions, Check>> = {
-  baseURL: TEXT,
-  apiKey: TEXT,
-  contextWindow: TOKENS,
-  temperature: [isAmount, "a number of at least 0"],
-  maxOutputTokens: TOKENS,
-  headers: OBJECT,
-  extraBody: OBJECT,
-  stream: SWITCH,
-  systemPrompt: TEXT,
-  prices: [
-    (value) =>
-      isRecord(value) && [value.input, value.output, value.cached ?? 0, value.cacheWritten ?? 0].every(isAmount),
-    "{ input, output, cached?, cacheWritten? }, each a number of at least 0",
-  ],
-  vision: SWITCH,
-  rateLimit: OBJECT,
-};
-
 const RESERVED_FIELDS = ["model", "messages", "tools", "stream"];
 
-/** Messages never repeat a value, since it may be a key. The caller checks the values of `ownOptions`. */
-export function checkOptions(
-  owner: string,
-  model: unknown,
-  options: ModelOptions,
-  ownOptions: readonly string[] = [],
-): void {
-  function refuse(setting: string, expected: string): never {
-    throw new TSManusError("invalid_config", `${setting} of ${owner} must be ${expected}.`);
-  }
-  if (typeof model !== "string" || !model.trim()) refuse("model", "the name of a model");
-  if (typeof options !== "object" || options === null) refuse("The options", "an object");
-  checkNames(owner, options, [...Object.keys(CHECKS), ...ownOptions]);
-  for (const [name, [valid, expected]] of Object.entries(CHECKS)) {
-    const value = options[name as keyof ModelOptions];
-    if (value !== undefined && !valid(value)) refuse(name, expected);
-  }
-  if (options.prices)
-    checkNames(`the prices of ${owner}`, options.prices, ["input", "output", "cached", "cacheWritten"]);
-  const reserved = RESERVED_FIELDS.find((field) => field in (options.extraBody ?? {}));
-  if (reserved) refuse("extraBody", `without "${reserved}", which is set for each request`);
-  try {
-    JSON.stringify(options.extraBody);
-  } catch {
-    refuse("extraBody", "JSON, with no cycle or BigInt");
-  }
-}
+const AMOUNT = is.such<number>("a number of at least 0", (value) => Number.isFinite(value) && value >= 0);
+/** A `Headers` or a `Map` would be read as empty. */
+export const PLAIN_OBJECT = is.such("a plain object", (value) => isRecord(value) && !(Symbol.iterator in value));
+export const MODEL_NAME = is.required(is.matching("the name of a model", /\S/));
 
-function isAmount(value: unknown): boolean {
-  return Number.isFinite(value) && (value as number) >= 0;
+export const MODEL_OPTIONS: Shape<ModelOptions> = {
+  baseURL: is.text,
+  apiKey: is.text,
+  contextWindow: is.whole(1),
+  temperature: AMOUNT,
+  maxOutputTokens: is.whole(1),
+  headers: PLAIN_OBJECT,
+  extraBody: is.all(
+    PLAIN_OBJECT,
+    ...RESERVED_FIELDS.map((field) =>
+      is.such<object>(`without "${field}", which is set for each request`, (body) => !(field in body)),
+    ),
+    is.such("JSON, with no cycle or BigInt", isJson),
+  ),
+  stream: is.flag,
+  systemPrompt: is.text,
+  prices: is.lazy(() =>
+    is.options<Prices>({
+      input: is.required(AMOUNT),
+      output: is.required(AMOUNT),
+      cached: AMOUNT,
+      cacheWritten: AMOUNT,
+    }),
+  ),
+  vision: is.flag,
+  rateLimit: RATE_LIMIT,
+};
+
+function isJson(value: unknown): boolean {
+  try {
+    return JSON.stringify(value) !== undefined;
+  } catch {
+    return false;
+  }
 }

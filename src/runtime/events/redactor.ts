@@ -1,4 +1,3 @@
-import { TSManusError } from "../../core/errors.js";
 import { isImageLike } from "../../core/images.js";
 import { isRecord } from "../../core/json.js";
 import type { RedactionRule } from "../../core/redaction.js";
@@ -23,12 +22,9 @@ interface Rule {
 function compile(rule: RedactionRule): Rule {
   const full: Exclude<RedactionRule, string | RegExp> =
     typeof rule === "string" || rule instanceof RegExp ? { pattern: rule } : rule;
-  const { pattern, replacement = DEFAULT_REPLACEMENT, maxLength = DEFAULT_MAX_LENGTH } = full ?? {};
+  const { pattern, replacement = DEFAULT_REPLACEMENT, maxLength = DEFAULT_MAX_LENGTH } = full;
   if (pattern instanceof RegExp)
     return { pattern: new RegExp(pattern, `${pattern.flags.replace(/[gy]/g, "")}g`), replacement, maxLength };
-  if (typeof pattern !== "string" || !pattern) {
-    throw new TSManusError("invalid_config", "A redaction rule must be a RegExp or a string that is not empty.");
-  }
   return {
     pattern: new RegExp(escapeRegExp(pattern), "g"),
     replacement,

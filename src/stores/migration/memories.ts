@@ -95,9 +95,6 @@ export async function withMemories<Result>(
   const opened: MemoryStorage[] = [];
   async function storageOf(role: "from" | "to"): Promise<Copyable | undefined> {
     const given = choice === true ? undefined : (choice as Exclude<MemoryChoice, boolean>)[role];
-    if (given !== undefined && !given?.contents) {
-      throw new TSManusError("invalid_config", `memories.${role} must be a memory storage that has \`contents\`.`);
-    }
     const storage = given ?? (await memoriesAt(sides[role].place ?? {}));
     if (storage && !given) opened.push(storage);
     return storage as Copyable | undefined;

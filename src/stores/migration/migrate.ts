@@ -1,7 +1,7 @@
 import { TSManusError } from "../../core/errors.js";
 import type { MemoryStorage } from "../../core/memory-storage.js";
+import { checkOptions, is } from "../../core/options.js";
 import { readRuns } from "../../core/paging.js";
-import { checkNames } from "../../core/settings.js";
 import type { Store } from "../../core/store.js";
 import { existsAt, locateStore } from "../locate.js";
 import { CLAIMS } from "./claims.js";
@@ -29,11 +29,22 @@ export interface MigrationOptions {
   readonly onProgress?: (progress: MigrationProgress) => void;
 }
 
+const hasContents = (value: unknown): unknown => Object(value).contents;
+const STORE = is.required(
+  is.either(is.matching("a path, a URL", /^/), is.such("a store that has `contents`", hasContents)),
+);
+const STORAGE = is.such("a memory storage that has `contents`", hasContents);
+const OPTIONS = is.options<MigrationOptions>({
+  from: STORE,
+  to: STORE,
+  memories: is.either(is.flag, is.options({ from: STORAGE, to: STORAGE })),
+  onProgress: is.func,
+});
+
 /** `migrateStore`, given what the layer above knows of language. */
 export async function copyStore(options: MigrationOptions, indexOf: IndexOf): Promise<StoreCounts> {
-  checkNames("migrateStore", options, ["from", "to", "memories", "onProgress"]);
+  checkOptions("migrateStore", options, OPTIONS);
   const { memories = true } = options;
-  if (typeof memories !== "boolean") checkNames("memories of migrateStore", memories, ["from", "to"]);
   return withSide(options.from, "source", async (from) => {
     await checkIdle(from);
     return withSide(options.to, "target", async (to) => {
@@ -80,9 +91,12 @@ async function withSide<Result>(
   }
   const store = place?.open() ?? (given as Store);
   try {
-    if (store?.contents)
-      return await work({ name: place?.name ?? `The ${role}`, store, contents: store.contents, place });
-    throw new TSManusError("invalid_config", `The ${role} must be a path, a URL, or a store that has \`contents\`.`);
+    return await work({
+      name: place?.name ?? `The ${role}`,
+      store,
+      contents: store.contents as Side["contents"],
+      place,
+    });
   } finally {
     if (place) await store.close();
   }

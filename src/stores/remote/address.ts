@@ -1,6 +1,6 @@
 import { timerMs } from "../../core/clock.js";
 import { TSManusError } from "../../core/errors.js";
-import { checkCounts, checkNames } from "../../core/settings.js";
+import { checkOptions, is } from "../../core/options.js";
 
 /** Half of the default lease, so that one connection that hangs does not cost a runtime its runs. */
 const DEFAULT_TIMEOUT_MS = 5_000;
@@ -67,7 +67,8 @@ function checkTls({ product, tls }: ServerKind, url: URL): void {
 
 /** An option goes before the URL's parameter of the same name. */
 export function addressOf(kind: ServerKind, factory: string, server: unknown, options: object): Address {
-  checkNames(factory, options, [kind.space, "timeoutMs"]);
+  const schema = is.options({ [kind.space]: is.matching(kind.spaceRule, kind.spacePattern), timeoutMs: is.atLeast(1) });
+  checkOptions(factory, options, schema);
   const url = typeof server === "string" ? parseUrl(server) : undefined;
   if (url && !kind.schemes.includes(url.protocol.slice(0, -1))) {
     throw invalid(`${factory} needs a URL that begins with ${kind.schemes.join(":// or ")}://.`);
@@ -81,12 +82,9 @@ export function addressOf(kind: ServerKind, factory: string, server: unknown, op
     return value;
   };
   const [urlSpace = kind.defaultSpace, urlTimeout = DEFAULT_TIMEOUT_MS] = [inUrl(kind.space), inUrl("timeoutMs")];
-  const { [kind.space]: space = urlSpace, timeoutMs = Number(urlTimeout) } = options as Record<string, unknown>;
-  checkCounts(factory, { timeoutMs });
-  if (typeof space !== "string" || !kind.spacePattern.test(space)) {
-    throw invalid(`The store's ${kind.space} must be ${kind.spaceRule}, not ${JSON.stringify(space)}.`);
-  }
+  const { [kind.space]: space = urlSpace, timeoutMs = Number(urlTimeout) } = options as Record<string, string>;
+  checkOptions(factory, { [kind.space]: space, timeoutMs }, schema);
   const place = url ? ` at ${url.host || "localhost"}${url.pathname.replace(/^\/$/, "")}` : "";
   const name = `${kind.product}${place} (${kind.space} ${space})`;
-  return { url: url?.href, name, space, timeoutMs: timerMs(timeoutMs as number) };
+  return { url: url?.href, name, space, timeoutMs: timerMs(Number(timeoutMs)) };
 }

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { TSManusError } from "../../core/errors.js";
 import type { Message } from "../../core/messages.js";
 import type { Model, ModelReply, ModelRequest, ToolSpec } from "../../core/model.js";
+import { checkOptions, is } from "../../core/options.js";
 import { type ContractCheck, checksOn, same } from "./check.js";
 
 /**
@@ -39,8 +40,10 @@ interface Subject {
 /** What every model must do. `create` gives one whose service plays the scene. */
 export function modelContract(
   create: (scene: ModelScene) => Model | Promise<Model>,
-  { faults = true }: ModelContractOptions = {},
+  options: ModelContractOptions = {},
 ): ContractCheck[] {
+  checkOptions("modelContract", options, is.options<ModelContractOptions>({ faults: is.flag }));
+  const { faults = true } = options;
   const playing = (scene: ModelScene) => async (): Promise<Subject> => subjectOf(await create(scene));
   const failing = (scene: ModelScene, name: string, code: string, retryable: boolean): ContractCheck[] =>
     checksOn(playing(scene), {

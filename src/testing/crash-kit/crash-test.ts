@@ -1,6 +1,6 @@
 import { messageOf, TSManusError } from "../../core/errors.js";
+import { checkOptions, is } from "../../core/options.js";
 import type { FailureReason, RunResult } from "../../core/result.js";
-import { checkCounts, checkNames } from "../../core/settings.js";
 import type { CrashCase, CrashOptions, CrashReport } from "./api.js";
 import { FAULTS, type Fault, type FaultPlan, FaultSchedule } from "./faults.js";
 import { Trial } from "./trial.js";
@@ -23,11 +23,13 @@ const BREAKDOWNS: readonly (FailureReason | undefined)[] = [
  * `setUp` makes each case afresh. Rejects with `promise_broken`, naming the write, the fault and the promise.
  */
 export async function crashTest(setUp: SetUp, options: CrashOptions = {}): Promise<CrashReport> {
-  checkNames("crashTest", options, ["depth", "timeoutMs"]);
-  checkCounts("crashTest", { ...options });
+  checkOptions(
+    "crashTest",
+    options,
+    is.options<CrashOptions>({ depth: is.whole(1, MAX_DEPTH), timeoutMs: is.atLeast(1) }),
+  );
   const { depth = 1, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
   if (typeof setUp !== "function") throw invalid("crashTest needs a function that makes a fresh case.");
-  if (!Number.isInteger(depth) || depth > MAX_DEPTH) throw invalid(`depth must be 1 to ${MAX_DEPTH}.`);
   let cases = 0;
 
   /** A case's writes are known only once it has run: a recovery makes writes that the clean run does not. */

@@ -1,7 +1,8 @@
 import { dirname, isAbsolute, resolve } from "node:path";
 import { z } from "zod";
-import { checkLimits, type Limits } from "../../core/agent.js";
+import { LIMITS, type Limits } from "../../core/agent.js";
 import { messageOf, TSManusError } from "../../core/errors.js";
+import { checkOptions } from "../../core/options.js";
 import { readJsonc } from "../../toolkit/loading/jsonc.js";
 
 const MAX_BYTES = 50_000_000;
@@ -62,7 +63,7 @@ const expectation = z
 
 const limits = z.custom<Limits>().superRefine((given, ctx) => {
   try {
-    checkLimits(given);
+    checkOptions("limits", given, LIMITS);
   } catch (error) {
     ctx.addIssue(messageOf(error));
   }

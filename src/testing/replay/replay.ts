@@ -2,13 +2,13 @@ import { prepareAgents, sharedBy } from "../../agent/programs.js";
 import type { Entry } from "../../core/entries.js";
 import { messageOf, TSManusError } from "../../core/errors.js";
 import { apply } from "../../core/fold.js";
+import { checkOptions, is } from "../../core/options.js";
 import { recordOf } from "../../core/projection.js";
-import { checkNames } from "../../core/settings.js";
 import { emptySession, type RunState } from "../../core/state.js";
 import type { Store } from "../../core/store.js";
 import type { RuntimeOptions } from "../../runtime/api.js";
 import { Redactor } from "../../runtime/events/redactor.js";
-import { checkOptions } from "../../runtime/options.js";
+import { checkRuntimeOptions } from "../../runtime/options.js";
 import { memoryStore } from "../../stores/memory.js";
 import type { Change } from "./compare.js";
 import { callIdOf } from "./dry-run.js";
@@ -54,7 +54,7 @@ export async function replay(
   options: RuntimeOptions,
   settings: ReplayOptions = {},
 ): Promise<ReplayReport> {
-  checkNames("replay", settings, ["middleware"]);
+  checkOptions("replay", settings, is.options<ReplayOptions>({ middleware: is.flag }));
   const recording = typeof source === "string" ? readRecording(source) : await record(source);
   return replayRecording(recording, options, settings);
 }
@@ -64,7 +64,7 @@ export async function replayRecording(
   options: RuntimeOptions,
   { middleware = false }: ReplayOptions,
 ): Promise<ReplayReport> {
-  checkOptions(options);
+  checkRuntimeOptions(options);
   const { runId, tenant, sessionId, sessions } = recording;
   const extensions = options.extensions?.map((each) => ({
     name: each.name,

@@ -1,5 +1,6 @@
+import { definedOf } from "../../core/options.js";
 import type { Tool } from "../../core/tool.js";
-import { checkOptions, type McpOptions } from "./options.js";
+import { checkMcpOptions, type McpOptions } from "./options.js";
 
 export interface McpTools {
   /** As the server listed them when it was connected. */
@@ -12,8 +13,8 @@ export interface McpTools {
 
 /** Starts or reaches an MCP server and lists its tools. If it rejects, nothing is left running. */
 export async function connectMcp(given: McpOptions): Promise<McpTools> {
-  checkOptions(given);
-  const options = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined)) as McpOptions;
+  checkMcpOptions(given);
+  const options = definedOf(given);
   const [{ McpServer }, { toolsOf }] = await Promise.all([import("./server.js"), import("./tools.js")]);
   const server = new McpServer(options);
   try {

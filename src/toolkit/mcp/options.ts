@@ -1,6 +1,6 @@
 import { TSManusError } from "../../core/errors.js";
 import { isRecord } from "../../core/json.js";
-import { checkNames } from "../../core/settings.js";
+import { checkOptions, is, type Shape } from "../../core/options.js";
 import type { JsonSchema, ToolDefinition } from "../../core/tool.js";
 
 /** What the host may say about a server's tool: anything that `defineTool` takes, but for what the tool is. */
@@ -41,45 +41,36 @@ export interface McpUrlOptions extends CommonOptions {
 
 export type McpOptions = McpCommandOptions | McpUrlOptions;
 
-type Check = readonly [expected: string, holds: (value: unknown) => boolean];
+/** A NUL character cannot be passed to a program. */
+const TEXT = is.matching("a string", /^[^\0]*$/);
+const FILLED = is.matching("a string that is not empty", /^[^\0]+$/);
+const LIST = is.listOf(TEXT, "a list of strings");
+const TABLE = is.recordOf(TEXT);
+const SETTINGS = is.such(
+  "a tool's settings, without name, input or execute",
+  (value) => isRecord(value) && !["name", "input", "execute"].some((key) => key in value),
+);
 
-const isText = (value: unknown): boolean => typeof value === "string" && !value.includes("\0");
-const isSettings = (value: unknown): boolean =>
-  isRecord(value) && !["name", "input", "execute"].some((key) => key in value);
-
-const FILLED: Check = ["text that is not empty", (value) => isText(value) && value !== ""];
-const LIST: Check = ["a list of strings", (value) => Array.isArray(value) && value.every(isText)];
-const TABLE: Check = ["an object of strings", (value) => isRecord(value) && Object.values(value).every(isText)];
-
-const COMMON: Readonly<Record<keyof CommonOptions, Check>> = {
+const COMMON: Shape<CommonOptions> = {
   name: FILLED,
-  prefix: ["text", isText],
+  prefix: TEXT,
   include: LIST,
   exclude: LIST,
-  trustAnnotations: ["true or false", (value) => typeof value === "boolean"],
-  defaults: ["a tool's settings, without name, input or execute", isSettings],
-  overrides: [
-    "an object that maps tools to their settings, without name, input or execute",
-    (value) => isRecord(value) && Object.values(value).every(isSettings),
-  ],
-  connectTimeoutMs: ["a number above 0", (value) => typeof value === "number" && value > 0],
+  trustAnnotations: is.flag,
+  defaults: SETTINGS,
+  overrides: is.recordOf(SETTINGS),
+  connectTimeoutMs: is.atLeast(1),
 };
-const FOR_COMMAND = { command: FILLED, args: LIST, env: TABLE, cwd: FILLED, ...COMMON };
-const FOR_URL = { url: FILLED, headers: TABLE, ...COMMON };
+const FOR_COMMAND: Shape<McpCommandOptions> = { command: FILLED, args: LIST, env: TABLE, cwd: FILLED, ...COMMON };
+const FOR_URL: Shape<McpUrlOptions> = { url: FILLED, headers: TABLE, ...COMMON };
 
 export const MCP_OPTION_NAMES: readonly string[] = Object.keys({ ...FOR_COMMAND, ...FOR_URL });
 
-/** Messages never repeat a value, since it may be a key. */
-export function checkOptions(options: McpOptions): void {
+export function checkMcpOptions(options: McpOptions): void {
   const given: Record<string, unknown> = isRecord(options) ? options : {};
   const owner = typeof given.name === "string" ? `the MCP server "${given.name}"` : "connectMcp";
   if ((given.command === undefined) === (given.url === undefined)) {
     throw new TSManusError("invalid_config", `Give ${owner} either a command or a url.`);
   }
-  const checks = given.command === undefined ? FOR_URL : FOR_COMMAND;
-  checkNames(owner, given, Object.keys(checks));
-  for (const [name, [expected, holds]] of Object.entries(checks)) {
-    if (given[name] === undefined || holds(given[name])) continue;
-    throw new TSManusError("invalid_config", `${name} of ${owner} must be ${expected}.`);
-  }
+  checkOptions(owner, given, given.command === undefined ? is.options(FOR_URL) : is.options(FOR_COMMAND));
 }

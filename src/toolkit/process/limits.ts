@@ -1,5 +1,5 @@
 import { availableParallelism, release } from "node:os";
-import { checkCounts, checkNames } from "../../core/settings.js";
+import { definedOf, is } from "../../core/options.js";
 
 export const MB = 2 ** 20;
 
@@ -26,11 +26,12 @@ const THREAD_VARIABLES: readonly string[] = [
   ...["POLARS_MAX_THREADS", "RAYON_NUM_THREADS", "LOKY_MAX_CPU_COUNT", "GOMAXPROCS"],
 ];
 
-/** Checks the settings, and fills in the defaults. */
-export function limitsOf(settings: SandboxLimits = {}): Limits {
-  checkNames("sandboxLimits", settings, Object.keys(DEFAULTS));
-  checkCounts("sandboxLimits", { ...settings });
-  return { ...DEFAULTS, ...Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== undefined)) };
+export const SANDBOX_LIMITS = is.options(
+  Object.fromEntries(Object.keys(DEFAULTS).map((name) => [name, is.atLeast(1)])),
+);
+
+export function limitsOf(settings?: SandboxLimits): Limits {
+  return { ...DEFAULTS, ...definedOf(settings) };
 }
 
 export function threadEnvironment(): Record<string, string> {

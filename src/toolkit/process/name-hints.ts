@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
+import { similarity } from "../../core/similarity.js";
 import { head, tail } from "../../core/text.js";
-import { similarity } from "../../tools/similarity.js";
 import { nearestHint, quoted } from "../workspace/nearest.js";
 import type { Survey } from "../workspace/survey.js";
 import { nameIn, type Workspace } from "../workspace/workspace.js";

@@ -1,8 +1,7 @@
 import { resolve } from "node:path";
 import { z } from "zod";
 import { defineTool } from "../../core/define-tool.js";
-import { TSManusError } from "../../core/errors.js";
-import { checkCounts, checkNames } from "../../core/settings.js";
+import { checkOptions, is } from "../../core/options.js";
 import type { Tool } from "../../core/tool.js";
 import { MARGIN_MS, withDeadline } from "../deadline.js";
 import { refusingBadInput } from "../refusals.js";
@@ -36,20 +35,26 @@ export interface SqlToolOptions {
   readonly allowPrivilegedRole?: boolean;
 }
 
+const POSTGRES_URL = /^postgres(ql)?:\/\//i;
+const FILE_PATH = /^(?!\w+:\/\/|sqlite:|file:|:memory:$|$)/i;
+
+const OPTIONS = is.options<SqlToolOptions>({
+  database: is.required(
+    is.either(is.matching("the path of a SQLite file", FILE_PATH), is.matching("a postgres:// URL", POSTGRES_URL)),
+  ),
+  name: is.text,
+  description: is.text,
+  maxRows: is.atLeast(1),
+  maxChars: is.atLeast(1),
+  timeoutMs: is.atLeast(1),
+  allowPrivilegedRole: is.flag,
+});
+
 /** A tool that runs one reading statement. The database itself refuses anything else. */
 export function sqlTool(options: SqlToolOptions): Tool {
-  const dialect = dialectOf(options?.database);
-  checkNames("sqlTool", options, [
-    "database",
-    "name",
-    "description",
-    "maxRows",
-    "maxChars",
-    "timeoutMs",
-    "allowPrivilegedRole",
-  ]);
+  checkOptions("sqlTool", options, OPTIONS);
   const { database, name = "sql_query", description, maxRows = 200, maxChars = 20_000, timeoutMs = 15_000 } = options;
-  checkCounts("sqlTool", { maxRows, maxChars, timeoutMs });
+  const dialect = POSTGRES_URL.test(database) ? "PostgreSQL" : "SQLite";
   const driver =
     dialect === "SQLite"
       ? sqliteDriver(resolve(database))
@@ -78,16 +83,4 @@ export function sqlTool(options: SqlToolOptions): Tool {
         return renderTable(await withDeadline(deadline, (signal) => driver(query, signal)), query);
       }),
   });
-}
-
-/** The message does not repeat the setting, which may hold a password. */
-function dialectOf(database: unknown): keyof typeof HOW_TO_LOOK_AROUND {
-  if (typeof database === "string") {
-    if (/^postgres(ql)?:\/\//i.test(database)) return "PostgreSQL";
-    if (!/^(\w+:\/\/|sqlite:|file:|:memory:$|$)/i.test(database)) return "SQLite";
-  }
-  throw new TSManusError(
-    "invalid_config",
-    "sqlTool needs a database: the path of a SQLite file, or a postgres:// URL.",
-  );
 }

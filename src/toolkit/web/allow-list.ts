@@ -17,7 +17,6 @@ export function portOf(url: URL): number {
 
 /** Each entry is a host's name or address, with or without a port, or a range of addresses. */
 export function allowList(entries: readonly string[]): Allows {
-  if (!Array.isArray(entries)) throw new TSManusError("invalid_config", "allow of web_fetch must be a list.");
   const rules = entries.map((entry) => {
     try {
       return entry.includes("/") ? rangeRule(entry) : hostRule(entry);

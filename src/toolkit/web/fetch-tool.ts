@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { defineTool } from "../../core/define-tool.js";
-import { checkCounts, checkNames } from "../../core/settings.js";
+import { checkOptions, is } from "../../core/options.js";
 import type { Tool, ToolContext } from "../../core/tool.js";
 import { MARGIN_MS, withDeadline } from "../deadline.js";
 import { MAX_DOCUMENT_BYTES } from "../documents/format.js";
@@ -19,6 +19,12 @@ export interface WebFetchOptions {
   /** For a call, with its redirects and the conversion. Defaults to 30 seconds. */
   readonly timeoutMs?: number;
 }
+
+export const WEB_FETCH = is.options<WebFetchOptions>({
+  allow: is.listOf(is.text),
+  maxBytes: is.atLeast(1),
+  timeoutMs: is.atLeast(1),
+});
 
 /** The workspace that goes with the tool. `undoDir` is the editor's. */
 export interface Files {
@@ -40,14 +46,13 @@ const savingInput = fetchInput.extend({
 
 /** The tool `web_fetch`, which gives a page or a document as text. It connects to public addresses only, and to `allow`. */
 export function webFetchTool(options: WebFetchOptions = {}): Tool {
+  checkOptions("web_fetch", options, WEB_FETCH);
   return fetchTool(options);
 }
 
 /** With `files`, it can also save what it fetches. */
 export function fetchTool(options: WebFetchOptions = {}, files?: Files): Tool {
-  checkNames("web_fetch", options, ["allow", "maxBytes", "timeoutMs"]);
   const { allow = [], maxBytes = 5_000_000, timeoutMs = 30_000 } = options;
-  checkCounts("web_fetch", { maxBytes, timeoutMs });
   const allows = allowList(allow);
   const maxFileBytes = options.maxBytes ?? MAX_DOCUMENT_BYTES;
   const reach = { allows, workspaceOf: files?.workspaceOf };

@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { defineTool } from "../../core/define-tool.js";
-import { TSManusError } from "../../core/errors.js";
-import { checkNames } from "../../core/settings.js";
+import { checkOptions, is } from "../../core/options.js";
 import type { Tool } from "../../core/tool.js";
 import { refusingBadInput } from "../refusals.js";
 
@@ -38,18 +37,19 @@ export function webSearchTool(options: WebSearchOptions): Tool {
   });
 }
 
-/** No message repeats a setting, which may hold a secret. */
 function serviceOf(options: WebSearchOptions): SearchService {
-  const wrong = (problem: string): TSManusError => new TSManusError("invalid_config", `web_search needs ${problem}.`);
-  if (options?.provider !== "searxng" && options?.provider !== "tavily")
-    throw wrong('a provider: "searxng" or "tavily"');
-  const isTavily = options.provider === "tavily";
-  checkNames("web_search", options, ["provider", "url", ...(isTavily ? ["apiKey"] : [])]);
-  const endpoint = URL.parse(options.url ?? (isTavily ? TAVILY_URL : ""));
-  if (!endpoint || !/^https?:$/.test(endpoint.protocol)) throw wrong("a url that starts with https:// or http://");
+  const isTavily = options?.provider === "tavily";
+  const provider = is.required(is.oneOf("searxng", "tavily"));
+  const url = is.such<string>("a URL that starts with https:// or http://", (text) =>
+    /^https?:$/.test(URL.parse(text)?.protocol ?? ""),
+  );
+  const apiKey = is.required(is.matching("Tavily's key, in ASCII and without spaces", /^\s*[!-~]+\s*$/));
+  checkOptions(
+    "web_search",
+    options,
+    isTavily ? is.options({ provider, url, apiKey }) : is.options({ provider, url: is.required(url) }),
+  );
+  const endpoint = new URL(options.url ?? TAVILY_URL);
   endpoint.pathname = endpoint.pathname.replace(/(\/search)?\/?$/, "/search");
-  if (!isTavily) return { endpoint };
-  const apiKey = typeof options.apiKey === "string" ? options.apiKey.trim() : "";
-  if (!/^[!-~]+$/.test(apiKey)) throw wrong("Tavily's apiKey, in ASCII and without spaces");
-  return { endpoint, apiKey };
+  return isTavily ? { endpoint, apiKey: options.apiKey.trim() } : { endpoint };
 }

@@ -1,5 +1,5 @@
 import { posix, resolve } from "node:path";
-import { similarity } from "../../tools/similarity.js";
+import { similarity } from "../../core/similarity.js";
 import { isWithin } from "./paths.js";
 import { walk } from "./walk.js";
 import { nameIn, type Workspace } from "./workspace.js";

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { isRecord } from "../../core/json.js";
 import { alternatives, type SchemaNode } from "../../core/json-schema.js";
+import { similarity } from "../../core/similarity.js";
 import { head } from "../../core/text.js";
-import { similarity } from "../similarity.js";
 import { fieldSchemas, itemSchemas } from "./coerce.js";
 
 const MAX_EXAMINED = 10;

@@ -1,4 +1,5 @@
 import type { MemoryStorage } from "../../../core/memory-storage.js";
+import { checkOptions, is } from "../../../core/options.js";
 import { type ContractCheck, checksOn } from "../check.js";
 import { CONTENTS } from "./contents.js";
 import { LISTING } from "./listing.js";
@@ -12,8 +13,10 @@ type Connect = () => MemoryStorage;
 /** What every memory storage must do. `create` makes an empty place, and gives a function that connects to it. */
 export function memoryStorageContract(
   create: () => Connect | Promise<Connect>,
-  { vectors = true, contents = false }: { readonly vectors?: boolean; readonly contents?: boolean } = {},
+  options: { readonly vectors?: boolean; readonly contents?: boolean } = {},
 ): ContractCheck[] {
+  checkOptions("memoryStorageContract", options, is.options({ vectors: is.flag, contents: is.flag }));
+  const { vectors = true, contents = false } = options;
   return checksOn(async () => subjectOf(await create()), {
     ...UPSERT,
     ...SEARCH,

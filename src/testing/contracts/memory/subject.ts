@@ -2,11 +2,11 @@ import type { Memory } from "../../../core/memory.js";
 import type { MemoryIndex, MemoryPage, MemoryReader, MemoryStorage } from "../../../core/memory-storage.js";
 
 export const ANN: MemoryReader = { tenant: "t", user: "ann" };
-let systemClock = 1_700_000_000_000;
+let lastTime = 1_700_000_000_000;
 
 export function fact(id: string, text: string, rest: Partial<Memory> = {}): Memory {
   const source = { sessionId: "s", runId: "r", callId: "1.1" };
-  return { id, at: systemClock++, tenant: "t", owner: "ann", visibility: "user", confidence: 1, source, text, ...rest };
+  return { id, at: lastTime++, tenant: "t", owner: "ann", visibility: "user", confidence: 1, source, text, ...rest };
 }
 
 /** Its terms are its words as they are written. */

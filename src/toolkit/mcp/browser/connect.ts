@@ -1,7 +1,5 @@
 import type { Tool as ListedTool } from "@modelcontextprotocol/client";
-import { TSManusError } from "../../../core/errors.js";
-import { isRecord } from "../../../core/json.js";
-import { checkNames } from "../../../core/settings.js";
+import { checkOptions, is } from "../../../core/options.js";
 import { allowList } from "../../web/allow-list.js";
 import type { McpTools } from "../connect.js";
 import type { McpToolSettings } from "../options.js";
@@ -21,9 +19,16 @@ const OVERRIDES: Readonly<Record<string, McpToolSettings>> = Object.fromEntries(
   ...ACTIONS.map((name) => [`browser_${name}`, { effect: "external" }]),
 ]);
 
+const OPTIONS = is.options<BrowserOptions>({
+  headless: is.flag,
+  executable: is.text,
+  allow: is.listOf(is.text),
+  args: is.listOf(is.text, "a list of strings"),
+});
+
 /** Tools that browse through Playwright's MCP server. Those that run code or touch this machine's files are left out. */
 export async function connectBrowser(options: BrowserOptions = {}): Promise<McpTools> {
-  checkOptions(options);
+  checkOptions("the browser", options, OPTIONS);
   const allows = allowList(options.allow ?? []);
   const launch = await launchOptions(options);
   const [{ Browsers }, { toolsOf }] = await Promise.all([import("./browsers.js"), import("../tools.js")]);
@@ -60,18 +65,4 @@ export async function connectBrowser(options: BrowserOptions = {}): Promise<McpT
 function withoutFilename(tool: ListedTool): ListedTool {
   const { filename, ...properties } = tool.inputSchema.properties ?? {};
   return { ...tool, inputSchema: { ...tool.inputSchema, properties } };
-}
-
-function checkOptions(options: BrowserOptions): void {
-  const refuse = (problem: string): never => {
-    throw new TSManusError("invalid_config", problem);
-  };
-  if (!isRecord(options)) refuse("The browser's options must be an object.");
-  checkNames("the browser", options, ["headless", "executable", "allow", "args"]);
-  const { headless = true, executable = "", args = [] } = options;
-  if (typeof headless !== "boolean") refuse("headless of the browser must be true or false.");
-  if (typeof executable !== "string") refuse("executable of the browser must be a path.");
-  if (!Array.isArray(options.allow ?? [])) refuse("allow of the browser must be a list.");
-  if (!Array.isArray(args) || args.some((arg) => typeof arg !== "string"))
-    refuse("args of the browser must be a list of strings.");
 }
