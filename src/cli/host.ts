@@ -13,7 +13,7 @@ import type { AgentSet } from "./settings/agents.js";
 import { type Config, findConfig, loadConfig, loadConfigWithoutKeys } from "./settings/config.js";
 import { withQueue } from "./settings/queue.js";
 import { chooseStore, type StoreChoice } from "./settings/store.js";
-import { KeyMask } from "./terminal/keys.js";
+import { keyRules } from "./terminal/keys.js";
 import type { Screen } from "./terminal/screen.js";
 
 const DEFAULT_TENANT = "default";
@@ -135,7 +135,7 @@ export function runtimeOptions(
 ): RuntimeOptions {
   const { redact: own = [] } = config.options;
   // A value of the wrong type stays, for the runtime to refuse.
-  const redact = Array.isArray(own) ? [...new KeyMask(process.env).rules, ...own] : own;
+  const redact = Array.isArray(own) ? [...keyRules(process.env), ...own] : own;
   const { mcpServers, browser, ...forRuntime } = config.options;
   return { ...forRuntime, agents, policy, redact };
 }

@@ -1,6 +1,7 @@
 import { pino } from "pino";
 import type { Store } from "../core/store.js";
-import { type Logger, structuredLogs } from "../telemetry/logs.js";
+import type { Logger } from "../telemetry/logger.js";
+import { structuredLogs } from "../telemetry/logs.js";
 import type { Config } from "./settings/config.js";
 import type { Screen } from "./terminal/screen.js";
 
@@ -9,7 +10,7 @@ const MAX_UNREAD_BYTES = 8 * 2 ** 20;
 /** JSON lines on standard error. A reader that falls far behind loses lines, and never holds the server up. */
 export function errorStreamLogger(screen: Screen, level: string = "info"): Logger {
   const write = (line: string): void => {
-    if (screen.err.writableLength < MAX_UNREAD_BYTES) screen.write(screen.err, screen.keys.hide(line));
+    if (screen.err.writableLength < MAX_UNREAD_BYTES) screen.write(screen.err, screen.keys.text(line));
   };
   return pino({ level }, { write });
 }

@@ -2,8 +2,9 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseEnvFile } from "../../src/cli/settings/env-file.js";
 import { cutTo, table, widthOf } from "../../src/cli/terminal/columns.js";
-import { KeyMask } from "../../src/cli/terminal/keys.js";
+import { keyRules } from "../../src/cli/terminal/keys.js";
 import { PlainText, plainText, visibleText } from "../../src/cli/terminal/plain-text.js";
+import { Redactor } from "../../src/runtime/events/redactor.js";
 import { locateStore } from "../../src/stores/locate.js";
 
 const SEEDED = { seed: 20, numRuns: 500 };
@@ -55,7 +56,7 @@ test("visible text is harmless and loses nothing", () => {
 
 test("a key is hidden however the stream is cut, and other text is not held back", () => {
   const key = "sk-sk-0123456789";
-  const mask = new KeyMask({ A_API_KEY: key, B_API_KEY: "short" });
+  const mask = new Redactor(keyRules({ A_API_KEY: key, B_API_KEY: "short" }));
   expect(mask.stream()("a short answer", false)).toBe("a short answer");
   fc.assert(
     fc.property(madeOf(key, "sk-", "s", "0123", " "), cuts, (text, places) => {

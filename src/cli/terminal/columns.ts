@@ -1,5 +1,6 @@
-const WIDE =
-  /^[\u1100-\u115f\u2e80-\u303e\u3041-\ua4cf\uac00-\ud7a3\uf900-\ufaff\ufe10-\ufe19\ufe30-\ufe6f\uff01-\uff60\uffe0-\uffe6\u{20000}-\u{3fffd}\p{Emoji_Presentation}]|\ufe0f/u;
+import { eastAsianWidth } from "get-east-asian-width";
+
+const EMOJI = /^\p{Emoji_Presentation}|\ufe0f/u;
 const UNSPACED = /^[\p{Mark}\p{Default_Ignorable_Code_Point}]+$/u;
 const ASCII = /^[ -~]*$/;
 /** No line needs more code units than this for each column, so the rest of a huge one is never looked at. */
@@ -14,7 +15,7 @@ function graphemes(text: string): string[] {
 
 function cellsOf(grapheme: string): number {
   if (UNSPACED.test(grapheme)) return 0;
-  return WIDE.test(grapheme) ? 2 : 1;
+  return EMOJI.test(grapheme) ? 2 : eastAsianWidth(grapheme.codePointAt(0) as number);
 }
 
 /** The columns that one line of plain text takes. Chinese, Japanese, Korean and emoji take two each. */

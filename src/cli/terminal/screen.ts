@@ -1,8 +1,9 @@
 import { fstatSync } from "node:fs";
 import { systemClock } from "../../core/clock.js";
+import { Redactor } from "../../runtime/events/redactor.js";
 import { cutTo, widthOf } from "./columns.js";
 import { oneLine } from "./format.js";
-import { KeyMask } from "./keys.js";
+import { keyRules } from "./keys.js";
 import { plainText, visibleText } from "./plain-text.js";
 
 const STYLES = { bold: "1", dim: "2", red: "31", green: "32", yellow: "33", cyan: "36" } as const;
@@ -40,7 +41,7 @@ export class Screen {
   /** Why `out` could not be written, unless its reader simply left. */
   lostOutput: Error | undefined;
   readonly #env: NodeJS.ProcessEnv;
-  #keys: KeyMask | undefined;
+  #keys: Redactor | undefined;
   #openLine: Stream | undefined;
   #status: Status | undefined;
   #statusColumns = 0;
@@ -63,18 +64,18 @@ export class Screen {
     });
   }
 
-  /** Made on first use, which is after `.env` is read. */
-  get keys(): KeyMask {
-    this.#keys ??= new KeyMask(this.#env);
+  /** Also for what the runtime does not redact: requests and errors. Made on first use, which is after `.env` is read. */
+  get keys(): Redactor {
+    this.#keys ??= new Redactor(keyRules(this.#env));
     return this.#keys;
   }
 
   plain(text: string): string {
-    return this.keys.hide(plainText(text));
+    return this.keys.text(plainText(text));
   }
 
   visible(text: string): string {
-    return visibleText(this.keys.hide(text));
+    return visibleText(this.keys.text(text));
   }
 
   columns(stream: Stream = this.err): number {
@@ -132,7 +133,7 @@ export class Screen {
   /** One line of JSON. What a terminal would act on is escaped, so the value is the same and the text is harmless. */
   json(value: unknown): void {
     const escaped = (char: string): string => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`;
-    this.print(this.keys.hide(JSON.stringify(value)).replace(/[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu, escaped));
+    this.print(this.keys.text(JSON.stringify(value)).replace(/[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu, escaped));
   }
 
   /** On a terminal, shows what is being waited for, on a line that the next output replaces. `board` stands above it. */

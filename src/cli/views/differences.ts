@@ -22,7 +22,7 @@ function tell(screen: Screen, report: ReplayReport, difference: ReplayDifference
   const place = [agent, runId !== report.runId && runId, step > 0 && `step ${step}`, callId && `call ${callId}`];
   screen.print(screen.paint("bold", oneLine(screen.plain(place.filter(Boolean).join(" · "))), screen.out));
   screen.print(`  ${oneLine(screen.plain(summary))}`);
-  const texts = { recorded: screen.keys.hide(recorded), now: screen.keys.hide(now) };
+  const texts = { recorded: screen.keys.text(recorded), now: screen.keys.text(now) };
   let shared = 0;
   while (shared < texts.now.length && texts.recorded[shared] === texts.now[shared]) shared++;
   const columns = screen.columns(screen.out);
