@@ -2,6 +2,7 @@
 //   npm run build && node bench/tool-search/run.mjs [tuning | held-out]
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { stemmer } from "stemmer";
 import { estimateTools, ToolIndex } from "../../dist/internals.js";
 import { judge, loadTrials, OFFERED } from "./trials.mjs";
 
@@ -15,17 +16,41 @@ if (half !== "tuning" && half !== "held-out") {
 const data = process.env.TSMANUS_DATA ?? fileURLToPath(new URL("../../../shared/data", import.meta.url));
 const trials = SEEDS.flatMap((seed) => loadTrials(join(data, "function-calls.jsonl"), half, seed));
 
-/** Counts the words that the query shares with a tool's name and description. */
-function plainKeywords(tools, query) {
-  const wordsOf = (text) => new Set(text.toLowerCase().match(/[\p{L}\p{N}]+/gu));
-  const asked = wordsOf(query);
-  return tools
-    .map(({ name, description }) => ({
+const K1 = 1.2;
+const B = 0.75;
+
+const wordsOf = (text) =>
+  (
+    text
+      .replace(/([a-z])([A-Z])/g, "$1 $2")
+      .toLowerCase()
+      .match(/[\p{L}\p{N}]+/gu) ?? []
+  ).map((word) => stemmer(word));
+const briefText = ({ name, description }) => `${name} ${description}`;
+const wholeText = (tool) =>
+  [
+    briefText(tool),
+    ...Object.entries(tool.parameters.properties ?? {}).flatMap(([name, field]) => [
       name,
-      score: [...wordsOf(`${name} ${description}`)].filter((word) => asked.has(word)).length,
-    }))
-    .sort((a, b) => b.score - a.score);
-}
+      field.description,
+      ...(field.enum ?? []),
+    ]),
+  ].join(" ");
+
+/** Okapi BM25 over stemmed words, with a tool's text as one field. */
+const bm25 = (textOf) => (tools, query) => {
+  const texts = tools.map((tool) => wordsOf(textOf(tool)));
+  const usualLength = mean(texts.map(({ length }) => length));
+  const ranking = tools.map(({ name }) => ({ name, score: 0 }));
+  for (const word of new Set(wordsOf(query))) {
+    const counts = texts.map((words) => words.filter((each) => each === word).length);
+    const holders = counts.filter(Boolean).length;
+    const rarity = Math.log(1 + (tools.length - holders + 0.5) / (holders + 0.5));
+    for (const [at, count] of counts.entries())
+      ranking[at].score += (rarity * count) / (count + K1 * (1 - B + (B * texts[at].length) / usualLength));
+  }
+  return ranking.sort((a, b) => b.score - a.score);
+};
 
 const buildTimes = [];
 const queryTimes = [];
@@ -49,7 +74,12 @@ console.log(
   `${half}: ${trials.length / SEEDS.length} questions that need ${needed.length} tools, ${SEEDS.length} draws`,
 );
 const table = {};
-for (const [label, rank] of Object.entries({ "plain keywords": plainKeywords, "tool search": toolSearch })) {
+const rankings = {
+  "tool search": toolSearch,
+  "BM25, all text": bm25(wholeText),
+  "BM25, name and description": bm25(briefText),
+};
+for (const [label, rank] of Object.entries(rankings)) {
   const results = trials.map((trial) => ({ ...trial, ...judge(trial, rank, estimateTools) }));
   const within = (top, some = results) => mean(some.map(({ place }) => Number(place <= top)));
   const perTool = needed.map((name) => results.filter((result) => result.needed === name));

@@ -1,5 +1,5 @@
+import { stemmer } from "stemmer";
 import { LEXICON } from "./lexicon.js";
-import { stem } from "./stem.js";
 
 /** Concepts are terms too. The mark keeps them apart from words. */
 const MARK = "#";
@@ -20,7 +20,7 @@ function readLexicon(): Map<string, Concepts> {
         role = "suggested";
         continue;
       }
-      const term = stem(word);
+      const term = stemmer(word);
       const concepts = words.get(term) ?? { named: [], suggested: [] };
       if (!concepts[role].includes(MARK + number)) concepts[role].push(MARK + number);
       words.set(term, concepts);

@@ -1,4 +1,4 @@
-import { stem } from "./stem.js";
+import { stemmer } from "stemmer";
 
 /** A unit of matching, and how much one occurrence of it counts. */
 export type Term = readonly [text: string, weight: number];
@@ -54,7 +54,7 @@ function spacedTerms(run: string): Term[] {
   return parts
     .map((part) => part.toLowerCase())
     .filter((word) => word.length > 1 && !STOP_WORDS.has(word))
-    .map((word) => [stem(word), 1]);
+    .map((word) => [stemmer(word), 1]);
 }
 
 /** Full-width letters become plain ones, and Latin letters lose their accents. */
