@@ -75,8 +75,8 @@ test("members work in the root session's folder, and erasing the session removes
 test.each([
   [{ concurrency: 0 }, /concurrency/],
   [{ sandbox: "yes" }, /sandbox/],
-  [{ roles: { writer: "Write." } }, /role "writer"/],
-  [{ roles: { critic: "Be harsh." } }, /role "critic"/],
+  [{ roles: { writer: "Write." } }, /roles.writer of team/],
+  [{ roles: { critic: "Be harsh." } }, /roles.critic of team/],
 ])("refuses %j", (options, message) => {
   expect(() => generalTeam({ model: scriptedModel([]), ...options } as any)).toThrow(message);
 });
