@@ -159,7 +159,7 @@ export interface Runtime extends RuntimeView {
    * With a queue there is no need, since workers do this by themselves.
    */
   recover(options?: RecoverOptions): Promise<Recovery>;
-  /** @internal Has the scheduler sweep now, and use these hooks from now on. The result waits for a sweep that is under way. */
+  /** @internal Has the scheduler sweep now, with these hooks. The result gives them up, and waits for a sweep that is under way. */
   superviseRecovery(hooks: RecoveryHooks): () => Promise<void>;
   /** Carries out the queue's runs, `concurrency` (50) at once, until `close`. Resolves once it has begun. */
   work(options?: { concurrency?: number }): Promise<void>;

@@ -24,6 +24,8 @@ const DEFAULT_CONCURRENCY = 50;
 /** `options` must have passed `checkRuntimeOptions`. */
 export function startRuntime(options: RuntimeOptions, parts: RuntimeParts): Runtime {
   const engine = new LocalEngine(options, parts);
+  const supervisors = new Set<SweepHooks>();
+  let isWorker = false;
 
   function admitWith(
     { admit = (_, resume) => resume() }: RecoverOptions,
@@ -57,9 +59,16 @@ export function startRuntime(options: RuntimeOptions, parts: RuntimeParts): Runt
     },
 
     superviseRecovery(hooks: RecoveryHooks): () => Promise<void> {
-      engine.scheduler.hooks = { ...hooks, admit: admitWith(hooks) };
+      const own = { ...hooks, admit: admitWith(hooks) };
+      supervisors.add(own);
+      engine.scheduler.hooks = own;
       if (!engine.isClosing) engine.scheduler.start();
-      return () => engine.scheduler.idle();
+      return () => {
+        supervisors.delete(own);
+        // A server that has closed admits nothing, which must not hold up another server, or a worker.
+        engine.scheduler.hooks = [...supervisors].at(-1) ?? (isWorker ? {} : own);
+        return engine.scheduler.idle();
+      };
     },
 
     async work(options: { concurrency?: number } = {}): Promise<void> {
@@ -67,6 +76,8 @@ export function startRuntime(options: RuntimeOptions, parts: RuntimeParts): Runt
       checkOptions("work", options, is.options({ concurrency: is.atLeast(1) }));
       if (!engine.fleet) throw new TSManusError("invalid_config", "work needs createRuntime({ queue }).");
       await engine.fleet.work(Math.floor(options.concurrency ?? DEFAULT_CONCURRENCY));
+      isWorker = true;
+      if (supervisors.size === 0) engine.scheduler.hooks = {};
       if (!engine.isClosing) engine.scheduler.start();
     },
 

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { get } from "node:http";
 import { agentTool, defineAgent } from "tsmanus";
+import { createHandler } from "tsmanus/server";
 import { memoryStore, scriptedModel } from "tsmanus/testing";
 import { describe, expect, it, vi } from "vitest";
 import { z } from "zod";
@@ -108,6 +109,15 @@ it("approvals that expire together go on within the limits, and leave room for a
   gate.resolve();
   await until(async () => expect(await big.runs({ status: "completed" })).toHaveLength(10));
   expect(peak).toBe(3);
+});
+
+it("a handler goes on denying expired approvals after another on its runtime has closed", async () => {
+  const server = { recoverMs: 10 };
+  const { runtime } = await served([call("refund"), "Denied."], [refundTool().refund], { server });
+  const { runId } = await runtime.run("a", "Refund");
+  await createHandler(runtime, server).close();
+  skipAhead(25 * 3_600_000);
+  await until(async () => expect((await runtime.get(runId)).status).toBe("completed"));
 });
 
 it("/healthz does not wait as long as a run does for a store that is down", async () => {
