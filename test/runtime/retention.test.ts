@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { generalAgent } from "tsmanus/manus";
 import { longTermMemory, sqliteMemoryStorage } from "tsmanus/memory";
 import { sqliteStore } from "tsmanus/sqlite";
+import { memoryStore } from "tsmanus/testing";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { scratchDir } from "../support/environment.js";
 import { call, collect, setUp, tool } from "../support/runtime.js";
@@ -159,4 +160,24 @@ it("an export has a user's journals and memories as JSON Lines, and nobody else'
   ]);
   expect(rows.filter((row) => row.kind === "memory")).toHaveLength(2);
   expect(text).not.toMatch(/cormorant|dragonfly/);
+});
+
+it.each([
+  ["a prune", (runtime) => runtime.prune({ olderThanMs: 0 })],
+  ["a search", (runtime) => runtime.runs({ search: "absent" })],
+])("%s of a store that answers at once lets other work go on", async (_, work) => {
+  const store = memoryStore();
+  const { runtime } = setUp(() => "Done.", [], { store });
+  for (let count = 0; count < 30; count++) await runtime.run("a", "Go");
+  // Each look at the clock finds that much time has passed.
+  let now = performance.now();
+  const clock = vi.spyOn(performance, "now").mockImplementation(() => (now += 20));
+  let turns = 0;
+  let next = setImmediate(function count() {
+    turns++;
+    next = setImmediate(count);
+  });
+  await work(runtime).finally(() => clock.mockRestore());
+  clearImmediate(next);
+  expect(turns).toBeGreaterThanOrEqual(30);
 });
