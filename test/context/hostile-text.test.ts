@@ -3,6 +3,7 @@ import { lex } from "../../console/src/text/lexer.js";
 import { findIdentifiers, selectIdentifiers } from "../../src/context/identifiers.js";
 import { piecesOf, selectUserWords } from "../../src/context/user-words.js";
 import { mentions } from "../../src/toolkit/web/mentions.js";
+import { isCallInText } from "../../src/tools/call-in-text.js";
 import { parseArguments } from "../../src/tools/input/arguments.js";
 import { call, setUp, tool } from "../support/runtime.js";
 
@@ -23,6 +24,11 @@ describe.each(UNITS)("a million characters of %j", (unit) => {
     expect(parseArguments(`{"a": ${text}`).problem).toMatch(/cut off|over 50000 values/);
   });
 });
+
+it.each(["\n```tool_code\na(", "\nAction: a", "<a> ", "[a(", "`", "<tool_call "])(
+  "a million characters of %j in a reply are read to their end",
+  (unit) => expect(isCallInText(`So ${filled(unit, 1_000_000)}.`, "Go", () => false)).toBe(false),
+);
 
 it("a padded table is read whole, and other work goes on meanwhile", async () => {
   const rows = Array.from({ length: 100_000 }, (_, row) => `| ${"Anderson".padEnd(36)} | ${100_000 + row} |`);

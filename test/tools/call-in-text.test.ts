@@ -29,6 +29,20 @@ test.each([
   `\`\`\`json\n${JSON_CALL}\n\`\`\``,
   `我来退款：\n\`\`\`xml\n${TAGGED}\n\`\`\``,
   '{"tool_calls": [{"type": "function", "function": {"name": "refund", "arguments": "{}"}}]}',
+  `{"function_call": ${JSON_CALL}}`,
+  '{"function": "refund", "arguments": {"cents": 5}}',
+  '{"tool": "refund", "tool_input": {"cents": 5}}',
+  `<tools>\n${JSON_CALL}\n</tools>`,
+  `<TOOLCALL>[${JSON_CALL}]</TOOLCALL>`,
+  '<tool_call name="refund">{"cents": 5}</tool_call>',
+  `functools[${JSON_CALL}]`,
+  `[TOOL_REQUEST]${JSON_CALL}[END_TOOL_REQUEST]`,
+  `<|action_start|><|plugin|>\n${JSON_CALL}<|action_end|>`,
+  '✿FUNCTION✿: refund\n✿ARGS✿: {"cents": 5}',
+  'Thought: I must pay.\nAction: refund\nAction Input: {"cents": 5}',
+  "[refund(cents=5)]",
+  "<refund>\n<cents>5</cents>\n</refund>",
+  "I'll pay:\n```tool_code\nprint(default_api.refund(cents=5))\n```",
 ])("a call: %j", (reply) => expect(isCall(reply)).toBe(true));
 
 test.each([
@@ -41,6 +55,12 @@ test.each([
   ['{"name": "Lin", "arguments": ["for", "against"]}'],
   ['{"name": "refund", "description": "Pays back.", "parameters": {}}'],
   ['{"action": "refund", "cents": 5}'],
+  ["Action: refund\nReason: the parcel was lost."],
+  ["ReAct writes a call like this:\nAction: refund\nAction Input: 5"],
+  ["It is written so.\n```\nAction: refund\nAction Input: 5\n```"],
+  ["<order>\n<cents>5</cents>\n</order>"],
+  ["<refund><cents>5</cents></refund>", "Give an example of a refund in XML."],
+  ["[sum(cents)]"],
 ])("an answer: %j", (reply, request?) => expect(isCall(reply, request)).toBe(false));
 
 function runtimeWith(script) {
