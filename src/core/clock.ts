@@ -27,3 +27,23 @@ export const systemClock: Clock & {
     return () => clearTimeout(timer);
   },
 };
+
+/** Resolves after `ms` on `clock`. On abort it rejects with the signal's reason. */
+export function sleepOn(clock: Clock, ms: number, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
+    const onAbort = (): void => {
+      cancel();
+      reject(signal.reason);
+    };
+    const cancel = clock.setTimer(ms, () => resolve(signal.removeEventListener("abort", onAbort)));
+    signal.addEventListener("abort", onAbort, { once: true });
+  });
+}
+
+/** A signal that aborts with `signal`, or after `ms` on `clock` as `AbortSignal.timeout` does. */
+export function withTimeout(clock: Clock, ms: number, signal: AbortSignal): AbortSignal {
+  const timeout = new AbortController();
+  clock.setTimer(ms, () => timeout.abort(new DOMException("The operation was aborted due to timeout", "TimeoutError")));
+  return AbortSignal.any([signal, timeout.signal]);
+}

@@ -32,7 +32,10 @@ export interface RuntimeOptions {
   readonly redact?: readonly RedactionRule[];
   /** How long a silent owner keeps its runs. Defaults to 10 seconds. */
   readonly leaseMs?: number;
-  /** The source of time for expiry, timeouts, breakers and the scheduler. For tests, see `fakeClock` in "tsmanus/testing". */
+  /**
+   * The source of time for expiry, timeouts, retries, rate limits, breakers and the scheduler. Leases and waits for the store
+   * use real time. For tests, see `fakeClock` in "tsmanus/testing".
+   */
   readonly clock?: Clock;
 }
 

@@ -2,6 +2,7 @@ import type { Limits } from "../core/agent.js";
 import type { ChildStarted, TeamEntry } from "../core/children/entries.js";
 import type { PlanState, Round } from "../core/children/plan.js";
 import type { Child } from "../core/children/state.js";
+import type { Clock } from "../core/clock.js";
 import type { RunInfo } from "../core/identity.js";
 import type { Json } from "../core/json.js";
 import type { Message } from "../core/messages.js";
@@ -23,6 +24,7 @@ export interface Snapshot {
   readonly round: Round;
   readonly children: readonly Child[];
   readonly store: Store;
+  readonly clock: Clock;
   readonly signal: AbortSignal;
 }
 

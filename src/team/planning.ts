@@ -1,7 +1,7 @@
 import type { Task } from "../core/children/entries.js";
 import { cancelTasks, filesOf, type TaskState } from "../core/children/plan.js";
 import type { Child } from "../core/children/state.js";
-import { timerMs } from "../core/clock.js";
+import { withTimeout } from "../core/clock.js";
 import { messageOf } from "../core/errors.js";
 import type { Planner } from "./api.js";
 import { goalOf, partialResults, planBrief } from "./briefs.js";
@@ -49,7 +49,7 @@ export async function planByOrchestrator(members: TeamMembers, snapshot: Snapsho
 
 export async function planByHost(members: TeamMembers, snapshot: Snapshot, planner: Planner): Promise<Decision> {
   const tasks = snapshot.plan?.tasks ?? [];
-  const signal = AbortSignal.any([snapshot.signal, AbortSignal.timeout(timerMs(members.orchestrator.timeoutMs))]);
+  const signal = withTimeout(snapshot.clock, members.orchestrator.timeoutMs, snapshot.signal);
   const request = {
     goal: goalOf(snapshot),
     run: snapshot.info,

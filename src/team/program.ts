@@ -46,10 +46,10 @@ async function advance(context: RunContext, decide: Orchestrator): Promise<Wait 
   return undefined;
 }
 
-function snapshotOf({ info, state, run, store, signal }: RunContext): Snapshot {
+function snapshotOf({ info, state, run, store, clock, signal }: RunContext): Snapshot {
   const { follows, limits, plan, round = { firstChild: 0, replans: 0 }, children, inputAt } = run;
   const [history, said] = [state.messages.slice(0, inputAt), state.messages.slice(inputAt)];
-  return { info, history, said, follows, limits, plan, round, children, store, signal };
+  return { info, history, said, follows, limits, plan, round, children, store, clock, signal };
 }
 
 function lastEntry({ run }: RunContext, { text, output, files, failure }: FinalResult): EntryBody {

@@ -6,6 +6,8 @@ import { openaiCompatible } from "tsmanus/models";
 import { sqliteStore } from "tsmanus/sqlite";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { z } from "zod";
+import { watch } from "../fleet/support.js";
+import { watchedClock } from "../support/clock.js";
 import { scratchDir } from "../support/environment.js";
 import { chunk, modelServer } from "../support/model-server.js";
 import { deferred, never } from "../support/runtime.js";
@@ -17,7 +19,7 @@ const lookUp = (name = "look_up_order") => ({ calls: [{ name }] });
 const SSE = { "content-type": "text/event-stream" };
 
 /** A function among `replies` answers through the response itself. The last reply repeats. */
-async function begin(replies: any[], look: (input, ctx) => unknown = () => "found", more: any[] = []) {
+async function begin(replies: any[], look: (input, ctx) => unknown = () => "found", more: any[] = [], clock?) {
   const server = await modelServer(({ index }, response) => {
     const reply = replies[Math.min(index, replies.length - 1)];
     return typeof reply === "function" ? void reply(response, index) : reply;
@@ -35,19 +37,13 @@ async function begin(replies: any[], look: (input, ctx) => unknown = () => "foun
     ...more,
   ];
   const agent = defineAgent({ name: "a", model: openaiCompatible({ baseURL: server.baseURL, model: "m" }), tools });
-  const runtime = createRuntime({ agents: [agent], store: sqliteStore(join(scratchDir(), "runs.db")) });
+  const runtime = createRuntime({ agents: [agent], store: sqliteStore(join(scratchDir(), "runs.db")), clock });
   onTestFinished(() => runtime.close());
   const run = await runtime.start(agent, "go");
   const told = () =>
     server.requests.at(-1)!.body.messages.flatMap(({ role, content }) => (role === "tool" ? content : []));
   const completes = async () => expect(await run.result()).toMatchObject({ status: "completed", text: "Done." });
   return { run, paid, told, completes, requests: server.requests };
-}
-
-/** The runtime's long waits use the global timers. Sockets and its short pauses stay real. */
-function fakeLongWaits() {
-  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance"] });
-  onTestFinished(() => void vi.useRealTimers());
 }
 
 describe("arguments", () => {
@@ -85,17 +81,16 @@ describe("a tool", () => {
   });
 
   it("that hangs and ignores its signal is left behind after 30 seconds", async () => {
-    fakeLongWaits();
+    const clock = watchedClock();
     const signals: AbortSignal[] = [];
-    const { completes, told } = await begin([lookUp(), "Done."], (_input, ctx) => {
-      signals.push(ctx.signal);
-      return never();
-    });
+    const hang = (_input, ctx) => signals.push(ctx.signal) && never();
+    const { completes, told } = await begin([lookUp(), "Done."], hang, [], clock);
     for (const attempt of [0, 1, 2]) {
-      while (!signals[attempt]) await sleep(10);
-      vi.advanceTimersByTime(29_999);
+      if (attempt > 0) await clock.untilTimer(attempt * 1_000).then(() => clock.advance(attempt * 1_000));
+      await untilTrue(() => signals[attempt]);
+      await clock.advance(29_999);
       expect(signals[attempt].aborted).toBe(false);
-      vi.advanceTimersByTime(1);
+      await clock.advance(1);
     }
     await completes();
     expect(told()).toEqual([expect.stringContaining("timed out after 30000 ms")]);
@@ -153,15 +148,22 @@ describe("a provider", () => {
   });
 
   it("whose stream stalls is asked again after 60 seconds", async () => {
-    fakeLongWaits();
-    const closed = deferred();
-    const stall = (response) => response.on("close", closed.resolve).writeHead(200, SSE).write(half);
-    const { run, completes, paid, requests } = await begin([stall, pay(), "Done."]);
-    for await (const event of run.events()) if (event.type === "text.delta") break;
-    vi.advanceTimersByTime(59_999);
-    await sleep(600);
-    expect(requests).toHaveLength(1);
-    vi.advanceTimersByTime(1);
+    const clock = watchedClock();
+    const [closed, stalled] = [deferred(), deferred<any>()];
+    const stall = (response) =>
+      response
+        .on("close", closed.resolve)
+        .writeHead(200, SSE)
+        .write(half, () => stalled.resolve(response));
+    const { run, completes, paid } = await begin([stall, pay(), "Done."], undefined, [], clock);
+    const seen = watch(run);
+    await untilTrue(() => seen.text());
+    await clock.advance(59_999);
+    (await stalled.promise).write(chunk({ content: "Still here." }));
+    await untilTrue(() => seen.text().endsWith("Still here."));
+    await clock.advance(60_000);
+    await clock.untilTimer(375, 500);
+    await clock.advance(500);
     await Promise.all([closed.promise, completes()]);
     expect(paid).toEqual([1000]);
   });

@@ -1,7 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import Sqlite from "better-sqlite3";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { requires } from "../support/environment.js";
@@ -72,7 +71,7 @@ describe("with the database locked by another process", () => {
 
   it("a short lock is ridden out, and the call waits for it", async () => {
     const { owner, runId, unlock, ledger, server } = await locked({});
-    await sleep(700);
+    await untilTrue(async () => (await owner.ask("failedWrites")) >= 3);
     expect(ledger()).toEqual([]);
     unlock();
     expect((await owner.ask("result", runId)).status).toBe("completed");

@@ -6,7 +6,8 @@ import { createRuntime, defineAgent, TSManusError } from "tsmanus";
 import { generalAgent } from "tsmanus/manus";
 import { memoryStore, scriptedModel } from "tsmanus/testing";
 import { bullQueue } from "tsmanus/worker";
-import { describe, expect, it, vi } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { Slots } from "../../src/runtime/fleet/slots.js";
 import { ask, freshStoreUrl, storeAt } from "../support/databases.js";
 import { scratchDir } from "../support/environment.js";
 import { faultyProxy } from "../support/proxy.js";
@@ -37,11 +38,12 @@ describe.each(QUEUES)("on %s", (kind) => {
       },
     };
     const fleet = fleetOn(context, kind, [{ name: "a", model }]);
-    const [first, second] = [await fleet.server(), await fleet.server()];
+    // With an empty script, a server that executed the run would fail it.
+    const agents = [agentOf([])];
+    const [first, second] = [await fleet.server({ agents }), await fleet.server({ agents })];
     const run = await first.start("a", "go");
     const early = watch(run);
-    await sleep(300);
-    expect(early.events.map(({ type }) => type)).toEqual(["run.started"]);
+    await until(() => expect(early.events.map(({ type }) => type)).toEqual(["run.started"]));
 
     await fleet.worker();
     await until(() => expect(early.text()).toBe(long));
@@ -68,8 +70,10 @@ describe.each(QUEUES)("on %s", (kind) => {
     const { runId, requests } = await first.run("a", "pay");
     const hanging = await first.start("a", "hang");
     await until(() => expect(signals).toHaveLength(1));
+    const seenQueued = vi.spyOn(Slots.prototype, "makeRoomFor");
+    onTestFinished(() => seenQueued.mockRestore());
     const approved = await second.respond(runId, requests[0].id, { approve: true });
-    await sleep(300);
+    await until(() => expect(seenQueued).toHaveBeenCalledWith([expect.any(String)]));
     expect(paid).toEqual([]);
     await (await second.open(hanging.id)).cancel();
     expect([(await hanging.result()).status, (await approved.result()).status]).toEqual(["cancelled", "completed"]);

@@ -1,7 +1,6 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { agentTool, defineAgent } from "tsmanus";
 import { scriptedModel } from "tsmanus/testing";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { storeAt } from "../support/databases.js";
 import { call, collect, deferred, never, tool } from "../support/runtime.js";
 import { until } from "../support/until.js";
@@ -158,18 +157,20 @@ describe("while a failed run's child still finishes its call", () => {
     });
     const model = scriptedModel([call("payer", { task: "Pay." })]);
     const fleet = fleetOn(context, "redis", [defineAgent({ name: "a", model, tools: [agentTool(payer)] }), payer]);
-    const [server] = [await fleet.server(), await fleet.worker()];
+    const store = await storeAt(fleet.url);
+    const [server] = [await fleet.server(), await fleet.worker({ store })];
     let root = await server.run("a", "Go", { limits: { stepTimeoutMs: 500 } });
     while (paid.length === 0) root = await (await server.resume(root.runId)).result();
     expect(root.reason).toBe("step_timeout");
-    return { server, root, paid, gate };
+    return { server, store, root, paid, gate };
   }
 
   it("no other run takes its business key", async (context) => {
-    const { server, paid, gate } = await failedAbove(context);
+    const { server, store, paid, gate } = await failedAbove(context);
+    const lookUp = vi.spyOn(store, "getClaim");
     const second = await server.start("payer", "Pay.");
-    await until(async () => expect((await server.get(second.id)).steps).toBe(1));
-    await sleep(300);
+    // The second run has found the key taken, and looks again.
+    await until(() => expect(lookUp.mock.calls.length).toBeGreaterThan(2));
     gate.resolve("receipt");
     expect([(await second.result()).status, paid.length]).toEqual(["completed", 1]);
   });

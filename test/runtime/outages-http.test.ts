@@ -1,9 +1,9 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { anthropic, openaiCompatible } from "tsmanus/models";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { claudeServer, text, use } from "../models/claude-server.js";
 import { strictChatServer } from "../models/strict-chat-server.js";
+import { watchedClock } from "../support/clock.js";
 import { chunk } from "../support/model-server.js";
 import { collect, setUp, tool } from "../support/runtime.js";
 
@@ -64,16 +64,19 @@ test("a run goes from a broken stream to rules, to another provider and back, an
 });
 
 test("a provider's Retry-After holds back another run, and its count of tokens fills the minute", async () => {
+  const clock = watchedClock();
   const askedAt: number[] = [];
   const script = (_, response) =>
-    askedAt.push(Date.now()) === 1
+    askedAt.push(clock.monotonic()) === 1
       ? refusal(response, 429, "Slow down.", "1")
       : { text: "Hi.", usage: { input: 900, output: 100 } };
   const { model } = await served("m", script, { rateLimit: { tokensPerMinute: 1_000 } });
-  const { runtime } = setUp([], [], { agent: { model, limits: { modelRetries: 0 } } });
-  expect([(await runtime.run("a", "Go")).reason, (await runtime.run("a", "Go")).text]).toEqual(["model_error", "Hi."]);
-  expect(askedAt[1] - askedAt[0]).toBeGreaterThanOrEqual(1_000);
-  await runtime.start("a", "Go");
-  await sleep(300);
-  expect(askedAt).toHaveLength(2);
+  const { runtime } = setUp([], [], { clock, agent: { model, limits: { modelRetries: 0 } } });
+  expect((await runtime.run("a", "Go")).reason).toBe("model_error");
+  for (const waits of [[1_000], [59_000, 1_000]]) {
+    const run = await runtime.start("a", "Go");
+    for (const ms of waits) await clock.untilTimer(ms).then(() => clock.advance(ms));
+    expect((await run.result()).text).toBe("Hi.");
+  }
+  expect(askedAt).toEqual([0, 1_000, 61_000]);
 });

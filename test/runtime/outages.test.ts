@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { TSManusError } from "tsmanus";
-import { crashTest, scriptedModel } from "tsmanus/testing";
+import { crashTest, fakeClock, scriptedModel } from "tsmanus/testing";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { carryOver } from "../../src/agent/earlier-plan/similar-requests.js";
@@ -123,11 +123,12 @@ describe("when the model is down", () => {
   ])("the breaker passes a model over after failures with %i, and tries it again later", async (status, asked) => {
     let isDown = true;
     const fallback = { models: [scriptedModel(() => "Spare")], breaker: { failures: 2, pauseMs: 1_000 } };
-    const { runtime, model } = setUp(() => (isDown ? down(status) : "Own"), [], { agent: { fallback } });
+    const clock = fakeClock();
+    const { runtime, model } = setUp(() => (isDown ? down(status) : "Own"), [], { clock, agent: { fallback } });
     for (let count = 0; count < 4; count++) expect((await runtime.run("a", "Go")).text).toBe("Spare");
     expect(model.requests).toHaveLength(asked);
     isDown = false;
-    await sleep(1_050);
+    await clock.advance(1_001);
     for (let count = 0; count < 2; count++) expect(await runtime.run("a", "Go")).not.toHaveProperty("degraded");
   });
 

@@ -1,4 +1,6 @@
+import { fakeClock } from "tsmanus/testing";
 import { onTestFinished } from "vitest";
+import { untilTrue } from "./until.js";
 
 function shift(source: { now(): number }, ms: number): void {
   const { now } = source;
@@ -17,4 +19,20 @@ export function stepWallClock(ms: number): void {
 export function skipAhead(ms: number): void {
   shift(Date, ms);
   shift(performance, ms);
+}
+
+/** A fake clock whose `untilTimer(least, most)` resolves once something waits for a time in that range. */
+export function watchedClock() {
+  const clock = fakeClock();
+  const waits = new Set<{ ms: number }>();
+  return {
+    ...clock,
+    setTimer(ms, fire) {
+      const wait = { ms };
+      waits.add(wait);
+      const cancel = clock.setTimer(ms, () => waits.delete(wait) && fire());
+      return () => void (waits.delete(wait) && cancel());
+    },
+    untilTimer: (least, most = least) => untilTrue(() => [...waits].some(({ ms }) => ms >= least && ms <= most)),
+  };
 }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { agentTool, defineAgent } from "tsmanus";
-import { scriptedModel } from "tsmanus/testing";
+import { fakeClock, scriptedModel } from "tsmanus/testing";
 import { describe, expect, test } from "vitest";
 import { call, calls, collect, deferred, never, setUp, tool } from "../support/runtime.js";
 import { until } from "../support/until.js";
@@ -153,9 +153,10 @@ describe("an approval two levels down", () => {
   });
 
   test("is denied when it expires", async () => {
-    const { runtime, paid, briefs } = nested({ policy: { approvalTtlMs: 1_000 } });
+    const clock = fakeClock();
+    const { runtime, paid, briefs } = nested({ clock, policy: { approvalTtlMs: 1_000 } });
     const { runId } = await runtime.run("team", "Go");
-    await sleep(1_050);
+    await clock.advance(1_000);
     await runtime.recover();
     expect(await (await runtime.open(runId)).result()).toMatchObject({ status: "completed" });
     expect([paid, briefs("d")[0]]).toEqual([[], expect.stringContaining("expired")]);

@@ -28,9 +28,11 @@ describe("a task", () => {
     const { runtime, models } = setUpTeam({ planner, worker: () => gate.promise.then(() => "done") });
     const run = await runtime.start("team", "Go");
     await until(() => expect(models.worker.requests).toHaveLength(4));
-    await sleep(50);
-    expect(models.worker.requests).toHaveLength(4);
     gate.resolve();
+    let running = 0;
+    const moves = (await collect(run.events())).filter(({ type }) => type === "task.moved");
+    const counts = moves.map(({ to }) => (to === "running" ? ++running : to === "completed" ? --running : running));
+    expect(Math.max(...counts)).toBe(4);
     expect(await run.result()).toMatchObject({ status: "completed" });
   });
 

@@ -9,7 +9,8 @@ import { slowDown, throttleOf } from "../model/throttle.js";
 export const rateLimit: Feature = {
   async wrapRequest(call, next): Promise<ModelReply> {
     const { model, run, signal } = call;
-    const throttle = throttleOf(model);
+    const { clock } = call.origin.context;
+    const throttle = throttleOf(model, clock);
     const ticket =
       throttle &&
       (await throttle.enter(run.tenant, model.rateLimit?.tokensPerMinute ? estimatePrompt(call) : 0, signal));
@@ -20,7 +21,8 @@ export const rateLimit: Feature = {
       throttle.settle(ticket, input + output);
       return reply;
     } catch (error) {
-      if (error instanceof TSManusError && error.retryable && error.status === 429) slowDown(model, error.retryAfterMs);
+      if (error instanceof TSManusError && error.retryable && error.status === 429)
+        slowDown(model, clock, error.retryAfterMs);
       throw error;
     }
   },

@@ -1,3 +1,4 @@
+import { withTimeout } from "../../core/clock.js";
 import type { MemoryRecalled } from "../../core/entries.js";
 import { messageOf } from "../../core/errors.js";
 import type { AgentMemory } from "../../core/memory.js";
@@ -20,7 +21,7 @@ async function consult(context: AgentRun, memory: AgentMemory | undefined): Prom
   const { state, run, info } = context;
   const initial = run.memories ?? [];
   const input = textOf((state.messages[run.inputAt] as UserMessage).content);
-  const signal = AbortSignal.any([context.signal, AbortSignal.timeout(RECALL_TIMEOUT_MS)]);
+  const signal = withTimeout(context.clock, RECALL_TIMEOUT_MS, context.signal);
   const aborted = new Promise<never>((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
   aborted.catch(() => {});
   let recalled: MemoryRecalled;

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { sleepOn } from "../../core/clock.js";
 import { TSManusError } from "../../core/errors.js";
 import type { ModelReply } from "../../core/model.js";
 import type { Feature } from "../feature.js";
@@ -23,7 +23,7 @@ export const retry: Feature = {
           throw new TSManusError(error.code, message, { ...error, cause: error });
         }
         call.restart(delayMs, error.message);
-        await sleep(delayMs, undefined, { signal: call.signal });
+        await sleepOn(call.origin.context.clock, delayMs, call.signal);
       }
     }
   },

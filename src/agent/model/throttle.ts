@@ -1,4 +1,4 @@
-import { systemClock } from "../../core/clock.js";
+import type { Clock } from "../../core/clock.js";
 import { TSManusError } from "../../core/errors.js";
 import type { Model } from "../../core/model.js";
 
@@ -21,37 +21,40 @@ interface Waiter {
   admit(ticket: Ticket): void;
 }
 
-const throttles = new WeakMap<Model, Throttle>();
+/** The runtimes of one process share each model's limits, unless their clocks differ. */
+const throttles = new WeakMap<Clock, WeakMap<Model, Throttle>>();
 
 /** A model with no limits has none until its first 429, so that it pays nothing. */
-export function throttleOf(model: Model): Throttle | undefined {
-  return throttles.get(model) ?? (model.rateLimit && newThrottle(model));
+export function throttleOf(model: Model, clock: Clock): Throttle | undefined {
+  return throttles.get(clock)?.get(model) ?? (model.rateLimit && newThrottle(model, clock));
 }
 
-export function slowDown(model: Model, retryAfterMs: number | undefined): void {
+export function slowDown(model: Model, clock: Clock, retryAfterMs: number | undefined): void {
   const pauseMs = retryAfterMs !== undefined && retryAfterMs <= MINUTE_MS ? retryAfterMs : DEFAULT_PAUSE_MS;
-  (throttles.get(model) ?? newThrottle(model)).pause(pauseMs);
+  (throttleOf(model, clock) ?? newThrottle(model, clock)).pause(pauseMs);
 }
 
-function newThrottle(model: Model): Throttle {
-  const throttle = new Throttle(model);
-  throttles.set(model, throttle);
+function newThrottle(model: Model, clock: Clock): Throttle {
+  const throttle = new Throttle(model, clock);
+  throttles.set(clock, (throttles.get(clock) ?? new WeakMap<Model, Throttle>()).set(model, throttle));
   return throttle;
 }
 
 /** Keeps one model's requests within its limits in any 60 seconds. Tenants take turns, and each one's requests keep their order. */
 export class Throttle {
   readonly #model: Model;
+  readonly #clock: Clock;
   /** The first tenant is next. Both levels keep the order of insertion. */
   readonly #lines = new Map<string, Set<Waiter>>();
   readonly #recent = new Set<Ticket>();
   #tokens = 0;
   #waiting = 0;
   #pausedUntil = 0;
-  #isWary = false;
-  #timer: NodeJS.Timeout | undefined;
+  #isSpacing = false;
+  #cancelTimer: (() => void) | undefined;
 
-  constructor(model: Model) {
+  constructor(model: Model, clock: Clock) {
+    this.#clock = clock;
     this.#model = model;
   }
 
@@ -61,7 +64,7 @@ export class Throttle {
       signal.throwIfAborted();
       if (this.#waiting >= MAX_WAITING) throw this.#refusal(`${MAX_WAITING} requests are already waiting`);
       const leave = (): void => {
-        clearTimeout(deadline);
+        cancelDeadline();
         signal.removeEventListener("abort", onAbort);
         this.#remove(tenant, waiter);
       };
@@ -78,7 +81,9 @@ export class Throttle {
           resolve(ticket);
         },
       };
-      const deadline = setTimeout(() => giveUp(this.#refusal("a request has waited for 10 minutes")), LONGEST_WAIT_MS);
+      const cancelDeadline = this.#clock.setTimer(LONGEST_WAIT_MS, () =>
+        giveUp(this.#refusal("a request has waited for 10 minutes")),
+      );
       signal.addEventListener("abort", onAbort);
       this.#lines.set(tenant, (this.#lines.get(tenant) ?? new Set<Waiter>()).add(waiter));
       this.#waiting++;
@@ -90,23 +95,23 @@ export class Throttle {
   settle(ticket: Ticket, tokens: number): void {
     if (this.#recent.has(ticket)) this.#tokens += tokens - ticket.tokens;
     ticket.tokens = tokens;
-    this.#isWary &&= systemClock.monotonic() < this.#pausedUntil - SPACING_MS;
+    this.#isSpacing &&= this.#clock.monotonic() < this.#pausedUntil - SPACING_MS;
     this.#serve();
   }
 
   pause(ms: number): void {
-    this.#pausedUntil = Math.max(this.#pausedUntil, systemClock.monotonic() + ms);
-    this.#isWary = true;
+    this.#pausedUntil = Math.max(this.#pausedUntil, this.#clock.monotonic() + ms);
+    this.#isSpacing = true;
   }
 
   #serve(): void {
-    clearTimeout(this.#timer);
+    this.#cancelTimer?.();
     for (const [tenant, line] of this.#lines) {
       const [waiter] = line as Iterable<Waiter> as [Waiter];
-      const now = systemClock.monotonic();
+      const now = this.#clock.monotonic();
       const waitMs = this.#freeAt(waiter.tokens, now) - now;
       if (waitMs > 0) {
-        this.#timer = setTimeout(() => this.#serve(), waitMs);
+        this.#cancelTimer = this.#clock.setTimer(waitMs, () => this.#serve());
         return;
       }
       const ticket = { at: now, tokens: waiter.tokens };
@@ -114,7 +119,7 @@ export class Throttle {
         this.#recent.add(ticket);
         this.#tokens += ticket.tokens;
       }
-      if (this.#isWary) this.#pausedUntil = now + SPACING_MS;
+      if (this.#isSpacing) this.#pausedUntil = now + SPACING_MS;
       waiter.admit(ticket);
       // To the back of the round, where this loop meets it again.
       if (this.#lines.delete(tenant)) this.#lines.set(tenant, line);

@@ -93,7 +93,7 @@ alarm reminder remind timer 闹钟 提醒 定时 | wake countdown 叫醒 起床
 task todo 任务 待办 | deadline chore
 note memo 笔记 备忘 便签 | jot
 date day 日期 | 几号
-time systemClock timezone 时间 时区 | 几点
+time clock timezone 时间 时区 | 几点
 current latest recent now 当前 最新 最近 现在 实时
 history log record 历史 日志 记录 | past previous
 status state progress 状态 进度

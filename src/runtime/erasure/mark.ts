@@ -1,4 +1,3 @@
-import { systemClock } from "../../core/clock.js";
 import type { ErasureTerms } from "../../core/erasure.js";
 import { pace } from "../../core/pace.js";
 import { readRuns } from "../../core/paging.js";
@@ -16,7 +15,7 @@ const LEASES_AT_ONCE = 500;
 
 /** Closes the session to all other writes, and takes the lease on its erasure. False if it has moved on. */
 export async function mark(
-  { store, owner, leaseMs }: Pick<Engine, "store" | "owner" | "leaseMs">,
+  { store, clock, owner, leaseMs }: Pick<Engine, "store" | "clock" | "owner" | "leaseMs">,
   { tenant, sessionId, head, terms: earlier }: Contents,
   { leased, ...latest }: StoredRun,
   terms: ErasureTerms,
@@ -26,7 +25,7 @@ export async function mark(
   const outcome = await store.append({
     tenant,
     sessionId,
-    entries: [{ type: "session.erasing", ...terms, owner, runId, at: systemClock.now(), seq: head + 1 }],
+    entries: [{ type: "session.erasing", ...terms, owner, runId, at: clock.now(), seq: head + 1 }],
     run: { ...latest, lastSeq: head + 1, owner, blockedOn: ERASURE },
     leaseMs,
     claims,

@@ -1,5 +1,5 @@
 import type { Tool } from "../../core/tool.js";
-import type { Guard } from "../execution.js";
+import type { AuthorisedCall, Guard } from "../execution.js";
 
 const DEFAULT_LIMIT = 256;
 const MAX_QUEUED = 10_000;
@@ -11,7 +11,8 @@ interface Slots {
   readonly queues: Map<string, Set<(gotSlot: boolean) => void>>;
 }
 
-function waitForSlot({ queues }: Slots, tenant: string, signal: AbortSignal): Promise<boolean> | false {
+function waitForSlot({ queues }: Slots, { host, signal }: AuthorisedCall): Promise<boolean> | false {
+  const { tenant } = host.info;
   const queue = queues.get(tenant) ?? new Set();
   if (signal.aborted || queue.size >= MAX_QUEUED) return false;
   queues.set(tenant, queue);
@@ -20,12 +21,12 @@ function waitForSlot({ queues }: Slots, tenant: string, signal: AbortSignal): Pr
       queue.delete(leave);
       if (gotSlot || queue.size === 0) queues.delete(tenant);
       if (queue.size > 0) queues.set(tenant, queue);
-      clearTimeout(timer);
+      cancelTimer();
       signal.removeEventListener("abort", giveUp);
       resolve(gotSlot);
     };
     const giveUp = (): void => leave(false);
-    const timer = setTimeout(giveUp, MAX_QUEUE_WAIT_MS);
+    const cancelTimer = host.clock.setTimer(MAX_QUEUE_WAIT_MS, giveUp);
     signal.addEventListener("abort", giveUp);
     queue.add(leave);
   });
@@ -35,12 +36,12 @@ function waitForSlot({ queues }: Slots, tenant: string, signal: AbortSignal): Pr
 export function concurrencyLimit(): Guard {
   const slotsByTool = new Map<Tool, Slots>();
   return async (authorised, next) => {
-    const { tool, signal } = authorised;
+    const { tool } = authorised;
     const slots: Slots = slotsByTool.get(tool) ?? { taken: 0, queues: new Map() };
     slotsByTool.set(tool, slots);
     if (slots.taken < (tool.maxConcurrency ?? DEFAULT_LIMIT)) {
       slots.taken++;
-    } else if (!(await waitForSlot(slots, authorised.host.info.tenant, signal))) {
+    } else if (!(await waitForSlot(slots, authorised))) {
       return { status: "skipped", output: `Not run. ${tool.name} is busy with too many other calls. Try it later.` };
     }
     try {

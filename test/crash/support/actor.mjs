@@ -43,6 +43,7 @@ const tools = Object.entries({
 const agents = [{ name: "a", model: openaiCompatible({ baseURL, model: "scripted" }), tools }];
 
 let runtime;
+let failedWrites = 0;
 const handles = new Map();
 
 function keep(run) {
@@ -52,8 +53,16 @@ function keep(run) {
 
 const commands = {
   open(path = db) {
-    runtime = createRuntime({ agents, store: sqliteStore(path), leaseMs });
+    const store = sqliteStore(path);
+    const append = store.append.bind(store);
+    store.append = (write) =>
+      append(write).catch((error) => {
+        failedWrites++;
+        throw error;
+      });
+    runtime = createRuntime({ agents, store, leaseMs });
   },
+  failedWrites: () => failedWrites,
   start: async (input, options) => keep(await runtime.start("a", input, options)),
   resume: async (runId) => keep(await runtime.resume(runId)),
   respond: async (...answer) => keep(await runtime.respond(...answer)),
