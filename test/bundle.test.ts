@@ -119,3 +119,11 @@ test("a tool that loads a parser asks for the package beside the bundle, and the
   symlinkSync(join(project, "node_modules/tsmanus"), join(dirname(outfile), "node_modules/tsmanus"));
   expect(await run(outfile)).toEqual([sum, expect.stringContaining("Tea is sold.")]);
 });
+
+test("the published types compile without skipLibCheck", async () => {
+  const entries = Object.values<any>(manifest.exports).flatMap(({ types }) => types ?? []);
+  const flags = ["--noEmit", "--strict", "--module", "nodenext", "--types", "node", "--ignoreConfig"];
+  const args = ["node_modules/typescript/bin/tsc", ...flags, ...entries];
+  const { stdout } = await promisify(execFile)(process.execPath, args, { cwd: projectRoot }).catch((error) => error);
+  expect(stdout).toBe("");
+});

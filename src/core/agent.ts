@@ -77,7 +77,7 @@ export interface ProgramSource {
   create(asAgent: Program, programOf: (name: string) => Program | undefined): Program;
 }
 
-/** The agents that runs of this one may start as children. */
+/** @internal The agents that runs of this one may start as children. */
 export function childAgentsOf({ program, tools = [] }: Agent): Agent[] {
   return [...(program?.members ?? []), ...tools.flatMap((tool) => tool.agent ?? [])];
 }

@@ -36,12 +36,12 @@ export interface Directive {
   readonly directive: "end" | "ask";
 }
 
-/** @internal Something that outlasts a call, such as a process. */
+/** Something that outlasts a call, such as a process. */
 export interface RunResource {
   close(): void | Promise<void>;
 }
 
-/** @internal Lasts until this process lets go of the run: when it ends, parks, is cancelled or is taken over. */
+/** Lasts until this process lets go of the run: when it ends, parks, is cancelled or is taken over. */
 export interface RunScope {
   /** The run's resource under `key`. It is made on first use, and closed with the scope. */
   hold<Resource extends RunResource>(key: object, make: () => Resource): Resource;

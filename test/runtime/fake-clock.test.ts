@@ -84,7 +84,7 @@ describe("on a fake clock", () => {
       signal = request.signal;
       return never();
     };
-    await setUpTeam({ planner, roles: { orchestrator: { limits: { stepTimeoutMs: 44_444 } } } }, { clock }).runtime.start("team", "Go");
+    await setUpTeam({ planner, taskTimeoutMs: 44_444 }, { clock }).runtime.start("team", "Go");
     await untilTrue(() => signal);
     await clock.advance(44_443);
     expect(signal?.aborted).toBe(false);
