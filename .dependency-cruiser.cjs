@@ -3,7 +3,7 @@ const LEVELS = [
   ["cli"],
   ["server", "worker", "testing"],
   ["manus"],
-  ["host", "team", "toolkit", "memory", "telemetry"],
+  ["host", "team", "workflow", "toolkit", "memory", "telemetry"],
   ["agent", "runtime"],
   ["tools", "context", "models", "stores"],
   ["packaging"],

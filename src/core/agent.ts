@@ -6,9 +6,9 @@ import type { RunInfo } from "./identity.js";
 import type { AgentMemory } from "./memory.js";
 import type { Model } from "./model.js";
 import { checkOptions, is, type Shape } from "./options.js";
-import type { Program } from "./program.js";
+import type { Program, ProgramHost } from "./program.js";
 import type { Fallback, Router } from "./resilience.js";
-import type { JsonSchema, Tool, ToolDefinition } from "./tool.js";
+import type { InputSchema, JsonSchema, Tool, ToolDefinition } from "./tool.js";
 
 export interface Limits {
   /** Model replies in a run. Defaults to 20. */
@@ -25,7 +25,7 @@ export interface Limits {
   readonly maxRepeats?: number;
 }
 
-export interface Agent<Output = unknown> {
+export interface Agent<Output = unknown, Given = unknown> {
   /** Stored with each run, so that another process finds the agent again. */
   readonly name: string;
   /** What the agent is for, in a sentence. For people, and for other agents that may hand work to it. */
@@ -60,6 +60,8 @@ export interface Agent<Output = unknown> {
   readonly citations?: boolean;
   /** Removes the files that a run left outside the store. Called for each run of a session that is erased. */
   readonly eraseFiles?: (run: RunInfo) => Promise<void>;
+  /** Never set. It carries the type of a workflow's input. */
+  readonly "~input"?: Given;
   /** @internal The absolute path of the folder in which the agent's tools work. */
   readonly folderOf?: (run: RunInfo) => string;
   /** @internal */
@@ -70,11 +72,13 @@ export interface Agent<Output = unknown> {
 
 /** @internal */
 export interface ProgramSource {
-  readonly kind: "team";
+  readonly kind: "team" | "workflow";
   /** The agents that its runs start as children. */
   readonly members: readonly Agent[];
-  /** `asAgent` is the definition's program as a plain agent. `programOf` works once all programs are made. */
-  create(asAgent: Program, programOf: (name: string) => Program | undefined): Program;
+  /** What a workflow takes in place of text. */
+  readonly input?: InputSchema;
+  /** `asAgent` is the definition's program as a plain agent. */
+  create(asAgent: Program, host: ProgramHost): Program;
 }
 
 /** @internal The agents that runs of this one may start as children. */
@@ -142,6 +146,7 @@ const AGENT = is.lazy(() =>
     ),
     citations: is.flag,
     eraseFiles: is.func,
+    "~input": is.internal,
     folderOf: is.internal,
     hooks: is.internal,
     program: is.internal,

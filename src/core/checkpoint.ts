@@ -7,7 +7,7 @@ import type { RunState, SessionState, Versioned } from "./state.js";
  */
 export interface Checkpoint {
   readonly version: 1;
-  readonly state: Omit<SessionState, "memory" | "run"> & {
+  readonly state: Omit<SessionState, "memory" | "run" | "flow"> & {
     readonly memory: readonly (readonly [string, Versioned])[];
     readonly run: RunState;
   };

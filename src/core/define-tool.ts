@@ -1,7 +1,7 @@
 import { TSManusError } from "./errors.js";
 import { isRecord } from "./json.js";
 import { checkOptions, is } from "./options.js";
-import type { InputSchema, ToolDefinition } from "./tool.js";
+import type { InputOf, InputSchema, ToolDefinition } from "./tool.js";
 
 const EFFECTS: readonly string[] = ["read", "write", "external", "exec"];
 
@@ -44,7 +44,9 @@ export function isEffect(value: unknown): boolean {
 }
 
 /** Checks a tool's definition, and infers the type of its input from the schema. */
-export function defineTool<Schema extends InputSchema>(tool: ToolDefinition<Schema>): ToolDefinition<Schema> {
+export function defineTool<Schema extends InputSchema, Result = unknown>(
+  tool: ToolDefinition<Schema, InputOf<Schema>, Result>,
+): ToolDefinition<Schema, InputOf<Schema>, Result> {
   checkOptions(typeof tool?.name === "string" ? `tool "${tool.name}"` : "a tool", tool, TOOL);
   const { name, effect, concurrent, idempotent, cache } = tool;
   if (concurrent && !idempotent && effect !== "read")

@@ -11,8 +11,10 @@ import type { ModelSize } from "./model.js";
 import type { Answer, Request } from "./requests.js";
 import type { Degraded } from "./resilience.js";
 import type { Citations, FailureReason, RunError } from "./result.js";
+import type { StepFinished, StepStarted } from "./steps.js";
 import type { Effect, RunEnding } from "./tool.js";
 import type { Usage } from "./usage.js";
+import type { RunWoken, ToolWaiting } from "./waits.js";
 import type { Withheld } from "./withholding.js";
 
 /**
@@ -91,6 +93,8 @@ export interface RunFinished extends Citations {
   readonly files?: readonly string[];
   /** The provider refused what was last added to the prompt, so the session's next run leaves that out. */
   readonly refused?: true;
+  /** @internal The failed steps of a workflow that a resume tries again. */
+  readonly retries?: readonly number[];
   /** Who cancelled. */
   readonly by?: string;
 }
@@ -214,7 +218,7 @@ export interface ToolFinished {
   /** What the model sees, where that is not `output`. */
   readonly shown?: string;
   /** Where the result came from, if not from running the call. */
-  readonly via?: "cache" | "business_key" | "earlier_attempt" | "reconcile" | "person";
+  readonly via?: "cache" | "business_key" | "earlier_attempt" | "reconcile" | "person" | "signal";
   /** The decision of a person or of `reconcile` says the opposite of a late result. */
   readonly contradicts?: boolean;
   readonly polling?: boolean;
@@ -268,13 +272,17 @@ export type EntryBody =
   | RunResumed
   | RunReleased
   | RunWaiting
+  | RunWoken
   | RunFinished
   | RunNoted
   | MemoryRecalled
   | ContextBriefed
   | ContextCompacted
   | ModelReplied
+  | StepStarted
+  | StepFinished
   | ToolStarted
+  | ToolWaiting
   | ToolFinished
   | ToolLate
   | RequestOpened

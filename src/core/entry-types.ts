@@ -47,6 +47,7 @@ export const ENTRY_TYPES = {
     isShown: true,
     fields: { blockedOn: plain, paused: plain, needs: plain, workedMs: plain },
   },
+  "run.woken": { isIndexed: true, isShown: false, fields: {} },
   "run.finished": {
     isIndexed: true,
     isShown: true,
@@ -55,6 +56,7 @@ export const ENTRY_TYPES = {
       usage: plain,
       reason: plain,
       refused: plain,
+      retries: hidden,
       by: plain,
       sources: plain,
       text: content,
@@ -109,10 +111,25 @@ export const ENTRY_TYPES = {
       hiddenTools: hidden,
     },
   },
+  "step.started": {
+    isIndexed: false,
+    isShown: true,
+    fields: { step: plain, kind: plain, name: plain, callId: plain, input: content },
+  },
+  "step.finished": {
+    isIndexed: false,
+    isShown: true,
+    fields: { step: plain, name: plain, status: plain, durationMs: plain, output: content },
+  },
   "tool.started": {
     isIndexed: false,
     isShown: true,
     fields: { callId: plain, tool: plain, effect: plain, idempotent: plain, key: plain, adopts: plain, input: content },
+  },
+  "tool.waiting": {
+    isIndexed: true,
+    isShown: true,
+    fields: { callId: plain, tool: plain, until: plain, signal: content, reason: content, state: mixed },
   },
   "tool.finished": {
     isIndexed: false,
@@ -180,6 +197,7 @@ export const ENTRY_TYPES = {
       conflicts: plain,
       wakes: plain,
       requests: mixed,
+      waits: mixed,
       degraded: mixed,
     },
   },

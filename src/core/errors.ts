@@ -19,6 +19,7 @@ export type ErrorCode =
   | "store_format"
   | "model_error"
   | "context_overflow"
+  | "step_failed"
   | "mcp_error"
   | "promise_broken";
 

@@ -2,10 +2,10 @@ import type { Entry } from "./entries.js";
 import { ENTRY_TYPES } from "./entry-types.js";
 import type { Source } from "./sources.js";
 
-/** The entries that watchers get. The others only keep a parent in step with its children, or belong to an erasure. */
+/** The entries that watchers get. The others only wake a run, keep a parent in step with its children, or belong to an erasure. */
 export type ShownEntry = Exclude<
   Entry,
-  { readonly type: "child.advanced" | "child.woken" | "session.erasing" | "decision.kept" }
+  { readonly type: "run.woken" | "child.advanced" | "child.woken" | "session.erasing" | "decision.kept" }
 >;
 
 export function isShown(entry: Entry): entry is ShownEntry {

@@ -28,6 +28,7 @@ const PLAIN_FAILURES: readonly (FailureReason | undefined)[] = [
   "gave_up",
   "task_failed",
   "goal_not_met",
+  "workflow_changed",
   "tool_missing",
   "crash_loop",
 ];

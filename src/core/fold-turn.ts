@@ -1,5 +1,5 @@
 import { addConflict, holdAnswer, releaseChildOf } from "./children/state.js";
-import type { Entry, ModelReplied, RequestAnswered, ToolFinished, ToolLate } from "./entries.js";
+import type { Entry, ModelReplied, RequestAnswered, StateWrite, ToolFinished, ToolLate } from "./entries.js";
 import { TSManusError } from "./errors.js";
 import { runtimeMessage } from "./messages.js";
 import { countRepeat } from "./repeats.js";
@@ -7,7 +7,9 @@ import { isConfirmation } from "./requests.js";
 import { worseOf } from "./resilience.js";
 import { outputId, presentOutput } from "./sources.js";
 import { type CallState, findCall, type RunState, type SessionState } from "./state.js";
+import { finishStepCall } from "./steps.js";
 import { addUsage } from "./usage.js";
+import { dropWait } from "./waits.js";
 
 const ANSWERED_TOO_EARLY =
   "[runtime] The task has not ended: you gave your answer before you had seen the results above. Read them, and go on.";
@@ -68,16 +70,23 @@ export function finishCall(state: SessionState, run: RunState, entry: Entry & To
   }
   call.open = undefined;
   run.crashes = 0;
-  run.ending ??= entry.ending;
-  if (entry.ending) call.answersRun = !entry.via && !entry.ending.gaveUp && call.started?.effect === "read";
+  if (call.waiting) dropWait(run, call.id);
   releaseChildOf(run, entry.callId);
   if (call.started && call.started.effect !== "read") state.lastWriteAt = entry.at;
   if (entry.contradicts && call.late) noteConflict(run, call.late);
-  for (const { key, value } of entry.state ?? []) {
-    state.memory.set(key, { value, version: (state.memory.get(key)?.version ?? 0) + 1 });
+  writeMemory(state, entry.state);
+  if (call.isStep) {
+    finishStepCall(state, run, call, { status, output: entry.output });
+    return;
   }
+  run.ending ??= entry.ending;
+  if (entry.ending) call.answersRun = !entry.via && !entry.ending.gaveUp && call.started?.effect === "read";
   const calls = run.turn?.calls ?? [];
   if (calls.every((each) => each.result)) closeTurn(state, run, calls);
+}
+
+export function writeMemory({ memory }: SessionState, writes: readonly StateWrite[] = []): void {
+  for (const { key, value } of writes) memory.set(key, { value, version: (memory.get(key)?.version ?? 0) + 1 });
 }
 
 /** Results join the history together and in call order, whatever order they were stored in. */

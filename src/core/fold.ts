@@ -2,14 +2,25 @@ import { restore } from "./checkpoint.js";
 import { applyTeamEntry, renewTries } from "./children/plan.js";
 import { applyChildEntry, CHILD_RESULT, failsTree, SEED } from "./children/state.js";
 import type { Briefing, Entry, RunResumed, RunStarted } from "./entries.js";
-import { callOf, endWait, finishCall, showLateResult, takeAnswer, takeLateResult, takeReply } from "./fold-turn.js";
+import {
+  callOf,
+  endWait,
+  finishCall,
+  showLateResult,
+  takeAnswer,
+  takeLateResult,
+  takeReply,
+  writeMemory,
+} from "./fold-turn.js";
 import { imagesOf } from "./images.js";
 import { type Input, runtimeMessage, textOf, type UserMessage } from "./messages.js";
 import { forgetRepeats } from "./repeats.js";
 import { emptySession, findCall, oversizedInputAt, type RunState, type SessionState } from "./state.js";
+import { finishAgentStep, finishStep, retrySteps, startStep } from "./steps.js";
 import { head } from "./text.js";
 import { ownTraceparent } from "./trace.js";
 import { NO_USAGE } from "./usage.js";
+import { addWait, dropTimeout } from "./waits.js";
 import { afterRefusal, type Withheld, withhold } from "./withholding.js";
 
 const TITLE_CHARS = 200;
@@ -31,7 +42,11 @@ export function apply(state: SessionState, entry: Entry): void {
   run.updatedAt = entry.at;
   switch (entry.type) {
     case "run.resumed":
+      if (run.finished?.retries) retrySteps(state, run.finished.retries);
       resumeRun(run, entry);
+      break;
+    case "run.woken":
+      endWait(run);
       break;
     case "run.released":
       run.owner = undefined;
@@ -50,8 +65,8 @@ export function apply(state: SessionState, entry: Entry): void {
       run.owner = run.blockedOn = undefined;
       run.usage = entry.usage;
       run.finished = entry;
-      // A team has no replies of its own, and its session's next run must know what it answered.
-      if (run.plan && entry.status === "completed")
+      // A team or a workflow has no replies of its own, and its session's next run must know what it answered.
+      if ((run.plan || (state.flow && entry.text)) && entry.status === "completed")
         state.messages.push({ role: "assistant", text: entry.text, calls: [] });
       break;
     case "run.noted":
@@ -73,6 +88,18 @@ export function apply(state: SessionState, entry: Entry): void {
       if (entry.withheld) leaveOutRefused(state, run, entry.withheld);
       takeReply(state, run, entry);
       break;
+    case "step.started":
+      startStep(state, run, entry);
+      break;
+    case "step.finished":
+      finishStep(state, run, entry);
+      break;
+    case "tool.waiting":
+      callOf(run, entry.callId).waiting = entry;
+      addWait(run, entry, entry.at);
+      writeMemory(state, entry.state);
+      run.crashes = 0;
+      break;
     case "tool.started":
       callOf(run, entry.callId).started = entry;
       if (entry.effect !== "read") {
@@ -91,6 +118,7 @@ export function apply(state: SessionState, entry: Entry): void {
       const call = callOf(run, entry.request.callId);
       call.open = entry.request;
       call.asked++;
+      if (call.waiting) dropTimeout(run, call.id);
       showLateResult(call);
       break;
     }
@@ -112,6 +140,7 @@ export function apply(state: SessionState, entry: Entry): void {
     case "child.woken":
       applyChildEntry(run, entry, state.messages.length);
       if (entry.type === "child.woken") endWait(run);
+      if (entry.type === "child.finished") finishAgentStep(state, run, entry.childRunId);
       break;
     case "plan.made":
     case "task.moved":
@@ -142,6 +171,7 @@ export function previewRun(state: SessionState, entries: readonly Entry[]): RunS
 
 function startRun(state: SessionState, entry: Entry & RunStarted): void {
   state.user ??= entry.identity.user;
+  if (state.flow) state.flow = undefined;
   dropOversizedInput(state);
   if (state.run?.finished?.refused) state.messages = afterRefusal(state.messages);
   deliverInbox(state);

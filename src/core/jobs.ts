@@ -1,4 +1,8 @@
+import { randomUUID } from "node:crypto";
+import { TSManusError } from "./errors.js";
 import type { JsonObject } from "./json.js";
+import { pace } from "./pace.js";
+import { sha256 } from "./text.js";
 
 /** Work that is stored apart from any journal. The runtime gives each kind its meaning; a store only keeps and finds them. */
 export interface Job {
@@ -62,4 +66,45 @@ export interface JobStore {
   list(query: JobQuery): Promise<Job[]>;
   /** One query, through indexes, whose cost does not grow with finished or waiting runs, or with jobs. */
   pending(): Promise<PendingWork>;
+}
+
+const PAGE = 500;
+
+/** The store's jobs. Throws for a store that has none, and names `feature` as the one that needs them. */
+export function jobsOf({ jobs }: { readonly jobs?: JobStore }, feature: string): JobStore {
+  if (jobs) return jobs;
+  const remedy = 'Use a built-in store, or add "jobs" to yours.';
+  throw new TSManusError("invalid_config", `This store cannot keep ${feature}. ${remedy}`);
+}
+
+export function newVersion(): string {
+  return randomUUID().replaceAll("-", "");
+}
+
+export function hashOf(...parts: readonly string[]): string {
+  return sha256(JSON.stringify(parts));
+}
+
+/** An id that sorts by `time`, so that a list gives the oldest first. */
+export function orderedId(kind: Job["kind"], time: number, unique: string): string {
+  return `${kind}_${Math.floor(time).toString(36).padStart(10, "0")}${unique.slice(0, 40)}`;
+}
+
+/** Stores `changes` over the job, if nobody has changed it meanwhile. */
+export function replacement(job: Job, changes: Partial<Job>): JobChange & { readonly job: Job } {
+  return { id: job.id, ifVersion: job.version, job: { ...job, ...changes, version: newVersion() } };
+}
+
+/** Removes the job, if nobody has changed it meanwhile. */
+export function removal({ id, version }: Job): JobChange {
+  return { id, ifVersion: version };
+}
+
+export async function* readJobs(jobs: JobStore, query: Omit<JobQuery, "limit" | "after">): AsyncGenerator<Job> {
+  for (let after: Job | undefined; ; await pace()) {
+    const page = await jobs.list({ ...query, after: after && { id: after.id, dueAt: after.dueAt }, limit: PAGE });
+    yield* page;
+    if (page.length < PAGE) return;
+    after = page.at(-1);
+  }
 }

@@ -3,14 +3,17 @@ import type { Prompt } from "./agent-hooks.js";
 import type { Clock } from "./clock.js";
 import type { ModelReplied, ToolLate, ToolStarted } from "./entries.js";
 import type { RunInfo } from "./identity.js";
+import type { JsonObject } from "./json.js";
 import type { RunLimits } from "./limits.js";
 import type { AgentMemory } from "./memory.js";
 import type { Input, Message } from "./messages.js";
 import type { ToolSpec } from "./model.js";
 import type { PartialWork } from "./run-failure.js";
-import type { RunState, SessionState } from "./state.js";
+import type { ToolSchedules } from "./schedules.js";
+import type { CallState, RunState, SessionState } from "./state.js";
+import type { StepStarted } from "./steps.js";
 import type { Store } from "./store.js";
-import type { Effect, RunScope } from "./tool.js";
+import type { Effect, RunScope, Services, Tool } from "./tool.js";
 import type { Decide } from "./write.js";
 
 /** Says that a run cannot advance. The runtime parks it, unless something that can end a wait has come meanwhile. */
@@ -25,18 +28,25 @@ export type Advance = () => Promise<Wait | undefined>;
 export interface AgentDescription {
   readonly name: string;
   readonly description?: string;
+  /** `none` for a workflow. */
   readonly model: string;
+  /** The JSON Schema of a workflow's input, if it has one. */
+  readonly input?: JsonObject;
   /** `varies`: the effect depends on the input. */
   readonly tools: readonly (ToolSpec & { readonly effect: Effect | "varies" })[];
 }
 
-/** What a runtime executes: the agent loop, or a team. All that it knows of a run is in the run's journal. */
+/** What a runtime executes: the agent loop, a team or a workflow. All that it knows of a run is in the run's journal. */
 export interface Program {
   readonly definition: Agent;
   /** The definition's, on this runtime's store. */
   readonly memory?: AgentMemory;
   /** Called each time that this process takes a run. The runtime calls the result until the run ends or waits. */
   open(context: RunContext): Advance;
+  /** Its children go on only once it has called `children()`. Others' go on as soon as the run is taken. */
+  readonly holdsChildren?: true;
+  /** Checks what was given to `start`, and gives the input to store. For a program that takes more than messages. */
+  readInput?(given: unknown): Promise<Input>;
   /** Throws if the session cannot take this input. */
   checkInput(input: Input, state: SessionState): void;
   /** `withProtocol: false` leaves out the tools through which a team's member hands in its work. */
@@ -45,6 +55,16 @@ export interface Program {
   promptAt?(state: SessionState, reply: ModelReplied, messages: readonly Message[]): Prompt;
   /** What the runtime closes when it closes. Programs may share these. */
   readonly resources?: readonly { close?(): void | Promise<void> }[];
+}
+
+/** What a program may use of the runtime that it is made for. Its functions work once all programs are made. */
+export interface ProgramHost {
+  readonly services: Services;
+  programOf(name: string): Program | undefined;
+  /** Makes an agent known that was not at the start, so that a run can start it as a child. Throws if it cannot be. */
+  include(agent: Agent): void;
+  /** Takes a call through policy, approval and the rest of the pipeline, to its stored result or to a wait. */
+  runCall(context: RunContext, call: CallState, tool: Tool): Promise<Wait | undefined>;
 }
 
 /** Output that watchers see as it is made, and that is not stored. */
@@ -88,12 +108,15 @@ export interface RunContext {
   readonly signal: AbortSignal;
   readonly output: LiveOutput;
   readonly budget: TokenBudget;
+  readonly schedules: ToolSchedules;
   scope(): RunScope;
   children(): Children;
   /** Throws `Halt` unless this process still owns the run. */
   commit(decide: Decide): Promise<void>;
-  /** Folds the reply now, and stores it with the next commit. */
-  stage(reply: ModelReplied): void;
+  /** Folds the entry now, and stores it with the next commit. */
+  stage(entry: ModelReplied | StepStarted): void;
+  /** Sets the one listener that is called whenever an append has been folded, whoever made it. */
+  onAppended(listener: () => void): void;
   /** Throws `Halt` if nothing new may start, as when the runtime is closing. */
   checkMayStart(): void;
   /** The point at which a run may be preempted, and a child checks its ancestors. It starts the step's timeout. */

@@ -3,9 +3,11 @@ import type { RunResult, RunSummary } from "./result.js";
 import { openRequests, type RunState } from "./state.js";
 import type { RunRecord } from "./store.js";
 import { traceIdOf } from "./trace.js";
+import { openWaits, wakeTimes } from "./waits.js";
 
 export function resultOf(run: RunState, sessionId: string): RunResult {
   const { finished, conflicts } = run;
+  const waits = openWaits(run);
   return {
     runId: run.id,
     sessionId,
@@ -13,6 +15,7 @@ export function resultOf(run: RunState, sessionId: string): RunResult {
     text: finished?.text ?? run.text,
     usage: run.usage,
     requests: [...openRequests(run), ...(run.unsettled ?? [])],
+    ...(waits.length > 0 && { waits }),
     ...(finished?.reason && { reason: finished.reason, error: finished.error }),
     ...(finished?.output !== undefined && { output: finished.output }),
     ...(run.degraded && { degraded: run.degraded }),
@@ -47,8 +50,8 @@ export function resultIn(summary: RunSummary): RunResult {
 
 export function recordOf(run: RunState, sessionId: string, lastSeq: number): RunRecord {
   const summary = summaryOf(run, sessionId);
-  const expiries = summary.requests.flatMap((request) => (request.kind === "approval" ? request.expiresAt : []));
-  const wakeAt = run.status === "waiting" && expiries.length > 0 ? Math.min(...expiries) : undefined;
+  const times = run.status === "waiting" ? wakeTimes(run) : [];
+  const wakeAt = times.length > 0 ? Math.min(...times) : undefined;
   return { summary, firstSeq: run.firstSeq, lastSeq, owner: run.owner, wakeAt, blockedOn: run.blockedOn };
 }
 

@@ -3,6 +3,7 @@ import type { Request } from "./requests.js";
 import type { Degraded } from "./resilience.js";
 import type { Source } from "./sources.js";
 import type { Usage } from "./usage.js";
+import type { RunWait } from "./waits.js";
 
 export type RunStatus = "running" | "waiting" | "completed" | "failed" | "cancelled";
 
@@ -20,6 +21,8 @@ export type FailureReason =
   | "no_plan"
   | "task_failed"
   | "goal_not_met"
+  | "workflow_error"
+  | "workflow_changed"
   | "tool_missing"
   | "crash_loop"
   | "store_error"
@@ -55,6 +58,8 @@ interface ResultBase extends Citations {
   readonly usage: Usage;
   /** The open requests. */
   readonly requests: readonly Request[];
+  /** The signals and times that it waits for, in its children too. Absent if there are none. */
+  readonly waits?: readonly RunWait[];
   /** The paths that a tool handed back when it ended the run. */
   readonly files?: readonly string[];
   readonly conflicts?: readonly Conflict[];

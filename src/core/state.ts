@@ -11,8 +11,10 @@ import type { ModelSize } from "./model.js";
 import type { Request } from "./requests.js";
 import type { Degraded } from "./resilience.js";
 import type { Conflict, RunStatus } from "./result.js";
+import type { FlowState } from "./steps.js";
 import type { RunEnding } from "./tool.js";
 import type { Usage } from "./usage.js";
+import type { RunWait, ToolWaiting } from "./waits.js";
 
 export interface CallState {
   readonly id: string;
@@ -29,7 +31,10 @@ export interface CallState {
   fromPerson?: true;
   /** It is a `read` that gave the run's answer. */
   answersRun?: boolean;
+  /** A workflow made it, and gets its result as a value. */
+  readonly isStep?: true;
   started?: ToolStarted;
+  waiting?: ToolWaiting;
   late?: ToolLate;
   result?: {
     readonly status: CallStatus;
@@ -99,6 +104,8 @@ export interface RunState {
   /** The last text that the model wrote. */
   text: string;
   turn?: Turn;
+  /** Those of its own calls. The list is replaced, never changed, and is absent when empty. */
+  waits?: readonly RunWait[];
   /** How the run ends, unless a message arrives first. `cut`: the output cap ended the answer. */
   ending?: RunEnding & { readonly cut?: boolean };
   /** The history does not end in something that the model can respond to. */
@@ -108,7 +115,7 @@ export interface RunState {
   lastTurn?: readonly CallSignature[];
   /** How many turns in a row were the same as `lastTurn`, itself included. */
   repeats: number;
-  /** Counts what can end a wait: answers, and wake-ups of children. */
+  /** Counts what can end a wait: answers, signals, and wake-ups of children. */
   answers: number;
   /** Owners that died since the run last advanced. */
   crashes: number;
@@ -183,6 +190,8 @@ export interface SessionState {
   writes: number;
   lastWriteAt: number;
   run?: RunState;
+  /** Present if the run is a workflow's, and has begun a step. */
+  flow?: FlowState;
 }
 
 export function emptySession(): SessionState {
@@ -204,7 +213,7 @@ export function isUnfinished(status: RunStatus): boolean {
 
 export function findCall(run: RunState, callId: string): CallState | undefined {
   const call = run.turn?.calls[Number(callId.slice(callId.indexOf(".") + 1)) - 1];
-  return call?.id === callId ? call : undefined;
+  return call?.id === callId ? call : run.turn?.calls.find(({ id }) => id === callId);
 }
 
 export function openRequests(run: RunState): Request[] {

@@ -1,6 +1,7 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Agent } from "./agent.js";
 import type { RunInfo } from "./identity.js";
+import type { ToolScheduleOptions } from "./schedules.js";
 import type { Store } from "./store.js";
 
 /** What a call does to the world. Permission, overlap, retries and crash recovery follow from it. */
@@ -31,9 +32,14 @@ export interface RunEnding {
   readonly files?: readonly string[];
 }
 
-/** Made by `ctx.endRun` and `ctx.ask`. It takes effect when `execute` returns it. */
+/** Made by `ctx.endRun`, `ctx.ask`, `ctx.waitFor` and `ctx.sleep`. It takes effect when `execute` returns it. */
 export interface Directive {
-  readonly directive: "end" | "ask";
+  readonly directive: "end" | "ask" | "wait";
+}
+
+export interface WaitOptions {
+  /** Without it the wait has no end but its signal or a cancel. */
+  readonly timeoutMs?: number;
 }
 
 /** Something that outlasts a call, such as a process. */
@@ -68,8 +74,14 @@ export interface ToolContext extends RunInfo {
   refuse(reason: string): never;
   /** Return this to end the run. Calls of the same turn that have not started are skipped. */
   endRun(ending: RunEnding): Directive;
-  /** Return this from a `read` call to park the run until a person answers. The answer becomes the call's result. */
+  /** Return this to park the run until its user answers. The answer becomes the call's result. Not for a call with a business key. */
   ask(question: string): Directive;
+  /** Return this to park the run until the signal comes. Its payload becomes the call's result, and the call never runs again. */
+  waitFor(signal: string, options?: WaitOptions): Directive;
+  /** Return this to park the run for so long. */
+  sleep(ms: number): Directive;
+  /** Starts a run later. The schedule is stored with the call's result, if it succeeds. Gives its id. */
+  schedule(options: ToolScheduleOptions): string;
 }
 
 /** Whether an interrupted call took effect, and if so, what it would have returned. */
@@ -78,13 +90,15 @@ export interface Settlement {
   readonly result?: unknown;
 }
 
+type Reconciled = Settlement | Directive | undefined;
+
 export type JsonSchema = { readonly [keyword: string]: unknown };
 export type InputSchema = StandardSchemaV1 | JsonSchema;
 export type InputOf<Schema> = Schema extends StandardSchemaV1
   ? StandardSchemaV1.InferOutput<Schema>
   : Record<string, unknown>;
 
-export interface ToolDefinition<Schema extends InputSchema = InputSchema, In = InputOf<Schema>> {
+export interface ToolDefinition<Schema extends InputSchema = InputSchema, In = InputOf<Schema>, Result = unknown> {
   readonly name: string;
   readonly description: string;
   /** A Standard Schema that can describe itself as JSON Schema (zod 4 can), or plain JSON Schema. */
@@ -118,9 +132,9 @@ export interface ToolDefinition<Schema extends InputSchema = InputSchema, In = I
   /** Characters of the output that the model sees at once. Defaults to 10,000. */
   readonly maxOutputChars?: number;
   /** A string reaches the model as it is, anything else as JSON. */
-  readonly execute: (input: In, ctx: ToolContext) => unknown;
-  /** Finds out whether an interrupted `external` call took effect. Return nothing to leave it to a person. */
-  readonly reconcile?: (input: In, ctx: ToolContext) => Settlement | undefined | Promise<Settlement | undefined>;
+  readonly execute: (input: In, ctx: ToolContext) => Result;
+  /** Finds out whether an interrupted `external` call took effect. Return nothing to leave it to a person, or `ctx.waitFor` to wait on. */
+  readonly reconcile?: (input: In, ctx: ToolContext) => Reconciled | Promise<Reconciled>;
   /** @internal Gives the reason why the run's own user must confirm this call, if there is one. It is beside `approval`. */
   readonly confirmation?: (input: In, run: RunInfo, store: Store) => Promise<string | undefined>;
   /** @internal A call is a child run of this agent, and `execute` is not used. */

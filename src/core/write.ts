@@ -1,5 +1,6 @@
 import type { EntryBody } from "./entries.js";
 import type { RunInfo } from "./identity.js";
+import type { JobChange } from "./jobs.js";
 import type { SessionState } from "./state.js";
 import type { ClaimChange, RunRecord } from "./store.js";
 
@@ -8,6 +9,7 @@ export interface Write {
   readonly entries: readonly EntryBody[];
   readonly flush?: boolean;
   readonly claims?: readonly ClaimChange[];
+  readonly jobs?: readonly JobChange[];
   /** The new record of a run that is no longer the session's latest, and so cannot be derived from the state. */
   readonly record?: RunRecord;
   /** Who that run belongs to, for the listeners of its events. */

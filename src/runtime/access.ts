@@ -1,11 +1,11 @@
 import type { Agent, Limits } from "../core/agent.js";
 import { TSManusError } from "../core/errors.js";
 import type { Identity } from "../core/identity.js";
+import { checkId } from "../core/ids.js";
 import { limitsOf } from "../core/limits.js";
 import type { Policy } from "../core/policy.js";
 import { isConfirmation, isForUser, type Request } from "../core/requests.js";
 import type { RunSummary } from "../core/result.js";
-import { checkId } from "./inputs.js";
 
 /** Who is calling. Trusted host code may do anything within its tenant. */
 export interface Caller {

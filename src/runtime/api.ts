@@ -6,14 +6,17 @@ import type { Identity } from "../core/identity.js";
 import type { JsonObject } from "../core/json.js";
 import type { InitialMemory } from "../core/memory.js";
 import type { Input, Message } from "../core/messages.js";
+import type { Notify, UndeliveredNotice } from "../core/notices.js";
 import type { Policy } from "../core/policy.js";
 import type { AgentDescription } from "../core/program.js";
 import type { RedactionRule } from "../core/redaction.js";
 import type { Answer, Request } from "../core/requests.js";
 import type { RunResult, RunStatus, RunSummary } from "../core/result.js";
+import type { Schedule, ScheduleOptions } from "../core/schedules.js";
 import type { Store } from "../core/store.js";
 import type { Services } from "../core/tool.js";
 import type { Queue } from "./queue.js";
+import type { WakeLimits } from "./wake-limit.js";
 
 export type { AgentDescription };
 
@@ -37,7 +40,28 @@ export interface RuntimeOptions {
    * use real time. For tests, see `fakeClock` in "tsmanus/testing".
    */
   readonly clock?: Clock;
+  /** `false` turns the scheduler off: this runtime then wakes, starts and takes over runs only when it is told to. */
+  readonly recover?: boolean | WakeLimits;
+  /** Told, at least once, of each request that opens and each run that finishes. Give it to every runtime on the store. */
+  readonly notify?: Notify;
 }
+
+export interface SignalOptions {
+  /** A second signal of this name with this key does nothing, for 7 days or for `keepMs` if that is longer. */
+  readonly idempotencyKey?: string;
+  /** How long it is kept if nobody waits for it. Defaults to 7 days. */
+  readonly keepMs?: number;
+}
+
+export interface SignalReceipt {
+  /** Its `idempotencyKey` had been used, so nothing was done. */
+  readonly isRepeat: boolean;
+  /** The runs that it woke or started. Empty if it is kept for later. */
+  readonly runIds: readonly string[];
+}
+
+/** What `start` takes: messages or, for a workflow with a schema, that schema's input. */
+export type StartInput<Given> = unknown extends Given ? Input | JsonObject : Given | string;
 
 export interface StartOptions {
   /** Continues this session, or begins it. Defaults to a new one. */
@@ -100,14 +124,14 @@ export interface SeenPrompt {
 /** What one identity can do. Another tenant's ids, and ids that it may not see, are `not_found`. */
 export interface RuntimeView {
   /** Resolves once the input is stored. */
-  start<Output = unknown>(
-    agent: Agent<Output> | string,
-    input: Input,
+  start<Output = unknown, Given = unknown>(
+    agent: Agent<Output, Given> | string,
+    input: StartInput<NoInfer<Given>>,
     options?: StartOptions,
   ): Promise<RunHandle<Output>>;
-  run<Output = unknown>(
-    agent: Agent<Output> | string,
-    input: Input,
+  run<Output = unknown, Given = unknown>(
+    agent: Agent<Output, Given> | string,
+    input: StartInput<NoInfer<Given>>,
     options?: StartOptions,
   ): Promise<RunResult<Output>>;
   /** Only watches. */
@@ -126,7 +150,17 @@ export interface RuntimeView {
   agents(): AgentDescription[];
   /** The open requests that this identity may answer, oldest first. */
   requests(): Promise<Request[]>;
-  /** Removes journals, files and memories for good. Refuses, erasing nothing, if a run is not finished or an agent is missing. */
+  /** Gives `payload` to one call that waits for this name, or keeps it for one. Resolves once it is stored. For an admin. */
+  signal(name: string, payload?: unknown, options?: SignalOptions): Promise<SignalReceipt>;
+  /** Starts runs later, as this identity. */
+  schedule(options: ScheduleOptions): Promise<Schedule>;
+  /** This user's or, for an admin, the tenant's. The next that is due comes first. */
+  schedules(): Promise<Schedule[]>;
+  /** Resolves to false if there was none. An admin may name another `user`. */
+  unschedule(id: string, options?: { user?: string }): Promise<boolean>;
+  /** The tenant's notices that have not got through. For an admin. */
+  notices(): Promise<UndeliveredNotice[]>;
+  /** Removes journals, files, schedules and memories for good. Refuses, erasing nothing, if a run is not finished or an agent is missing. */
   erase(scope: DataScope): Promise<Erased>;
   /** The exact journals and memories as JSON Lines: each string is one line, with its line end. */
   export(scope: DataScope): AsyncIterable<string>;
@@ -151,15 +185,15 @@ export interface RecoveryHooks extends RecoverOptions {
   readonly intervalMs: number;
   readonly onSkipped: (skipped: Recovery["skipped"]) => void;
   readonly onError: (error: unknown) => void;
+  readonly onNoticeGivenUp?: (notice: UndeliveredNotice) => void;
 }
 
 /** Unbound, its methods are trusted host code, free to do anything in the tenant `default`. */
 export interface Runtime extends RuntimeView {
   as(identity: Identity): RuntimeView;
   /**
-   * Takes over every run, in any tenant, that could advance but has no live owner. Denies expired approvals,
-   * and finishes erasures that were cut short.
-   * With a queue there is no need, since workers do this by themselves.
+   * Does at once what the scheduler would, in all tenants: it takes over orphans, wakes the runs that are due, starts
+   * schedules, sends notices, and finishes erasures that were cut short.
    */
   recover(options?: RecoverOptions): Promise<Recovery>;
   /** @internal Has the scheduler sweep now, with these hooks. The result gives them up, and waits for a sweep that is under way. */

@@ -70,6 +70,8 @@ export class Concealer {
         const output = this.#output(item);
         return output === item.output ? item : { ...item, output, shown: undefined };
       }
+      case "step.finished":
+        return item.status === "ok" ? item : { ...item, output: this.#told("The step failed") };
       case "tool.late":
         return { ...item, output: this.#cut(item.output), note: item.note && this.#cut(item.note) };
       // A child is told what the calls of earlier attempts came to.

@@ -52,6 +52,8 @@ export type RunControl = Journals & Lifecycle & Executor;
 export interface Engine extends RunControl {
   readonly policy: Policy;
   readonly events: EventDispatcher;
+  /** Has the scheduler sweep no later than this. */
+  wakeAt(time: number): void;
 }
 
 /** A run whose events are followed from another process. */

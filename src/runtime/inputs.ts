@@ -4,7 +4,6 @@ import { imagesOf, isImageLike, MAX_IMAGES, readImage } from "../core/images.js"
 import { isRecord, type JsonObject } from "../core/json.js";
 import { type Input, type Part, textOf } from "../core/messages.js";
 
-const MAX_ID_CHARS = 256;
 const MAX_INPUT_CHARS = 4_000_000;
 const MAX_CONTEXT_CHARS = 100_000;
 const INPUT_SHAPE =
@@ -12,12 +11,6 @@ const INPUT_SHAPE =
 
 function invalid(message: string, cause?: unknown): TSManusError {
   return new TSManusError("invalid_input", message, { cause });
-}
-
-/** Control characters and half surrogates are refused, since a database could store two such ids as one. */
-export function checkId(name: string, id: unknown): string {
-  if (typeof id === "string" && id.length > 0 && id.length <= MAX_ID_CHARS && !/[\p{Cc}\p{Cs}]/u.test(id)) return id;
-  throw invalid(`${name} must be a string of 1 to ${MAX_ID_CHARS} printable characters.`);
 }
 
 /** A copy, so that the caller cannot change what was stored. */

@@ -5,18 +5,26 @@ import { beingErased } from "../core/erasure.js";
 import { TSManusError } from "../core/errors.js";
 import { apply, previewRun } from "../core/fold.js";
 import type { RunInfo } from "../core/identity.js";
+import type { JobChange } from "../core/jobs.js";
 import { readEntries } from "../core/paging.js";
 import { recordOf } from "../core/projection.js";
-import { emptySession, type SessionState } from "../core/state.js";
-import type { Append, AppendOutcome, SessionKey, Store } from "../core/store.js";
+import { emptySession, type RunState, type SessionState } from "../core/state.js";
+import type { Append, AppendOutcome, RunRecord, SessionKey, Store } from "../core/store.js";
 import type { Decide, Write } from "../core/write.js";
 
 export interface JournalSettings {
   readonly store: Store;
   readonly clock: Clock;
   readonly leaseMs: number;
+  /** The jobs that must be stored with a change of the run's record, such as its notices. */
+  jobsFor(before: RunState | undefined, after: RunState, record: RunRecord): JobChange[];
   /** Called after each append of this process. `pastRun` is present if the entries are not of the session's latest run. */
   onWritten(append: Append, state: SessionState, pastRun: RunInfo | undefined): void;
+}
+
+function changesRecord({ waits }: RunState, entry: Entry): boolean {
+  if (ENTRY_TYPES[entry.type].isIndexed) return true;
+  return entry.type === "tool.finished" && (waits?.some(({ callId }) => callId === entry.callId) ?? false);
 }
 
 /** One process's view of a session. It puts its own appends in order, and folds in those of others. */
@@ -73,7 +81,7 @@ export class Journal {
 
   /**
    * Folds an entry now, and stores it with the next commit or in the next turn of the event loop. That saves a
-   * write in each step. Only for the owner's `model.replied`, which means the same before or after others' entries.
+   * write in each step. Only for the owner's `model.replied` or `step.started`, which mean the same before or after others' entries.
    */
   stage(runId: string, body: EntryBody): void {
     const draft = { ...body, runId, at: this.#settings.clock.now() };
@@ -129,14 +137,21 @@ export class Journal {
   #appendOf(runId: string, write: Write, entries: Entry[], unfolded: readonly Entry[]): Append {
     const { tenant, sessionId } = this.session;
     const checkpoint = unfolded.find(({ type }) => type === "context.compacted")?.seq;
-    const append: Append = { tenant, sessionId, entries, flush: write.flush, claims: write.claims, checkpoint };
-    if (this.state.run?.status === "running" && !unfolded.some(({ type }) => ENTRY_TYPES[type].isIndexed))
-      return append;
+    const { flush, claims, jobs } = write;
+    const append: Append = { tenant, sessionId, entries, flush, claims, jobs, checkpoint };
+    const before = this.state.run;
+    if (before?.status === "running" && !unfolded.some((entry) => changesRecord(before, entry))) return append;
     const lastSeq = this.seq + entries.length;
     const run = previewRun(this.state, unfolded);
     const record = run?.id === runId ? recordOf(run, sessionId, lastSeq) : write.record && { ...write.record, lastSeq };
     const takesLease = unfolded.some((entry) => "owner" in entry && entry.owner !== undefined);
-    return { ...append, run: record, leaseMs: takesLease ? this.#settings.leaseMs : undefined };
+    const derived = run?.id === runId && record ? this.#settings.jobsFor(before, run, record) : [];
+    return {
+      ...append,
+      run: record,
+      leaseMs: takesLease ? this.#settings.leaseMs : undefined,
+      jobs: derived.length > 0 ? [...(jobs ?? []), ...derived] : jobs,
+    };
   }
 
   async #catchUp(): Promise<void> {

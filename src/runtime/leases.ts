@@ -25,6 +25,10 @@ export class LeaseManager {
     this.#leaseMs = leaseMs;
   }
 
+  get size(): number {
+    return this.#executions.size;
+  }
+
   get(runId: string): RunExecution | undefined {
     return this.#executions.get(runId);
   }

@@ -3,10 +3,13 @@ import { type Clock, systemClock, timerMs } from "../core/clock.js";
 import type { ToolStarted } from "../core/entries.js";
 import { Halt } from "../core/halt.js";
 import type { RunInfo } from "../core/identity.js";
+import type { JobChange } from "../core/jobs.js";
+import type { UndeliveredNotice } from "../core/notices.js";
 import type { Policy } from "../core/policy.js";
 import type { LateResult, Program } from "../core/program.js";
-import type { SessionState } from "../core/state.js";
-import type { Append, SessionKey, Store } from "../core/store.js";
+import type { ToolSchedules } from "../core/schedules.js";
+import type { RunState, SessionState } from "../core/state.js";
+import type { Append, RunRecord, SessionKey, Store } from "../core/store.js";
 import type { RuntimeOptions } from "./api.js";
 import { checkAncestors } from "./children/check-in.js";
 import { LocalRunner } from "./children/local-runner.js";
@@ -15,15 +18,20 @@ import type { Engine, Fleet } from "./engine.js";
 import { EventDispatcher } from "./events/dispatcher.js";
 import { Redactor } from "./events/redactor.js";
 import { type ExecutionHost, type ParentLink, RunExecution } from "./execution/execution.js";
+import { type NoticeJob, noticeJobs } from "./jobs/notice-job.js";
+import { Notifier } from "./jobs/notifier.js";
+import { toolSchedules } from "./jobs/schedules.js";
+import { waiterChanges } from "./jobs/waiters.js";
 import { Journal } from "./journal.js";
 import { recordLate } from "./late.js";
 import { LeaseManager } from "./leases.js";
 import { newOwner } from "./owner.js";
 import { retryingStore } from "./retrying-store.js";
-import { Scheduler } from "./scheduler.js";
+import { Scheduler, SWEEP_INTERVAL_MS } from "./scheduler.js";
 import { sweep } from "./sweep.js";
 import { wakeBlocked } from "./takeover.js";
 import { Tasks } from "./tasks.js";
+import { admitWithin } from "./wake-limit.js";
 
 const DEFAULT_LEASE_MS = 10_000;
 
@@ -46,6 +54,8 @@ export class LocalEngine extends Tasks implements Engine, ExecutionHost {
   readonly leases: LeaseManager;
   readonly events: EventDispatcher;
   readonly scheduler: Scheduler;
+  readonly schedules: ToolSchedules = toolSchedules(this);
+  readonly notifier: Notifier | undefined;
   readonly fleet: Fleet | undefined;
   #closed: Promise<void> | undefined;
 
@@ -67,8 +77,13 @@ export class LocalEngine extends Tasks implements Engine, ExecutionHost {
     this.events = new EventDispatcher(new Redactor(options.redact), options.extensions ?? []);
     this.store = open();
     this.leases = new LeaseManager(this.store, this.owner, this.leaseMs);
-    this.scheduler = new Scheduler(this.clock, (hooks) => sweep(this, hooks));
+    this.notifier = options.notify && new Notifier(this, options.notify);
+    const { recover = true } = options;
+    const admit = admitWithin(typeof recover === "object" ? recover : {}, this.leases);
+    this.scheduler = new Scheduler(this.clock, (hooks) => sweep(this, hooks.admit ?? admit, hooks));
     this.fleet = options.queue?.join(this);
+    // Not at once, so that a host that calls `recover` or mounts a server first sees the runs that are taken over.
+    if (recover) this.scheduler.start(SWEEP_INTERVAL_MS);
   }
 
   get firstOwner(): string | undefined {
@@ -103,9 +118,30 @@ export class LocalEngine extends Tasks implements Engine, ExecutionHost {
     this.leases.remove(execution);
   }
 
+  wakeAt(time: number): void {
+    this.scheduler.wakeAt(time);
+  }
+
+  onNoticeGivenUp(notice: UndeliveredNotice): void {
+    const { onNoticeGivenUp } = this.scheduler.hooks;
+    const message = `The notice ${notice.id} of run ${notice.runId} was given up after ${notice.attempts} attempts.`;
+    if (onNoticeGivenUp) onNoticeGivenUp(notice);
+    else process.emitWarning(`${message} notices() lists it, with the error.`, { code: "TSMANUS_NOTICE_GIVEN_UP" });
+  }
+
+  jobsFor(before: RunState | undefined, after: RunState, record: RunRecord): JobChange[] {
+    const notices = this.notifier ? noticeJobs(before, after, record, this.notifier.leaseEnd) : [];
+    return [...waiterChanges(before, after, record.summary.sessionId), ...notices.map((job) => ({ id: job.id, job }))];
+  }
+
   onWritten(append: Append, state: SessionState, pastRun: RunInfo | undefined): void {
     this.events.emitStored(append, state, pastRun);
     this.fleet?.onWritten(append);
+    if (append.run?.wakeAt !== undefined && !append.run.summary.root) this.wakeAt(append.run.wakeAt);
+    for (const { job } of append.jobs ?? []) {
+      if (job?.kind === "notice") this.notifier?.deliver(job as NoticeJob);
+      if (job?.dueAt !== undefined) this.wakeAt(job.dueAt);
+    }
     for (const key of keysToWake(append, state)) this.inBackground(() => wakeBlocked(this, key));
   }
 
@@ -128,10 +164,11 @@ export class LocalEngine extends Tasks implements Engine, ExecutionHost {
     for (const execution of executions) if (execution.readPartialWork) execution.stop(new Halt());
     const deadline = setTimeout(() => {
       for (const execution of executions) execution.stop(new Halt());
+      this.notifier?.close();
     }, timerMs(timeoutMs));
     await Promise.all(executions.map((execution) => execution.ended));
-    clearTimeout(deadline);
     await this.untilIdle();
+    clearTimeout(deadline);
     const resources = new Set([...this.programs.values()].flatMap((program) => program.resources ?? []));
     const closed = await Promise.allSettled(
       [...this.events.extensions, ...resources, this.fleet].map(async (part) => part?.close?.()),

@@ -4,6 +4,7 @@ import { checkOptions, is, type Shape, unknownOption } from "../core/options.js"
 import type { Policy } from "../core/policy.js";
 import { similarity } from "../core/similarity.js";
 import type { RuntimeOptions } from "./api.js";
+import type { WakeLimits } from "./wake-limit.js";
 
 const EXTENSION: Shape<Extension> = {
   name: is.text,
@@ -45,6 +46,8 @@ const RUNTIME = is.lazy(() => {
     services: is.object,
     redact: is.listOf(is.either(pattern, rule)),
     leaseMs: is.atLeast(1),
+    recover: is.either(is.flag, is.options<WakeLimits>({ maxRuns: is.atLeast(1), maxRunsPerTenant: is.atLeast(1) })),
+    notify: is.func,
     clock: is.instance('a clock with now, monotonic and setTimer, such as fakeClock() from "tsmanus/testing"', CLOCK),
     // It belongs to the command, whose config file a host may pass in whole.
     server: is.internal,

@@ -1,5 +1,6 @@
 import type { ErasureTerms } from "../core/erasure.js";
 import { hasCode, TSManusError } from "../core/errors.js";
+import { checkId } from "../core/ids.js";
 import type { MemoryScope } from "../core/memory.js";
 import { checkOptions, is } from "../core/options.js";
 import { pace } from "../core/pace.js";
@@ -13,7 +14,7 @@ import type { DataScope, Erased } from "./api.js";
 import { eraseDecisions, keptDecisions } from "./erasure/decisions.js";
 import { type Candidate, Eraser, type ErasureHost, memoriesOf } from "./erasure/eraser.js";
 import { giveUp } from "./erasure/mark.js";
-import { checkId } from "./inputs.js";
+import { eraseJobs, exportedJobs, hasSchedule } from "./jobs/personal-data.js";
 
 /** Their marks share a flush. */
 const MARKS_AT_ONCE = 32;
@@ -22,6 +23,7 @@ interface Selection {
   readonly tenant: string;
   /** Absent for all of the tenant's users. */
   readonly owner: string | undefined;
+  readonly sessionId: string | undefined;
   readonly isOneSession: boolean;
   readonly memories: readonly MemoryScope[];
   /** The latest run of each session, oldest first. */
@@ -29,7 +31,8 @@ interface Selection {
 }
 
 export async function erase(engine: ErasureHost, caller: Caller, scope: DataScope): Promise<Erased> {
-  const { tenant, owner, isOneSession, sessions, memories } = await select(engine, caller, scope);
+  const { tenant, owner, sessionId, isOneSession, sessions, memories } = await select(engine, caller, scope);
+  const jobs = { tenant, user: owner, sessionId };
   const terms = { memories: { owner }, keepsDecisions: isOneSession || !seesWholeTenant(caller) };
   const eraser = new Eraser(engine, seesWholeTenant(caller));
   if (!isOneSession) for (const session of sessions) await eraser.inspect(session, terms);
@@ -39,6 +42,7 @@ export async function erase(engine: ErasureHost, caller: Caller, scope: DataScop
   try {
     // All are marked before any is removed, so that after a crash all are finished.
     const refusal = await markAll(eraser, sessions, terms, begun);
+    if (!refusal) await eraseJobs(engine.store, jobs);
     if (!refusal) for (const each of memories) await eraser.memories(each);
     const skips = { memories: !refusal, cursors: !refusal && !isOneSession && owner === undefined };
     for (const session of begun) await eraser.complete(session, skips);
@@ -99,6 +103,7 @@ export async function prune(
     !isUnfinished(status) && updatedAt <= now - ages.olderThanMs;
   let erased = 0;
   for (const session of (await latestRuns(engine.store, {})).filter(isIdle)) {
+    if (await hasSchedule(engine.store, session)) continue;
     const found = await eraser.inspect(session, {}).catch(asRefusal);
     if (!found || found instanceof TSManusError || !isIdle(found.latest.summary)) continue;
     try {
@@ -115,7 +120,7 @@ export async function prune(
 }
 
 export async function* exportLines(engine: ErasureHost, caller: Caller, scope: DataScope): AsyncGenerator<string> {
-  const { tenant, owner, isOneSession, sessions, memories } = await select(engine, caller, scope);
+  const { tenant, owner, sessionId, isOneSession, sessions, memories } = await select(engine, caller, scope);
   for (const session of sessions) {
     for (const { tenant, sessionId } of await withDescendants(engine.store, session)) {
       for await (const entry of readEntries(engine.store, { tenant, sessionId }, 0)) {
@@ -135,6 +140,8 @@ export async function* exportLines(engine: ErasureHost, caller: Caller, scope: D
       await pace();
     }
   }
+  for await (const job of exportedJobs(engine.store, { tenant, user: owner, sessionId }, seesWholeTenant(caller)))
+    yield `${JSON.stringify(job)}\n`;
   if (isOneSession || !seesWholeTenant(caller)) return;
   for await (const decision of keptDecisions(engine.store, { tenant, user: owner })) {
     yield `${JSON.stringify({ kind: "decision", tenant, ...decision })}\n`;
@@ -186,7 +193,7 @@ async function select(engine: ErasureHost, caller: Caller, scope: DataScope): Pr
   const [named] = sessionId === undefined ? [] : sessions;
   const family = named ? await withDescendants(engine.store, named) : [{ sessionId }];
   const memories = family.map((each) => ({ tenant, owner, sessionId: each.sessionId }));
-  return { tenant, owner, isOneSession: sessionId !== undefined, sessions, memories };
+  return { tenant, owner, sessionId, isOneSession: sessionId !== undefined, sessions, memories };
 }
 
 /** Oldest first. */

@@ -14,7 +14,7 @@ import type {
 } from "./api.js";
 import { LocalEngine, type RuntimeParts } from "./local-engine.js";
 import { prune } from "./retention.js";
-import type { SweepHooks } from "./scheduler.js";
+import type { Admit } from "./scheduler.js";
 import { recoverAll } from "./sweep.js";
 import { createView, handleOf } from "./view.js";
 
@@ -27,10 +27,7 @@ export function startRuntime(options: RuntimeOptions, parts: RuntimeParts): Runt
   const supervisors = new Set<SweepHooks>();
   let isWorker = false;
 
-  function admitWith(
-    { admit = (_, resume) => resume() }: RecoverOptions,
-    onResumed?: (run: RunHandle) => void,
-  ): SweepHooks["admit"] {
+  function admitWith({ admit = (_, resume) => resume() }: RecoverOptions, onResumed?: (run: RunHandle) => void): Admit {
     return (record, take) =>
       admit(record.summary, async () => {
         if (!(await take())) return undefined;

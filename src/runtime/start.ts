@@ -1,10 +1,10 @@
 import { type Agent, LIMITS } from "../core/agent.js";
 import type { RunStarted } from "../core/entries.js";
 import { hasCode, TSManusError } from "../core/errors.js";
-import { newId } from "../core/ids.js";
+import { checkId, newId } from "../core/ids.js";
+import type { JobChange } from "../core/jobs.js";
 import { canonicalJson, toJson } from "../core/json.js";
 import { checkInitialMemories } from "../core/memory.js";
-import type { Input } from "../core/messages.js";
 import { checkOptions, is } from "../core/options.js";
 import type { Program } from "../core/program.js";
 import { resultOf } from "../core/projection.js";
@@ -21,7 +21,7 @@ import { refuseChild } from "./children/ancestors.js";
 import { type Engine, type Executor, findRun, type RunControl, unknownAgent } from "./engine.js";
 import { completeErasure } from "./erasure/eraser.js";
 import type { Watched } from "./events/watch.js";
-import { checkContext, checkId, checkInput, storableLimits } from "./inputs.js";
+import { checkContext, checkInput, storableLimits } from "./inputs.js";
 import { Journal } from "./journal.js";
 import { wake } from "./takeover.js";
 import { ambientTraceparent } from "./tracing.js";
@@ -38,30 +38,43 @@ const START = is.lazy(() =>
   }),
 );
 
+/** The jobs that are changed in the write that starts a scheduled run. */
+export interface Occurrence {
+  readonly changes: readonly JobChange[];
+  /** False once another runtime has started it, or the schedule has changed. */
+  isCurrent(): Promise<boolean>;
+}
+
+/** An `occurrence` is left without an owner, so that it waits for room. Only that can resolve to nothing. */
 export async function startRun(
   engine: RunControl & Pick<Engine, "events">,
   caller: Caller,
   agent: Agent | string,
-  input: Input,
+  given: unknown,
   options: StartOptions,
-): Promise<Watched> {
+  occurrence?: Occurrence,
+): Promise<Watched | undefined> {
   engine.checkOpen();
   checkOptions("start", options, START);
   const program = programOf(engine, agent);
-  const started = startedEntry(engine, caller, program.definition, input, options);
+  const input = program.readInput ? await program.readInput(given) : given;
+  const owner = occurrence ? undefined : engine.firstOwner;
+  const started = { ...startedEntry(engine, caller, program.definition, input, options), owner };
   const runId = newId("run");
   const sessionId = options.sessionId === undefined ? newId("ses") : checkId("sessionId", options.sessionId);
   const claim = startClaim(runId, started, options);
   const journal = new Journal(engine, { tenant: caller.identity.tenant, sessionId });
   let earlier: Claim | undefined;
   let previous: RunState | undefined;
+  let isStale = false;
   const write = async (): Promise<void> => {
     if (options.sessionId !== undefined) await journal.sync();
     await denyExpired(engine, caller, journal);
     for (;;) {
       await journal.commit(runId, async (state) => {
         earlier = claim && (await engine.store.getClaim(claim.key));
-        if (earlier) return undefined;
+        isStale = occurrence !== undefined && !(await occurrence.isCurrent());
+        if (earlier || isStale) return undefined;
         checkSession(state, caller, sessionId);
         program.checkInput(started.input, state);
         previous = state.run;
@@ -69,10 +82,14 @@ export async function startRun(
         const first = engine.fleet
           ? await engine.fleet.withFolders(program.definition, started, runId, sessionId)
           : started;
-        return { entries: [claim ? { ...first, key: claim.key } : first], claims: claim && [claim] };
+        return {
+          entries: [claim ? { ...first, key: claim.key } : first],
+          claims: claim && [claim],
+          jobs: occurrence?.changes,
+        };
       });
       const { run } = journal.state;
-      if (earlier || run?.id === runId) return void engine.executeIfOwned(journal, runId);
+      if (earlier || isStale || run?.id === runId) return void engine.executeIfOwned(journal, runId);
       await closeOpenCalls(journal, run as RunState, engine.clock.now());
     }
   };
@@ -82,8 +99,9 @@ export async function startRun(
     if (!journal.isErased || hasCode(error, "forbidden")) throw error;
     // The run lost its race with an erasure, and so is the first of a new session with that id.
     await completeErasure(engine, journal.session);
-    return startRun(engine, caller, agent, input, options);
+    return startRun(engine, caller, agent, given, options, occurrence);
   }
+  if (isStale) return undefined;
   if (earlier) return earlierRun(engine, earlier, claim?.claim?.inputHash);
   // A failed run keeps its children so that it can be resumed, which it now never will be.
   const ended = previous;
@@ -112,10 +130,10 @@ function programOf(engine: Executor, agent: Agent | string): Program {
 }
 
 function startedEntry(
-  engine: Pick<Engine, "events" | "firstOwner">,
+  engine: Pick<Engine, "events">,
   caller: Caller,
   agent: Agent,
-  input: Input,
+  input: unknown,
   { context, limits, memories = [], traceparent }: StartOptions,
 ): RunStarted {
   checkInitialMemories(memories);
@@ -131,7 +149,6 @@ function startedEntry(
     agent: agent.name,
     input: checkInput(input),
     identity: caller.identity,
-    owner: engine.firstOwner,
     ...(trace && { traceparent: trace }),
     ...(context !== undefined && { context: checkContext(context) }),
     ...(limits && { limits: storableLimits(limits) }),
@@ -163,7 +180,7 @@ async function earlierRun(engine: RunControl, earlier: Claim, inputHash: string 
   return { runId: summary.runId, session: summary, firstSeq, traceId: summary.traceId, continues: true };
 }
 
-/** A host that never calls `recover` must not have a session locked for good by an approval that nobody can answer. */
+/** A host with no scheduler must not have a session locked for good by an approval that nobody can answer. */
 async function denyExpired(engine: RunControl, caller: Caller, journal: Journal): Promise<void> {
   const { run, user = "" } = journal.state;
   if (

@@ -1,10 +1,12 @@
 import { type Agent, LIMITS, type Limits } from "../core/agent.js";
-import type { Input } from "../core/messages.js";
+import { checkId } from "../core/ids.js";
+import type { UndeliveredNotice } from "../core/notices.js";
 import { checkOptions, is } from "../core/options.js";
 import { readRuns } from "../core/paging.js";
 import { summaryOf } from "../core/projection.js";
 import type { Answer, Request } from "../core/requests.js";
 import type { RunResult, RunSummary } from "../core/result.js";
+import type { Schedule, ScheduleOptions } from "../core/schedules.js";
 import { isUnfinished } from "../core/state.js";
 import type { StoredRun } from "../core/store.js";
 import { isExpired } from "../tools/requests.js";
@@ -17,15 +19,21 @@ import type {
   RunHandle,
   RuntimeView,
   SeenPrompt,
+  SignalOptions,
+  SignalReceipt,
   StartOptions,
 } from "./api.js";
 import { refuseChild, whereToAnswer } from "./children/ancestors.js";
 import { Concealer, concealLines } from "./conceal.js";
 import { type PageQuery, runsAfterCursor } from "./cursors.js";
 import { type Engine, findRun, runNotFound } from "./engine.js";
+import type { Watched } from "./events/watch.js";
 import { createHandle, presentResult } from "./handle.js";
-import { checkId, storableLimits } from "./inputs.js";
+import { storableLimits } from "./inputs.js";
 import { promptAt } from "./inspect.js";
+import { listNotices } from "./jobs/notice-job.js";
+import { addSchedule, listSchedules, removeSchedule } from "./jobs/schedules.js";
+import { sendSignal } from "./jobs/signals.js";
 import { respond } from "./respond.js";
 import { erase, exportLines } from "./retention.js";
 import { startRun } from "./start.js";
@@ -76,21 +84,25 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
 
   async function start<Output>(
     agent: Agent<Output> | string,
-    input: Input,
+    input: unknown,
     options?: StartOptions,
   ): Promise<RunHandle<Output>> {
     return createHandle(
       engine,
       caller,
       user,
-      await startRun(engine, caller, agent, input, options ?? {}),
+      (await startRun(engine, caller, agent, input, options ?? {})) as Watched,
     ) as RunHandle<Output>;
   }
 
   return {
     start,
 
-    async run<Output>(agent: Agent<Output> | string, input: Input, options?: StartOptions): Promise<RunResult<Output>> {
+    async run<Output>(
+      agent: Agent<Output> | string,
+      input: unknown,
+      options?: StartOptions,
+    ): Promise<RunResult<Output>> {
       return (await start(agent, input, options)).result();
     },
 
@@ -156,6 +168,28 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
         }
       }
       return requests.sort((a, b) => a.openedAt - b.openedAt);
+    },
+
+    signal(name: string, payload?: unknown, options?: SignalOptions): Promise<SignalReceipt> {
+      return sendSignal(engine, caller, name, payload, options ?? {});
+    },
+
+    schedule(options: ScheduleOptions): Promise<Schedule> {
+      return addSchedule(engine, caller, options);
+    },
+
+    schedules(): Promise<Schedule[]> {
+      return listSchedules(engine, caller);
+    },
+
+    async unschedule(id: string, options: { user?: string } = {}): Promise<boolean> {
+      checkOptions("unschedule", options, is.options({ user: is.text }), "invalid_input");
+      return removeSchedule(engine, caller, id, options.user);
+    },
+
+    async notices(): Promise<UndeliveredNotice[]> {
+      engine.checkOpen();
+      return listNotices(engine.store, caller);
     },
 
     erase(scope: DataScope): Promise<Erased> {

@@ -25,6 +25,7 @@ export class Workload {
       intervalMs: settings.recoverMs,
       admit: (run, resume) => this.#admitRecovered(run, resume),
       onSkipped: (skipped) => this.#warnOf(skipped),
+      onNoticeGivenUp: (notice) => settings.logger.error(notice, "A notice was given up"),
       onError: (error) => this.#report(error, "Cannot recover runs"),
     });
   }

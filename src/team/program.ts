@@ -11,7 +11,7 @@ export function teamProgram(members: readonly Agent[], decide: Orchestrator): Pr
   return {
     kind: "team",
     members,
-    create: ({ definition, resources, checkInput, describe }, programOf) => ({
+    create: ({ definition, resources, checkInput, describe }, { programOf }) => ({
       definition,
       resources,
       checkInput,

@@ -14,14 +14,15 @@ export function abandonedEntries({ id: runId, turn }: RunState, why: string, now
     if (call.result) return [];
     const finished = finishedEntry(call, resultOfOpenCall(call, why));
     const { started, open } = call;
-    if (finished.status !== "unknown" || !started || !mustSettle(started) || open) return [finished];
+    if (finished.status !== "unknown" || !started || !mustSettle(started) || open?.kind === "outcome")
+      return [finished];
     const request = newRequest(
       runId,
       call,
       started.input,
       {
         kind: "outcome",
-        reason: `${started.tool} was running when ${why}`,
+        reason: `${started.tool} was ${call.waiting || open ? "waiting" : "running"} when ${why}`,
         idempotencyKey: idempotencyKeyOf(runId, call),
       },
       now,

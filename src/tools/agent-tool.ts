@@ -1,13 +1,16 @@
 import { type Agent, defineAgent } from "../core/agent.js";
+import type { ChildStarted } from "../core/children/entries.js";
 import { type Child, newChild } from "../core/children/state.js";
 import { defineTool } from "../core/define-tool.js";
 import { TSManusError } from "../core/errors.js";
 import type { ToolOutcome } from "../core/extension.js";
 import { isFault, userReadsFaults } from "../core/faults.js";
 import { checkOptions, is } from "../core/options.js";
+import type { Store } from "../core/store.js";
 import type { Tool } from "../core/tool.js";
 import { describeEffects, effectsOf } from "./effects.js";
 import { type AuthorisedCall, WAITING } from "./execution.js";
+import { outputFor } from "./results.js";
 
 export interface AgentToolOptions {
   /** Defaults to the agent's name. */
@@ -30,7 +33,7 @@ export function agentTool(agent: Agent, options: AgentToolOptions = {}): Tool {
   return defineTool({
     name,
     description: description ?? `Hand a task to the agent "${agent.name}", and get its answer.`,
-    input: { type: "object", properties: { task }, required: ["task"] },
+    input: agent.program?.input ?? { type: "object", properties: { task }, required: ["task"] },
     effect: readOnly ? "read" : "write",
     // The child has a journal of its own, so coming back to this call continues the child and repeats nothing.
     idempotent: true,
@@ -44,23 +47,33 @@ export function agentTool(agent: Agent, options: AgentToolOptions = {}): Tool {
   });
 }
 
+/** The entry that starts a child for a call. It does not repeat the `external` calls of the `failed` ones. */
+export async function childEntry(
+  store: Store,
+  agent: Agent,
+  task: string,
+  callId: string,
+  failed: readonly Child[],
+  readOnly: boolean,
+): Promise<ChildStarted> {
+  const inherits = failed.map(({ started }) => started.childRunId);
+  const effects = agent.program?.kind === "workflow" ? "" : describeEffects(await effectsOf(store, inherits));
+  const input = effects
+    ? `${task}\n\nEarlier attempts have already made these calls. Do not repeat them:\n${effects}`
+    : task;
+  return newChild({ agent: agent.name, input, callId, terms: { inherits, readOnly } });
+}
+
 /** Starts the call's child unless it has one, and waits until the child has ended or nothing in the run can advance. */
 export async function delegate({ host, call, tool, input, effect, record }: AuthorisedCall): Promise<ToolOutcome> {
   const { run } = host;
   const childOf = (): Child | undefined => run.children.find(({ started }) => started.callId === call.id);
   if (!childOf()) {
-    const failed = run.children.filter(({ finished }) => finished && finished.status !== "completed");
-    const inherits = failed.map(({ started }) => started.childRunId);
-    const effects = describeEffects(await effectsOf(host.store, inherits));
     const { task } = input as { task: string };
-    const started = newChild({
-      agent: (tool.agent as Agent).name,
-      input: effects
-        ? `${task}\n\nEarlier attempts have already made these calls. Do not repeat them:\n${effects}`
-        : task,
-      callId: call.id,
-      terms: { inherits, readOnly: effect === "read" },
-    });
+    // A workflow checks its input itself, and a schema may not take its own output.
+    const given = tool.agent?.program?.input ? call.call.arguments : task;
+    const failed = run.children.filter(({ finished }) => finished && finished.status !== "completed");
+    const started = await childEntry(host.store, tool.agent as Agent, given, call.id, failed, effect === "read");
     await host.commit(() => ({ entries: [started] }));
   }
   await host.children().until(() => childOf()?.finished !== undefined);
@@ -69,7 +82,7 @@ export async function delegate({ host, call, tool, input, effect, record }: Auth
   record.unresolved = false;
   const { status, text, files, reason, error, childRunId } = finished;
   const answer = files?.length ? `${text}\n\nFiles: ${files.join(", ")}` : text;
-  if (status === "completed") return { status: "ok", output: answer };
+  if (status === "completed") return { status: "ok", output: outputFor(call, answer) };
   const effects = describeEffects(await effectsOf(host.store, [childRunId]));
   // A model could repeat a fault's text to the user, and can do nothing about it.
   const cause = error && (isFault(reason) && !userReadsFaults(host.info) ? `It failed with ${reason}.` : error.message);

@@ -1,6 +1,10 @@
 import { messageOf } from "../core/errors.js";
+import { jobsOf } from "../core/jobs.js";
+import type { ScheduleDraft } from "../core/schedules.js";
 import type { CallState } from "../core/state.js";
-import type { Directive, RunEnding, Tool, ToolContext } from "../core/tool.js";
+import type { Tool, ToolContext } from "../core/tool.js";
+import type { Changes } from "./changes.js";
+import { ask, endRun, sleep, waitFor } from "./directives.js";
 import { idempotencyKeyOf } from "./execution.js";
 import type { CallHost } from "./host.js";
 import { withLazyMembers } from "./lazy-members.js";
@@ -14,26 +18,8 @@ export function isRefusal(error: unknown): boolean {
   return error instanceof Refusal;
 }
 
-export class EndDirective implements Directive {
-  readonly directive = "end";
-  readonly ending: RunEnding;
-
-  constructor({ text, gaveUp, files }: RunEnding) {
-    this.ending = { text: String(text ?? ""), ...(gaveUp && { gaveUp }), ...(files?.length && { files: [...files] }) };
-  }
-}
-
-export class AskDirective implements Directive {
-  readonly directive = "ask";
-  readonly question: string;
-
-  constructor(question: string) {
-    this.question = String(question);
-  }
-}
-
 export type Attempt =
-  | { readonly kind: "returned"; readonly value: unknown; readonly memory?: MemoryDraft }
+  | { readonly kind: "returned"; readonly value: unknown; readonly changes?: Changes }
   | { readonly kind: "refused" | "threw" | "interrupted"; readonly reason: string };
 
 export interface AttemptOptions {
@@ -56,12 +42,8 @@ function refuse(reason: string): never {
   throw new Refusal(reason);
 }
 
-function endRun(ending: RunEnding): Directive {
-  return new EndDirective(ending);
-}
-
-function ask(question: string): Directive {
-  return new AskDirective(question);
+function cannotWait(): never {
+  return jobsOf({}, "signals") as never;
 }
 
 /** Runs a tool's code once. It resolves at the timeout or the abort even if the code ignores its signal. */
@@ -69,16 +51,26 @@ export function attempt(work: (ctx: ToolContext) => unknown, options: AttemptOpt
   const { host, call, timeoutMs, signal, onLate } = options;
   const controller = new AbortController();
   let memory: MemoryDraft | undefined;
+  let schedules: ScheduleDraft[] | undefined;
+  const idempotencyKey = idempotencyKeyOf(host.info.runId, call);
   const ctx = withLazyMembers(
     {
       callId: call.id,
-      idempotencyKey: idempotencyKeyOf(host.info.runId, call),
+      idempotencyKey,
       services: host.calls.services,
       store: host.store,
       hiddenTools: host.run.turn?.hiddenTools,
       refuse,
       endRun,
       ask,
+      waitFor: host.store.jobs ? waitFor : cannotWait,
+      sleep,
+      schedule(given): string {
+        const draft = host.schedules.draft(given, `${idempotencyKey}.${(schedules?.length ?? 0) + 1}`);
+        schedules ??= [];
+        schedules.push(draft);
+        return draft.id;
+      },
       ...host.info,
       traceparent: options.traceparent ?? host.info.traceparent,
     },
@@ -109,7 +101,7 @@ export function attempt(work: (ctx: ToolContext) => unknown, options: AttemptOpt
     const cancelTimer = host.clock.setTimer(timeoutMs, onTimeout);
     signal.addEventListener("abort", onAbort);
     new Promise((returned) => returned(work(ctx))).then(
-      (value) => end({ kind: "returned", value, memory }),
+      (value) => end({ kind: "returned", value, changes: (memory || schedules) && { memory, schedules } }),
       (error) => end({ kind: isRefusal(error) ? "refused" : "threw", reason: messageOf(error) }),
     );
   });

@@ -7,6 +7,7 @@ import { isUnfinished } from "../core/state.js";
 import { type Claim, type ClaimChange, isDriven, type Store, type StoredRun } from "../core/store.js";
 import { sha256 } from "../core/text.js";
 import { type AuthorisedCall, idempotencyKeyOf, WAITING } from "./execution.js";
+import { outputFor } from "./results.js";
 
 const FIRST_POLL_MS = 5;
 const LONGEST_POLL_MS = 250;
@@ -16,7 +17,7 @@ const LONGEST_WAIT_MS = 45_000;
 const DONE_FOR_ANOTHER =
   "This operation has already been done, at another user's request, so it was not done again. Its result is theirs.";
 
-type Duplicate = Pick<AuthorisedCall, "host" | "tool" | "input" | "inputText" | "effect" | "record">;
+type Duplicate = Pick<AuthorisedCall, "host" | "call" | "tool" | "input" | "inputText" | "effect" | "record">;
 
 export function businessKeyOf({ host, tool, input, effect }: Omit<Duplicate, "record">): string | undefined {
   const key = effect === "read" ? undefined : tool.businessKey?.(input as never);
@@ -86,7 +87,7 @@ async function deferToHolder(
   key: string,
   look: (inputHash: string) => Promise<Claim | undefined>,
 ): Promise<ToolOutcome | undefined> {
-  const { host, record } = duplicate;
+  const { host, call, record } = duplicate;
   const inputHash = hashOf(duplicate);
   const deadline = systemClock.monotonic() + LONGEST_WAIT_MS;
   for (let pollMs = FIRST_POLL_MS; ; pollMs = Math.min(pollMs * 2, LONGEST_POLL_MS)) {
@@ -101,10 +102,8 @@ async function deferToHolder(
       record.unresolved = false;
       record.via = "business_key";
       // An erased run's claim holds no result.
-      return {
-        status: "ok",
-        output: !holder || holder.summary.user === host.info.user ? held.output : DONE_FOR_ANOTHER,
-      };
+      if (!holder || holder.summary.user === host.info.user) return { status: "ok", output: held.output };
+      return { status: "ok", output: outputFor(call, call.isStep ? undefined : DONE_FOR_ANOTHER) };
     }
     if (holder?.summary.status === "waiting" || systemClock.monotonic() > deadline) {
       record.blockedOn = key;

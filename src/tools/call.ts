@@ -4,18 +4,20 @@ import { compose, type ToolInvocation, type ToolOutcome } from "../core/extensio
 import { Halt } from "../core/halt.js";
 import { stringifyAnything } from "../core/json.js";
 import type { Wait } from "../core/program.js";
+import type { CallState } from "../core/state.js";
 import { sha256 } from "../core/text.js";
 import type { Write } from "../core/write.js";
 import { duplicateOutcome, settleClaim } from "./business-keys.js";
+import { changesToStore, type StoredChanges, withoutChanges } from "./changes.js";
 import { earlierOutcome, mayRepeatEarlier } from "./effects.js";
 import { execute } from "./execute.js";
 import type { CallRecord } from "./execution.js";
 import { authorise } from "./gate.js";
 import type { CallHost } from "./host.js";
-import { resolveInterrupted } from "./interrupted.js";
 import { throughMiddleware } from "./middleware.js";
 import { type CallResult, effectOf, type Plan } from "./plan.js";
 import { finishedEntry } from "./results.js";
+import { continueWait, settleOrWait } from "./waits.js";
 
 /**
  * Takes a valid call to its stored result, or to a wait. From the outside in: the host's middleware, policy
@@ -29,13 +31,13 @@ export async function runCall(host: CallHost, plan: Plan, onAuthorised: () => vo
     try {
       const effect = effectOf(tool, input);
       const inputText = stringifyAnything(input);
-      const earlier = mayRepeatEarlier(host, call, effect) && (await earlierOutcome(host, tool.name, inputText));
+      const earlier = mayRepeatEarlier(host, call, effect) && (await earlierOutcome(host, call, inputText));
       if (earlier) {
         record.via = "earlier_attempt";
         return earlier;
       }
       const asDuplicate = (): Promise<ToolOutcome | undefined> =>
-        duplicateOutcome({ host, tool, input, inputText, effect, record });
+        duplicateOutcome({ host, call, tool, input, inputText, effect, record });
       const refusal = await authorise(host, { call, tool, input, effect }, inputText, asDuplicate);
       if (refusal) return refusal;
       onAuthorised();
@@ -54,10 +56,11 @@ export async function runCall(host: CallHost, plan: Plan, onAuthorised: () => vo
   try {
     told = await throughMiddleware(host, plan, record, inner);
     const { status, output } = told;
+    if (call.waiting) return await continueWait(host, call, tool, plan.input);
     if (status === "waiting") return { blockedOn: record.blockedOn };
     if (record.unresolved) {
       const why = status === "unknown" ? output : `an attempt was interrupted, and the next one ended with: ${output}`;
-      return (await resolveInterrupted(host, call, tool, plan.input, why)) ? undefined : {};
+      return await settleOrWait(host, call, tool, plan.input, why);
     }
     await host.commit(() => resultWrite(host, plan, record, { status, output }));
     return undefined;
@@ -79,31 +82,36 @@ export async function runCall(host: CallHost, plan: Plan, onAuthorised: () => vo
   }
 }
 
-function resultWrite(
-  host: CallHost,
-  { call, tool }: Plan,
-  record: CallRecord,
-  verdict: CallResult,
-): Write | Promise<Write> {
-  const { started } = call;
-  const { via, ending, memory, images } = record;
-  let entry: ToolFinished = finishedEntry(call, verdict, tool);
-  if (verdict.status === "ok" && (via || ending || memory)) {
-    const stale = memory?.staleness();
-    const state = memory?.writes();
-    if (stale) entry = finishedEntry(call, staleResult(verdict, stale, started?.effect === "read"), tool);
-    else entry = { ...entry, via, ending, ...(state?.length && { state }) };
-  }
-  // Where middleware has changed the words, it may have meant to withhold the result.
-  if (images && entry.status === "ok" && verdict.output === record.ran?.output) {
-    entry = { ...entry, images, hash: sha256(entry.output + images.map(({ data }) => data).join("")) };
-  }
-  if (!started?.key) return { entries: [entry] };
-  const happened = verdict.status === "ok" ? verdict.output : undefined;
-  return settleClaim(host.store, host.info.runId, started, happened).then((claims) => ({ entries: [entry], claims }));
+function resultWrite(host: CallHost, plan: Plan, record: CallRecord, result: CallResult): Write | Promise<Write> {
+  const { call } = plan;
+  const changes = result.status === "ok" && record.changes;
+  if (!changes && !call.started?.key) return { entries: [resultEntry(plan, record, result, {})] };
+  const happened = result.status === "ok" ? result.output : undefined;
+  const settled = call.started && settleClaim(host.store, host.info.runId, call.started, happened);
+  return Promise.all([changes ? changesToStore(host, changes) : {}, settled]).then(([stored, claims]) => ({
+    entries: [resultEntry(plan, record, result, stored)],
+    claims,
+    jobs: (stored as StoredChanges).jobs,
+  }));
 }
 
-function staleResult({ output }: CallResult, stale: string, isRead: boolean): CallResult {
-  if (isRead) return { status: "refused", output: `Nothing was saved: ${stale}. Make the call again.` };
-  return { status: "ok", output: `${output}\nThe call ran, but nothing was saved to working memory: ${stale}.` };
+function resultEntry(
+  { call, tool }: Plan,
+  record: CallRecord,
+  result: CallResult,
+  { refusal, state }: StoredChanges,
+): ToolFinished {
+  const { via, ending, images } = record;
+  let entry = finishedEntry(call, refusal ? refusedResult(call, result, refusal) : result, tool);
+  if (result.status === "ok" && !refusal && (via || ending || state)) entry = { ...entry, via, ending, state };
+  // Where middleware has changed the words, it may have meant to withhold the result.
+  if (images && entry.status === "ok" && result.output === record.ran?.output) {
+    entry = { ...entry, images, hash: sha256(entry.output + images.map(({ data }) => data).join("")) };
+  }
+  return entry;
+}
+
+function refusedResult(call: CallState, { output }: CallResult, refusal: string): CallResult {
+  if (call.started?.effect !== "read") return withoutChanges(call, output, refusal);
+  return { status: "refused", output: `Nothing was saved: ${refusal}. Make the call again.` };
 }

@@ -75,7 +75,7 @@ const inherited = new WeakMap<RunState, Promise<PastEffect[]>>();
 /** What an `external` call comes to if an earlier attempt at the same work has already made it. */
 export async function earlierOutcome(
   { run, store }: CallHost,
-  tool: string,
+  { tool, isStep }: CallState,
   inputText: string,
 ): Promise<ToolOutcome | undefined> {
   if (!inherited.has(run)) inherited.set(run, effectsOf(store, run.parent?.inherits ?? []));
@@ -86,6 +86,7 @@ export async function earlierOutcome(
   const output = same.findLast((each) => each.output !== undefined)?.output;
   if (output === undefined)
     return unknownOutcome("an earlier attempt started this same call, so it was not made again");
+  if (isStep) return { status: "ok", output };
   return {
     status: "ok",
     output: `An earlier attempt made this same call, so it was not made again. Its result: ${output}`,

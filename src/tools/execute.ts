@@ -4,12 +4,14 @@ import { Halt } from "../core/halt.js";
 import { type Json, stringifyAnything } from "../core/json.js";
 import { HAND_OVER } from "../core/resilience.js";
 import { delegate } from "./agent-tool.js";
-import { AskDirective, type Attempt, attempt, EndDirective, timeoutOf } from "./attempt.js";
+import { type Attempt, attempt, timeoutOf } from "./attempt.js";
 import { businessKeyOf, claimKey } from "./business-keys.js";
+import { waitWrite } from "./changes.js";
+import { AskDirective, EndDirective, WaitDirective } from "./directives.js";
 import { type AuthorisedCall, mustSettle, WAITING } from "./execution.js";
 import { startedWith } from "./interrupted.js";
 import { openRequest } from "./requests.js";
-import { outputOf, splitImages } from "./results.js";
+import { outputFor, splitImages } from "./results.js";
 
 /** The only place where a tool's `execute` is called: once the intent is stored, and never a second time unless that is safe. */
 export async function execute(authorised: AuthorisedCall): Promise<ToolOutcome> {
@@ -42,7 +44,9 @@ export async function execute(authorised: AuthorisedCall): Promise<ToolOutcome> 
   }
   const onLate = (late: Attempt): void => {
     if (started.effect === "read") return;
-    if (late.kind === "returned") host.reportLate(started, { status: "ok", output: outputOf(late.value) });
+    // A call that would go on to wait has no result yet, so its outcome stays unknown.
+    if (late.kind === "returned" && !(late.value instanceof WaitDirective || late.value instanceof AskDirective))
+      host.reportLate(started, { status: "ok", output: outputFor(call, late.value) });
     if (late.kind === "refused") host.reportLate(started, { status: "refused", output: late.reason });
   };
   const options = { host, call, timeoutMs, traceparent: authorised.traceparent, signal, onLate };
@@ -86,17 +90,27 @@ async function interpret(authorised: AuthorisedCall, started: ToolStarted, resul
     };
   }
   record.unresolved = false;
-  const { value } = result;
+  const { value, changes } = result;
+  if (value instanceof WaitDirective) {
+    await host.commit(() => waitWrite(host, call, value, changes));
+    return WAITING;
+  }
   if (value instanceof AskDirective) {
-    if (started.effect !== "read") return { status: "ok", output: `The call ran. It asks: ${value.question}` };
+    // An answer does not say whether the operation was done, so the key could be neither kept nor freed.
+    record.unresolved = started.key !== undefined;
+    if (record.unresolved)
+      return {
+        status: "unknown",
+        output: `${tool.name} has a business key, and so cannot use ctx.ask. Ask in a tool of its own`,
+      };
     const handOver = tool.protocol && tool.name === HAND_OVER ? ({ handOver: true } as const) : undefined;
     await openRequest(host, call, started.input, { kind: "question", question: value.question, ...handOver });
     return WAITING;
   }
-  record.memory = result.memory;
+  record.changes = changes;
   record.ending = value instanceof EndDirective ? value.ending : undefined;
-  if (record.ending) return { status: "ok", output: record.ending.text || "Done." };
-  const { output = outputOf(value), images } = splitImages(value) ?? {};
+  if (record.ending) return { status: "ok", output: outputFor(call, record.ending.text || "Done.") };
+  const { output = outputFor(call, value), images } = (!call.isStep && splitImages(value)) || {};
   record.images = images;
   return { status: "ok", output };
 }

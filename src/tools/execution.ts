@@ -3,8 +3,8 @@ import type { Middleware, ToolOutcome } from "../core/extension.js";
 import type { ImagePart } from "../core/messages.js";
 import type { CallState } from "../core/state.js";
 import type { Effect, RunEnding, Tool } from "../core/tool.js";
+import type { Changes } from "./changes.js";
 import type { CallHost } from "./host.js";
-import type { MemoryDraft } from "./working-memory.js";
 
 export const WAITING: ToolOutcome = Object.freeze({ status: "waiting", output: "" });
 
@@ -15,7 +15,7 @@ export interface CallRecord {
   /** The last attempt's own outcome. */
   ran?: ToolOutcome;
   via?: ToolFinished["via"];
-  memory?: MemoryDraft;
+  changes?: Changes;
   ending?: RunEnding;
   images?: readonly ImagePart[];
   blockedOn?: string;
@@ -51,6 +51,6 @@ export function idempotencyKeyOf(runId: string, call: CallState): string {
 }
 
 /** The call is under way, and if it were interrupted its outcome would have to be settled. */
-export function isUnsettled({ started, result, open }: CallState): boolean {
-  return !!started && mustSettle(started) && !result && !open;
+export function isUnsettled({ started, result, open, waiting }: CallState): boolean {
+  return !!started && mustSettle(started) && !result && !open && !waiting;
 }

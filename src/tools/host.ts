@@ -27,6 +27,7 @@ export interface CallHost
     | "store"
     | "clock"
     | "signal"
+    | "schedules"
     | "scope"
     | "children"
     | "commit"

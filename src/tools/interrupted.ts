@@ -6,6 +6,8 @@ import type { Settlement, Tool } from "../core/tool.js";
 import type { Write } from "../core/write.js";
 import { attempt, timeoutOf } from "./attempt.js";
 import { settleClaim } from "./business-keys.js";
+import { waitWrite } from "./changes.js";
+import { WaitDirective } from "./directives.js";
 import { idempotencyKeyOf, mustSettle } from "./execution.js";
 import type { CallHost } from "./host.js";
 import { newRequest } from "./requests.js";
@@ -18,7 +20,7 @@ export function startedWith(started: ToolStarted, input: unknown): boolean {
 
 /**
  * Deals with a call that may have taken effect and will not be run again. `validated` is its input as today's
- * schema reads it. Resolves to false if the call now waits for a person.
+ * schema reads it. Resolves to false if the call now waits, for a person or as `reconcile` has asked.
  */
 export async function resolveInterrupted(
   host: CallHost,
@@ -33,6 +35,7 @@ export async function resolveInterrupted(
   const input = startedWith(started, validated) ? validated : structuredClone(started.input);
   const settlement = isUnknown ? await reconcile(host, call, tool, input) : "";
   await host.commit(() => {
+    if (settlement instanceof WaitDirective) return waitWrite(host, call, settlement);
     if (typeof settlement === "object") return settlementWrite(host.store, runId, call, settlement, "reconcile", tool);
     // The tool's own result may have been stored since, and then there is nothing to ask.
     if (call.late) return resultWrite(host, call, call.late, tool);
@@ -58,13 +61,20 @@ async function resultWrite({ store, info }: CallHost, call: CallState, late: Too
 }
 
 /** The tool's decision, or a clause that says why there is none. */
-async function reconcile(host: CallHost, call: CallState, tool: Tool, input: unknown): Promise<Settlement | string> {
+async function reconcile(
+  host: CallHost,
+  call: CallState,
+  tool: Tool,
+  input: unknown,
+): Promise<Settlement | WaitDirective | string> {
   if (!tool.reconcile) return "";
   host.checkMayStart();
   const options = { host, call, timeoutMs: timeoutOf(tool, input), signal: host.signal };
   const result = await attempt((ctx) => tool.reconcile?.(input as never, ctx), options);
   if (result.kind !== "returned") return `; reconcile failed: ${result.reason}`;
   const { value } = result;
+  // A sleep would end as a success, with nothing found out. With no time to wait, it would be asked again at once.
+  if (value instanceof WaitDirective && value.signal !== undefined && value.ms !== 0) return value;
   return isRecord(value) && typeof value.happened === "boolean"
     ? { happened: value.happened, result: value.result }
     : "; reconcile could not tell";

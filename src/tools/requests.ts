@@ -8,7 +8,7 @@ import { head } from "../core/text.js";
 import type { Write } from "../core/write.js";
 import type { CallHost } from "./host.js";
 import type { CallResult } from "./plan.js";
-import { finishedEntry } from "./results.js";
+import { finishedEntry, outputFor } from "./results.js";
 import { settlementWrite } from "./settlement.js";
 
 type Particulars<R = Request> = R extends Request
@@ -107,7 +107,10 @@ export async function answerWrite(
   if ("text" in answer) {
     const ending = request.kind === "question" && request.handOver ? { text: answer.text } : undefined;
     return {
-      entries: [answered, { ...finishedEntry(call, { status: "ok", output: answer.text }), via: "person", ending }],
+      entries: [
+        answered,
+        { ...finishedEntry(call, { status: "ok", output: outputFor(call, answer.text) }), via: "person", ending },
+      ],
     };
   }
   if (answer.approve) return { entries: [answered] };

@@ -11,15 +11,30 @@ import type { Tool } from "../core/tool.js";
 import type { CallResult } from "./plan.js";
 
 export const MAX_SHOWN_CHARS = 10_000;
+const NO_OUTPUT = "(no output)";
 const MAX_STORED_CHARS = 16_000_000;
 
 /** A tool's return value as text. It never throws: the call has happened, whatever it returned. */
 export function outputOf(value: unknown): string {
-  if (value === undefined) return "(no output)";
+  if (value === undefined) return NO_OUTPUT;
   try {
     return clip(typeof value === "string" ? value : stringifyAnything(value), MAX_STORED_CHARS);
   } catch (error) {
     return `(the call finished, but ${BEFORE_FAULT.output}${messageOf(error)})`;
+  }
+}
+
+/** For a workflow, text that could be taken for another value is quoted, so that `valueIn` gives back what was returned. */
+export function outputFor({ isStep }: Pick<CallState, "isStep">, value: unknown): string {
+  const isAmbiguous = isStep && typeof value === "string" && valueIn(value) !== value;
+  return outputOf(isAmbiguous ? JSON.stringify(value) : value);
+}
+
+export function valueIn(output: string): unknown {
+  try {
+    return JSON.parse(output);
+  } catch {
+    return output === NO_OUTPUT ? undefined : output;
   }
 }
 

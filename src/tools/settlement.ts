@@ -5,7 +5,7 @@ import type { Store } from "../core/store.js";
 import type { Settlement, Tool } from "../core/tool.js";
 import type { Write } from "../core/write.js";
 import { settleClaim } from "./business-keys.js";
-import { finishedEntry, outputOf, unknownOutcome } from "./results.js";
+import { finishedEntry, outputFor, unknownOutcome } from "./results.js";
 
 /** The result of a call whose unknown outcome a person or `reconcile` has decided. */
 export async function settlementWrite(
@@ -17,7 +17,7 @@ export async function settlementWrite(
   tool?: Tool,
 ): Promise<Write> {
   const { late } = call;
-  const decided = settledAs(settlement, late?.output);
+  const decided = settledAs(settlement, late?.output, call);
   const contradicts = late !== undefined && late.status !== decided.status;
   const verdict = contradicts ? unknownOutcome(describeContradiction(late.status, late.output)) : decided;
   // While either side says that it happened, the key stays taken.
@@ -34,10 +34,14 @@ export function describeContradiction(lateStatus: "ok" | "refused", output: stri
   return `the call was judged ${judged}, but the tool itself reported ${reported}, late: ${output}`;
 }
 
-export function settledAs({ happened, result }: Settlement, lateOutput?: string): LateResult {
+export function settledAs(
+  { happened, result }: Settlement,
+  lateOutput?: string,
+  call: Pick<CallState, "isStep"> = {},
+): LateResult {
   if (!happened)
     return { status: "refused", output: "The call was interrupted and did not happen. You may make it again." };
-  const fallback =
-    lateOutput ?? "The call was interrupted, but it did happen. Its result is not known. Do not repeat it.";
-  return { status: "ok", output: result === undefined ? fallback : outputOf(result) };
+  if (result !== undefined) return { status: "ok", output: outputFor(call, result) };
+  const note = "The call was interrupted, but it did happen. Its result is not known. Do not repeat it.";
+  return { status: "ok", output: lateOutput ?? outputFor(call, call.isStep ? undefined : note) };
 }

@@ -9,11 +9,11 @@ import { isRepeatable, WAITING } from "./execution.js";
 import { authorise } from "./gate.js";
 import type { CallHost } from "./host.js";
 import { type ParsedArguments, parseArguments } from "./input/arguments.js";
-import { resolveInterrupted } from "./interrupted.js";
 import { type CallResult, invalid, type Plan, planCall } from "./plan.js";
 import { expiryEntries } from "./requests.js";
 import { finishedEntry } from "./results.js";
 import type { KnownTool } from "./toolbox.js";
+import { continueWait, settleOrWait } from "./waits.js";
 
 const MAX_CALLS_IN_TURN = 256;
 
@@ -80,7 +80,7 @@ function rejectionOf(turn: Turn, parsed: readonly ParsedArguments[]): CallResult
 async function advance(host: CallHost, batch: CallBatch, call: CallState, parsed: ParsedArguments): Promise<void> {
   // Another process may have answered for this call since the turn was read.
   if (call.result) return;
-  if (call.open) {
+  if (call.open && !call.waiting) {
     batch.wait ??= {};
     return;
   }
@@ -91,10 +91,17 @@ async function advance(host: CallHost, batch: CallBatch, call: CallState, parsed
   const plan = await planCall(call, known, parsed);
   const isPlan = "tool" in plan;
   const { started } = call;
+  const input = isPlan ? plan.input : undefined;
+  if (call.waiting) {
+    const wait = await continueWait(host, call, known.tool, input);
+    batch.wait ??= wait;
+    return;
+  }
   if (started && started.effect !== "read" && !(isPlan && isRepeatable(started))) {
     await batch.enter(undefined);
     const why = `${call.tool} was running when its process stopped`;
-    if (!(await resolveInterrupted(host, call, known.tool, isPlan ? plan.input : undefined, why))) batch.wait ??= {};
+    const wait = await settleOrWait(host, call, known.tool, input, why);
+    batch.wait ??= wait;
     return;
   }
   if (!isPlan) return finish(host, call, plan);
@@ -108,7 +115,7 @@ async function advance(host: CallHost, batch: CallBatch, call: CallState, parsed
 /** Behind a wait a call only opens its approval, so that a person sees all of the turn's approvals together. */
 async function openApproval(host: CallHost, plan: Plan): Promise<void> {
   const inputText = stringifyAnything(plan.input);
-  if (mayRepeatEarlier(host, plan.call, plan.effect) && (await earlierOutcome(host, plan.tool.name, inputText))) return;
+  if (mayRepeatEarlier(host, plan.call, plan.effect) && (await earlierOutcome(host, plan.call, inputText))) return;
   await authorise(host, plan, inputText, async () =>
     (await isDuplicate({ ...plan, host, inputText })) ? WAITING : undefined,
   );

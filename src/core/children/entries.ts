@@ -4,6 +4,7 @@ import type { Request } from "../requests.js";
 import type { Degraded } from "../resilience.js";
 import type { Conflict, FailureReason, RunError } from "../result.js";
 import type { Usage } from "../usage.js";
+import type { RunWait } from "../waits.js";
 
 /** What a parent binds its child to. */
 export interface ChildOptions {
@@ -57,6 +58,7 @@ export interface ChildAdvanced {
   /** The child's total. */
   readonly usage: Usage;
   readonly requests: readonly Request[];
+  readonly waits?: readonly RunWait[];
   readonly conflicts: readonly Conflict[];
   readonly degraded?: Degraded;
   /** How many of its wake-ups the child has acted on. */
@@ -92,7 +94,7 @@ export interface Task {
   readonly role?: string;
 }
 
-/** `waiting`: for a person, as for an approval. */
+/** `waiting`: for a person, a signal or a time. */
 export type TaskStatus = "pending" | "running" | "waiting" | "completed" | "failed" | "cancelled";
 
 /** The whole plan. In a later revision the completed tasks stay so, and all others are pending. */

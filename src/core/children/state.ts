@@ -5,6 +5,7 @@ import { worseOf } from "../resilience.js";
 import type { Conflict, FailureReason } from "../result.js";
 import type { RunState } from "../state.js";
 import { addUsage, NO_USAGE, type Usage, usageSince } from "../usage.js";
+import type { RunWait } from "../waits.js";
 import type { ChildAdvanced, ChildEntry, ChildFinished, ChildStarted } from "./entries.js";
 
 /** Keys of a child's working memory, through which its tools and its parent exchange a value. */
@@ -23,6 +24,7 @@ export interface Child {
   readonly requests: readonly Request[];
   /** Stored by the parent, and not yet known to have reached the child. */
   readonly answers: readonly RequestAnswered[];
+  readonly waits?: readonly RunWait[];
   readonly wakes: number;
   readonly wakesSeen: number;
   readonly finished?: ChildFinished;
@@ -31,6 +33,7 @@ export interface Child {
 const SHARED_FAILURES: readonly (FailureReason | undefined)[] = [
   "token_budget",
   "tool_missing",
+  "workflow_changed",
   "crash_loop",
   "store_error",
   "internal_error",
@@ -103,14 +106,14 @@ export function releaseChildOf(run: RunState, callId: string): void {
 
 function advance(run: RunState, child: Child, entry: ChildAdvanced): void {
   const { childRunId, agent, taskId } = child.started;
-  const { upTo, isWaiting, usage } = entry;
+  const { upTo, isWaiting, usage, waits } = entry;
   const requests = entry.requests.map((request) => ({
     ...request,
     runId: run.id,
     origin: { runId: childRunId, agent, ...request.origin, ...(taskId !== undefined && { taskId }) },
   }));
   const answers = child.answers.filter(({ requestId }) => requests.some(({ id }) => id === requestId));
-  replace(run, child, { upTo, isWaiting, usage, requests, answers, wakesSeen: entry.wakes });
+  replace(run, child, { upTo, isWaiting, usage, requests, answers, waits, wakesSeen: entry.wakes });
   run.usage = addUsage(run.usage, usageSince(child.usage, usage));
   run.degraded = worseOf(run.degraded, entry.degraded);
   if (usage.input > child.usage.input) run.crashes = 0;

@@ -6,6 +6,7 @@ import type { Input, Message } from "../../core/messages.js";
 import type { Program } from "../../core/program.js";
 import { RunFailure } from "../../core/run-failure.js";
 import { isUnfinished, openRequests, type RunState } from "../../core/state.js";
+import { openWaits } from "../../core/waits.js";
 import type { Write } from "../../core/write.js";
 import { relayWrite } from "../../tools/requests.js";
 import { cancelChildren, cancelRun } from "../cancel.js";
@@ -123,6 +124,7 @@ export abstract class ChildRunner implements Runner {
     const run = this.childRun;
     const child = findChild(this.parent.context.run, childRunId);
     if (!run || !child || (!isLast && child.upTo >= this.journal.seq)) return undefined;
+    const waits = openWaits(run);
     const advanced: ChildAdvanced = {
       type: "child.advanced",
       childRunId,
@@ -132,6 +134,7 @@ export abstract class ChildRunner implements Runner {
       isWaiting: run.status === "waiting" && !run.paused,
       usage: run.usage,
       requests: openRequests(run),
+      ...(waits.length > 0 && { waits }),
       conflicts: run.conflicts,
       degraded: run.degraded,
       wakes: this.#wakes,

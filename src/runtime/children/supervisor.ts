@@ -1,6 +1,8 @@
 import { type Child, canAdvance } from "../../core/children/state.js";
 import type { Children, RunContext } from "../../core/program.js";
 
+const NEVER = Number.POSITIVE_INFINITY;
+
 /** Takes one child as far as it can go: to its end or to a wait. */
 export interface Runner {
   /** A call whose outcome would have to be settled is under way, in the child or below it. */
@@ -19,7 +21,7 @@ export interface SupervisorHost {
 }
 
 interface Parent {
-  readonly context: Pick<RunContext, "run" | "signal" | "checkMayStart">;
+  readonly context: Pick<RunContext, "run" | "signal" | "clock" | "commit" | "checkMayStart">;
   readonly isActive: boolean;
   stop(cause: unknown): void;
 }
@@ -35,12 +37,17 @@ export class ChildSupervisor implements Children {
   /** Fails the parent, but only once the other children have stopped: an abort would leave their calls unknown. */
   #failure: { readonly cause: unknown } | undefined;
 
+  /** For the first wait of a child to end. */
+  #cancelTimer: (() => void) | undefined;
+  #isWaking = false;
+
   constructor(host: SupervisorHost, parent: Parent, runnerOf: (child: Child) => Runner) {
     this.#host = host;
     this.#runnerOf = runnerOf;
     this.#parent = parent;
     parent.context.signal.addEventListener("abort", () => {
       for (const runner of this.#runners.values()) runner.stop();
+      this.#cancelTimer?.();
       this.#changed();
     });
   }
@@ -70,8 +77,37 @@ export class ChildSupervisor implements Children {
       if (runner) runner.passAnswers();
       else if (!this.#waitsForPlace(child)) this.#begin(child);
     }
+    if (mayStart) this.#wakeDue();
     if (this.#failure && !this.isBusy) parent.stop(this.#failure.cause);
     this.#changed();
+  }
+
+  /** A child that has parked holds no timer. While its parent executes, this does; after that, the scheduler wakes the root. */
+  #wakeDue(): void {
+    const { run, clock, commit } = this.#parent.context;
+    const timeOf = (child: Child): number =>
+      child.waits && !child.finished && !canAdvance(child)
+        ? Math.min(...child.waits.flatMap(({ until }) => until ?? []))
+        : NEVER;
+    const first = Math.min(...run.children.map(timeOf));
+    this.#cancelTimer?.();
+    if (first === NEVER || this.#isWaking) return;
+    if (first > clock.now()) {
+      this.#cancelTimer = clock.setTimer(first - clock.now(), () => this.schedule());
+      return;
+    }
+    this.#isWaking = true;
+    const woken = commit(() => {
+      const due = run.children.filter((child) => timeOf(child) <= clock.now());
+      return { entries: due.map(({ started }) => ({ type: "child.woken", childRunId: started.childRunId })) };
+    });
+    woken.then(
+      () => {
+        this.#isWaking = false;
+        this.schedule();
+      },
+      (cause) => this.#parent.stop(cause),
+    );
   }
 
   /** A task that has waited goes on when its team lets it, so that no more run at once than may. */

@@ -11,6 +11,7 @@ import { eraseSessionFolder } from "../../stores/session-folders.js";
 import type { Erased } from "../api.js";
 import { pointersFor } from "../cursors.js";
 import type { Engine, Lifecycle } from "../engine.js";
+import { eraseJobs } from "../jobs/personal-data.js";
 import { keepDecisions } from "./decisions.js";
 import { isHeld, mark, markedRuns, underLease } from "./mark.js";
 import { type Contents, familyOf, survey } from "./survey.js";
@@ -154,6 +155,7 @@ export class Eraser {
         await pace();
       }
     }
+    for (const { sessionId } of family) await eraseJobs(store, { tenant, sessionId });
     await eraseSessionFolder(root);
     const decisions = keepsDecisions ? family.flatMap((each) => each.decisions).sort((a, b) => a.at - b.at) : [];
     await keepDecisions(store, latest.summary, root.runs[0]?.user as string, decisions);

@@ -9,7 +9,7 @@ const DEFAULT_REPLACEMENT = "[redacted]";
 /** Within a result, a message or a request, the fields that can hold text from users, models or tools. For entries, see `ENTRY_TYPES`. */
 const CONTENT_FIELDS: ReadonlySet<string> = new Set([
   ...["text", "reasoning", "arguments", "output", "shown", "note", "question", "reason", "message", "title"],
-  ...["input", "context", "result", "value", "files", "content", "description", "seed", "forgedSources"],
+  ...["input", "context", "result", "value", "files", "content", "description", "seed", "forgedSources", "signal"],
 ]);
 
 interface Rule {

@@ -10,6 +10,7 @@ import { resultOf, runInfoOf } from "../../core/projection.js";
 import type { RunResult } from "../../core/result.js";
 import { asFailure, failedEntry, overBudget, type PartialWork, RunFailure } from "../../core/run-failure.js";
 import type { RunState } from "../../core/state.js";
+import type { StepStarted } from "../../core/steps.js";
 import type { Decide } from "../../core/write.js";
 import { isUnsettled } from "../../tools/execution.js";
 import { OwnedScope } from "../../tools/run-scope.js";
@@ -24,7 +25,7 @@ import { Budget, type Reservation, tokensOf } from "./budget.js";
 import { Timeouts } from "./timeouts.js";
 
 /** What an execution needs from its runtime. */
-export interface ExecutionHost extends SupervisorHost, Pick<RunContext, "store" | "clock"> {
+export interface ExecutionHost extends SupervisorHost, Pick<RunContext, "store" | "clock" | "schedules"> {
   readonly owner: string;
   readonly events: EventDispatcher;
   reportLate(run: RunInfo, started: ToolStarted, late: LateResult): void;
@@ -72,6 +73,7 @@ export class RunExecution {
   #markEnded: (() => void) | undefined;
   #isStopping = false;
   #supervisor: ChildSupervisor | undefined;
+  #listener: (() => void) | undefined;
   #scope: OwnedScope | undefined;
 
   constructor(host: ExecutionHost, program: Program, journal: Journal, parentLink?: ParentLink) {
@@ -100,12 +102,14 @@ export class RunExecution {
       store: host.store,
       clock: host.clock,
       signal,
+      schedules: host.schedules,
       output: this.feed,
       budget: this.budget,
       scope: this.#openScope.bind(this),
       children: this.#children.bind(this),
       commit: this.#commit.bind(this),
       stage: this.#stage.bind(this),
+      onAppended: this.#setListener.bind(this),
       checkMayStart: this.#checkMayStart.bind(this),
       beginStep: this.#beginStep.bind(this),
       continueStep: this.#restartStepTimeout.bind(this),
@@ -166,7 +170,7 @@ export class RunExecution {
     const { context } = this;
     checkCrashes(context);
     if (context.run.parent && !this.parentLink) await this.checkIn();
-    if (context.run.children.length > 0) this.#children().schedule();
+    this.#superviseChildren();
     await advanceWhile(() => this.isActive, this.#program, context);
   }
 
@@ -176,8 +180,20 @@ export class RunExecution {
   }
 
   #children(): ChildSupervisor {
-    this.#supervisor ??= new ChildSupervisor(this.#host, this, (child) => this.#host.runnerOf(this, child));
+    if (!this.#supervisor) {
+      this.#supervisor = new ChildSupervisor(this.#host, this, (child) => this.#host.runnerOf(this, child));
+      this.#supervisor.schedule();
+    }
     return this.#supervisor;
+  }
+
+  #superviseChildren(): void {
+    if (this.#supervisor) this.#supervisor.schedule();
+    else if (this.context.run.children.length > 0 && !this.#program.holdsChildren) this.#children();
+  }
+
+  #setListener(listener: () => void): void {
+    this.#listener = listener;
   }
 
   #commit(decide: Decide): Promise<void> {
@@ -189,10 +205,11 @@ export class RunExecution {
     });
   }
 
-  #stage(reply: ModelReplied): void {
-    this.reservation?.resize(tokensOf(reply.usage));
+  #stage(entry: ModelReplied | StepStarted): void {
+    if (entry.type === "model.replied") this.reservation?.resize(tokensOf(entry.usage));
     if (!this.isActive) throw new Halt();
-    this.journal.stage(this.context.run.id, reply);
+    this.journal.stage(this.context.run.id, entry);
+    clearImmediate(this.#flush);
     this.#flush = setImmediate(() => this.journal.flushStaged());
   }
 
@@ -242,7 +259,8 @@ export class RunExecution {
       this.#end(run?.id === id && run.owner === undefined ? run : undefined);
       return;
     }
-    if (this.#supervisor || run.children.length > 0) this.#children().schedule();
+    this.#superviseChildren();
+    this.#listener?.();
     // If this fails, so does the child's next check-in, which is awaited.
     this.parentLink?.report().catch(() => {});
   }

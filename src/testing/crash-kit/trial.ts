@@ -63,7 +63,7 @@ export class Trial {
   async #runProcess(): Promise<boolean> {
     const simulated = new SimulatedProcess(this.#store, this.#faults, (append) => this.#onStored(append));
     const probes = { simulated, recorder: this.#recorder, replies: this.#replies, report: this.#report };
-    const runtime = assembleRuntime(instrument(this.#options, probes), memoryStore);
+    const runtime = assembleRuntime({ ...instrument(this.#options, probes), recover: false }, memoryStore);
     try {
       return (await Promise.race([this.#broken, simulated.died, this.#play(runtime, simulated)])) ?? false;
     } finally {

@@ -51,6 +51,9 @@ export async function nextWrite(
     if (entries.some((entry) => [callId, undefined].includes(callIdOf(entry)))) written ??= entries;
     throw new Halt();
   }
+  const halt = (): never => {
+    throw new Halt();
+  };
   const ignore = (): void => {};
   const context: RunContext = {
     info: runInfoOf(run, point.session.sessionId),
@@ -60,6 +63,7 @@ export async function nextWrite(
     store: shared.store(),
     clock: systemClock,
     signal,
+    schedules: { draft: halt, jobsFor: halt },
     output: { delta: ignore, endReply: ignore, retrying: ignore },
     budget: { limit: NEVER, left: NEVER, streaming: 0 },
     scope: () => new OwnedScope(state, signal),
@@ -70,12 +74,13 @@ export async function nextWrite(
     beginStep: async () => {},
     reserveTokens: async () => {},
     checkMayStart: ignore,
+    onAppended: ignore,
     continueStep: ignore,
     setPartialWork: ignore,
     fail: ignore,
     reportLate: ignore,
   };
-  const program = programOf(stubAgent(agent, shared, point), () => undefined);
+  const program = programOf(stubAgent(agent, shared, point), { programOf: () => undefined, include: ignore });
   await advanceWhile(() => true, program, context).catch((cause) => {
     if (!(cause instanceof Halt)) written ??= [failedEntry(run, asFailure(cause))];
   });

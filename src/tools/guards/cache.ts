@@ -66,7 +66,7 @@ export function resultCache(): Guard {
     results.delete(key);
     if (
       outcome.status === "ok" &&
-      !record.memory &&
+      !record.changes &&
       !record.ending &&
       !record.images &&
       outcome.output.length <= MAX_RESULT_CHARS

@@ -29,8 +29,10 @@ export function takeBigInts(schema: JsonSchema): JsonSchema {
   return schema;
 }
 
-export function compileSchema(tool: Tool): CompiledSchema {
-  const subject = `The input of tool "${tool.name}"`;
+export function compileSchema(
+  tool: Pick<Tool, "name" | "input">,
+  subject: string = `The input of tool "${tool.name}"`,
+): CompiledSchema {
   return compileValueSchema(tool.input, subject, (described) => {
     const parameters = { type: "object", ...described, properties: described.properties ?? {} };
     if (parameters.type === "object") return parameters;

@@ -1,0 +1,59 @@
+import { TSManusError } from "../core/errors.js";
+import { checkId } from "../core/ids.js";
+import { checkOptions, is } from "../core/options.js";
+import type { Directive, RunEnding, WaitOptions } from "../core/tool.js";
+
+const LONGEST_WAIT_MS = 100 * 365 * 24 * 60 * 60 * 1000;
+const DURATION = is.such<number>(
+  "milliseconds, from 0 to 100 years",
+  (ms) => typeof ms === "number" && ms >= 0 && ms <= LONGEST_WAIT_MS,
+);
+const WAIT = is.lazy(() => is.options<WaitOptions>({ timeoutMs: DURATION }));
+
+export class EndDirective implements Directive {
+  readonly directive = "end";
+  readonly ending: RunEnding;
+
+  constructor({ text, gaveUp, files }: RunEnding) {
+    this.ending = { text: String(text ?? ""), ...(gaveUp && { gaveUp }), ...(files?.length && { files: [...files] }) };
+  }
+}
+
+export class AskDirective implements Directive {
+  readonly directive = "ask";
+  readonly question: string;
+
+  constructor(question: string) {
+    this.question = String(question);
+  }
+}
+
+export class WaitDirective implements Directive {
+  readonly directive = "wait";
+  /** Absent for a sleep. */
+  readonly signal: string | undefined;
+  readonly ms: number | undefined;
+
+  constructor(signal: string | undefined, ms: number | undefined) {
+    this.signal = signal;
+    this.ms = ms;
+  }
+}
+
+export function endRun(ending: RunEnding): Directive {
+  return new EndDirective(ending);
+}
+
+export function ask(question: string): Directive {
+  return new AskDirective(question);
+}
+
+export function waitFor(signal: string, options: WaitOptions = {}): Directive {
+  checkOptions("waitFor", options, WAIT, "invalid_input");
+  return new WaitDirective(checkId("The signal's name", signal), options.timeoutMs);
+}
+
+export function sleep(ms: number): Directive {
+  if (DURATION.safeParse(ms).success) return new WaitDirective(undefined, ms);
+  throw new TSManusError("invalid_input", `sleep takes milliseconds, from 0 to 100 years. It got ${String(ms)}.`);
+}
