@@ -6,6 +6,18 @@ describe("the in-memory store", () => {
   for (const { name, run } of storeContract(memoryStore)) it(name, run);
 });
 
+describe("a store without jobs", () => {
+  const open = () => {
+    const store = memoryStore();
+    const append = store.append.bind(store);
+    return Object.assign(store, {
+      jobs: undefined,
+      append: (write) => (write.jobs ? Promise.reject(new Error("it was given jobs")) : append(write)),
+    });
+  };
+  for (const { name, run } of storeContract(open)) it(name, run);
+});
+
 describe.each(KINDS)("the %s store", (kind) => {
   let url;
   const open = () => storeAt(url);

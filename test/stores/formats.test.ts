@@ -5,7 +5,7 @@ import { expect, it } from "vitest";
 import { session } from "../../src/testing/contracts/store-subject.js";
 import { ask, freshStoreUrl, KINDS, spaceOf, storeAt } from "../support/databases.js";
 import { projectRoot } from "../support/environment.js";
-import { goOn, WENT_ON } from "./support/history.js";
+import { goOn, JOBS, WENT_ON } from "./support/history.js";
 
 // Each fixture is a dump of `makeHistory` and of one session with a checkpoint, with FIXTURE for its schema or prefix.
 // They stand for stores that users have, so they are never made anew.
@@ -34,7 +34,9 @@ it.for(KINDS)("a store of format 1 on %s opens, and its waiting run goes on", as
 it("a SQLite file of format 2 opens, and its waiting run goes on", async (context) => {
   const path = freshStoreUrl(context, "sqlite");
   copyFileSync(join(projectRoot, "test/stores/fixtures/format-2.db"), path);
-  expect(await goOn(await storeAt(path))).toEqual(WENT_ON);
+  const store = await storeAt(path);
+  expect(await store.jobs!.list({ limit: 9 })).toEqual(JOBS);
+  expect(await goOn(store)).toEqual(WENT_ON);
 });
 
 it("a SQLite file of format 1 has the same rows after its migration", async (context) => {

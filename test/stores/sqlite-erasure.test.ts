@@ -5,7 +5,7 @@ import fc from "fast-check";
 import { sqliteStore } from "tsmanus/sqlite";
 import { expect, it, vi } from "vitest";
 import { systemClock } from "../../src/core/clock.js";
-import { note, record, subjectOf } from "../../src/testing/contracts/store-subject.js";
+import { job, note, record, subjectOf } from "../../src/testing/contracts/store-subject.js";
 import { storeAt } from "../support/databases.js";
 import { projectRoot, scratchDir } from "../support/environment.js";
 import { collect, setUp } from "../support/runtime.js";
@@ -47,6 +47,29 @@ it("no byte of erased text is left, in a file that is shared and never rewritten
     expect([...found]).toEqual([1]);
   });
   await fc.assert(property, { seed: 7, numRuns: 5, endOnFailure: true });
+});
+
+it("no byte of a removed or replaced job is left after a scrub", async () => {
+  const path = join(scratchDir(), "app.db");
+  const store = await storeAt(path);
+  const kept = new Map<string, number>();
+  const changes = fc.sample(fc.tuple(fc.nat(59), fc.nat(900)), { seed: 7, numRuns: 600 });
+  await Promise.all(
+    changes.map(async ([number, length], index) => {
+      // In many transactions, so that slots are freed and used again on the way.
+      for (let turn = 0; turn < index >> 3; turn++) await new Promise(setImmediate);
+      const [id, isRemoved] = [`j${number}`, length % 4 === 0];
+      if (isRemoved) kept.delete(id);
+      else kept.set(id, index);
+      const data = { text: `<${index}>secret`.repeat(1 + (length % 7 ? length >> 3 : length)) };
+      await store.jobs!.change([{ id, job: isRemoved ? undefined : job(id, { data }) }]);
+    }),
+  );
+  await store.scrub!();
+  const text = bytesOf(path).toString("latin1");
+  expect(new Set([...text.matchAll(/<(\d+)>secret/g)].map(([, index]) => Number(index)))).toEqual(
+    new Set(kept.values()),
+  );
 });
 
 it("the text of a file of format 1 is erased as well", async () => {

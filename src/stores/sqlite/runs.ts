@@ -120,6 +120,8 @@ export class RunTable {
     if (query.hasRequests) where.push("has_requests = 1");
     if (query.blockedOn) where.push("blocked_on IS NOT NULL");
     const index = indexToUse(query);
+    // The index begins with this column.
+    if (index === "due" && !query.rootsOnly) where.push("is_child IN (0, 1)");
     if (index === "by_tenant_status" || index === "by_user_status") where.push(IS_UNUSUAL);
     const source = index ? `${SELECT} INDEXED BY tsmanus_runs_${index}` : SELECT;
     return this.#db

@@ -1,5 +1,7 @@
 import type { Database } from "better-sqlite3";
 import { TSManusError } from "../../core/errors.js";
+import { JOB_INDEXES } from "../job-index.js";
+import { columnsOf } from "../sql/jobs.js";
 import { moveIntoSlots, SLOT_TABLES, type Slotted, slottedView } from "./slots.js";
 
 const RUN_INDEXES = `
@@ -10,7 +12,7 @@ const RUN_INDEXES = `
   CREATE INDEX tsmanus_runs_by_tenant_status ON tsmanus_run_slots (tenant, status) WHERE status NOT IN ('running', 'completed');
   CREATE INDEX tsmanus_runs_by_user_status ON tsmanus_run_slots (tenant, user, status) WHERE status NOT IN ('running', 'completed');
   CREATE INDEX tsmanus_runs_with_requests ON tsmanus_run_slots (tenant) WHERE has_requests = 1;
-  CREATE INDEX tsmanus_runs_due ON tsmanus_run_slots (wake_at) WHERE wake_at IS NOT NULL;
+  CREATE INDEX tsmanus_runs_due ON tsmanus_run_slots (is_child, wake_at) WHERE wake_at IS NOT NULL;
   CREATE INDEX tsmanus_runs_blocked ON tsmanus_run_slots (blocked_on) WHERE blocked_on IS NOT NULL;`;
 
 /** Tables of format 1 that are views from format 2 on. */
@@ -31,6 +33,27 @@ const SLOTTED: readonly Slotted[] = [
   },
   { view: "tsmanus_claims", table: "tsmanus_claim_slots", columns: ["key"], text: "claim", upsert: { key: "key" } },
 ];
+
+const JOBS = `
+  CREATE TABLE tsmanus_job_slots (
+    id TEXT PRIMARY KEY,
+    kind TEXT NOT NULL,
+    tenant TEXT NOT NULL,
+    user_id TEXT,
+    session TEXT,
+    job_key TEXT,
+    due_at INTEGER,
+    version TEXT NOT NULL,
+    slot INTEGER NOT NULL
+  ) WITHOUT ROWID;
+  ${slottedView({
+    view: "tsmanus_jobs",
+    table: "tsmanus_job_slots",
+    columns: ["id", "kind", "tenant", "user_id", "session", "job_key", "due_at", "version"],
+    text: "job",
+  })}
+  CREATE INDEX tsmanus_jobs_due ON tsmanus_job_slots (due_at, id) WHERE due_at IS NOT NULL;
+  ${JOB_INDEXES.map((index) => `CREATE INDEX tsmanus_jobs_${index.name} ON tsmanus_job_slots (${columnsOf(index)}, id);`).join("")}`;
 
 /**
  * Migration N takes format N - 1 to format N. A released one never changes. The tables have a prefix and their
@@ -91,7 +114,8 @@ export const MIGRATIONS: readonly string[] = [
    );
    CREATE TABLE tsmanus_claim_slots (key TEXT PRIMARY KEY, slot INTEGER NOT NULL);
    ${SLOTTED.map((each) => moveIntoSlots(each) + slottedView(each)).join("")}
-   ${RUN_INDEXES}`,
+   ${RUN_INDEXES}
+   ${JOBS}`,
 ];
 
 /** A group of tables with a format version of its own. Several can share a file. */

@@ -2,6 +2,7 @@ import { resolve as absolute } from "node:path";
 import type { Database, Statement } from "better-sqlite3";
 import type { Entry } from "../../core/entries.js";
 import { TSManusError } from "../../core/errors.js";
+import type { JobStore } from "../../core/jobs.js";
 import type {
   Append,
   AppendOutcome,
@@ -20,13 +21,14 @@ import { checkAppend } from "../conditions.js";
 import { PAGE_CHARS } from "../pages.js";
 import { HEAD, listsOf } from "./contents.js";
 import { ErasedSessions } from "./erased-sessions.js";
+import { type EncodedJobChange, encodeJobChange, JobTable } from "./jobs.js";
 import { openDatabase } from "./open.js";
 import { RunTable } from "./runs.js";
 
 interface Queued {
-  readonly append: Append;
-  /** Its entries, as JSON. */
-  readonly texts: readonly string[];
+  /** Called inside the batch's transaction. */
+  readonly write: () => AppendOutcome;
+  readonly flush: boolean | undefined;
   readonly resolve: (outcome: AppendOutcome) => void;
   readonly reject: (error: unknown) => void;
 }
@@ -42,8 +44,18 @@ export const DEFAULT_STORE_PATH = ".tsmanus/tsmanus.db";
 class SqliteStore implements Store {
   readonly contents: StoreContents;
   readonly memories: StoreMemories;
+  readonly jobs: JobStore = {
+    change: async (changes) => {
+      const encoded = changes.map(encodeJobChange);
+      return (await this.#enqueue(() => (this.#jobs.change(encoded) ? "stored" : "claim_conflict"), true)) === "stored";
+    },
+    get: async (id) => this.#openJobs().get(id),
+    list: async (query) => this.#openJobs().list(query),
+    pending: async () => this.#openJobs().pending(),
+  };
   readonly #db: Database;
   readonly #runs: RunTable;
+  readonly #jobs: JobTable;
   readonly #erased: ErasedSessions;
   readonly #session: Statement<[string, string], SessionRow>;
   readonly #addSession: Statement;
@@ -63,6 +75,7 @@ class SqliteStore implements Store {
     const file = db.memory ? db.name : absolute(db.name);
     this.memories = { file, open: async () => (await import("./memories/storage.js")).sqliteMemoryStorage(file) };
     this.#runs = new RunTable(db);
+    this.#jobs = new JobTable(db);
     this.#erased = new ErasedSessions(db);
     this.contents = { ...listsOf(db), restore: async (runs, claims) => this.#restore(runs, claims) };
     this.#session = db.prepare(
@@ -87,13 +100,11 @@ class SqliteStore implements Store {
     if (this.#erased.needsScrub) this.scrub().catch(() => {});
   }
 
-  /** The appends of one turn of the event loop share a transaction, and so a flush. */
-  append(append: Append): Promise<AppendOutcome> {
-    return new Promise((resolve, reject) => {
-      // Here, so that an entry that is no JSON fails only its own append.
-      const texts = append.entries.map((entry) => JSON.stringify(entry));
-      if (this.#queue.push({ append, texts, resolve, reject }) === 1) setImmediate(() => this.#commit());
-    });
+  async append(append: Append): Promise<AppendOutcome> {
+    // Here, so that an entry or job that is no JSON fails only its own append.
+    const texts = append.entries.map((entry) => JSON.stringify(entry));
+    const jobs = append.jobs?.map(encodeJobChange);
+    return await this.#enqueue(() => this.#write(append, texts, jobs), append.flush);
   }
 
   async read(session: SessionKey, after: number, limit: number): Promise<Entry[]> {
@@ -167,6 +178,11 @@ class SqliteStore implements Store {
     throw new TSManusError("runtime_closed", "This store is closed. Give each runtime its own sqliteStore(path).");
   }
 
+  #openJobs(): JobTable {
+    this.#checkOpen();
+    return this.#jobs;
+  }
+
   #find({ tenant, sessionId }: SessionKey): SessionRow | undefined {
     this.#checkOpen();
     return this.#session.get(tenant, sessionId);
@@ -177,13 +193,20 @@ class SqliteStore implements Store {
     return text === undefined ? undefined : (JSON.parse(text) as Claim);
   }
 
+  /** The writes of one turn of the event loop share a transaction, and so a flush. */
+  #enqueue(write: Queued["write"], flush: Queued["flush"]): Promise<AppendOutcome> {
+    return new Promise((resolve, reject) => {
+      if (this.#queue.push({ write, flush, resolve, reject }) === 1) setImmediate(() => this.#commit());
+    });
+  }
+
   #commit(): void {
     const batch = this.#queue;
     if (batch.length === 0) return;
     this.#queue = [];
     try {
       this.#checkOpen();
-      const mustFlush = batch.some(({ append }) => append.flush);
+      const mustFlush = batch.some(({ flush }) => flush);
       const outcomes = mustFlush ? this.#flushed(() => this.#writeAll(batch)) : this.#writeAll(batch);
       for (const [index, { resolve }] of batch.entries()) resolve(outcomes[index] as AppendOutcome);
     } catch (error) {
@@ -213,7 +236,7 @@ class SqliteStore implements Store {
   #writeAll(batch: readonly Queued[]): AppendOutcome[] {
     this.#begin.run();
     try {
-      const outcomes = batch.map((queued) => this.#write(queued));
+      const outcomes = batch.map(({ write }) => write());
       this.#end.run();
       return outcomes;
     } catch (error) {
@@ -222,10 +245,11 @@ class SqliteStore implements Store {
     }
   }
 
-  #write({ append, texts }: Queued): AppendOutcome {
+  #write(append: Append, texts: readonly string[], jobs: readonly EncodedJobChange[] | undefined): AppendOutcome {
     const session = this.#find(append);
     const outcome = checkAppend(append, session?.head ?? 0, (key) => this.#readClaim(key));
     if (outcome !== "stored") return outcome;
+    if (jobs && !this.#jobs.change(jobs)) return "claim_conflict";
     const number = session?.number ?? this.#addSession.run(append.tenant, append.sessionId).lastInsertRowid;
     for (const [index, { seq }] of append.entries.entries()) this.#addEntry.run(number, seq, texts[index]);
     if (append.checkpoint) this.#setCheckpoint.run(append.checkpoint, number);

@@ -2,19 +2,23 @@ import type { Append, Store } from "../../core/store.js";
 import { type Checks, same } from "./check.js";
 import { claim, note, record, type StoreSubject, session } from "./store-subject.js";
 
-const NAMES: readonly string[] = Array.from({ length: 24 }, (_, index) => `n${index}`);
+export const NAMES: readonly string[] = Array.from({ length: 24 }, (_, index) => `n${index}`);
 
-/** Two stores append for each name at once, in opposite orders. Gives each name's two outcomes, `store`'s first. */
-async function race(
+/** Two stores write for each name at once, in opposite orders. Gives each name's two outcomes, `store`'s first. */
+export async function raceWrites<Outcome>(
   { store, twin }: StoreSubject,
-  appendOf: (name: string, side: number) => Append,
-): Promise<string[][]> {
-  const all = (each: Store, names: readonly string[], side: number): Promise<string[]> =>
-    Promise.all(names.map((name) => each.append(appendOf(name, side))));
+  write: (each: Store, name: string, side: number) => Promise<Outcome>,
+): Promise<Outcome[][]> {
+  const all = (each: Store, names: readonly string[], side: number): Promise<Outcome[]> =>
+    Promise.all(names.map((name) => write(each, name, side)));
   // So that neither is still connecting.
   await Promise.all([store.getRun("r"), twin.getRun("r")]);
   const [ours, theirs] = await Promise.all([all(store, NAMES, 0), all(twin, NAMES.toReversed(), 1)]);
-  return ours.map((outcome, index) => [outcome, theirs.at(-1 - index) as string]);
+  return ours.map((outcome, index) => [outcome, theirs.at(-1 - index) as Outcome]);
+}
+
+export function race(subject: StoreSubject, appendOf: (name: string, side: number) => Append): Promise<string[][]> {
+  return raceWrites(subject, (each, name, side) => each.append(appendOf(name, side)));
 }
 
 export const RACE_CHECKS: Checks<StoreSubject> = {

@@ -1,4 +1,5 @@
 import type { Entry } from "../../core/entries.js";
+import type { Job } from "../../core/jobs.js";
 import type { Append, AppendOutcome, Claim, RunQuery, RunRecord, SessionKey, Store } from "../../core/store.js";
 
 export const session: SessionKey = { tenant: "t", sessionId: "s" };
@@ -15,6 +16,10 @@ export function record(
 ): RunRecord {
   const summary = { runId, ...session, user: "u", status: "running", requests: [], text: "", ...changes };
   return JSON.parse(JSON.stringify({ summary, firstSeq: 1, lastSeq: 1, owner, wakeAt, blockedOn })) as RunRecord;
+}
+
+export function job(id: string, changes: Partial<Job> = {}): Job {
+  return { id, kind: "signal", tenant: "t", version: "1", data: {}, ...changes };
 }
 
 export interface StoreSubject {

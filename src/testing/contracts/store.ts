@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { AppendOutcome, RunQuery, Store } from "../../core/store.js";
 import { type Checks, type ContractCheck, checksOn, same } from "./check.js";
+import { JOB_CHECKS } from "./store-jobs.js";
 import { RACE_CHECKS } from "./store-races.js";
 import { claim, note, record, type StoreSubject, session, subjectOf } from "./store-subject.js";
 
@@ -11,7 +12,11 @@ type Create = () => Store | Promise<Store>;
  * last, as a second process would have it, so that the two can race.
  */
 export function storeContract(create: Create, createTwin?: Create): ContractCheck[] {
-  return checksOn(async () => subjectOf(await create(), await createTwin?.()), { ...CHECKS, ...RACE_CHECKS });
+  return checksOn(async () => subjectOf(await create(), await createTwin?.()), {
+    ...CHECKS,
+    ...RACE_CHECKS,
+    ...JOB_CHECKS,
+  });
 }
 
 async function all<Item>(items: AsyncIterable<Item>): Promise<Item[]> {

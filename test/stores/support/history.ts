@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { job } from "../../../src/testing/contracts/store-subject.js";
 import { call, setUp, tool } from "../../support/runtime.js";
 
 export const AWKWARD = "nul \u0000, half \ud800, 😀 中文 '); --";
@@ -21,6 +22,19 @@ export function shop(store, ledger: string[] = []) {
 }
 
 export const ALICE = { tenant: "商店 😀", user: "alice" };
+
+/** In order of id. The fixtures of format 2 hold them. */
+export const JOBS = [
+  job("notice_1", { kind: "notice", tenant: ALICE.tenant }),
+  job("schedule_1", {
+    ...ALICE,
+    kind: "schedule",
+    sessionId: "done",
+    key: "a".repeat(64),
+    dueAt: Number.MAX_SAFE_INTEGER,
+    data: { text: AWKWARD },
+  }),
+];
 
 /** A completed run with both kinds of key, and one that waits for approval. It closes the store. */
 export async function makeHistory(store) {
