@@ -9,6 +9,8 @@ export interface StoreCounts {
   readonly runs: number;
   /** Idempotency keys and business keys. */
   readonly claims: number;
+  /** Schedules, kept signals, waits for a signal, and notices still to be delivered. */
+  readonly jobs: number;
   /** Long-term memories. */
   readonly memories: number;
 }

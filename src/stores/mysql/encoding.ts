@@ -1,6 +1,6 @@
 import { promisify } from "node:util";
 import { gunzipSync, gzip } from "node:zlib";
-import type { Write } from "../remote/writes.js";
+import type { ClaimRow, JobChangeRow, Write } from "../remote/writes.js";
 
 /** Compression lets a large output, whose JSON can be six times its size, fit `max_allowed_packet`. */
 const COMPRESSED_FROM_CHARS = 65_536;
@@ -28,7 +28,29 @@ export async function argumentsOf(writes: readonly Write[]): Promise<[Buffer, Bu
     length += bytes.length;
     return { at: length - bytes.length + 1, length: bytes.length, size: text.length };
   }
-  const items = writes.map(async ({ tenant, session, entries = [], run, claims = [], head, checkpoint, erases }) => ({
+  const claimOf = async ({ key, mustBeFree, mustBeHeldBy, holder, claim }: ClaimRow): Promise<object> => ({
+    key: hex(key),
+    mustBeFree,
+    mustBeHeldBy: hex(mustBeHeldBy),
+    holder: hex(holder),
+    claim: claim && (await placed(claim)),
+  });
+  const jobOf = async ({ id, mustBeAbsent, mustHaveVersion, job }: JobChangeRow): Promise<object> => ({
+    id: hex(id),
+    mustBeAbsent,
+    mustHaveVersion: hex(mustHaveVersion),
+    job: job && {
+      kind: hex(job.kind),
+      tenant: hex(job.tenant),
+      user: hex(job.user),
+      sessionId: hex(job.sessionId),
+      key: hex(job.key),
+      dueAt: job.dueAt,
+      version: hex(job.version),
+      text: await placed(job.text),
+    },
+  });
+  const items = writes.map(async ({ tenant, session, entries = [], run, claims, jobs, head, checkpoint, erases }) => ({
     tenant: hex(tenant),
     session: hex(session),
     head,
@@ -46,15 +68,8 @@ export async function argumentsOf(writes: readonly Write[]): Promise<[Buffer, Bu
       owner: hex(run.owner),
       record: await placed(run.record),
     },
-    claims: await Promise.all(
-      claims.map(async ({ key, mustBeFree, mustBeHeldBy, holder, claim }) => ({
-        key: hex(key),
-        mustBeFree,
-        mustBeHeldBy: hex(mustBeHeldBy),
-        holder: hex(holder),
-        claim: claim && (await placed(claim)),
-      })),
-    ),
+    claims: claims && (await Promise.all(claims.map(claimOf))),
+    jobs: jobs && (await Promise.all(jobs.map(jobOf))),
   }));
   const lines = (await Promise.all(items)).map((item) => `${JSON.stringify(item)}\n`);
   return [Buffer.from(lines.join("")), Buffer.concat(parts)];

@@ -1,7 +1,7 @@
-import { ID, NOW } from "./schema.js";
+import { CHILD_WAKE_OFFSET, ID, NOW } from "./schema.js";
 
 /** A changed procedure gets a new name, since processes of an earlier release may still be calling this one. */
-export const WRITE = "write_1";
+export const WRITE = "write_2";
 
 const has = (json: string, path: string): string => `JSON_CONTAINS_PATH(${json}, 'one', '$.${path}')`;
 const numberAt = (json: string, path: string): string => `CAST(JSON_EXTRACT(${json}, '$.${path}') AS SIGNED)`;
@@ -25,7 +25,7 @@ const forEach = (list: string, body: string): string => `
  * call, and the next try sees the winner's row.
  */
 export function writeProcedure(table: (name: string) => string): string {
-  const [sessions, entries, runs, claims] = ["sessions", "entries", "runs", "claims"].map(table);
+  const [sessions, entries, runs, claims, jobs] = ["sessions", "entries", "runs", "claims", "jobs"].map(table);
   const checkClaim = `
     SET the_key = ${idAt("part", "key")}, is_taken = 0, the_holder = NULL;
     SELECT 1, holder INTO is_taken, the_holder FROM ${claims} WHERE id = the_key FOR UPDATE;
@@ -41,6 +41,32 @@ export function writeProcedure(table: (name: string) => string): string {
       ${takeText("claim.")}
       INSERT INTO ${claims} VALUES (the_key, ${idAt("part", "holder")}, the_text);
     END IF;`;
+  const checkJob = `
+    SET the_key = ${idAt("part", "id")}, the_version = NULL;
+    SELECT version INTO the_version FROM ${jobs} WHERE id = the_key FOR UPDATE;
+    IF the_version IS NOT NULL AND ${has("part", "mustBeAbsent")}
+      OR ${has("part", "mustHaveVersion")} AND NOT (the_version <=> ${idAt("part", "mustHaveVersion")}) THEN
+      SET outcome = 'claim_conflict';
+      LEAVE one_write;
+    END IF;`;
+  // A job that stays absent is inserted and deleted, since nothing else locks its id.
+  const changeJob = `
+    SET the_key = ${idAt("part", "id")}, is_taken = 0;
+    IF NOT ${has("part", "mustBeAbsent")} THEN
+      DELETE FROM ${jobs} WHERE id = the_key;
+      SET is_taken = ROW_COUNT();
+    END IF;
+    IF ${has("part", "job")} THEN
+      ${takeText("job.text.")}
+      INSERT INTO ${jobs} VALUES (
+        the_key, ${["kind", "tenant", "user", "sessionId", "key"].map((field) => idAt("part", `job.${field}`))},
+        ${numberAt("part", "job.dueAt")}, ${idAt("part", "job.version")}, the_text
+      );
+    ELSEIF NOT is_taken THEN
+      INSERT INTO ${jobs} (id, kind, tenant, version, job) VALUES (the_key, '', '', '', '');
+      DELETE FROM ${jobs} WHERE id = the_key;
+    END IF;`;
+  const wakeAt = `${numberAt("part", "wakeAt")} + ${numberAt("part", "isChild")} * ${CHILD_WAKE_OFFSET}`;
   const addEntry = `
     ${takeText("")}
     INSERT INTO ${entries} VALUES (the_number, the_head + place + 1, ${numberAt("part", "size")}, the_text);`;
@@ -54,19 +80,19 @@ export function writeProcedure(table: (name: string) => string): string {
       VALUES (
         the_key, ${idAt("part", "tenant")}, ${idAt("part", "user")}, ${idAt("part", "session")},
         ${numberAt("part", "isChild")}, ${idAt("part", "status")}, ${numberAt("part", "hasRequests")},
-        ${numberAt("part", "wakeAt")}, ${idAt("part", "blockedOn")}, ${idAt("part", "owner")},
+        ${wakeAt}, ${idAt("part", "blockedOn")}, ${idAt("part", "owner")},
         ${NOW} + ${numberAt("part", "leaseMs")}, the_text
       );
     ELSE
       UPDATE ${runs} SET status = ${idAt("part", "status")}, has_requests = ${numberAt("part", "hasRequests")},
-        wake_at = ${numberAt("part", "wakeAt")}, blocked_on = ${idAt("part", "blockedOn")}, owner = ${idAt("part", "owner")},
+        wake_at = ${wakeAt}, blocked_on = ${idAt("part", "blockedOn")}, owner = ${idAt("part", "owner")},
         lease_until = COALESCE(${NOW} + ${numberAt("part", "leaseMs")}, lease_until), record = the_text
       WHERE number = the_number;
     END IF;`;
   return `CREATE PROCEDURE ${table(WRITE)} (batch LONGBLOB, texts LONGBLOB) MODIFIES SQL DATA SQL SECURITY INVOKER
   BEGIN
     DECLARE item, part JSON;
-    DECLARE the_tenant, the_session, the_key, the_holder ${ID};
+    DECLARE the_tenant, the_session, the_key, the_holder, the_version ${ID};
     DECLARE the_text LONGBLOB;
     DECLARE the_number, the_head BIGINT;
     DECLARE line_start, line_end, place, is_taken INT DEFAULT 1;
@@ -90,8 +116,12 @@ export function writeProcedure(table: (name: string) => string): string {
             LEAVE one_write;
           END IF;
         END IF;
-        IF JSON_LENGTH(item, '$.claims') > 0 THEN
+        IF JSON_CONTAINS_PATH(item, 'one', '$.claims', '$.jobs') THEN
           ${forEach("claims", checkClaim)}
+          IF ${has("item", "jobs")} THEN
+            ${forEach("jobs", checkJob)}
+            ${forEach("jobs", changeJob)}
+          END IF;
           ${forEach("claims", changeClaim)}
         END IF;
         IF ${has("item", "erases")} THEN

@@ -1,5 +1,7 @@
+import { JOB_INDEXES } from "../job-index.js";
 import { MAX_ID_BYTES } from "../remote/writes.js";
 import type { Schema } from "../sql/database.js";
+import { columnsOf } from "../sql/jobs.js";
 import type { MysqlMigration } from "./database.js";
 
 /** In UTC, since a session's time zone repeats an hour each autumn. */
@@ -55,4 +57,30 @@ const tables: MysqlMigration = (table) => [
   `CREATE TABLE IF NOT EXISTS ${table("claims")} (id ${ID} PRIMARY KEY, holder ${ID}, claim LONGBLOB NOT NULL) ${INNODB}`,
 ];
 
-export const JOURNAL: Schema<MysqlMigration> = { formatTable: "format", migrations: [tables] };
+/**
+ * From format 2 on, this is added to a child run's `wake_at`, which puts all roots first in the index `due`. A new
+ * index would do the same, but needs the right to alter a table, which a store's account need not have.
+ */
+export const CHILD_WAKE_OFFSET: bigint = 2n ** 55n;
+
+/** SQL that holds for every `wake_at` without that offset. */
+export const IS_PLAIN_WAKE: string = `wake_at <= ${Number.MAX_SAFE_INTEGER}`;
+
+const jobs: MysqlMigration = (table) => [
+  `CREATE TABLE IF NOT EXISTS ${table("jobs")} (
+    id VARBINARY(64) PRIMARY KEY,
+    kind VARBINARY(32) NOT NULL,
+    tenant ${ID} NOT NULL,
+    user_id ${ID},
+    session ${ID},
+    job_key VARBINARY(64),
+    due_at BIGINT,
+    version ${ID} NOT NULL,
+    job LONGBLOB NOT NULL,
+    KEY due (due_at, id),
+    ${JOB_INDEXES.map((index) => `KEY ${index.name} (${columnsOf(index)}, id)`)}
+  ) ${INNODB}`,
+  `UPDATE ${table("runs")} FORCE INDEX (due) SET wake_at = wake_at + ${CHILD_WAKE_OFFSET} WHERE ${IS_PLAIN_WAKE} AND is_child = 1`,
+];
+
+export const JOURNAL: Schema<MysqlMigration> = { formatTable: "format", migrations: [tables, jobs] };

@@ -1,13 +1,15 @@
 import type { AppendOutcome, Store } from "../../core/store.js";
+import type { PendingRow } from "../pending.js";
 import { failure } from "../remote/failures.js";
 import { remoteStore } from "../remote/store.js";
 import { MAX_ID_BYTES } from "../remote/writes.js";
 import { codeOf } from "../sql/database.js";
+import { type Sql, STANDARD_SQL } from "../sql/jobs.js";
 import { type Dialect, sqlReads } from "../sql/reads.js";
 import { MysqlDatabase, type MysqlOptions, type MysqlPool } from "./database.js";
 import { argumentsOf, hex, jsonIn } from "./encoding.js";
 import { WRITE, writeProcedure } from "./procedure.js";
-import { JOURNAL, NOW } from "./schema.js";
+import { CHILD_WAKE_OFFSET, IS_PLAIN_WAKE, JOURNAL, NOW } from "./schema.js";
 
 /** Room in a packet for all but the procedure's arguments. */
 const PACKET_SLACK_BYTES = 1_024;
@@ -29,8 +31,11 @@ export function mysqlStore(server: string | MysqlPool, options: MysqlOptions = {
       selectList: select,
       json: jsonIn,
       now: NOW,
-      useIndex: (index) => `FORCE INDEX (${index ?? "PRIMARY"})`,
+      useIndex,
       numberIn: () => "number",
+      wakesBy,
+      jobs: { ...STANDARD_SQL, useIndex, dueAfter },
+      selectJobs: select,
     }),
     async open() {
       packetBytes = await prepare(db);
@@ -60,9 +65,33 @@ export function mysqlStore(server: string | MysqlPool, options: MysqlOptions = {
         SET lease_until = ${NOW} + CAST(? AS SIGNED) WHERE owner = ?`;
       await db.query(sql, [JSON.stringify(runIds.map(hex)), parameterOf(leaseMs), parameterOf(owner)]);
     },
+    async pending() {
+      const [runs, jobs] = [db.table("runs"), db.table("jobs")];
+      const sql = `SELECT
+        (SELECT wake_at FROM ${runs} FORCE INDEX (due) WHERE ${IS_PLAIN_WAKE} ORDER BY wake_at LIMIT 1),
+        (SELECT min(due_at) FROM ${jobs}),
+        (SELECT count(*) FROM ${runs} FORCE INDEX (by_status) WHERE status = 'running'),
+        (SELECT max(blocked_on) FROM ${runs}) IS NOT NULL`;
+      return (await db.query(sql))[0] as PendingRow;
+    },
     health: async () => ({ exists: (await db.formatOf(JOURNAL)) > 0, risks: await risksOf(db) }),
     close: () => db.close(),
   });
+}
+
+function useIndex(index: string | undefined): string {
+  return `FORCE INDEX (${index ?? "PRIMARY"})`;
+}
+
+function wakesBy(time: number, rootsOnly: boolean): Sql {
+  if (rootsOnly) return ["wake_at <= ?", time];
+  const childWakesBy = `NOT (${IS_PLAIN_WAKE}) AND wake_at <= CAST(? AS SIGNED) + ${CHILD_WAKE_OFFSET}`;
+  return [`(wake_at <= ? OR ${childWakesBy})`, time, time];
+}
+
+/** A comparison of pairs would not narrow the range of the index. */
+function dueAfter(dueAt: number, id: string): Sql {
+  return ["(due_at > ? OR due_at = ? AND id > ?)", dueAt, dueAt, id];
 }
 
 /** The driver would send a number as a double, which LIMIT refuses, and text in the connection's character set. */

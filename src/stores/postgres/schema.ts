@@ -1,8 +1,11 @@
+import { JOB_INDEXES } from "../job-index.js";
 import type { RunIndex } from "../run-index.js";
 import type { Schema } from "../sql/database.js";
+import { columnsOf } from "../sql/jobs.js";
 import type { PostgresMigration } from "./database.js";
+import { write } from "./write.js";
 
-export const NOW = "(extract(epoch FROM clock_timestamp()) * 1000)::bigint";
+const BY_INDEX = "SET enable_sort = off SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off";
 
 /** They are part of format 1. */
 const OFFSETS: Readonly<Record<RunIndex, number>> = {
@@ -28,7 +31,7 @@ export function numberIn(index: RunIndex | undefined): string {
 /** Runs a query for runs, in the order of an index wherever it can. A plain query cannot carry such settings. */
 const list: PostgresMigration = (table) => `
   CREATE FUNCTION ${table("list")}(query text, given text[]) RETURNS TABLE (record text, is_leased integer, number bigint)
-  LANGUAGE plpgsql SET enable_sort = off SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $list$
+  LANGUAGE plpgsql ${BY_INDEX} AS $list$
   BEGIN RETURN QUERY EXECUTE query USING given; END $list$;`;
 
 /** JSON is kept as text: `jsonb` refuses NUL and half a surrogate pair, and reorders keys. */
@@ -74,101 +77,47 @@ const tables: PostgresMigration = (table) => `
   CREATE INDEX tsmanus_runs_blocked ON ${table("runs")} (blocked_on, ${numberIn("blocked")}) WHERE blocked_on IS NOT NULL;
   CREATE TABLE ${table("claims")} (id text COLLATE "C" PRIMARY KEY, holder text COLLATE "C", claim text NOT NULL);`;
 
-/**
- * Takes a list of `Write`, and gives their outcomes. It first takes every lock that it needs, in an order that all
- * processes share, so batches cannot deadlock. Its plans are kept, and must not be those that suit an empty table.
- */
-const write: PostgresMigration = (table) => `
-  CREATE FUNCTION ${table("write")}(batch jsonb) RETURNS text
-  LANGUAGE plpgsql SET enable_seqscan = off SET jit = off SET lock_timeout = '4s' AS $write$
-  DECLARE
-    item jsonb;
-    change jsonb;
-    run jsonb;
-    known record;
-    outcomes text[] := '{}';
-  BEGIN
-    IF batch @> '[{"flush": true}]' AND current_setting('synchronous_commit') = 'off' THEN
-      PERFORM set_config('synchronous_commit', 'on', true);
-    END IF;
-    -- Claims share 1,024 locks, since one erasure may change any number of them.
-    PERFORM pg_advisory_xact_lock(hashtextextended('${table("write")}' || name, 0)) FROM (
-      SELECT (w->>'tenant') || E'\\n' || (w->>'session') AS name FROM jsonb_array_elements(batch) w WHERE w ? 'session'
-      UNION
-      SELECT (hashtext(c->>'key') & 1023)::text FROM jsonb_array_elements(batch) w, jsonb_array_elements(w->'claims') c
-      ORDER BY 1
-    ) AS names;
-    PERFORM FROM ${table("runs")}
-    WHERE id = ANY (ARRAY(SELECT w->'run'->>'id' FROM jsonb_array_elements(batch) w WHERE w ? 'run'))
-    ORDER BY id FOR UPDATE;
+/** As `numberIn`: each index holds the id behind a name of its own, which keeps the order. */
+export function jobIdIn(index: string | undefined, id: string): string {
+  return index ? `('${index}' || ${id})` : id;
+}
 
-    FOR item IN SELECT jsonb_array_elements(batch) LOOP
-      IF item ? 'session' THEN
-        SELECT number, head INTO known FROM ${table("sessions")} WHERE tenant = item->>'tenant' AND id = item->>'session';
-        IF item ? 'erases' AND known.number IS NULL THEN
-          outcomes := outcomes || 'stored'::text;
-          CONTINUE;
-        ELSIF coalesce(known.head, 0) <> (item->>'head')::bigint THEN
-          outcomes := outcomes || 'seq_conflict'::text;
-          CONTINUE;
-        END IF;
-      END IF;
-      IF item ? 'claims' THEN
-        PERFORM FROM jsonb_array_elements(item->'claims') c LEFT JOIN ${table("claims")} held ON held.id = c->>'key'
-        WHERE c ? 'mustBeFree' AND held.id IS NOT NULL
-          OR c ? 'mustBeHeldBy' AND held.holder IS DISTINCT FROM c->>'mustBeHeldBy';
-        IF FOUND THEN
-          outcomes := outcomes || 'claim_conflict'::text;
-          CONTINUE;
-        END IF;
-        FOR change IN SELECT jsonb_array_elements(item->'claims') LOOP
-          IF change ? 'claim' THEN
-            INSERT INTO ${table("claims")} VALUES (change->>'key', change->>'holder', change->>'claim')
-            ON CONFLICT (id) DO UPDATE SET holder = excluded.holder, claim = excluded.claim;
-          ELSE
-            DELETE FROM ${table("claims")} WHERE id = change->>'key';
-          END IF;
-        END LOOP;
-      END IF;
+const jobs: PostgresMigration = (table) => `
+  CREATE TABLE ${table("jobs")} (
+    id text COLLATE "C" PRIMARY KEY,
+    kind text COLLATE "C" NOT NULL,
+    tenant text COLLATE "C" NOT NULL,
+    user_id text COLLATE "C",
+    session text COLLATE "C",
+    job_key text COLLATE "C",
+    due_at bigint,
+    version text COLLATE "C" NOT NULL,
+    job text NOT NULL
+  );
+  CREATE INDEX tsmanus_jobs_due ON ${table("jobs")} (due_at, id) WHERE due_at IS NOT NULL;
+  ${JOB_INDEXES.map(
+    (index) =>
+      `CREATE INDEX tsmanus_jobs_${index.name} ON ${table("jobs")} (${columnsOf(index)}, ${jobIdIn(index.name, "id")});`,
+  ).join("")}
+  CREATE FUNCTION ${table("list_jobs")}(query text, given text[]) RETURNS SETOF text
+  LANGUAGE plpgsql ${BY_INDEX} AS $list$
+  BEGIN RETURN QUERY EXECUTE query USING given; END $list$;`;
 
-      IF item ? 'erases' THEN
-        DELETE FROM ${table("entries")} WHERE session = known.number;
-        DELETE FROM ${table("runs")} WHERE tenant = item->>'tenant' AND session = item->>'session';
-        DELETE FROM ${table("sessions")} WHERE tenant = item->>'tenant' AND id = item->>'session';
-      ELSIF item ? 'entries' THEN
-        IF known.number IS NULL THEN
-          INSERT INTO ${table("sessions")} (tenant, id, head, checkpoint)
-          VALUES (item->>'tenant', item->>'session', jsonb_array_length(item->'entries'), coalesce((item->>'checkpoint')::integer, 0))
-          RETURNING number, 0 AS head INTO known;
-        ELSE
-          UPDATE ${table("sessions")}
-          SET head = head + jsonb_array_length(item->'entries'), checkpoint = coalesce((item->>'checkpoint')::integer, checkpoint)
-          WHERE tenant = item->>'tenant' AND id = item->>'session';
-        END IF;
-        INSERT INTO ${table("entries")}
-        SELECT known.number, known.head + place, octet_length(entry), entry
-        FROM jsonb_array_elements_text(item->'entries') WITH ORDINALITY AS given (entry, place);
-      END IF;
+/** Each ORDER BY leaves one index to use. */
+const pending: PostgresMigration = (table) => `
+  DROP INDEX ${table("runs_due")};
+  CREATE INDEX tsmanus_runs_due ON ${table("runs")} (is_child, wake_at) WHERE wake_at IS NOT NULL;
+  CREATE FUNCTION ${table("pending")}() RETURNS TABLE (wakes bigint, due bigint, running bigint, blocked integer)
+  LANGUAGE plpgsql STABLE ${BY_INDEX} AS $pending$
+  BEGIN RETURN QUERY SELECT
+    (SELECT wake_at FROM ${table("runs")} WHERE is_child = 0 AND wake_at IS NOT NULL ORDER BY wake_at LIMIT 1),
+    (SELECT due_at FROM ${table("jobs")} WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 1),
+    (SELECT count(*) FROM (SELECT FROM ${table("runs")} WHERE status = 'running' ORDER BY ${numberIn("by_status")}) AS found),
+    coalesce((SELECT 1 FROM ${table("runs")} WHERE blocked_on IS NOT NULL ORDER BY blocked_on LIMIT 1), 0);
+  END $pending$;`;
 
-      run := item->'run';
-      IF run IS NOT NULL THEN
-        INSERT INTO ${table("runs")} AS earlier
-          (id, tenant, user_id, session, is_child, status, has_requests, wake_at, blocked_on, owner, lease_until, record)
-        VALUES (
-          run->>'id', run->>'tenant', run->>'user', run->>'session', (run->>'isChild')::smallint, run->>'status',
-          (run->>'hasRequests')::smallint, (run->>'wakeAt')::bigint, run->>'blockedOn', run->>'owner',
-          ${NOW} + (run->>'leaseMs')::bigint, run->>'record'
-        )
-        ON CONFLICT (id) DO UPDATE SET status = excluded.status, has_requests = excluded.has_requests,
-          wake_at = excluded.wake_at, blocked_on = excluded.blocked_on, owner = excluded.owner,
-          lease_until = coalesce(excluded.lease_until, earlier.lease_until), record = excluded.record;
-      END IF;
-      outcomes := outcomes || 'stored'::text;
-    END LOOP;
-    RETURN array_to_string(outcomes, ',');
-  END $write$;`;
-
+/** Migrations share a transaction, so only the last one needs to define `write`. */
 export const JOURNAL: Schema<PostgresMigration> = {
   formatTable: "format",
-  migrations: [(table) => tables(table) + list(table) + write(table)],
+  migrations: [(table) => tables(table) + list(table), (table) => jobs(table) + pending(table) + write(table)],
 };

@@ -1,8 +1,11 @@
 import type { AppendOutcome, Store } from "../../core/store.js";
+import type { PendingRow } from "../pending.js";
 import { remoteStore } from "../remote/store.js";
-import { sqlReads } from "../sql/reads.js";
+import { STANDARD_SQL } from "../sql/jobs.js";
+import { type Dialect, sqlReads } from "../sql/reads.js";
 import { PostgresDatabase, type PostgresOptions, type PostgresPool } from "./database.js";
-import { JOURNAL, NOW, numberIn } from "./schema.js";
+import { JOURNAL, jobIdIn, numberIn } from "./schema.js";
+import { NOW } from "./write.js";
 
 const RISKS: Readonly<Record<string, string>> = {
   fsync: "fsync is off, so a loss of power can corrupt the database. Set fsync = on.",
@@ -13,6 +16,12 @@ const RISKS: Readonly<Record<string, string>> = {
 /** Connects at its first use, and creates or migrates its tables then. `close` leaves a pool of yours open. */
 export function postgresStore(server: string | PostgresPool, options: PostgresOptions = {}): Store {
   const db = new PostgresDatabase("postgresStore", server, options);
+  const selectThrough =
+    (routine: string): Dialect["select"] =>
+    (sql, values) => {
+      const typed = (place: number): string => `$1[${place}]${typeof values[place - 1] === "number" ? "::bigint" : ""}`;
+      return db.query(`SELECT * FROM ${db.table(routine)}($1, $2)`, [numbered(sql, typed), values]);
+    };
   const store = remoteStore({
     ...sqlReads({
       table: (name) => db.table(name),
@@ -21,11 +30,11 @@ export function postgresStore(server: string | PostgresPool, options: PostgresOp
       now: NOW,
       useIndex: () => "",
       numberIn,
-      selectList(sql, values) {
-        const typed = (place: number): string =>
-          `$1[${place}]${typeof values[place - 1] === "number" ? "::bigint" : ""}`;
-        return db.query(`SELECT * FROM ${db.table("list")}($1, $2)`, [numbered(sql, typed), values]);
-      },
+      selectList: selectThrough("list"),
+      // The index begins with `is_child`.
+      wakesBy: (time, rootsOnly) => [`${rootsOnly ? "" : "is_child IN (0, 1) AND "}wake_at <= ?`, time],
+      jobs: { ...STANDARD_SQL, useIndex: () => "", idIn: jobIdIn },
+      selectJobs: selectThrough("list_jobs"),
     }),
     open: () => db.migrate(JOURNAL),
     async write(writes) {
@@ -47,6 +56,7 @@ export function postgresStore(server: string | PostgresPool, options: PostgresOp
         ))`;
       await db.query(sql, [owner, runIds, leaseMs]);
     },
+    pending: async () => (await db.query(`SELECT * FROM ${db.table("pending")}()`))[0] as PendingRow,
     async health() {
       const sql = "SELECT name FROM pg_settings WHERE name = ANY ($1) AND setting = 'off' ORDER BY name";
       const off = await db.query(sql, [Object.keys(RISKS)]);

@@ -3,7 +3,7 @@ import type { RunRow } from "../remote/writes.js";
 import { indexFor, type RunIndex } from "../run-index.js";
 
 /** Ids are escaped as within JSON strings, so this is JSON, and no two lists of ids give the same text. */
-function tuple(...ids: readonly (string | undefined)[]): string {
+export function tuple(...ids: readonly (string | undefined)[]): string {
   return `["${ids.join('","')}"]`;
 }
 
@@ -26,7 +26,7 @@ function listName(index: Exclude<RunIndex, "blocked" | "due">, { tenant, user, s
   return `${index}:${tuple(...ids)}`;
 }
 
-/** The sorted sets that hold this run, by its number. The script itself keeps `due`, which is sorted by time. */
+/** The sorted sets that hold this run, by its number. The script itself keeps those that are sorted by time. */
 export function listsOf(run: RunRow): string[] {
   const always = ["by_status", "by_session", "by_tenant", "by_tenant_status", "by_user", "by_user_status"] as const;
   return [

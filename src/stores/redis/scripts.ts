@@ -1,8 +1,10 @@
+import { JOB_FIELDS } from "../job-index.js";
 import { PAGE_CHARS, PAGE_ROWS } from "../pages.js";
+import { TIME_DIGITS } from "./jobs.js";
 import type { Script } from "./server.js";
 
 /**
- * The keys of format 1, after the prefix:
+ * The keys of format 2, after the prefix:
  *
  *   format             its version
  *   journal:SESSION    a stream, in which the entry with seq N has the id N-0
@@ -10,14 +12,20 @@ import type { Script } from "./server.js";
  *   checkpoints        a hash from a session's name to its last checkpoint
  *   run:ID             a hash: the record, the lease, the run's number, what lists select by, and the lists that hold it
  *   runs:LIST          a sorted set of ids; see lists.ts
+ *   runs:due           a sorted set of the roots' ids, by `wakeAt`; runs:children-due has the other runs
  *   last-run           the last number given to a run
  *   claim:KEY          a hash: the claim, and its holder while it has no result
  *   claims             a sorted set of the claims' keys
+ *   job:ID             a hash: the job, its version, what lists select by, and the lists that hold it
+ *   jobs:LIST          a sorted set of ids; see jobs.ts
  */
-export const FORMAT = 1;
+export const FORMAT = 2;
 
-/** A script blocks the server, so a list that finds few of the runs it looks at goes on in another call. */
-const MAX_RUNS_SEEN = 2_000;
+/** A script blocks the server, so a list that finds few of the items it looks at goes on in another call. */
+const MAX_SEEN = 2_000;
+
+/** Lua for a list of names. */
+const JOB_FIELD_NAMES = JOB_FIELDS.map((field) => `'${field}'`).join(", ");
 
 function script(name: string, body: string): Script {
   const prelude = `
@@ -35,7 +43,23 @@ function script(name: string, body: string): Script {
 
 export const GET_FORMAT = script("format", "return call('GET', prefix .. 'format') or 0");
 
-export const MARK_FORMAT = script("mark", `call('SETNX', prefix .. 'format', ${FORMAT})`);
+/**
+ * One step of making the store, or of bringing it from format 1, where `runs:due` held child runs too. It takes a cursor
+ * and gives the next, which is 0 at the end. A step does no harm when it is repeated, by any process.
+ */
+export const MIGRATE = script(
+  "migrate",
+  `if (tonumber(call('GET', prefix .. 'format')) or 0) >= ${FORMAT} then return 0 end
+  local cursor, due = unpack(call('ZSCAN', prefix .. 'runs:due', ARGV[1], 'COUNT', 500))
+  for place = 1, #due, 2 do
+    if call('HGET', prefix .. 'run:' .. due[place], 'isChild') == '1' then
+      call('ZADD', prefix .. 'runs:children-due', due[place + 1], due[place])
+      call('ZREM', prefix .. 'runs:due', due[place])
+    end
+  end
+  if cursor == '0' then call('SET', prefix .. 'format', ${FORMAT}) end
+  return cursor`,
+);
 
 /**
  * Takes a list of `Write` whose texts are places in ARGV, and gives each one's outcome or error. Redis undoes nothing,
@@ -67,6 +91,32 @@ export const WRITE = script(
     return set
   end
 
+  local function jobHolds(change)
+    local version = call('HGET', prefix .. 'job:' .. change.id, 'version')
+    if change.mustBeAbsent then return not version end
+    return not change.mustHaveVersion or version == change.mustHaveVersion
+  end
+
+  local function changeJob(change)
+    local key, job = prefix .. 'job:' .. change.id, change.job
+    local earlier = call('HMGET', key, 'lists', 'due')
+    local left = setOf(earlier[1])
+    call('DEL', key)
+    if earlier[2] then call('ZREM', prefix .. 'jobs:due', earlier[2]) end
+    if job then
+      call('HSET', key, 'job', ARGV[job.text], 'version', job.version, 'lists', job.lists)
+      for _, name in ipairs({ 'due', ${JOB_FIELD_NAMES} }) do
+        if job[name] then call('HSET', key, name, job[name]) end
+      end
+      if job.due then call('ZADD', prefix .. 'jobs:due', 0, job.due) end
+      for name in pairs(setOf(job.lists)) do
+        if left[name] then left[name] = nil else call('ZADD', prefix .. 'jobs:' .. name, 0, change.id) end
+      end
+      call('SETNX', prefix .. 'format', ${FORMAT})
+    end
+    for name in pairs(left) do call('ZREM', prefix .. 'jobs:' .. name, change.id) end
+  end
+
   local function putRun(run)
     local key = prefix .. 'run:' .. run.id
     local earlier = call('HMGET', key, 'number', 'lists', 'wakeAt')
@@ -80,8 +130,9 @@ export const WRITE = script(
       if left[name] then left[name] = nil else call('ZADD', prefix .. 'runs:' .. name, number, run.id) end
     end
     for name in pairs(left) do call('ZREM', prefix .. 'runs:' .. name, run.id) end
-    if run.wakeAt then call('ZADD', prefix .. 'runs:due', run.wakeAt, run.id)
-    elseif tonumber(earlier[3]) then call('ZREM', prefix .. 'runs:due', run.id) end
+    local due = run.isChild == 1 and 'runs:children-due' or 'runs:due'
+    if run.wakeAt then call('ZADD', prefix .. due, run.wakeAt, run.id)
+    elseif tonumber(earlier[3]) then call('ZREM', prefix .. due, run.id) end
   end
 
   local function erase(name)
@@ -89,6 +140,7 @@ export const WRITE = script(
       local key = prefix .. 'run:' .. id
       for list in pairs(setOf(call('HGET', key, 'lists'))) do call('ZREM', prefix .. 'runs:' .. list, id) end
       call('ZREM', prefix .. 'runs:due', id)
+      call('ZREM', prefix .. 'runs:children-due', id)
       call('UNLINK', key)
     end
     call('UNLINK', prefix .. 'journal:' .. name)
@@ -106,6 +158,11 @@ export const WRITE = script(
     for _, change in ipairs(item.claims or {}) do
       if not holds(change) then return 'claim_conflict' end
     end
+    if item.jobs then
+      for _, change in ipairs(item.jobs) do
+        if not jobHolds(change) then return 'claim_conflict' end
+      end
+    end
     if item.erases then erase(item.name) end
     for place, entry in ipairs(item.entries or {}) do
       call('XADD', journal, (item.head + place) .. '-0', 'entry', ARGV[entry])
@@ -118,6 +175,9 @@ export const WRITE = script(
     if item.checkpoint then call('HSET', prefix .. 'checkpoints', item.name, item.checkpoint) end
     if item.run then putRun(item.run) end
     for _, change in ipairs(item.claims or {}) do changeClaim(change) end
+    if item.jobs then
+      for _, change in ipairs(item.jobs) do changeJob(change) end
+    end
     return 'stored'
   end
 
@@ -181,6 +241,9 @@ export const LIST_RUNS = script(
 
   if ARGV[1] == 'due' then
     local ids, numbers = call('ZRANGEBYSCORE', list, '-inf', query.dueBy), {}
+    if not query.rootsOnly then
+      for _, id in ipairs(call('ZRANGEBYSCORE', prefix .. 'runs:children-due', '-inf', query.dueBy)) do ids[#ids + 1] = id end
+    end
     for _, id in ipairs(ids) do numbers[id] = tonumber(call('HGET', prefix .. 'run:' .. id, 'number')) end
     table.sort(ids, function(a, b) return numbers[a] > numbers[b] end)
     for _, id in ipairs(ids) do
@@ -188,7 +251,7 @@ export const LIST_RUNS = script(
     end
     return { runs }
   end
-  for _ = 1, ${MAX_RUNS_SEEN}, 50 do
+  for _ = 1, ${MAX_SEEN}, 50 do
     local ids = call('ZREVRANGEBYSCORE', list, below and below - 1 or '+inf', '-inf', 'LIMIT', 0, 50)
     for _, id in ipairs(ids) do
       if isFullWith(id) then return { runs } end
@@ -209,6 +272,48 @@ export const RENEW = script(
 );
 
 export const GET_CLAIM = script("claim", "return call('HGET', prefix .. 'claim:' .. ARGV[1], 'claim')");
+
+export const GET_JOB = script("job", "return call('HGET', prefix .. 'job:' .. ARGV[1], 'job')");
+
+/** Takes what `jobRangeFor` gives, and a `JobQuery`. Gives the jobs, and the member to go on after if there may be more. */
+export const LIST_JOBS = script(
+  "jobs",
+  `local list, from, query = prefix .. 'jobs:' .. ARGV[1], ARGV[2], cjson.decode(ARGV[4])
+  local function matches(key)
+    for _, name in ipairs({ ${JOB_FIELD_NAMES} }) do
+      if query[name] and query[name] ~= call('HGET', key, name) then return false end
+    end
+    return true
+  end
+  local jobs, size, last = {}, 0
+  for _ = 1, ${MAX_SEEN}, 50 do
+    local members = call('ZRANGEBYLEX', list, last and '(' .. last or from, ARGV[3], 'LIMIT', 0, 50)
+    for _, member in ipairs(members) do
+      if #jobs >= query.limit then return { jobs } end
+      if size > ${PAGE_CHARS} then return { jobs, last } end
+      local key = prefix .. 'job:' .. (query.dueBy and string.sub(member, ${TIME_DIGITS + 1}) or member)
+      if matches(key) then
+        jobs[#jobs + 1] = call('HGET', key, 'job')
+        size = size + #jobs[#jobs]
+      end
+      last = member
+    end
+    if #members < 50 then return { jobs } end
+  end
+  return { jobs, last }`,
+);
+
+/** Takes the name of the list of running runs. */
+export const PENDING = script(
+  "pending",
+  `local due = call('ZRANGE', prefix .. 'jobs:due', 0, 0)[1]
+  return {
+    call('ZRANGE', prefix .. 'runs:due', 0, 0, 'WITHSCORES')[2] or false,
+    due and string.sub(due, 1, ${TIME_DIGITS}) or false,
+    call('ZCARD', prefix .. 'runs:' .. ARGV[1]),
+    call('EXISTS', prefix .. 'runs:blocked'),
+  }`,
+);
 
 export const SESSIONS_AFTER = script(
   "sessions",

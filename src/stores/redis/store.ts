@@ -1,8 +1,11 @@
+import type { JobQuery } from "../../core/jobs.js";
 import type { AppendOutcome, RunQuery, Store } from "../../core/store.js";
+import type { PendingRow } from "../pending.js";
 import type { FoundRun } from "../remote/backend.js";
 import { checkFormat } from "../remote/failures.js";
 import { remoteStore } from "../remote/store.js";
 import { escapeSession, type Write } from "../remote/writes.js";
+import { dueMember, jobListsOf, jobRangeFor } from "./jobs.js";
 import { listFor, listsOf, sessionName } from "./lists.js";
 import type { RedisClient, RedisOptions } from "./options.js";
 import * as scripts from "./scripts.js";
@@ -21,7 +24,12 @@ export function redisStore(server: string | RedisClient, options: RedisOptions =
 
   const store = remoteStore({
     async open() {
-      if ((await format()) === 0) await redis.run(scripts.MARK_FORMAT, []);
+      if ((await format()) === scripts.FORMAT) return;
+      let cursor = "0";
+      do cursor = String(await redis.run(scripts.MIGRATE, [cursor]));
+      while (cursor !== "0");
+      // A later release may have been at work meanwhile.
+      await format();
     },
     async write(writes) {
       const flush = writes.some((write) => write.flush);
@@ -40,6 +48,9 @@ export function redisStore(server: string | RedisClient, options: RedisOptions =
       await redis.run(scripts.RENEW, [owner, leaseMs, ...runIds]);
     },
     getClaim: async (key) => ((await redis.run(scripts.GET_CLAIM, [key])) as string | null) ?? undefined,
+    getJob: async (id) => ((await redis.run(scripts.GET_JOB, [id])) as string | null) ?? undefined,
+    listJobs: (query) => listJobs(redis, query),
+    pending: () => redis.run(scripts.PENDING, [listFor({ status: "running", limit: 1 })]) as Promise<PendingRow>,
     async sessionsAfter(last) {
       const rows = (await redis.run(scripts.SESSIONS_AFTER, [last ? `(${sessionName(last)}` : "-"])) as Row[];
       return rows.map(([name, head, checkpoint]) => {
@@ -79,16 +90,37 @@ async function listRuns(redis: RedisServer, query: RunQuery): Promise<FoundRun[]
   return runs;
 }
 
+async function listJobs(redis: RedisServer, query: JobQuery): Promise<string[]> {
+  const [list, first, to] = jobRangeFor(query);
+  const jobs: string[] = [];
+  for (let from: string | undefined = first; from; ) {
+    const rest = JSON.stringify({ ...query, limit: query.limit - jobs.length });
+    const page = (await redis.run(scripts.LIST_JOBS, [list, from, to, rest])) as [string[], string?];
+    jobs.push(...page[0]);
+    from = page[1] && `(${page[1]}`;
+  }
+  return jobs;
+}
+
 /** The texts go beside the list of writes, so that the script need not parse them. */
 function argumentsOf(writes: readonly Write[]): string[] {
   const values = [""];
   const placed = (text: string): number => values.push(text);
-  const items = writes.map(({ tenant, session, entries, run, claims, ...rest }) => ({
+  const items = writes.map(({ tenant, session, entries, run, claims, jobs, ...rest }) => ({
     ...rest,
     name: tenant === undefined ? undefined : sessionName({ tenant, sessionId: session as string }),
     entries: entries?.map(placed),
     run: run && { ...run, record: placed(run.record), lists: listsOf(run).join("\n") },
     claims: claims?.map((change) => ({ ...change, claim: change.claim && placed(change.claim) })),
+    jobs: jobs?.map(({ job, ...change }) => ({
+      ...change,
+      job: job && {
+        ...job,
+        text: placed(job.text),
+        lists: jobListsOf(job).join("\n"),
+        due: job.dueAt === undefined ? undefined : dueMember(job.dueAt, change.id),
+      },
+    })),
   }));
   values[0] = JSON.stringify(items);
   return values;

@@ -1,4 +1,6 @@
+import type { JobQuery } from "../../core/jobs.js";
 import type { AppendOutcome, RunQuery, SessionKey, StoredSession, StoreHealth } from "../../core/store.js";
+import type { PendingRow } from "../pending.js";
 import type { Write } from "./writes.js";
 
 export interface FoundRun {
@@ -21,6 +23,9 @@ export interface Backend {
   listRuns(query: RunQuery): Promise<FoundRun[]>;
   renew(owner: string, runIds: readonly string[], leaseMs: number): Promise<void>;
   getClaim(key: string): Promise<string | undefined>;
+  getJob(id: string): Promise<string | undefined>;
+  listJobs(query: JobQuery): Promise<string[]>;
+  pending(): Promise<PendingRow>;
   /** Each of these three gives the page after the last item of its previous one. */
   sessionsAfter(last: SessionKey | undefined): Promise<StoredSession[]>;
   runsAfter(number: number): Promise<(FoundRun & { readonly number: number })[]>;

@@ -1,7 +1,9 @@
 import type { Entry } from "../../core/entries.js";
 import { TSManusError } from "../../core/errors.js";
+import type { Job, JobQuery, JobStore } from "../../core/jobs.js";
 import type { Claim, RunQuery, RunRecord, Store, StoreContents, StoredRun, StoredSession } from "../../core/store.js";
 import { paged } from "../pages.js";
+import { pendingWorkOf } from "../pending.js";
 import type { Backend, FoundRun } from "./backend.js";
 import { Batches } from "./batches.js";
 import {
@@ -11,6 +13,7 @@ import {
   wholeMs,
   writeOfAppend,
   writeOfErasure,
+  writeOfJobs,
   writesOfRestoring,
 } from "./writes.js";
 
@@ -72,11 +75,33 @@ export function remoteStore(backend: Backend): Store {
     },
     erase: async (erasure) => (await use(() => batches.add(writeOfErasure(erasure)))) === "stored",
     health: () => tracked(() => backend.health()),
+    jobs: jobsOf(backend, batches, use),
     contents: contentsOf(backend, batches, use),
     close() {
       closed ??= Promise.allSettled(calls).then(() => backend.close());
       return closed;
     },
+  };
+}
+
+function jobsOf(backend: Backend, batches: Batches, use: Use): JobStore {
+  return {
+    async change(changes) {
+      const write = writeOfJobs(changes);
+      return use(async () => changes.length === 0 || (await batches.add(write)) === "stored");
+    },
+    async get(id) {
+      const text = await use(() => backend.getJob(escapeId(id)));
+      return text === undefined ? undefined : (JSON.parse(text) as Job);
+    },
+    async list({ after, ...query }) {
+      const escaped: JobQuery = {
+        ...escapeQuery(query),
+        after: after && { id: escapeId(after.id), dueAt: wholeMs(after.dueAt ?? 0) },
+      };
+      return (await use(() => backend.listJobs(escaped))).map((text) => JSON.parse(text) as Job);
+    },
+    pending: async () => pendingWorkOf(await use(() => backend.pending())),
   };
 }
 
@@ -108,10 +133,10 @@ function present({ record: text, isLeased }: FoundRun): StoredRun {
   return { ...record, leased: record.owner !== undefined && isLeased };
 }
 
-function escapeQuery(query: RunQuery): RunQuery {
+function escapeQuery<Query extends RunQuery | JobQuery>(query: Query): Query {
   const escaped = Object.entries(query).map(([name, value]) => {
     if (typeof value === "number") return [name, wholeMs(Math.floor(value))];
     return [name, typeof value === "string" ? escapeId(value) : value];
   });
-  return Object.fromEntries(escaped) as RunQuery;
+  return Object.fromEntries(escaped) as Query;
 }

@@ -1,4 +1,5 @@
 import { TSManusError } from "../../core/errors.js";
+import type { Job, JobChange } from "../../core/jobs.js";
 import type { Append, ClaimChange, Erasure, RunRecord, SessionKey } from "../../core/store.js";
 
 /** The runtime's longest id takes 768. Two ids must fit one row of an index. */
@@ -43,9 +44,25 @@ export interface ClaimRow {
   readonly claim?: string;
 }
 
-/** An append, an erasure or a restored row, as a server's routine takes it. All of it happens, or none. Ids are escaped. */
+export interface JobRow extends Omit<Job, "id" | "data"> {
+  /** JSON of the whole job. */
+  readonly text: string;
+}
+
+export interface JobChangeRow {
+  readonly id: string;
+  readonly mustBeAbsent?: 1;
+  readonly mustHaveVersion?: string;
+  /** Absent to remove the job. */
+  readonly job?: JobRow;
+}
+
+/**
+ * An append, an erasure, a change of jobs or a restored row, as a server's routine takes it. All of it happens, or
+ * none. Ids are escaped.
+ */
 export interface Write {
-  /** Absent, with `session` and `head`, for a restored row. */
+  /** Absent, with `session` and `head`, for a change of jobs or a restored row. */
   readonly tenant?: string;
   readonly session?: string;
   /** What the session's last `seq` must be. */
@@ -56,11 +73,12 @@ export interface Write {
   readonly erases?: 1;
   readonly run?: RunRow;
   readonly claims?: readonly ClaimRow[];
+  readonly jobs?: readonly JobChangeRow[];
   readonly flush?: boolean;
 }
 
 export function writeOfAppend(append: Append): Write {
-  const { entries, checkpoint, run, leaseMs, claims, flush } = append;
+  const { entries, checkpoint, run, leaseMs, claims, jobs, flush } = append;
   return {
     tenant: storedId(append.tenant),
     session: storedId(append.sessionId),
@@ -69,8 +87,13 @@ export function writeOfAppend(append: Append): Write {
     checkpoint: checkpoint || undefined,
     run: run && runRow(run, leaseMs),
     claims: claims?.length ? claims.map(claimRow) : undefined,
+    jobs: jobs?.length ? jobs.map(jobChangeRow) : undefined,
     flush,
   };
+}
+
+export function writeOfJobs(changes: readonly JobChange[]): Write {
+  return { jobs: changes.map(jobChangeRow), flush: true };
 }
 
 export function writeOfErasure(erasure: Erasure): Write {
@@ -88,10 +111,11 @@ export function writesOfRestoring(runs: readonly RunRecord[], claims: readonly C
 }
 
 /** The characters of its JSON texts. */
-export function sizeOf({ entries = [], run, claims = [] }: Write): number {
+export function sizeOf({ entries = [], run, claims = [], jobs = [] }: Write): number {
   let size = run?.record.length ?? 0;
   for (const entry of entries) size += entry.length;
   for (const { claim = "" } of claims) size += claim.length;
+  for (const { job } of jobs) size += job?.text.length ?? 0;
   return size;
 }
 
@@ -131,6 +155,29 @@ function claimRow({ key, heldBy, claim }: ClaimChange): ClaimRow {
     mustBeHeldBy: typeof heldBy === "string" ? storedId(heldBy) : undefined,
     holder: claim && claim.output === undefined ? storedId(claim.runId) : undefined,
     claim: claim && JSON.stringify(claim),
+  };
+}
+
+function jobChangeRow({ id, ifVersion, job }: JobChange): JobChangeRow {
+  return {
+    id: storedId(id),
+    mustBeAbsent: ifVersion === null ? 1 : undefined,
+    mustHaveVersion: typeof ifVersion === "string" ? storedId(ifVersion) : undefined,
+    job: job && jobRow(job),
+  };
+}
+
+function jobRow(job: Job): JobRow {
+  const { kind, tenant, user, sessionId, key, dueAt, version } = job;
+  return {
+    kind,
+    tenant: storedId(tenant),
+    user: user && storedId(user),
+    sessionId: sessionId && storedId(sessionId),
+    key: key && storedId(key),
+    dueAt: dueAt === undefined ? undefined : wholeMs(dueAt),
+    version: storedId(version),
+    text: JSON.stringify(job),
   };
 }
 

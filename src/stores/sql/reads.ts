@@ -3,6 +3,7 @@ import { PAGE_CHARS, PAGE_ROWS } from "../pages.js";
 import type { Backend, FoundRun } from "../remote/backend.js";
 import { indexFor, type RunIndex } from "../run-index.js";
 import type { Row } from "./database.js";
+import { type JobDialect, jobSelection, type Sql } from "./jobs.js";
 
 /** Where the SQL of one server differs from another's. The tables and their columns are the same. */
 export interface Dialect {
@@ -19,14 +20,19 @@ export interface Dialect {
   numberIn(index: RunIndex | undefined): string;
   /** As `select`, for a list of runs. */
   selectList(sql: string, values: readonly (string | number)[]): Promise<Row[]>;
+  /** The condition that a run's `wakeAt` is this time or earlier. */
+  wakesBy(time: number, rootsOnly: boolean): Sql;
+  readonly jobs: JobDialect;
+  /** As `select`, for a list of jobs. */
+  selectJobs(sql: string, values: readonly (string | number)[]): Promise<Row[]>;
 }
 
-export type Reads = Omit<Backend, "open" | "write" | "heads" | "renew" | "health" | "close">;
+export type Reads = Omit<Backend, "open" | "write" | "heads" | "renew" | "pending" | "health" | "close">;
 
 /** The reads that all SQL stores share. */
 export function sqlReads(dialect: Dialect): Reads {
   const { table, select, json, now } = dialect;
-  const [sessions, entries, runs, claims] = ["sessions", "entries", "runs", "claims"].map(table);
+  const [sessions, entries, runs, claims, jobs] = ["sessions", "entries", "runs", "claims", "jobs"].map(table);
   const selectRuns = `SELECT record, CASE WHEN lease_until > ${now} THEN 1 ELSE 0 END, number FROM ${runs}`;
   const runOf = ([record, isLeased]: Row): FoundRun => ({ record: json(record), isLeased: Number(isLeased) === 1 });
   const ofSession = `session = (SELECT number FROM ${sessions} WHERE tenant = ? AND id = ?) AND seq > ?`;
@@ -54,13 +60,21 @@ export function sqlReads(dialect: Dialect): Reads {
     async listRuns(query) {
       const index = indexFor(query);
       const number = dialect.numberIn(index);
-      const { where, values } = conditionsOf(query, runs as string, number);
+      const { where, values } = conditionsOf(query, dialect, number);
       const sql = `${selectRuns} ${dialect.useIndex(index)} WHERE ${where} ORDER BY ${number} DESC LIMIT ?`;
       return (await dialect.selectList(sql, [...values, query.limit])).map(runOf);
     },
     async getClaim(key) {
       const [row] = await select(`SELECT claim FROM ${claims} WHERE id = ?`, [key]);
       return row && json(row[0]);
+    },
+    async getJob(id) {
+      const [row] = await select(`SELECT job FROM ${jobs} WHERE id = ?`, [id]);
+      return row && json(row[0]);
+    },
+    async listJobs(query) {
+      const [selection, ...values] = jobSelection(query, dialect.jobs);
+      return (await dialect.selectJobs(`SELECT job FROM ${jobs} ${selection}`, values)).map(([job]) => json(job));
     },
     async sessionsAfter(last) {
       const page = (where: string, values: string[]): Promise<Row[]> =>
@@ -92,19 +106,24 @@ export function sqlReads(dialect: Dialect): Reads {
   };
 }
 
-function conditionsOf(query: RunQuery, runs: string, number: string): { where: string; values: (string | number)[] } {
+function conditionsOf(
+  query: RunQuery,
+  dialect: Dialect,
+  number: string,
+): { where: string; values: (string | number)[] } {
   const given = Object.entries({
     "tenant = ?": query.tenant,
     "user_id = ?": query.user,
     "session = ?": query.sessionId,
     "status = ?": query.status,
-    "wake_at <= ?": query.dueBy,
     "blocked_on = ?": query.blockedOn === true ? undefined : query.blockedOn,
-    [`${number} < (SELECT ${number} FROM ${runs} WHERE id = ?)`]: query.before,
-  }).filter((pair): pair is [string, string | number] => pair[1] !== undefined);
-  const where = ["true", ...given.map(([condition]) => condition)];
+    [`${number} < (SELECT ${number} FROM ${dialect.table("runs")} WHERE id = ?)`]: query.before,
+  }).filter((pair): pair is [string, string] => pair[1] !== undefined);
+  const conditions: Sql[] =
+    query.dueBy === undefined ? given : [...given, dialect.wakesBy(query.dueBy, !!query.rootsOnly)];
+  const where = ["true", ...conditions.map(([condition]) => condition)];
   if (query.rootsOnly) where.push("is_child = 0");
   if (query.hasRequests) where.push("has_requests = 1");
   if (query.blockedOn) where.push("blocked_on IS NOT NULL");
-  return { where: where.join(" AND "), values: given.map(([, value]) => value) };
+  return { where: where.join(" AND "), values: conditions.flatMap(([, ...values]) => values) };
 }

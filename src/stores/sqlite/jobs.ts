@@ -2,6 +2,7 @@ import type { Database, Statement } from "better-sqlite3";
 import type { Job, JobChange, JobQuery, PendingWork } from "../../core/jobs.js";
 import { pace } from "../../core/pace.js";
 import { PAGE_CHARS } from "../pages.js";
+import { type PendingRow, pendingWorkOf } from "../pending.js";
 import { type JobDialect, jobSelection, STANDARD_SQL } from "../sql/jobs.js";
 import { TEXT_IN_SLOT } from "./slots.js";
 
@@ -9,13 +10,11 @@ const SELECT = `SELECT ${TEXT_IN_SLOT} FROM tsmanus_job_slots`;
 
 const DIALECT: JobDialect = { ...STANDARD_SQL, useIndex: (index) => (index ? `INDEXED BY tsmanus_jobs_${index}` : "") };
 
-const PENDING = `SELECT
+export const PENDING = `SELECT
   (SELECT min(wake_at) FROM tsmanus_run_slots INDEXED BY tsmanus_runs_due WHERE is_child = 0 AND wake_at IS NOT NULL),
   (SELECT min(due_at) FROM tsmanus_job_slots INDEXED BY tsmanus_jobs_due WHERE due_at IS NOT NULL),
   (SELECT count(*) FROM tsmanus_run_slots INDEXED BY tsmanus_runs_by_status WHERE status = 'running'),
   EXISTS (SELECT 1 FROM tsmanus_run_slots INDEXED BY tsmanus_runs_blocked WHERE blocked_on IS NOT NULL)`;
-
-type PendingRow = [wakeAt: number | null, dueAt: number | null, running: number, hasBlocked: number];
 
 export interface EncodedJobChange extends JobChange {
   /** Its job, as JSON. */
@@ -78,7 +77,6 @@ export class JobTable {
   }
 
   pending(): PendingWork {
-    const [wakeAt, dueAt, running, hasBlocked] = this.#pending.get() as PendingRow;
-    return { wakeAt: wakeAt ?? undefined, dueAt: dueAt ?? undefined, running, hasBlocked: hasBlocked === 1 };
+    return pendingWorkOf(this.#pending.get() as PendingRow);
   }
 }

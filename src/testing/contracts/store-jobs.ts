@@ -146,6 +146,9 @@ const CHECKS: Checks<JobSubject> = {
     await put(record("child", { status: "waiting", wakeAt: 5, root: { runId: "a", sessionId: "s" } }));
     same(await jobs.pending(), idle);
     await put(record("a", { status: "waiting", wakeAt: LAST }));
+    const due = async (dueBy: number, rootsOnly?: true): Promise<string[]> =>
+      (await store.listRuns({ dueBy, rootsOnly, limit: 9 })).map(({ summary }) => summary.runId);
+    same([await due(4), await due(5), await due(LAST), await due(LAST, true)], [[], ["child"], ["a", "child"], ["a"]]);
     await add(job("late", { dueAt: LAST }), job("never"));
     same(await jobs.pending(), { ...idle, wakeAt: LAST, dueAt: LAST });
     await put(record("b", { status: "waiting", wakeAt: 200, blockedOn: "k" }));

@@ -1,0 +1,132 @@
+import type { PostgresMigration } from "./database.js";
+
+export const NOW = "(extract(epoch FROM clock_timestamp()) * 1000)::bigint";
+
+/**
+ * Takes a list of `Write`, and gives their outcomes. It first takes every lock that it needs, in an order that all
+ * processes share, so batches cannot deadlock. Its plans are kept, and must not be those that suit an empty table.
+ */
+export const write: PostgresMigration = (table) => `
+  CREATE OR REPLACE FUNCTION ${table("write")}(batch jsonb) RETURNS text
+  LANGUAGE plpgsql SET enable_seqscan = off SET jit = off SET lock_timeout = '4s' AS $write$
+  DECLARE
+    item jsonb;
+    change jsonb;
+    run jsonb;
+    given_job jsonb;
+    has_jobs boolean := batch @> '[{"jobs": []}]';
+    known record;
+    outcomes text[] := '{}';
+  BEGIN
+    IF batch @> '[{"flush": true}]' AND current_setting('synchronous_commit') = 'off' THEN
+      PERFORM set_config('synchronous_commit', 'on', true);
+    END IF;
+    -- Claims share 1,024 locks, since one erasure may change any number of them.
+    PERFORM pg_advisory_xact_lock(hashtextextended('${table("write")}' || name, 0)) FROM (
+      SELECT (w->>'tenant') || E'\\n' || (w->>'session') AS name FROM jsonb_array_elements(batch) w WHERE w ? 'session'
+      UNION
+      SELECT (hashtext(c->>'key') & 1023)::text FROM jsonb_array_elements(batch) w, jsonb_array_elements(w->'claims') c
+      ORDER BY 1
+    ) AS names;
+    IF has_jobs THEN
+      PERFORM pg_advisory_xact_lock(hashtextextended('${table("jobs")}' || name, 0)) FROM (
+        SELECT DISTINCT hashtext(c->>'id') & 1023 AS name FROM jsonb_array_elements(batch) w, jsonb_array_elements(w->'jobs') c
+        ORDER BY 1
+      ) AS names;
+    END IF;
+    PERFORM FROM ${table("runs")}
+    WHERE id = ANY (ARRAY(SELECT w->'run'->>'id' FROM jsonb_array_elements(batch) w WHERE w ? 'run'))
+    ORDER BY id FOR UPDATE;
+
+    FOR item IN SELECT jsonb_array_elements(batch) LOOP
+      IF item ? 'session' THEN
+        SELECT number, head INTO known FROM ${table("sessions")} WHERE tenant = item->>'tenant' AND id = item->>'session';
+        IF item ? 'erases' AND known.number IS NULL THEN
+          outcomes := outcomes || 'stored'::text;
+          CONTINUE;
+        ELSIF coalesce(known.head, 0) <> (item->>'head')::bigint THEN
+          outcomes := outcomes || 'seq_conflict'::text;
+          CONTINUE;
+        END IF;
+      END IF;
+      IF has_jobs THEN
+        PERFORM FROM jsonb_array_elements(item->'jobs') c,
+          LATERAL (SELECT (SELECT version FROM ${table("jobs")} WHERE id = c->>'id')) AS held (version)
+        WHERE c ? 'mustBeAbsent' AND held.version IS NOT NULL
+          OR c ? 'mustHaveVersion' AND held.version IS DISTINCT FROM c->>'mustHaveVersion';
+        IF FOUND THEN
+          outcomes := outcomes || 'claim_conflict'::text;
+          CONTINUE;
+        END IF;
+      END IF;
+      IF item ? 'claims' THEN
+        PERFORM FROM jsonb_array_elements(item->'claims') c LEFT JOIN ${table("claims")} held ON held.id = c->>'key'
+        WHERE c ? 'mustBeFree' AND held.id IS NOT NULL
+          OR c ? 'mustBeHeldBy' AND held.holder IS DISTINCT FROM c->>'mustBeHeldBy';
+        IF FOUND THEN
+          outcomes := outcomes || 'claim_conflict'::text;
+          CONTINUE;
+        END IF;
+        FOR change IN SELECT jsonb_array_elements(item->'claims') LOOP
+          IF change ? 'claim' THEN
+            INSERT INTO ${table("claims")} VALUES (change->>'key', change->>'holder', change->>'claim')
+            ON CONFLICT (id) DO UPDATE SET holder = excluded.holder, claim = excluded.claim;
+          ELSE
+            DELETE FROM ${table("claims")} WHERE id = change->>'key';
+          END IF;
+        END LOOP;
+      END IF;
+      IF has_jobs THEN
+        FOR change IN SELECT jsonb_array_elements(item->'jobs') LOOP
+          given_job := change->'job';
+          DELETE FROM ${table("jobs")} WHERE id = change->>'id';
+          -- Above READ COMMITTED, a job made since this call began is not seen. These inserts then fail, and all is tried again.
+          IF given_job IS NOT NULL THEN
+            INSERT INTO ${table("jobs")} VALUES (
+              change->>'id', given_job->>'kind', given_job->>'tenant', given_job->>'user', given_job->>'sessionId',
+              given_job->>'key', (given_job->>'dueAt')::bigint, given_job->>'version', given_job->>'text'
+            ) ON CONFLICT (id) DO NOTHING;
+          ELSIF NOT FOUND AND current_setting('transaction_isolation') <> 'read committed' THEN
+            INSERT INTO ${table("jobs")} (id, kind, tenant, version, job) VALUES (change->>'id', '', '', '', '')
+            ON CONFLICT (id) DO NOTHING;
+            DELETE FROM ${table("jobs")} WHERE id = change->>'id';
+          END IF;
+        END LOOP;
+      END IF;
+
+      IF item ? 'erases' THEN
+        DELETE FROM ${table("entries")} WHERE session = known.number;
+        DELETE FROM ${table("runs")} WHERE tenant = item->>'tenant' AND session = item->>'session';
+        DELETE FROM ${table("sessions")} WHERE tenant = item->>'tenant' AND id = item->>'session';
+      ELSIF item ? 'entries' THEN
+        IF known.number IS NULL THEN
+          INSERT INTO ${table("sessions")} (tenant, id, head, checkpoint)
+          VALUES (item->>'tenant', item->>'session', jsonb_array_length(item->'entries'), coalesce((item->>'checkpoint')::integer, 0))
+          RETURNING number, 0 AS head INTO known;
+        ELSE
+          UPDATE ${table("sessions")}
+          SET head = head + jsonb_array_length(item->'entries'), checkpoint = coalesce((item->>'checkpoint')::integer, checkpoint)
+          WHERE tenant = item->>'tenant' AND id = item->>'session';
+        END IF;
+        INSERT INTO ${table("entries")}
+        SELECT known.number, known.head + place, octet_length(entry), entry
+        FROM jsonb_array_elements_text(item->'entries') WITH ORDINALITY AS given (entry, place);
+      END IF;
+
+      run := item->'run';
+      IF run IS NOT NULL THEN
+        INSERT INTO ${table("runs")} AS earlier
+          (id, tenant, user_id, session, is_child, status, has_requests, wake_at, blocked_on, owner, lease_until, record)
+        VALUES (
+          run->>'id', run->>'tenant', run->>'user', run->>'session', (run->>'isChild')::smallint, run->>'status',
+          (run->>'hasRequests')::smallint, (run->>'wakeAt')::bigint, run->>'blockedOn', run->>'owner',
+          ${NOW} + (run->>'leaseMs')::bigint, run->>'record'
+        )
+        ON CONFLICT (id) DO UPDATE SET status = excluded.status, has_requests = excluded.has_requests,
+          wake_at = excluded.wake_at, blocked_on = excluded.blocked_on, owner = excluded.owner,
+          lease_until = coalesce(excluded.lease_until, earlier.lease_until), record = excluded.record;
+      END IF;
+      outcomes := outcomes || 'stored'::text;
+    END LOOP;
+    RETURN array_to_string(outcomes, ',');
+  END $write$;`;
