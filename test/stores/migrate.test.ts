@@ -2,11 +2,11 @@ import { existsSync } from "node:fs";
 import { migrateStore } from "tsmanus/migrate";
 import { memoryStore } from "tsmanus/testing";
 import { describe, expect, it } from "vitest";
-import { claim, note, record, session } from "../../src/testing/contracts/store-subject.js";
+import { claim, job, note, record, session } from "../../src/testing/contracts/store-subject.js";
 import { project } from "../cli/support.js";
 import { intercepted } from "../crash/support/stores.js";
 import { freshStoreUrl, KINDS, storeAt } from "../support/databases.js";
-import { goOn, makeHistory, WENT_ON } from "./support/history.js";
+import { goOn, JOBS, makeHistory, WENT_ON } from "./support/history.js";
 
 const PAIRS = KINDS.flatMap((from) => KINDS.filter((to) => to !== from).map((to) => [from, to]));
 
@@ -15,7 +15,9 @@ it.for(PAIRS)(
   async ([source, target], context) => {
     const [from, to] = [freshStoreUrl(context, source), freshStoreUrl(context, target)];
     await makeHistory(await storeAt(from));
-    expect(await migrateStore({ from, to })).toMatchObject({ sessions: 2, runs: 2, claims: 2 });
+    await (await storeAt(from)).jobs!.change(JOBS.map((each) => ({ id: each.id, job: each })));
+    expect(await migrateStore({ from, to })).toMatchObject({ sessions: 2, runs: 2, claims: 2, jobs: 2 });
+    expect(await (await storeAt(to)).jobs!.list({ tenant: JOBS[0].tenant, limit: 9 })).toEqual(JOBS);
     expect(await goOn(await storeAt(to))).toEqual(WENT_ON);
   },
 );
@@ -29,17 +31,18 @@ async function filled() {
     const sessionId = `s${(index * 7) % 230}`;
     const claims = [{ key: sessionId, claim: { ...claim, runId: sessionId } }];
     await store.append({ ...session, sessionId, entries: [note(1)], run: record(sessionId, { sessionId }), claims });
+    await store.jobs!.change([{ id: sessionId, job: job(sessionId) }]);
   }
   return store;
 }
-const FILLED = { sessions: 231, entries: 1_330, runs: 230, claims: 230 };
+const FILLED = { sessions: 231, entries: 1_330, runs: 230, claims: 230, jobs: 230 };
 const order = async (store) => (await store.listRuns({ limit: 999 })).map(({ summary }) => summary.runId);
 
 it.for(KINDS)(
   "a copy to %s that is interrupted in each part goes on, and keeps order and checkpoints",
   async (kind, context) => {
     const [from, to] = [await filled(), await storeAt(freshStoreUrl(context, kind))];
-    for (const what of ["entries", "sessions", "claims", "runs"]) {
+    for (const what of ["entries", "sessions", "claims", "jobs", "runs"]) {
       const onProgress = (progress) => {
         if (progress.stage === "copy" && progress[what] > 40) throw new Error("interrupted");
       };
@@ -63,6 +66,11 @@ it("follows a source that was used after an earlier copy", async () => {
   expect([(await to.getRun("s0"))?.summary.status, await to.getClaim("s0")]).toEqual(["completed", undefined]);
 });
 
+it("copies between stores that have no `jobs`", async () => {
+  const [from, to] = [await filled(), memoryStore()].map((store) => Object.assign(store, { jobs: undefined }));
+  expect(await migrateStore({ from, to })).toMatchObject({ ...FILLED, jobs: 0 });
+});
+
 describe("it refuses, and copies nothing", () => {
   it.for([
     ["another session", (to) => to.append({ ...session, sessionId: "mine", entries: [note(1)] }), /"mine"/],
@@ -74,6 +82,13 @@ describe("it refuses, and copies nothing", () => {
     ],
     ["another run", (to) => to.contents.restore([record("mine")], []), /the run mine/],
     ["another key", (to) => to.contents.restore([], [{ key: "k", claim }]), /a key of the run r/],
+    ["another job", (to) => to.jobs.change([{ id: "mine", job: job("mine") }]), /a signal of the tenant "t"/],
+    ["another version of a job", (to) => to.jobs.change([{ id: "s0", job: job("s0", { version: "2" }) }]), /a signal/],
+    [
+      "no place for jobs",
+      (to) => Object.assign(to, { jobs: undefined }),
+      /has no `jobs`, and the source holds a signal/,
+    ],
   ] as const)("a target with %s", async ([, add, what]) => {
     const to = memoryStore();
     await add(to);
@@ -125,10 +140,12 @@ describe("the verification finds", () => {
       /the run/,
     ],
     ["a lost key", (to) => keeping(to, (runs, claims) => to.contents.restore(runs, claims.slice(1))), /a key/],
+    ["a lost job", (to) => Object.assign(to, { jobs: { ...to.jobs, change: async () => true } }), /a signal/],
   ] as const)("%s", async ([, spoil, what]) => {
     const store = memoryStore();
     const to = spoil(store);
     to.contents ??= store.contents;
+    to.jobs ??= store.jobs;
     await expect(migrateStore({ from: await filled(), to })).rejects.toThrow(new RegExp(`differs .*${what.source}`));
   });
 

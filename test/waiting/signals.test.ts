@@ -328,8 +328,10 @@ describe("in child runs", () => {
 
   test("a team's tasks are woken while another task keeps the team busy", async () => {
     const [held, woken] = [deferred(), [] as string[]];
-    const model = scriptedModel(({ messages }) => {
+    const model = scriptedModel(({ messages, tools }) => {
       const last = messages.at(-1);
+      if (tools.some(({ name }) => name === "submit_review"))
+        return call("submit_review", { pass: true, feedback: "" });
       if (last.role === "tool") {
         woken.push(last.content);
         return "Done.";
@@ -353,6 +355,6 @@ describe("in child runs", () => {
     await clock.advance(HOUR);
     await vi.waitFor(() => expect(woken).toEqual(["yes", "The wait is over."]));
     held.resolve();
-    expect((await run.result()).error).toBeUndefined();
+    expect(await run.result()).toMatchObject({ status: "completed" });
   });
 });

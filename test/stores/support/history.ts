@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { job } from "../../../src/testing/contracts/store-subject.js";
+import { job, record } from "../../../src/testing/contracts/store-subject.js";
 import { call, setUp, tool } from "../../support/runtime.js";
 
 export const AWKWARD = "nul \u0000, half \ud800, 😀 中文 '); --";
@@ -35,6 +35,10 @@ export const JOBS = [
     data: { text: AWKWARD },
   }),
 ];
+
+/** It wakes before the root that `makeHistory` leaves waiting. The fixtures of format 2 hold it, as "child". */
+export const waitingChild = (runId) =>
+  record(runId, { status: "waiting", wakeAt: 4_000_000_000_000, root: { runId: "r", sessionId: "s" } });
 
 /** A completed run with both kinds of key, and one that waits for approval. It closes the store. */
 export async function makeHistory(store) {
