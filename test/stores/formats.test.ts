@@ -50,12 +50,12 @@ describe.each(KINDS)("a store on %s", (kind) => {
     expect(await store.jobs!.pending()).toMatchObject({ wakeAt: root.wakeAt, dueAt: schedule.dueAt });
   });
 
-  it("of format 1 is migrated by many at once, with its waiting child runs", async (context) => {
+  it.for([1, 6])("of format 1 is migrated by %i at once, with its waiting child runs", async (length, context) => {
     const url = freshStoreUrl(context, kind);
     await LOAD[kind](url, 1);
     const children = Array.from({ length: 1_500 }, (_, index) => waitingChild(`c${index}`));
     await addInFormat1(kind, url, children);
-    const stores = await Promise.all(Array.from({ length: 6 }, () => storeAt(url)));
+    const stores = await Promise.all(Array.from({ length }, () => storeAt(url)));
     const made = stores.map((store) => store.jobs!.change([{ id: "a", ifVersion: null, job: job("a", { dueAt: 7 }) }]));
     expect((await Promise.all(made)).filter(Boolean)).toHaveLength(1);
     const [store] = stores;

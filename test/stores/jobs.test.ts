@@ -4,7 +4,7 @@ import pg from "pg";
 import { mysqlStore } from "tsmanus/mysql";
 import { postgresStore } from "tsmanus/postgres";
 import { storeContract } from "tsmanus/testing";
-import { describe, expect, it, onTestFinished } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { PENDING } from "../../src/stores/sqlite/jobs.js";
 import { job, note, record, session } from "../../src/testing/contracts/store-subject.js";
 import { ask, freshStoreUrl, KINDS, SERVERS, serverUrl, spaceOf, storeAt } from "../support/databases.js";
@@ -153,6 +153,27 @@ it.for(KINDS)("on %s, a list finds a job behind thousands that do not match", as
   await add(store, [WANTED, ...range(0, 2_100).map((number) => job(`j${number}`, { dueAt: number }))]);
   expect(await store.jobs!.list({ dueBy: LATE, kind: "wait", limit: 9 })).toEqual([WANTED]);
   expect(await store.jobs!.list({ limit: 9_999 })).toHaveLength(2_101);
+});
+
+it("MySQL locks the id of a job that must be absent, until the append is stored", async (context) => {
+  const url = freshStoreUrl(context, "mysql");
+  const store = await storeAt(url);
+  await store.contents!.restore([record("r")], []);
+  const rival = await mysql.createConnection({ uri: serverUrl(context, "mysql"), multipleStatements: true });
+  onTestFinished(() => rival.end());
+  const lock = (table, id) =>
+    rival.query(`SELECT 1 FROM ${spaceOf(url)}_${table} WHERE id = '${id}' FOR UPDATE NOWAIT`);
+  await rival.query("SET TRANSACTION ISOLATION LEVEL READ COMMITTED; BEGIN");
+  await lock("runs", "r");
+  const append = store.append({
+    ...session,
+    entries: [note(1)],
+    run: record("r"),
+    jobs: [{ id: "a", ifVersion: null }],
+  });
+  await vi.waitFor(() => expect(lock("jobs", "a")).rejects.toThrow(/lock/i), 4_000);
+  await rival.query("ROLLBACK");
+  expect([await append, await store.jobs!.get("a")]).toEqual(["stored", undefined]);
 });
 
 it("Redis keeps no key of a job that was replaced and removed", async (context) => {
