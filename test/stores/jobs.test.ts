@@ -110,10 +110,11 @@ describe.each(SERVERS)("on %s", (kind) => {
     const small = await costs();
     await fill(store, 100, 2_000);
     expect(await jobs.pending()).toEqual({ wakeAt: 1_000, dueAt: LATE, running: 1, hasBlocked: true });
-    expect([small.pending > 0, await costs()]).toEqual([true, small]);
+    // Once it has statistics, a planner may look at the end of an index.
+    const grown = async () => Object.entries(await costs()).filter(([name, count]) => count > small[name] + 1);
+    expect([small.pending > 0, await grown()]).toEqual([true, []]);
     await analyze();
-    // With statistics, a planner may look at the end of an index.
-    expect(Object.entries(await costs()).filter(([name, count]) => count > small[name] + 1)).toEqual([]);
+    expect(await grown()).toEqual([]);
   });
 
   it("`pending` is one round trip, and appends with jobs share theirs with changes of jobs", async (context) => {
