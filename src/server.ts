@@ -1,2 +1,3 @@
 export { createHandler, type Handler } from "./server/handler.js";
 export type { ServerOptions } from "./server/options.js";
+export { type WebhookOptions, webhook } from "./server/webhook.js";

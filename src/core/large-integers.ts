@@ -27,6 +27,11 @@ export function withoutMarks(text: string): string {
   return text.replaceAll(MARK, "");
 }
 
+/** `JSON.parse`, except that each large integer becomes a string of its digits. */
+export function parseKeepingDigits(json: string): unknown {
+  return JSON.parse(withoutMarks(markIntegers(json)));
+}
+
 /** For `JSON.stringify`: a BigInt becomes a marked string. */
 export function bigIntToMark(_key: string, value: unknown): unknown {
   return typeof value === "bigint" ? MARK + value : value;

@@ -14,7 +14,7 @@ import type {
 } from "./api.js";
 import { LocalEngine, type RuntimeParts } from "./local-engine.js";
 import { prune } from "./retention.js";
-import type { Admit } from "./scheduler.js";
+import type { Admit, SweepHooks } from "./scheduler.js";
 import { recoverAll } from "./sweep.js";
 import { createView, handleOf } from "./view.js";
 

@@ -3,16 +3,17 @@ import type { Limits } from "../core/agent.js";
 import { attachmentList } from "../core/attachments.js";
 import { systemClock } from "../core/clock.js";
 import { hasCode } from "../core/errors.js";
+import type { JsonObject } from "../core/json.js";
 import type { Input } from "../core/messages.js";
 import type { Answer } from "../core/requests.js";
 import { sha256 } from "../core/text.js";
-import type { RunHandle } from "../runtime/api.js";
+import type { AgentDescription, RunHandle } from "../runtime/api.js";
 import type { ResumeOptions } from "../runtime/view.js";
 import { ANSWER_FIELDS, strayField } from "../tools/requests.js";
 import { HttpError } from "./errors.js";
-import { validate } from "./input.js";
+import { idempotencyKeyOf } from "./input.js";
 import type { Exchange } from "./route.js";
-import { type Input as GivenInput, Id } from "./schemas.js";
+import type { Input as GivenInput } from "./schemas.js";
 import { findFile } from "./session-files.js";
 import { Session } from "./sessions.js";
 
@@ -26,14 +27,14 @@ export interface Order {
 
 export function start(exchange: Exchange, order: Order, defaultKey?: string): Promise<RunHandle> {
   const { caller, workload, http } = exchange;
-  const idempotencyKey = validate(Id.optional(), http.req.header("idempotency-key"), "Idempotency-Key") ?? defaultKey;
+  const idempotencyKey = idempotencyKeyOf(http.req.raw) ?? defaultKey;
   return workload.admit(caller.tenant, async () => {
     const session = await sessionOf(exchange, order, idempotencyKey);
     session.checkWritable();
     const agent = agentOf(exchange, order, session);
     const begun = systemClock.now();
     const run = await caller.view
-      .start(agent, await inputOf(order, session), {
+      .start(agent.name, await inputOf(order, agent, session), {
         sessionId: session.id,
         idempotencyKey,
         context: { workspace: session.workspace },
@@ -55,15 +56,25 @@ async function sessionOf({ caller }: Exchange, { sessionId }: Order, key: string
   return Session.find(caller, `ses_${sha256(JSON.stringify([caller.tenant, caller.user, key])).slice(0, 32)}`);
 }
 
-function agentOf({ caller }: Exchange, { agent }: Order, { latest }: Session): string {
-  const names = caller.view.agents().map(({ name }) => name);
+export function agentOf({ caller }: Exchange, { agent }: Pick<Order, "agent">, { latest }: Session): AgentDescription {
+  const agents = caller.view.agents();
+  const names = agents.map(({ name }) => name);
   const name = agent ?? latest?.agent ?? names[0] ?? "";
-  if (names.includes(name)) return name;
+  const found = agents.find((each) => each.name === name);
+  if (found) return found;
   const message = `agent: there is none named ${JSON.stringify(name)}. Name one of: ${names.join(", ")}.`;
   throw new HttpError("unknown_agent", message, "agent");
 }
 
-async function inputOf({ input, files = [] }: Order, session: Session): Promise<Input> {
+async function inputOf(
+  { input, files = [] }: Order,
+  agent: AgentDescription,
+  session: Session,
+): Promise<Input | JsonObject> {
+  if (agent.input && files.length > 0)
+    throw new HttpError("invalid_input", `files: name them in the input that "${agent.name}" takes instead.`, "files");
+  // The runtime says what is wrong with an object.
+  if (typeof input !== "string" && !Array.isArray(input)) return input as JsonObject;
   const paths: string[] = [];
   for (const name of files) {
     const { path } = await findFile(session, name).catch((error) => {

@@ -14,11 +14,13 @@ import { CHAT_ROUTES } from "./routes/chat.js";
 import { FILE_ROUTES } from "./routes/files.js";
 import { JAVA_MANUS_ROUTE } from "./routes/java-manus.js";
 import { RUN_ROUTES } from "./routes/runs.js";
+import { SCHEDULE_ROUTES } from "./routes/schedules.js";
 import { SERVICE_ROUTES } from "./routes/service.js";
 import { SESSION_ROUTES } from "./routes/sessions.js";
+import { SIGNAL_ROUTE } from "./routes/signals.js";
 
-/** Not `.+`, since a file's name may hold a line break. */
 const HEALTH_WAIT_MS = 2_000;
+/** Not `.+`, since a file's name may hold a line break. */
 const REST = "{[\\s\\S]+}";
 
 let document: object | undefined;
@@ -27,6 +29,8 @@ const ROUTES: readonly Route[] = [
   ...RUN_ROUTES,
   ...SESSION_ROUTES,
   ...FILE_ROUTES,
+  SIGNAL_ROUTE,
+  ...SCHEDULE_ROUTES,
   JAVA_MANUS_ROUTE,
   ...CHAT_ROUTES,
   ...SERVICE_ROUTES,
@@ -67,7 +71,10 @@ export function createApp(runtime: Runtime, shared: Shared): Hono<Env> {
     return http.json({ status: "ok" });
   });
   for (const each of ROUTES) {
-    const pattern = each.path.replace(/\{(\w+)\}/g, (_, name) => (name === "path" ? `:path${REST}` : `:${name}`));
+    const pattern = each.path.replace(
+      /\{(\w+)\}/g,
+      (_, name) => `:${name}${name === "path" || name === "name" ? REST : ""}`,
+    );
     app.on(each.method, pattern, async (http) => answer(each, shared, http, await identify(http.req.raw)));
   }
   app.notFound(({ req }) => new HttpError("not_found", `There is no route ${req.method} ${req.path}.`).toResponse());
@@ -93,10 +100,11 @@ function checkStore(runtime: Runtime): Promise<unknown> {
 async function answer(route: Route, shared: Shared, http: Context<Env>, caller: Caller): Promise<Response> {
   const given = Object.entries(http.req.query()).filter(([, value]) => value !== "");
   const query = route.query && validate(route.query, Object.fromEntries(given));
-  const body =
-    typeof route.body === "object"
-      ? validate(route.body, await readJson(http.req.raw, shared.settings.limits.maxBodyBytes))
-      : undefined;
+  let body: unknown;
+  if (typeof route.body === "object") {
+    const sent = await readJson(http.req.raw, shared.settings.limits.maxBodyBytes);
+    body = validate(route.body, sent === undefined ? {} : sent);
+  }
   const result = await route.handle({ ...shared, http, caller, params: http.req.param(), query, body });
   return result instanceof Response ? result : Response.json(result);
 }

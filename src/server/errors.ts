@@ -1,4 +1,4 @@
-import { TSManusError } from "../core/errors.js";
+import { hasCode, TSManusError } from "../core/errors.js";
 
 const STATUSES = {
   invalid_input: 400,
@@ -16,6 +16,7 @@ const STATUSES = {
   too_many_runs: 429,
   too_many_streams: 429,
   internal_error: 500,
+  not_supported: 501,
   runtime_closed: 503,
   store_error: 503,
 } as const;
@@ -56,6 +57,13 @@ export class HttpError extends Error {
 
 export function shuttingDown(): HttpError {
   return new HttpError("runtime_closed", "The server is shutting down. Try again.");
+}
+
+/** For signals, schedules and notices, which a user's own store may be unable to keep. */
+export function needingJobs<Result>(work: Promise<Result>): Promise<Result> {
+  return work.catch((error) => {
+    throw hasCode(error, "invalid_config") ? new HttpError("not_supported", error.message) : error;
+  });
 }
 
 /** A fault's own message may name paths and hosts, so the client gets a general one. */

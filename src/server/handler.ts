@@ -22,7 +22,7 @@ export interface Handler {
   close(): Promise<void>;
 }
 
-/** The HTTP API and the console. From now until `close`, it also takes orphans over and expires approvals. */
+/** The HTTP API and the console. From now until `close`, the scheduler runs, within this server's limits. */
 export function createHandler(runtime: Runtime, options: ServerOptions = {}): Handler {
   if (typeof runtime?.recover !== "function") {
     throw new TSManusError("invalid_config", "createHandler needs what createRuntime returns.");

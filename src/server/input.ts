@@ -3,6 +3,7 @@ import type { z } from "zod";
 import { MAX_JSON_VALUES, measureJson } from "../core/json-size.js";
 import { head } from "../core/text.js";
 import { HttpError } from "./errors.js";
+import { Id } from "./schemas.js";
 
 const MAX_DEPTH = 200;
 const MAX_PROBLEM_CHARS = 1_000;
@@ -34,13 +35,17 @@ export function limitedBody(request: Request, limit: number): AsyncIterable<Uint
   })();
 }
 
-/** Whatever the Content-Type says. An empty body reads as `{}`. */
-export async function readJson(request: Request, limit: number): Promise<unknown> {
+/** Whatever the Content-Type says. An empty body reads as `undefined`. */
+export async function readJson(
+  request: Request,
+  limit: number,
+  parse: (text: string) => unknown = JSON.parse,
+): Promise<unknown> {
   const bytes = await buffer(limitedBody(request, limit));
   try {
     const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
     checkSize(text);
-    return text === "" ? {} : JSON.parse(text);
+    return text === "" ? undefined : parse(text);
   } catch (error) {
     throw error instanceof HttpError
       ? error
@@ -54,6 +59,10 @@ function checkSize(text: string): void {
     throw new HttpError("invalid_input", `The body may be nested at most ${MAX_DEPTH} deep.`, "body");
   if (values > MAX_JSON_VALUES)
     throw new HttpError("invalid_input", `The body may have at most ${MAX_JSON_VALUES} values.`, "body");
+}
+
+export function idempotencyKeyOf({ headers }: Request): string | undefined {
+  return validate(Id.optional(), headers.get("idempotency-key") ?? undefined, "Idempotency-Key");
 }
 
 /** `name` is that of the value, where it is not the whole body or query. */

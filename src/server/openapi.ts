@@ -9,7 +9,7 @@ const BYTES = { "application/octet-stream": { schema: { type: "string", format: 
 
 function describe({ method, path, summary, query, headers, body, answer }: Route): RouteConfig {
   const names = [...path.matchAll(/\{(\w+)\}/g)].map(([, name]) => [name, z.string()]);
-  const content = body === "bytes" ? BYTES : body && { [JSON_TYPE]: { schema: body } };
+  const content = body === "bytes" ? BYTES : body && { [JSON_TYPE]: { schema: body === "value" ? z.unknown() : body } };
   const [type, schema] = typeof answer === "string" ? [answer, z.string()] : [JSON_TYPE, answer];
   return {
     method,

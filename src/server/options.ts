@@ -34,7 +34,7 @@ export interface ServerOptions {
   readonly limits?: ServerLimits;
   /** Defaults to 10 seconds. */
   readonly heartbeatMs?: number;
-  /** How often orphans are taken over and expired approvals denied. Defaults to 2 seconds. */
+  /** How often the store is searched for orphans, and for what other processes have made due. Defaults to 2 seconds. */
   readonly recoverMs?: number;
   /** How long `close` lets runs go on. Defaults to 5 seconds. */
   readonly drainMs?: number;

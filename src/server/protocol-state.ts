@@ -2,6 +2,7 @@ import type { RunFinished } from "../core/entries.js";
 import type { RunEvent } from "../core/events.js";
 import { isRecord, type Json } from "../core/json.js";
 import type { Request } from "../core/requests.js";
+import type { RunWait } from "../core/waits.js";
 
 export interface Call {
   /** Unique among all runs. */
@@ -14,8 +15,11 @@ export function callIdOf({ runId, callId }: { readonly runId: string; readonly c
   return `${runId}.${callId}`;
 }
 
-/** The calls as the model wrote them. Arguments that are no JSON object read as none. */
-export function callsOf({ runId, step, message }: RunEvent & { type: "model.replied" }): Call[] {
+/** The calls that a reply or a workflow's step asks for, as written. Arguments that are no JSON object read as none. */
+export function callsOf(event: RunEvent & { type: "model.replied" | "step.started" }): Call[] {
+  if (event.type === "step.started")
+    return event.kind === "agent" ? [] : [{ id: callIdOf(event), name: event.name, input: event.input }];
+  const { runId, step, message } = event;
   return message.calls.map((call, index) => {
     const id = callIdOf({ runId, callId: `${step}.${index + 1}` });
     try {
@@ -33,6 +37,8 @@ export class RunStatusTracker {
   isWaiting = false;
   /** By the request's id. `callId` is that of a {@link Call}. */
   readonly open = new Map<string, { readonly request: Request; readonly callId: string }>();
+  /** By the id of the {@link Call}. */
+  readonly waits = new Map<string, RunWait>();
 
   see(event: RunEvent): void {
     if (event.type === "run.finished" || event.type === "run.waiting" || event.type === "run.resumed") {
@@ -41,10 +47,20 @@ export class RunStatusTracker {
     } else if (event.type === "request.opened") {
       const { request } = event;
       const runId = request.origin?.runId ?? event.runId;
-      this.open.set(request.id, { request, callId: callIdOf({ runId, callId: request.callId }) });
+      const callId = callIdOf({ runId, callId: request.callId });
+      this.open.set(request.id, { request, callId });
+      // A wait that has timed out and is put to a person still takes its signal.
+      const wait = this.waits.get(callId);
+      if (wait) this.waits.set(callId, { ...wait, until: undefined });
+    } else if (event.type === "tool.waiting") {
+      const { runId, callId, tool, signal, until, at: since } = event;
+      this.waits.set(callIdOf(event), { runId, callId, tool, signal, since, until });
+    } else if (event.type === "child.finished") {
+      for (const [id, { runId }] of this.waits) if (runId === event.childRunId) this.waits.delete(id);
     } else if (event.type === "request.answered") {
       this.open.delete(event.requestId);
     } else if (event.type === "tool.finished") {
+      this.waits.delete(callIdOf(event));
       for (const [id, { callId }] of this.open) if (callId === callIdOf(event)) this.open.delete(id);
     }
   }

@@ -33,14 +33,14 @@ export interface Exchange<Path = string, Query = unknown, Body = unknown> extend
 /** One declaration gives the handler, its validation and its entry in the OpenAPI document. */
 export interface Route<Path extends string = string, Query = unknown, Body = unknown> {
   readonly method: "get" | "post" | "put" | "delete";
-  /** `{path}` takes the rest of the URL; any other `{name}` takes one segment. */
+  /** `{path}` and `{name}` take the rest of the URL; any other parameter takes one segment. */
   readonly path: Path;
   readonly summary: string;
   readonly query?: z.ZodType<Query> & z.ZodObject;
   /** For the document: `handle` reads them itself. */
   readonly headers?: z.ZodObject;
-  /** With `bytes`, `handle` reads the body itself. */
-  readonly body?: z.ZodType<Body> | "bytes";
+  /** With `bytes`, or `value` for any JSON or none, `handle` reads the body itself. */
+  readonly body?: z.ZodType<Body> | "bytes" | "value";
   /** The schema of a JSON answer, or the media type of any other. */
   readonly answer: z.ZodType | string;
   /** Gives a `Response`, or a value to send as JSON. */

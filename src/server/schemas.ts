@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { FailureReason } from "../core/result.js";
 
 export const SSE = "text/event-stream";
 
@@ -15,10 +16,12 @@ const Part = z.discriminatedUnion("type", [
   z.object({ type: z.literal("image"), data: z.string().describe("A PNG, JPEG, GIF or WebP file in base64") }),
 ]);
 
+export const ObjectInput = z.record(z.string(), z.unknown()).describe("For a workflow with an input schema");
+
 /** The runtime checks what the parts hold. */
 export const Input = z.union(
-  [Text, z.array(Part)],
-  'must be text that is not empty, or a list of { type: "text", text } and { type: "image", data } parts',
+  [Text, z.array(Part), ObjectInput],
+  'must be text that is not empty, a list of { type: "text", text } and { type: "image", data } parts, or an object for a workflow with a schema',
 );
 
 export const Uploads = z.array(z.string()).max(1_000).describe("Files of the session that the model is told of");
@@ -70,6 +73,39 @@ export const OpenRequest = z
   })
   .meta({ id: "Request" });
 
+const Wait = z
+  .object({
+    runId: z.string().describe("The run whose call it is, which may be a child"),
+    callId: z.string(),
+    tool: z.string(),
+    signal: z.string().optional().describe("Absent for a sleep"),
+    since: z.number(),
+    until: z.number().optional().describe("When it ends without a signal"),
+  })
+  .meta({ id: "Wait" });
+
+/** A record, so that a new reason does not compile until it is listed here. */
+const REASONS: Readonly<Record<FailureReason, true>> = {
+  max_steps: true,
+  token_budget: true,
+  step_timeout: true,
+  stuck: true,
+  output_limit: true,
+  invalid_output: true,
+  model_error: true,
+  gave_up: true,
+  task_timeout: true,
+  no_plan: true,
+  task_failed: true,
+  goal_not_met: true,
+  workflow_error: true,
+  workflow_changed: true,
+  tool_missing: true,
+  crash_loop: true,
+  store_error: true,
+  internal_error: true,
+};
+
 export const Run = z
   .object({
     ...RunIds.shape,
@@ -80,10 +116,14 @@ export const Run = z
       .object({ by: z.string().describe("fallback_model, rules, earlier_plan or person"), reason: z.string() })
       .optional()
       .describe("Present if a fallback took any step, because the model was down"),
-    reason: z.string().optional(),
+    reason: z
+      .string()
+      .optional()
+      .describe(`Why it failed. So far one of: ${Object.keys(REASONS).join(", ")}`),
     error: z.object({ code: z.string(), message: z.string() }).optional(),
     usage: z.object({ input: z.number(), output: z.number() }),
     requests: z.array(OpenRequest),
+    waits: z.array(Wait).optional().describe("The signals and times that it waits for, in its children too"),
     files: z.array(z.string()).optional(),
     sources: z.array(z.looseObject({ id: z.string(), tool: z.string(), callId: z.string() })).optional(),
     forgedSources: z.array(z.string()).optional(),

@@ -2,6 +2,7 @@ import { hasCode } from "../core/errors.js";
 import type { RunSummary } from "../core/result.js";
 import { NO_USAGE, type Usage } from "../core/usage.js";
 import type { Recovery, RunHandle, Runtime } from "../runtime/api.js";
+import type { Caller } from "./callers.js";
 import { HttpError, shuttingDown } from "./errors.js";
 import type { Metrics } from "./metrics.js";
 import type { Settings } from "./options.js";
@@ -56,6 +57,14 @@ export class Workload {
       .catch((error) => this.#report(error, "Cannot follow a run", run.id))
       .finally(() => this.#followed.delete(run.id))
       .finally(this.#places.take(tenant));
+  }
+
+  /** For a run that a signal has woken or started. It never throws, since the signal is stored. */
+  async followWoken({ tenant, view }: Caller, runId: string): Promise<void> {
+    await view.open(runId).then(
+      (run) => this.follow(tenant, run),
+      (error) => this.#report(error, "Cannot follow a run", runId),
+    );
   }
 
   /** Admits no more runs. Resolves once none is being taken over. */

@@ -4,7 +4,7 @@ import {
   lastAssistantMessageIsCompleteWithApprovalResponses,
   validateUIMessages,
 } from "ai";
-import { TSManusError } from "tsmanus";
+import { defineWorkflow, TSManusError } from "tsmanus";
 import { describe, expect, it } from "vitest";
 import { z } from "zod";
 import { call, calls, deferred, tool } from "../support/runtime.js";
@@ -50,6 +50,33 @@ const verdict = (id, input = {}) => ({
 });
 
 describe("the AI SDK's client", () => {
+  it("says that a run waits for a signal, takes no message for it, and has the answer after a reload", async () => {
+    const pay = tool("pay", (_, ctx) => ctx.waitFor("paid:1"));
+    const { api, url } = await served([call("pay"), "It is paid."], [pay]);
+    const chat = new Chat(url);
+    await chat.sendMessage({ text: "Pay" });
+    const said = "Waiting for news from another system. This then goes on by itself.";
+    expect(chat.outline).toEqual(["tool-pay input-available", said, "data-wait"]);
+    expect(chat.parts.at(-1).data).toMatchObject({ tool: "pay", signal: "paid:1" });
+    expect((await api.get("/api/chat/c")).body.messages[1].parts.at(-1)).toEqual(chat.parts.at(-1));
+    expect((await api.post("/api/chat", { id: "c", message: user("Any news?") })).body.code).toBe("session_busy");
+    await api.result((await api.post("/v1/signals/paid:1")).body.runIds[0]);
+    const { messages } = (await api.get("/api/chat/c")).body;
+    expect(new Chat(url, { messages }).outline).toEqual(["tool-pay output-available", "It is paid."]);
+  });
+
+  it("sends an approval on although another call of the step sleeps", async () => {
+    const { paid, refund } = refundTool();
+    const run = (_, flow) => Promise.all([flow.sleep(3_600_000), flow.tool(refund, {})]);
+    const { url } = await served([], [], { agents: [defineWorkflow({ name: "w", run })] });
+    const chat = new Chat(url);
+    await chat.sendMessage({ text: "Go" });
+    expect(chat.outline).toContainEqual(expect.stringMatching(/^Waiting until 20\d\d-.*Z\.$/));
+    await chat.addToolApprovalResponse({ id: chat.parts.at(-1).approval.id, approved: true });
+    await until(() => expect(chat.outline).toContain("tool-refund output-available"));
+    expect(paid).toHaveLength(1);
+  });
+
   it("shows reasoning, text and calls, and the history gives the same messages again", async () => {
     const first = { reasoning: "Hm.", text: ["Let me ", "look."], ...calls(["look", { at: 1 }], "nope") };
     const { api, url } = await served([first, "A view.", "Bye."], [look]);

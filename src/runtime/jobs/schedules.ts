@@ -2,7 +2,7 @@ import { TSManusError } from "../../core/errors.js";
 import type { Identity, RunInfo } from "../../core/identity.js";
 import { checkId, newId } from "../../core/ids.js";
 import { type JobChange, jobsOf, readJobs, removal } from "../../core/jobs.js";
-import { stringifyAnything } from "../../core/json.js";
+import { isRecord, stringifyAnything } from "../../core/json.js";
 import { checkOptions, is } from "../../core/options.js";
 import type {
   Schedule,
@@ -47,8 +47,11 @@ export async function addSchedule(engine: ScheduleHost, caller: Caller, options:
   const { agent } = draft;
   if (agent === undefined) throw new TSManusError("invalid_input", "A schedule needs an agent.");
   const { tenant, user } = caller.identity;
-  // A signal brings a part of the input, so that can be checked only when it comes.
-  if (draft.signal === undefined) await engine.programs.get(agent)?.readInput?.(draft.input);
+  const program = engine.programs.get(agent);
+  // A signal brings a part of the input, so the fields can be checked only when it comes.
+  if (draft.signal === undefined) await program?.readInput?.(draft.input);
+  else if (program?.definition.program?.input && !isObjectText(draft.input))
+    throw new TSManusError("invalid_input", `The workflow "${agent}" takes an object as its input.`);
   const [latest] = draft.sessionId ? await engine.store.listRuns({ tenant, sessionId: draft.sessionId, limit: 1 }) : [];
   if (latest && !speaksFor(caller, latest.summary.user))
     throw new TSManusError("forbidden", `Session "${draft.sessionId}" is another user's. Use another session id.`);
@@ -148,6 +151,14 @@ async function exceedsLimit(
   });
   const count = new Set([...stored, ...added].map(({ id }) => id)).size;
   return count > Math.max(MAX_PER_USER, stored.length);
+}
+
+function isObjectText(text: string): boolean {
+  try {
+    return isRecord(JSON.parse(text));
+  } catch {
+    return false;
+  }
 }
 
 function isHost({ tenant, user }: Identity): boolean {

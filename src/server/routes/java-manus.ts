@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { RunEvent } from "../../core/events.js";
 import type { Request } from "../../core/requests.js";
 import { degradedText } from "../../core/resilience.js";
+import type { RunWait } from "../../core/waits.js";
 import { start } from "../actions.js";
 import { type Call, callIdOf, callsOf, RunStatusTracker } from "../protocol-state.js";
 import { type Route, route } from "../route.js";
@@ -20,6 +21,12 @@ function needOf(request: Request): string {
   return request.kind === "approval" ? `the approval of ${request.tool}` : `the outcome of ${request.tool}`;
 }
 
+function endOf({ signal, until }: RunWait): string {
+  const time = until === undefined ? "" : new Date(until).toISOString();
+  if (signal === undefined) return `the time ${time}`;
+  return `the signal ${JSON.stringify(signal)}${time && ` (until ${time})`}`;
+}
+
 /** JavaManus runs calls one by one, and its results carry no id. So each call is followed by its own result. */
 class JavaManusFormat implements Format {
   readonly #runId: string;
@@ -34,9 +41,9 @@ class JavaManusFormat implements Format {
 
   frame(event: RunEvent): string {
     this.#status.see(event);
-    if (event.type === "model.replied") {
+    if (event.type === "model.replied" || event.type === "step.started") {
       const wasIdle = this.#calls.length === 0;
-      const { text } = event.message;
+      const text = event.type === "model.replied" ? event.message.text : "";
       this.#calls.push(...callsOf(event));
       return (text && message("thought", text)) + (wasIdle ? this.#announce() : "");
     }
@@ -52,16 +59,17 @@ class JavaManusFormat implements Format {
   }
 
   end(): string {
-    const { finished, isWaiting, open } = this.#status;
+    const { finished, isWaiting, open, waits } = this.#status;
     if (finished?.status === "completed") {
       // A client shows only the events that it knows.
       const notice = finished.degraded ? message("thought", degradedText(finished.degraded)) : "";
       return notice + message("complete", finished.text);
     }
     if (!isWaiting) return message("error", this.#status.problem(this.#runId));
-    const needs = [...open.values()].map(({ request }) => needOf(request)).join(" and ") || "another run";
-    const advice = `Answer in the console, or see GET /v1/runs/${this.#runId}.`;
-    return message("error", `The run is waiting for ${needs}. ${advice}`);
+    const needs = [...[...open.values()].map(({ request }) => needOf(request)), ...[...waits.values()].map(endOf)];
+    const advice = open.size > 0 ? "Answer in the console, or see" : "It then goes on by itself. See";
+    const what = needs.join(" and ") || "another run";
+    return message("error", `The run is waiting for ${what}. ${advice} GET /v1/runs/${this.#runId}.`);
   }
 
   #announce(): string {

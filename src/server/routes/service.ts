@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { HttpError } from "../errors.js";
+import { HttpError, needingJobs } from "../errors.js";
 import { type Route, route } from "../route.js";
 
 const Tool = z.object({
@@ -12,8 +12,18 @@ const Tool = z.object({
 const Agent = z.object({
   name: z.string(),
   description: z.string().optional(),
-  model: z.string(),
+  model: z.string().describe("`none` for a workflow"),
+  input: z.looseObject({}).optional().describe("The JSON Schema of a workflow's input"),
   tools: z.array(Tool),
+});
+
+const Notice = z.object({
+  id: z.string(),
+  type: z.enum(["request.opened", "run.finished"]),
+  runId: z.string(),
+  attempts: z.number(),
+  error: z.string().optional().describe("Of the last attempt that failed"),
+  nextAt: z.number().optional().describe("When it is tried again. Absent once it has been given up"),
 });
 
 export const SERVICE_ROUTES: readonly Route[] = [
@@ -38,6 +48,13 @@ export const SERVICE_ROUTES: readonly Route[] = [
     summary: "The agents and their tools. The first is the default",
     answer: z.object({ agents: z.array(Agent) }),
     handle: ({ caller }) => ({ agents: caller.view.agents() }),
+  }),
+  route({
+    method: "get",
+    path: "/v1/notices",
+    summary: "The tenant's notices that have not got through. For an admin",
+    answer: z.object({ notices: z.array(Notice) }),
+    handle: async ({ caller }) => ({ notices: await needingJobs(caller.view.notices()) }),
   }),
   route({
     method: "get",

@@ -58,7 +58,7 @@ export const SESSION_ROUTES: readonly Route[] = [
   route({
     method: "delete",
     path: "/v1/sessions/{id}",
-    summary: "Erase a session's journal, files and memories",
+    summary: "Erase a session's journal, files, memories and schedules",
     answer: z.object({ sessions: z.number(), memories: z.number(), missingAgents: z.array(z.string()) }),
     async handle({ caller, params }) {
       const session = await Session.visible(caller, params.id);

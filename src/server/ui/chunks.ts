@@ -7,6 +7,7 @@ type Kind = "text" | "reasoning";
 
 /** The question itself is put to an approver, and not to the chat's user. */
 const HANDED_OVER = "No model is available, so a person will answer.";
+const AWAITING_SIGNAL = "Waiting for news from another system. This then goes on by itself.";
 const REJECTIONS = {
   form: "The answer did not have the required form.",
   citations: "The answer cited sources that do not exist.",
@@ -26,7 +27,7 @@ export type Chunk =
   | { type: "tool-output-available"; toolCallId: string; output: string }
   | { type: "tool-output-error"; toolCallId: string; errorText: string }
   | { type: "tool-output-denied"; toolCallId: string }
-  | { type: "data-request" | "data-retry"; data: object }
+  | { type: "data-request" | "data-retry" | "data-wait"; data: object }
   | { type: "error"; errorText: string };
 
 /**
@@ -70,6 +71,8 @@ export class Narrator {
       for (const call of callsOf(event)) this.#calls.set(call.id, call);
       if (event.runId === this.#runId) this.#reply(event.message);
       this.#degraded = worseOf(this.#degraded, event.degraded);
+    } else if (event.type === "step.started") {
+      for (const call of callsOf(event)) this.#calls.set(call.id, call);
     } else if (event.type === "run.noted" && event.rejects) {
       if (this.#lastText) this.#chunks.push({ type: "data-retry", data: { reason: REJECTIONS[event.rejects] } });
       this.#lastText = "";
@@ -88,7 +91,10 @@ export class Narrator {
     // The answer of a team, or of a tool that ends the run, is no reply of the run's own model.
     if (finished?.status === "completed" && finished.text !== this.#lastText) this.#reply(finished);
     this.#closeParts();
-    if (isWaiting) this.#ask();
+    if (isWaiting) {
+      this.#tellWaits();
+      this.#ask();
+    }
     if (this.#step !== "none") this.#chunks.push({ type: "finish-step" });
     const { status = isWaiting ? "waiting" : "running", usage, files, output } = finished ?? {};
     const messageMetadata = { runId: this.#runId, status, usage, files, output, degraded: this.#degraded };
@@ -158,6 +164,19 @@ export class Narrator {
     else if (status === "denied" && this.#inherited.has(toolCallId))
       this.#chunks.push({ type: "tool-output-denied", toolCallId });
     else this.#chunks.push({ type: "tool-output-error", toolCallId, errorText: output });
+  }
+
+  #tellWaits(): void {
+    const waits = [...this.#status.waits.values()];
+    const lines = waits.map(({ signal, until = 0 }) =>
+      signal === undefined ? `Waiting until ${new Date(until).toISOString()}.` : AWAITING_SIGNAL,
+    );
+    this.#say([...new Set(lines)].join("\n"));
+    for (const wait of waits) this.#chunks.push({ type: "data-wait", data: wait });
+    if (waits.length === 0 || this.#status.open.size === 0) return;
+    // The calls that wait are left hanging, so the approvals need a step of their own.
+    if (this.#step === "thinking") this.#step = "acting";
+    this.#beginStep();
   }
 
   #ask(): void {

@@ -20,6 +20,7 @@ class AssistantMessage {
         return void this.parts.push({ type: chunk.type.replace("-delta", ""), text: chunk.delta, state: "done" });
       case "data-request":
       case "data-retry":
+      case "data-wait":
         return void this.parts.push(chunk);
       case "tool-input-available": {
         const { toolCallId, toolName, input, providerExecuted } = chunk;

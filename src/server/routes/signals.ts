@@ -1,0 +1,27 @@
+import { z } from "zod";
+import { parseKeepingDigits } from "../../core/large-integers.js";
+import { needingJobs } from "../errors.js";
+import { idempotencyKeyOf, readJson, validate } from "../input.js";
+import { type Route, route } from "../route.js";
+import { Id } from "../schemas.js";
+
+export const SIGNAL_ROUTE: Route = route({
+  method: "post",
+  path: "/v1/signals/{name}",
+  summary: "Give the body, as a signal's payload, to a call that waits for this name. For an admin",
+  headers: z.object({ "Idempotency-Key": Id.optional() }),
+  body: "value",
+  answer: z.object({
+    isRepeat: z.boolean().describe("The Idempotency-Key had been used, so nothing was done"),
+    runIds: z.array(z.string()).describe("The runs that it woke or started. Empty if it is kept for later"),
+  }),
+  /** No limit on runs refuses a signal: its sender may never send it again. */
+  async handle({ caller, params, http, settings, workload }) {
+    const name = validate(Id, params.name, "name");
+    const idempotencyKey = idempotencyKeyOf(http.req.raw);
+    const payload = await readJson(http.req.raw, settings.limits.maxBodyBytes, parseKeepingDigits);
+    const receipt = await needingJobs(caller.view.signal(name, payload, { idempotencyKey }));
+    for (const runId of receipt.runIds) await workload.followWoken(caller, runId);
+    return receipt;
+  },
+});
