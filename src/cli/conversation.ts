@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { resolve } from "node:path";
-import type { Agent, Limits } from "../core/agent.js";
+import { type Agent, isWorkflow, type Limits } from "../core/agent.js";
 import { withAttachments } from "../core/attachments.js";
 import { TSManusError } from "../core/errors.js";
 import type { RunSummary } from "../core/result.js";
@@ -25,10 +25,12 @@ function chooseAgent(agentSet: AgentSet, flags: Flags, last: string | undefined)
     const names = agentSet.agents.map((each) => each.name);
     throw wrongCall(`There is no agent named "${name}". Pass --agent with one of: ${names.join(", ")}.`);
   }
-  if (!flags.team || agent.program) return agent;
-  const listed = agentSet.agents.find(({ program }) => program);
+  if (!flags.team || agent.program?.kind === "team") return agent;
+  const listed = agentSet.agents.find(({ program }) => program?.kind === "team");
   const team = (flags.agent === undefined || agentSet.isGeneral ? listed : undefined) ?? agentSet.teams?.get(name);
   if (team) return team;
+  if (isWorkflow(agent))
+    throw wrongCall(`No team can be made from the workflow "${name}". Leave out --team, or pass another --agent.`);
   throw wrongCall(`No team can be made from "${name}": another agent has the name "${name}-team". Rename that one.`);
 }
 
@@ -85,9 +87,10 @@ export class Conversation {
 
   /** Starts a run and stays with it. Gives the exit code. */
   async say(presenter: RunPresenter, text: string, announces: boolean): Promise<number> {
-    const { view, flags, protect, servers } = this.#host;
+    const { view, flags, protect, servers, agentSet } = this.#host;
     const { sessionId, workspace, agent } = this;
-    const input = withAttachments(text, this.#filesToMention);
+    // A list of files would spoil the JSON that a workflow with a schema takes.
+    const input = agentNamed(agentSet, agent)?.program?.input ? text : withAttachments(text, this.#filesToMention);
     const snapshot = await snapshotWorkspace(workspace, { protect });
     const context = { workspace, ...serversContext(servers) };
     const handle = await view.start(agent, input, { sessionId, context, limits: limitsIn(flags) });

@@ -24,6 +24,8 @@ export interface Flags {
   readonly happened?: boolean;
   readonly notHappened?: boolean;
   readonly result?: string;
+  readonly idempotencyKey?: string;
+  readonly user?: string;
 
   readonly status?: string;
   readonly before?: string;

@@ -1,7 +1,8 @@
 import { userInfo } from "node:os";
 import { resolve } from "node:path";
-import type { Agent } from "../core/agent.js";
+import { type Agent, isWorkflow } from "../core/agent.js";
 import { hasCode, messageOf, TSManusError } from "../core/errors.js";
+import type { RunSummary } from "../core/result.js";
 import type { Store } from "../core/store.js";
 import { assembleRuntime } from "../host/assemble.js";
 import type { Runtime, RuntimeOptions, RuntimeView } from "../runtime/api.js";
@@ -13,6 +14,7 @@ import type { AgentSet } from "./settings/agents.js";
 import { type Config, findConfig, loadConfig, loadConfigWithoutKeys } from "./settings/config.js";
 import { withQueue } from "./settings/queue.js";
 import { chooseStore, type StoreChoice } from "./settings/store.js";
+import { withWebhook } from "./settings/webhook.js";
 import { keyRules } from "./terminal/keys.js";
 import type { Screen } from "./terminal/screen.js";
 
@@ -22,9 +24,10 @@ const DEFAULT_TENANT = "default";
  * - `read`: calls no model, and creates no store.
  * - `continue`: needs a model that the settings name.
  * - `start`: creates the store, and falls back on the local model.
- * - `serve`: creates the store, and needs a model that the settings name.
+ * - `evaluate`: creates the store, needs a model that the settings name, and makes no notices.
+ * - `serve`: creates the store, and needs a model that the settings name. Only this runs the scheduler.
  */
-export type Purpose = "read" | "continue" | "start" | "serve";
+export type Purpose = "read" | "continue" | "start" | "evaluate" | "serve";
 
 /** A runtime as the settings describe it, for the length of one command. */
 export interface Host {
@@ -48,15 +51,36 @@ export function agentNamed({ agents, teams }: AgentSet, name: string): Agent | u
   return [...agents, ...(teams?.values() ?? [])].find((agent) => agent.name === name);
 }
 
-/** `adjust` changes the config before anything is made of it. */
+/** Absent for a workflow, and for an agent that the settings lack. */
+export function modelIdOf(agentSet: AgentSet, name: string): string | undefined {
+  const agent = agentNamed(agentSet, name);
+  return agent && !isWorkflow(agent) ? agent.model.id : undefined;
+}
+
+/** The run's agent lives in another program, such as a service that shares the store. That one goes on with it. */
+export function warnOfMissingAgent({ screen, next }: Host, stored: string, { agent, runId }: RunSummary): void {
+  screen.warn(
+    `The ${stored} is stored. These settings have no agent named "${agent}", so the run goes on ` +
+      `when a program that has it resumes or recovers it, as in: ${next.driving("resume", runId)} --config FILE`,
+  );
+}
+
+export interface HostOptions {
+  /** Changes the config before anything is made of it. */
+  readonly adjust?: (config: Config) => Config | Promise<Config>;
+  /** The address of the console that this command serves, once it is known. */
+  readonly ownConsole?: () => string | undefined;
+}
+
 export async function withHost(
   screen: Screen,
   flags: Flags,
   purpose: Purpose,
   work: (host: Host) => Promise<number>,
-  adjust: (config: Config) => Config | Promise<Config> = (config) => config,
+  { adjust = (config) => config, ownConsole }: HostOptions = {},
 ): Promise<number> {
-  const config = await (purpose === "read" ? loadConfigWithoutKeys : loadConfig)(findConfig(flags.config));
+  const loaded = await (purpose === "read" ? loadConfigWithoutKeys : loadConfig)(findConfig(flags.config));
+  const config = forPurpose(await withWebhook(loaded, ownConsole), purpose);
   const servers = purpose === "read" ? NO_SERVERS : await openServers(screen, flags, config);
   let adjusted = config;
   let host: Host;
@@ -81,6 +105,13 @@ export async function withHost(
   }
 }
 
+/** A command that soon exits must not take up other people's runs, only to drop them. */
+function forPurpose(config: Config, purpose: Purpose): Config {
+  if (purpose === "serve") return config;
+  const notify = purpose === "evaluate" ? undefined : config.options.notify;
+  return { ...config, options: { ...config.options, recover: false, notify } };
+}
+
 async function openHost(
   screen: Screen,
   flags: Flags,
@@ -88,7 +119,7 @@ async function openHost(
   config: Config,
   servers: ToolServers,
 ): Promise<Host> {
-  const create = purpose === "start" || purpose === "serve";
+  const create = purpose !== "read" && purpose !== "continue";
   const storeChoice = await chooseStore(flags.store, config, create);
   // Beside a named store, so that `undo_edit` works from whichever folder the run is continued.
   const undoDir = storeChoice.isNamed && storeChoice.path ? `${storeChoice.path}.undo` : undefined;
@@ -98,7 +129,7 @@ async function openHost(
     const { chooseAgents } = await import("./settings/agents.js");
     agentSet = await chooseAgents(screen, flags, config, {
       mayUseLocal: purpose === "start",
-      isServer: purpose === "serve",
+      isServer: purpose === "serve" || purpose === "evaluate",
       protect,
       undoDir,
       tools: servers.tools,

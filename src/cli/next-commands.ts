@@ -48,6 +48,12 @@ export class NextCommands {
     return [this.driving("answer", id, "--happened"), this.driving("answer", id, "--not-happened")];
   }
 
+  /** A name that begins with a dash would be read as a flag, unless it follows `--`. */
+  forSignal(name: string, ...flags: string[]): string {
+    if (!name.startsWith("-")) return this.driving("signal", name, "PAYLOAD_AS_JSON", ...flags);
+    return `${this.driving("signal", ...flags)} -- ${shellWord(name)} PAYLOAD_AS_JSON`;
+  }
+
   /** Absent where resuming would change nothing. */
   forResuming({ runId, status, reason, steps, usage }: RunResult & { readonly steps: number }): string | undefined {
     if (status === "completed" || status === "cancelled" || reason === "gave_up") return undefined;

@@ -85,7 +85,7 @@ const STARTING = [
   repeatable("-f, --file <path>", "copy a file into the workspace (repeatable)"),
   option("-w, --workspace <dir>", "the folder that the agent works in (default: one for each session)"),
   option("--session <id>", "continue this session, or begin it"),
-  option("--agent <name>", "an agent of the config file (default: its first)"),
+  option("--agent <name>", "an agent or workflow of the config file (default: its first)"),
   option("--team", "split the goal into tasks, which a team runs side by side and reviews"),
   ...LIMITS,
 ];
@@ -129,7 +129,7 @@ const COMMANDS: readonly Entry[] = [
   },
   {
     usage: "resume <run>",
-    summary: "go on after a crash, a failure or a limit",
+    summary: "go on after a crash, a failure, a limit or a sleep",
     options: [...LIMITS, ...DRIVING],
     load: async () => (await import("./commands/resume.js")).resume,
   },
@@ -153,7 +153,7 @@ const COMMANDS: readonly Entry[] = [
   },
   {
     usage: "requests",
-    summary: "list what runs are waiting for",
+    summary: "list what runs need from a person",
     options: READING,
     load: async () => (await import("./commands/lists.js")).requests,
   },
@@ -181,6 +181,30 @@ const COMMANDS: readonly Entry[] = [
     load: async () => (await import("./commands/respond.js")).answer,
   },
   {
+    usage: "signal <name> [payload]",
+    summary: "send a signal, with JSON as its payload, and go on with the run that waits for it",
+    options: [option("--idempotency-key <key>", "a second signal of this name with this key does nothing"), ...DRIVING],
+    load: async () => (await import("./commands/signal.js")).signal,
+  },
+  {
+    usage: "schedules",
+    summary: "list schedules, the next that is due first",
+    options: READING,
+    load: async () => (await import("./commands/lists.js")).schedules,
+  },
+  {
+    usage: "unschedule <id>",
+    summary: "remove a schedule",
+    options: [option("--user <name>", "whose it is (default: your own)"), ...READING],
+    load: async () => (await import("./commands/unschedule.js")).unschedule,
+  },
+  {
+    usage: "notices",
+    summary: "list the notices that have not got through",
+    options: READING,
+    load: async () => (await import("./commands/lists.js")).notices,
+  },
+  {
     usage: "cancel <run>",
     summary: "end a run, whichever process drives it",
     options: READING,
@@ -188,7 +212,7 @@ const COMMANDS: readonly Entry[] = [
   },
   {
     usage: "recover",
-    summary: "go on with every run whose process died, in all tenants",
+    summary: "go on with every run that is due or whose process died, in all tenants",
     options: [MODEL, ...TOOLS, STORE, CONFIG, JSON_ONLY],
     load: async () => (await import("./commands/recover.js")).recover,
   },

@@ -4,11 +4,12 @@ import type { RunResult, RunSummary } from "../core/result.js";
 import type { RunHandle } from "../runtime/api.js";
 import { changedFiles, type WorkspaceSnapshot } from "../toolkit/files.js";
 import { EXIT } from "./exit.js";
-import { agentNamed, type Host } from "./host.js";
+import { type Host, modelIdOf } from "./host.js";
 import { requireServers } from "./mcp/servers.js";
 import { RequestPrompter } from "./request-prompter.js";
 import { onAbort, Signals } from "./signals.js";
 import { Keyboard } from "./terminal/keyboard.js";
+import { isStep } from "./views/activity.js";
 import { type Standing, tellCaveats, tellFiles, tellHowToGoOn, tellTotals } from "./views/ending.js";
 import { Progress } from "./views/progress.js";
 import { contextOfRun, workspaceIn } from "./workspace.js";
@@ -31,8 +32,11 @@ export class RunPresenter {
   readonly keyboard: Keyboard | undefined;
   readonly #host: Host;
   readonly #showsProgress: boolean;
+  readonly #giveJson: (result: RunResult) => unknown;
 
-  constructor(host: Host) {
+  /** `giveJson` gets the result with `--json`. */
+  constructor(host: Host, giveJson: (result: RunResult) => unknown = (result) => host.screen.json(result)) {
+    this.#giveJson = giveJson;
     this.#host = host;
     this.keyboard = Keyboard.of(host.screen);
     this.#showsProgress = !host.flags.json || (host.screen.err.isTTY && !host.screen.isShared);
@@ -47,18 +51,18 @@ export class RunPresenter {
   /** Says which run this is, before anything can go wrong with it. */
   announce(agent: string, { id, sessionId }: RunHandle): void {
     const { screen, agentSet } = this.#host;
-    const model = agentNamed(agentSet, agent)?.model.id;
+    const model = modelIdOf(agentSet, agent);
     const parts = [id, `session ${sessionId}`, ...(model ? [model] : [])];
     if (this.#showsProgress) screen.note(screen.paint("dim", screen.plain(parts.join(" · "))));
   }
 
-  /** Attends a stored run, which `goOn` sets going again. */
-  async continue(run: RunSummary, goOn: () => Promise<RunHandle>): Promise<number> {
+  /** Attends a stored run, which `goOn` sets going again. `shownAfter` is for one that is under way already. */
+  async continue(run: RunSummary, goOn: () => Promise<RunHandle>, shownAfter?: number): Promise<number> {
     const { store, protect, servers } = this.#host;
     const context = await contextOfRun(store, run);
     if (run.status !== "completed" && run.status !== "cancelled") requireServers(servers, run.runId, context);
     const workspace = workspaceIn({ ...run, context });
-    const [knownUpTo = 0] = await store.heads([run]);
+    const knownUpTo = shownAfter ?? (await store.heads([run]))[0] ?? 0;
     // With no stamps, every file that changed since the run began counts, whichever process drove it then.
     const snapshot = { stamps: new Map<string, string>(), complete: false, takenAt: run.startedAt + 1, protect };
     const handle = await goOn();
@@ -86,7 +90,7 @@ export class RunPresenter {
     const follow = async (): Promise<void> => {
       for await (const event of watched.handle.events({ after: watched.cursor })) {
         if ("seq" in event) watched.cursor = event.cursor;
-        if (event.type === "model.replied") watched.steps++;
+        if (isStep(event)) watched.steps++;
         // A child's event has a cursor that begins with a `seq` of the run's own.
         const isKnown = "seq" in event && Number.parseInt(event.cursor, 10) <= attended.knownUpTo;
         if (isKnown) progress?.recall(event);
@@ -145,7 +149,7 @@ export class RunPresenter {
     const isAnswered = run.status === "completed" || run.reason === "gave_up";
     const hasText = isAnswered || TEAM_FAILURES.includes(run.reason);
     const { steps, ...result } = run;
-    if (flags.json) screen.json(result);
+    if (flags.json) this.#giveJson(result);
     else if (hasText && run.text && !(screen.isShared && run.text === shownText)) {
       screen.print(screen.plain(run.text).replace(/\n$/, ""));
     }

@@ -81,6 +81,11 @@ export interface ProgramSource {
   create(asAgent: Program, host: ProgramHost): Program;
 }
 
+/** @internal */
+export function isWorkflow({ program }: Agent): boolean {
+  return program?.kind === "workflow";
+}
+
 /** @internal The agents that runs of this one may start as children. */
 export function childAgentsOf({ program, tools = [] }: Agent): Agent[] {
   return [...(program?.members ?? []), ...tools.flatMap((tool) => tool.agent ?? [])];

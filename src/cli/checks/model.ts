@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
+import { type Agent, childAgentsOf, isWorkflow } from "../../core/agent.js";
 import { systemClock } from "../../core/clock.js";
 import { messageOf } from "../../core/errors.js";
 import type { Model } from "../../core/model.js";
@@ -32,12 +33,20 @@ export async function examineModels(screen: Screen, flags: Flags, config: Config
     const detail = `No model is set, so run and chat fall back on a small, slow local one. ${local.detail}`;
     return [{ check: "model", ok: false, detail, remedy: `${HOW_TO_SET_A_MODEL}.`, exitCode: EXIT.wrongCall }];
   }
-  const models = agents ? withModel(agents, choice?.model).map(({ model }) => model) : [choice?.model as Model];
+  const models = agents ? withModel(agents, choice?.model).flatMap(modelsOf) : [choice?.model as Model];
+  if (models.length === 0)
+    return [
+      { check: "model", ok: true, detail: "The workflows list no agent, and need none.", exitCode: EXIT.completed },
+    ];
   return Promise.all(
     [...new Set(models)].map((model) =>
       examine("model", EXIT.failed, () => (model === choice?.local?.model ? diagnoseLocal(choice.local) : ping(model))),
     ),
   );
+}
+
+function modelsOf(agent: Agent): Model[] {
+  return isWorkflow(agent) ? childAgentsOf(agent).flatMap(modelsOf) : [agent.model];
 }
 
 /** One short request, which is dropped at the first sign of a reply. */

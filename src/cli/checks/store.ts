@@ -34,7 +34,7 @@ export async function diagnoseStore(flags: Flags, config: Config): Promise<Diagn
 }
 
 async function diagnoseOpened(name: string, store: Store, config: Config): Promise<Diagnosis> {
-  const { runtime } = openRuntime({ path: config.path, options: {} }, { agents: [] }, store);
+  const { runtime } = openRuntime({ path: config.path, options: { recover: false } }, { agents: [] }, store);
   try {
     const { exists = true, risks = [] } = (await store.health?.()) ?? {};
     if (exists) await runtime.runs({ limit: 1 });

@@ -1,9 +1,9 @@
 import { createInterface } from "node:readline";
 import { hasCode } from "../../core/errors.js";
 import { Conversation } from "../conversation.js";
-import { EXIT } from "../exit.js";
+import { EXIT, wrongCall } from "../exit.js";
 import type { Flags } from "../flags.js";
-import { agentNamed, type Host, withHost } from "../host.js";
+import { agentNamed, type Host, modelIdOf, withHost } from "../host.js";
 import { RunPresenter } from "../run-presenter.js";
 import { onAbort } from "../signals.js";
 import type { Screen } from "../terminal/screen.js";
@@ -14,7 +14,11 @@ const LEAVE = /^\/(exit|quit)$/i;
 export function chat(screen: Screen, flags: Flags): Promise<number> {
   return withHost(screen, flags, "start", async (host) => {
     const conversation = await Conversation.open(host);
-    const { latest, sessionId } = conversation;
+    const { latest, sessionId, agent } = conversation;
+    if (agentNamed(host.agentSet, agent)?.program?.input)
+      throw wrongCall(
+        `The workflow "${agent}" takes an object, not messages. Give it to run as JSON, or pass another --agent.`,
+      );
     if (latest?.status !== "waiting") conversation.checkIdle();
     await conversation.seedWorkspace();
     const presenter = new RunPresenter(host);
@@ -56,7 +60,7 @@ export function chat(screen: Screen, flags: Flags): Promise<number> {
 }
 
 function greet({ screen, agentSet }: Host, { agent, sessionId }: Conversation): void {
-  const model = agentNamed(agentSet, agent)?.model.id;
+  const model = modelIdOf(agentSet, agent) ?? "workflow";
   const greeting = `${agent} · session ${sessionId} · ${model}\nCtrl-C cancels a turn. Ctrl-D or /exit leaves.`;
   screen.note(screen.paint("dim", screen.plain(greeting)));
 }

@@ -12,6 +12,7 @@ import { type Config, findConfig, loadConfig } from "../settings/config.js";
 import { loadEnvFile } from "../settings/env-file.js";
 import { installsPackages } from "../settings/packages.js";
 import { withQueue } from "../settings/queue.js";
+import { withWebhook } from "../settings/webhook.js";
 import { oneLine } from "../terminal/format.js";
 import type { Screen } from "../terminal/screen.js";
 
@@ -19,7 +20,7 @@ export async function doctor(screen: Screen, flags: Flags): Promise<number> {
   let config: Config | undefined;
   const settings = await examine("settings", EXIT.wrongCall, async () => {
     loadEnvFile(screen);
-    config = await loadConfig(findConfig(flags.config));
+    config = await withWebhook(await loadConfig(findConfig(flags.config)));
     await checkOptions(config);
     const dotEnv = statSync(".env", { throwIfNoEntry: false })?.isFile() ? ".env" : "no .env";
     return { ok: true, detail: `${dotEnv}, ${config.path ?? "no config file"}` };

@@ -20,7 +20,9 @@ const MAX_RUNS = 100_000;
 export async function evalCommand(screen: Screen, flags: Flags, [path = ""]: readonly string[]): Promise<number> {
   const { cases, repeat } = select(readSuite(path), flags, path);
   for (const file of cases.flatMap(({ attach = [] }) => attach)) await checkSource(file);
-  return withHost(screen, flags, "serve", (host) => runCases(host, { cases, repeat }, path), withoutQueue);
+  return withHost(screen, flags, "evaluate", (host) => runCases(host, { cases, repeat }, path), {
+    adjust: withoutQueue,
+  });
 }
 
 /** A worker elsewhere would not find a case's files. */

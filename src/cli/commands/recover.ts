@@ -1,3 +1,4 @@
+import { systemClock } from "../../core/clock.js";
 import { messageOf } from "../../core/errors.js";
 import { readRuns } from "../../core/paging.js";
 import type { RunResult } from "../../core/result.js";
@@ -9,13 +10,15 @@ import { onAbort, Signals } from "../signals.js";
 import { counted } from "../terminal/format.js";
 import type { Screen } from "../terminal/screen.js";
 import { statusOf, tellCommands } from "../views/ending.js";
+import { waitText } from "../views/waits.js";
 import { contextOfRun } from "../workspace.js";
 
 /** Nobody is prompted, and Ctrl-C only lets go of the runs: they may be many, and other people's. */
 export function recover(screen: Screen, flags: Flags): Promise<number> {
   return withHost(screen, flags, "continue", async (host) => {
-    for await (const { summary } of readRuns(host.store, { status: "running", rootsOnly: true })) {
-      requireServers(host.servers, summary.runId, await contextOfRun(host.store, summary));
+    for (const query of [{ status: "running" }, { dueBy: systemClock.now() }] as const) {
+      for await (const { summary } of readRuns(host.store, { ...query, rootsOnly: true }))
+        requireServers(host.servers, summary.runId, await contextOfRun(host.store, summary));
     }
     const signals = new Signals();
     const stop = signals.either;
@@ -42,6 +45,10 @@ async function tellResult({ screen, next, store, tenant: own }: Host, result: Ru
   const tenant = result.status === "waiting" ? (await store.getRun(result.runId))?.summary.tenant : own;
   screen.print(screen.plain(`${result.runId}  ${statusOf(result)}${result.error ? `: ${result.error.message}` : ""}`));
   if (result.status !== "waiting") return;
+  for (const wait of result.waits ?? []) screen.print(screen.plain(`  ${waitText(wait)}`));
   const elsewhere = tenant === undefined || tenant === own ? [] : ["--tenant", tenant];
-  tellCommands(screen, screen.out, [next.driving("resume", result.runId, ...elsewhere)]);
+  const signals = (result.waits ?? []).flatMap(({ signal }) =>
+    signal === undefined ? [] : next.forSignal(signal, ...elsewhere),
+  );
+  tellCommands(screen, screen.out, [...signals, next.driving("resume", result.runId, ...elsewhere)]);
 }

@@ -7,7 +7,7 @@ import { isUnfinished } from "../../core/state.js";
 import { isExpired } from "../../tools/requests.js";
 import { EXIT, wrongCall } from "../exit.js";
 import type { Flags } from "../flags.js";
-import { agentNamed, type Host, withHost } from "../host.js";
+import { agentNamed, type Host, warnOfMissingAgent, withHost } from "../host.js";
 import { RunPresenter } from "../run-presenter.js";
 import type { Screen } from "../terminal/screen.js";
 
@@ -78,19 +78,11 @@ async function settleOnly(
   return EXIT.completed;
 }
 
-/** The run's agent lives in another program, such as a service that shares the store. That one goes on with it. */
-async function answerOnly(
-  { screen, view, flags, next }: Host,
-  run: RunSummary,
-  request: Request,
-  given: Answer,
-): Promise<number> {
+async function answerOnly(host: Host, run: RunSummary, request: Request, given: Answer): Promise<number> {
+  const { screen, view, flags } = host;
   await view.respond(run.runId, request.id, given);
   if (flags.json) screen.json(resultIn(await view.get(run.runId)));
-  screen.warn(
-    `The answer is stored. These settings have no agent named "${run.agent}", so the run goes on ` +
-      `when a program that has it resumes or recovers it, as in: ${next.driving("resume", run.runId)} --config FILE`,
-  );
+  warnOfMissingAgent(host, "answer", run);
   return EXIT.waiting;
 }
 

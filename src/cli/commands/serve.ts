@@ -25,28 +25,37 @@ const LAST_WRITES_MS = 1_000;
 
 export function serve(screen: Screen, flags: Flags): Promise<number> {
   let settings: Settings;
+  let consoleUrl: string | undefined;
   const prepare = (config: Config): Promise<Config> => {
     settings = serverSettings(screen, flags, config);
     return withQueue(withRunLogs(config, settings.logger), flags.queue, (problem) =>
       settings.logger.error({}, problem),
     );
   };
-  return withHost(screen, flags, "serve", (host) => serveUntilStopped(host, settings), prepare);
+  const onListening = (url: string): void => {
+    // Any other address, such as 0.0.0.0, may well not be the one that people open.
+    if (isLoopback(flags.host ?? DEFAULT_HOST)) consoleUrl = url;
+  };
+  const options = { adjust: prepare, ownConsole: () => consoleUrl };
+  return withHost(screen, flags, "serve", (host) => serveUntilStopped(host, settings, onListening), options);
 }
 
 async function serveUntilStopped(
   { screen, flags, config, runtime, store, agentSet }: Host,
   settings: Settings,
+  onListening: (url: string) => void,
 ): Promise<number> {
   const stop = new Signals().either;
   await agentSet.local?.prepare(stop).finally(() => stop.throwIfAborted());
   // The port comes first: a second server on it must not take runs over before it fails.
   const server = await listen(flags);
+  const url = urlOf(server) + settings.basePath;
+  onListening(url);
   // Runs on workers do not depend on this server.
   const drainMs = config.options.queue ? 0 : settings.drainMs;
   const handler = createHandler(runtime, { ...settings, drainMs, logger: withTraceIds(settings.logger, store) });
   server.on("request", handler.listener);
-  screen.note(`Listening on ${urlOf(server)}${settings.basePath}`);
+  screen.note(`Listening on ${url}`);
   warnOfRisks(store, settings.logger);
   await new Promise<void>((resolve) => onAbort(stop, resolve));
   const fate = config.options.queue

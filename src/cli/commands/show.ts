@@ -11,7 +11,7 @@ import type { Flags } from "../flags.js";
 import { type Host, withHost } from "../host.js";
 import { moment, oneLine } from "../terminal/format.js";
 import type { Screen, Style } from "../terminal/screen.js";
-import { Activity } from "../views/activity.js";
+import { Activity, isStep } from "../views/activity.js";
 import { tellCaveats, tellFiles, tellHowToGoOn, tellTotals } from "../views/ending.js";
 import { Teamwork } from "../views/teamwork.js";
 import { workspaceOfRun } from "../workspace.js";
@@ -38,7 +38,7 @@ async function tellRun(host: Host, run: RunSummary): Promise<void> {
   let lastRunId = run.runId;
   let steps = 0;
   for await (const entry of entriesOf(host, run)) {
-    if (entry.type === "model.replied") steps++;
+    if (isStep(entry)) steps++;
     const child = teamwork.labelOf(entry.runId);
     if (child !== undefined && flags.full) {
       if (entry.runId !== lastRunId) say(`[${child}] ${entry.runId}`, "bold");

@@ -17,7 +17,7 @@ export function worker(screen: Screen, flags: Flags): Promise<number> {
     if (!prepared.options.queue) throw wrongCall("worker needs --queue URL, or a queue in the config file.");
     return prepared;
   }
-  return withHost(screen, flags, "serve", (host) => workUntilStopped(host, logger), prepare);
+  return withHost(screen, flags, "serve", (host) => workUntilStopped(host, logger), { adjust: prepare });
 }
 
 async function workUntilStopped({ screen, flags, runtime, store, agentSet }: Host, logger: Logger): Promise<number> {

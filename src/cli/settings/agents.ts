@@ -1,4 +1,4 @@
-import type { Agent } from "../../core/agent.js";
+import { type Agent, isWorkflow } from "../../core/agent.js";
 import { isRecord } from "../../core/json.js";
 import type { Model } from "../../core/model.js";
 import type { Policy } from "../../core/policy.js";
@@ -49,17 +49,25 @@ function localChoice(screen: Screen, source: string | undefined): ModelChoice {
   return { model: local.model, local };
 }
 
-/** An agent that already has the named model keeps its own, with the options that the config file gave it. */
-export function withModel(agents: readonly Agent[], model: Model | undefined): readonly Agent[] {
+/** An agent that already has the named model keeps its own, with the options that the config file gave it. A workflow has none. */
+export function withModel(
+  agents: readonly Agent[],
+  model: Model | undefined,
+  onReplaced?: () => void,
+): readonly Agent[] {
   if (!model) return agents;
-  return mapAgents(agents, (agent) => (agent.model?.id === model.id ? agent : { ...agent, model }));
+  return mapAgents(agents, (agent) => {
+    if (isWorkflow(agent) || agent.model?.id === model.id) return agent;
+    onReplaced?.();
+    return { ...agent, model };
+  });
 }
 
-/** A team's roles have their tools from `defineTeam`, which keeps a planner or reviewer to reads. */
+/** A team's roles have their tools from `defineTeam`, which keeps a planner or reviewer to reads. A workflow's code names its own. */
 function withTools(screen: Screen, agents: readonly Agent[], added: readonly Tool[]): readonly Agent[] {
   if (added.length === 0) return agents;
   return mapAgents(agents, (agent) => {
-    if (!agents.includes(agent)) return agent;
+    if (!agents.includes(agent) || isWorkflow(agent)) return agent;
     if (!agent.program) return { ...agent, tools: [...(agent.tools ?? []), ...added] };
     screen.warn(`The team "${agent.name}" gets no MCP tools. Pass those of connectMcp to defineTeam.`);
     return agent;
@@ -92,10 +100,13 @@ export async function chooseAgents(
   if (own) {
     if (flags.actions)
       throw wrongCall("--actions is for the general agent. In a config file, give actions to generalAgent.");
-    const agents = standIn ? own : withModel(own, choice?.model);
-    if (flags.model === undefined && agents.some((agent, index) => agent !== own[index])) {
-      screen.warn(`LLM_MODEL is set, so ${choice?.model.id} takes the place of the config file's models.`);
-    }
+    let isKnown = flags.model !== undefined;
+    const warnOnce = (): void => {
+      if (!isKnown)
+        screen.warn(`LLM_MODEL is set, so ${choice?.model.id} takes the place of the config file's models.`);
+      isKnown = true;
+    };
+    const agents = standIn ? own : withModel(own, choice?.model, warnOnce);
     const equipped = withTools(screen, agents, options.tools);
     return { agents: equipped, teams: await teamsOf(equipped), policy, isGeneral: false, local: choice?.local };
   }

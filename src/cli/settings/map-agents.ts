@@ -1,8 +1,11 @@
-import type { Agent } from "../../core/agent.js";
+import { type Agent, isWorkflow, type ProgramSource } from "../../core/agent.js";
 
-/** Applies `change` to the agents, their teams' members and the agents that are their tools. One that is in two places stays one. */
+/**
+ * Applies `change` to the agents, their members and the agents that are their tools. An agent that a workflow has not
+ * listed is changed when a run first asks for it. One that is in two places stays one.
+ */
 export function mapAgents(agents: readonly Agent[], change: (agent: Agent) => Agent): Agent[] {
-  const known = new Map<Agent, Agent>();
+  const known = new WeakMap<Agent, Agent>();
   const visit = (agent: Agent): Agent => {
     const changed = known.get(agent) ?? withParts(change(agent));
     known.set(agent, changed);
@@ -10,6 +13,11 @@ export function mapAgents(agents: readonly Agent[], change: (agent: Agent) => Ag
   };
   const withParts = (agent: Agent): Agent => {
     const { program } = agent;
+    if (program && isWorkflow(agent)) {
+      const create: ProgramSource["create"] = (asAgent, host) =>
+        program.create(asAgent, { ...host, include: (unlisted) => host.include(visit(unlisted)) });
+      return { ...agent, program: { ...program, members: program.members.map(visit), create } };
+    }
     // Tools of the wrong type stay, for the runtime to refuse.
     const tools = Array.isArray(agent.tools) ? (agent.tools as NonNullable<Agent["tools"]>) : [];
     const parts = [...(program?.members ?? []), ...tools.flatMap((tool) => tool?.agent ?? [])];

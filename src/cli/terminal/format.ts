@@ -25,9 +25,10 @@ export function bytes(count: number): string {
   return count >= 1e6 ? `${(count / 1e6).toFixed(1)} MB` : `${Math.ceil(count / 1e3)} kB`;
 }
 
-/** In the local time zone, to the minute. */
-export function moment(at: number): string {
-  return new Date(at - new Date(at).getTimezoneOffset() * 60_000).toISOString().slice(0, 16).replace("T", " ");
+/** In the local time zone. */
+export function moment(at: number, to: "minute" | "second" = "minute"): string {
+  const local = new Date(at - new Date(at).getTimezoneOffset() * 60_000).toISOString();
+  return local.slice(0, to === "minute" ? 16 : 19).replace("T", " ");
 }
 
 export function tokens({ input, output, cached, cost, estimated }: Usage): string {

@@ -3,21 +3,30 @@ import { isRecord, type Json } from "../../core/json.js";
 import { textOf } from "../../core/messages.js";
 import type { Answer } from "../../core/requests.js";
 import { HAND_OVER } from "../../core/resilience.js";
+import type { StepFinished } from "../../core/steps.js";
 import { cutTo } from "../terminal/columns.js";
 import { counted, duration, oneLine } from "../terminal/format.js";
 import type { Screen, Style } from "../terminal/screen.js";
+import { waitText } from "./waits.js";
 
 const PREVIEW_LINES = 6;
 const INDENT = "    ";
 /** Their input is shown anyway: as the answer, or as a question. */
 export const SELF_TELLING_TOOLS: readonly string[] = ["terminate", "final_answer", "ask_human", HAND_OVER];
 
-/** Tells of tool calls and of what people and the runtime did, for a live run and for a stored one alike. */
+/** A model's reply, or a step of a workflow. */
+export function isStep({ type }: { readonly type: string }): boolean {
+  return type === "model.replied" || type === "step.started" || type === "step.finished";
+}
+
+/** Tells of tool calls, of a workflow's steps, and of what people and the runtime did, for a live run and for a stored one alike. */
 export class Activity {
   readonly #screen: Screen;
   readonly #stream: Screen["out"];
   readonly #isWhole: boolean;
   readonly #running = new Map<string, ToolStarted & { readonly at: number }>();
+  /** The agents of a workflow's open steps, by the id of the call and then by that of the child run. */
+  readonly #agentSteps = new Map<string | undefined, string>();
   #model: string | undefined;
 
   /** `isWhole` prints inputs and outputs in full, in place of their first lines. */
@@ -37,6 +46,11 @@ export class Activity {
     if (entry.type === "tool.started") this.#started(entry);
     else if (entry.type === "tool.finished") this.#finished(entry);
     else if (entry.type === "model.replied") this.#replied(entry);
+    else if (entry.type === "tool.waiting") {
+      this.#running.delete(entry.callId);
+      this.#heading("yellow", `.. ${waitText(entry)}`);
+    } else if (entry.type === "step.finished") this.#stepFinished(entry);
+    else if (entry.type.startsWith("child.") || entry.type === "step.started") this.#agentStep(entry);
     else if (entry.type === "run.noted")
       this.#heading("yellow", `${entry.rejects ? "The answer was sent back. " : ""}${entry.text}`);
     else if (entry.type === "run.waiting") this.#running.clear();
@@ -55,6 +69,29 @@ export class Activity {
     this.#model = model;
     if (isAnother || this.#isWhole)
       this.#heading(degraded ? "yellow" : "dim", `Step ${step} by ${model}${why ? ":" : ""}`, why);
+  }
+
+  #stepFinished({ name, status, output, durationMs }: StepFinished): void {
+    const title = `<- step ${name}${status === "ok" ? "" : ` ${status}`}`;
+    this.#heading(status === "ok" ? "green" : "yellow", title, duration(durationMs));
+    this.#block(output);
+  }
+
+  /** A workflow's other steps are told as the calls that they are. */
+  #agentStep(entry: Entry): void {
+    const steps = this.#agentSteps;
+    if (entry.type === "step.started" && entry.kind === "agent") {
+      steps.set(entry.callId, entry.name);
+      this.#heading("cyan", `-> agent ${entry.name}`, String(entry.input));
+    } else if (entry.type === "child.started" && steps.delete(entry.callId)) {
+      steps.set(entry.childRunId, entry.agent);
+    } else if (entry.type === "child.finished" && steps.has(entry.childRunId)) {
+      const { childRunId, status, error, text } = entry;
+      const isDone = status === "completed";
+      this.#heading(isDone ? "green" : "yellow", `<- agent ${steps.get(childRunId)}${isDone ? "" : ` ${status}`}`);
+      this.#block(error?.message ?? text);
+      steps.delete(childRunId);
+    }
   }
 
   #started(entry: ToolStarted & { readonly at: number }): void {

@@ -1,14 +1,17 @@
 import { isAbsolute, join, relative } from "node:path";
 import { degradedText } from "../../core/resilience.js";
 import type { RunResult } from "../../core/result.js";
+import type { RunWait } from "../../core/waits.js";
 import type { Host } from "../host.js";
-import { counted, duration, tokens } from "../terminal/format.js";
+import { counted, duration, moment, tokens } from "../terminal/format.js";
 import type { Screen, Style } from "../terminal/screen.js";
 import { requestText } from "./request.js";
+import { waitText } from "./waits.js";
 
 export type Standing = RunResult & { readonly steps: number };
 
 const MAX_LISTED_FILES = 30;
+const MAX_LISTED_WAITS = 10;
 
 const COLOURS: Readonly<Record<Standing["status"], Style>> = {
   completed: "green",
@@ -61,20 +64,33 @@ export function tellCommands(screen: Screen, stream: Screen["out"], commands: re
 }
 
 /** What the run is waiting for or stopped at, and the commands that go on from there. */
-export function tellHowToGoOn(
-  { screen, next }: Host,
-  stream: Screen["out"],
-  run: Standing,
-  shownIds?: ReadonlySet<string>,
-): void {
+export function tellHowToGoOn(host: Host, stream: Screen["out"], run: Standing, shownIds?: ReadonlySet<string>): void {
+  const { screen, next } = host;
   for (const request of run.requests) {
     if (!shownIds?.has(request.id)) screen.line(stream, requestText(screen, request, stream));
     screen.line(stream, "To go on:");
     tellCommands(screen, stream, next.forRequest(request));
   }
+  if (run.status === "waiting" && run.waits) tellWaits(host, stream, run.runId, run.waits);
   const resume = next.forResuming(run);
-  if (!resume || (run.status === "waiting" && run.requests.length > 0)) return;
+  if (!resume || (run.status === "waiting" && (run.requests.length > 0 || run.waits))) return;
   const why = run.status === "waiting" ? "It waits for another run's call with the same business key. " : "";
   screen.line(stream, `${why}To go on:`);
   tellCommands(screen, stream, [resume]);
+}
+
+function tellWaits({ screen, next }: Host, stream: Screen["out"], runId: string, waits: readonly RunWait[]): void {
+  for (const wait of waits.slice(0, MAX_LISTED_WAITS)) {
+    screen.line(stream, screen.plain(`${waitText(wait)}.${wait.signal === undefined ? "" : " To send it:"}`));
+    if (wait.signal !== undefined) tellCommands(screen, stream, [next.forSignal(wait.signal)]);
+  }
+  if (waits.length > MAX_LISTED_WAITS)
+    screen.line(stream, `And ${counted(waits.length - MAX_LISTED_WAITS, "more wait")}.`);
+  const dueAt = Math.min(...waits.flatMap(({ until }) => until ?? []));
+  if (!Number.isFinite(dueAt)) return;
+  screen.line(
+    stream,
+    `At ${moment(dueAt, "second")} a running server goes on with it. Without one, run this after that time:`,
+  );
+  tellCommands(screen, stream, [next.driving("resume", runId)]);
 }

@@ -30,6 +30,7 @@ export class Progress {
   /** What came while a prompt had the screen. */
   #held: RunEvent[] | undefined;
   #isWatching = false;
+  #isWorkflow = false;
   /** The checklist has changed since it was last printed for good. */
   #owesChecklist = false;
 
@@ -80,7 +81,8 @@ export class Progress {
       this.#heedPlan(event);
       if (this.#teamwork.covers(event)) return;
       this.#activity.tell(event);
-      if (event.type.startsWith("tool.")) this.#wait();
+      this.#isWorkflow ||= event.type.startsWith("step.");
+      if (/^(tool|step)\./.test(event.type)) this.#wait();
     }
   }
 
@@ -129,7 +131,8 @@ export class Progress {
     const { running } = this.#activity;
     this.#screen.busy(undefined);
     if (this.#owesChecklist) this.#showChecklist();
-    else this.#screen.busy(running.length > 0 ? oneLine(this.#screen.plain(running.join(", "))) : "Thinking");
+    else if (running.length > 0) this.#screen.busy(oneLine(this.#screen.plain(running.join(", "))));
+    else this.#screen.busy(this.#isWorkflow ? "Working" : "Thinking");
   }
 
   /** The deltas fall short where another process drives the run, or where middleware rewrote the reply. */

@@ -6,6 +6,7 @@ import { oneLine } from "../terminal/format.js";
 import type { Screen, Style } from "../terminal/screen.js";
 import { answerText, SELF_TELLING_TOOLS } from "./activity.js";
 import { Checklist } from "./checklist.js";
+import { waitText } from "./waits.js";
 
 const DUTIES = { plan: "plan", conclude: "final check" } as const;
 /** What they hand in is shown anyway: as a plan, a verdict, a result or a question. */
@@ -30,6 +31,8 @@ export class Teamwork {
   readonly #isLive: boolean;
   /** By the id of its run, and by that of each of its requests. */
   readonly #members = new Map<string, Member>();
+  /** By the id of the task, where the last thing to stop it was a wait and no request. */
+  readonly #waits = new Map<string | undefined, string>();
 
   /** `isLive`: the caller keeps the checklist on the screen, so what it shows is not printed. */
   constructor(screen: Screen, stream: Screen["out"], isLive: boolean) {
@@ -54,6 +57,8 @@ export class Teamwork {
     this.checklist.take(entry);
     if (entry.type === "child.started") this.#members.set(entry.childRunId, this.#memberOf(entry));
     const asker = this.#members.get(entry.runId);
+    if (asker && entry.type === "tool.waiting") this.#waits.set(asker.taskId, waitText(entry));
+    if (asker && entry.type === "request.opened") this.#waits.delete(asker.taskId);
     if (asker && entry.type === "request.opened") this.#members.set(entry.request.id, asker);
   }
 
@@ -106,7 +111,8 @@ export class Teamwork {
     }
     if (entry.type !== "task.moved") return undefined;
     if (entry.to === "failed") return { ...about, text: `failed: ${entry.reason}`, style: "yellow" };
-    return entry.to === "waiting" ? { ...about, text: "waiting for a person" } : undefined;
+    if (entry.to !== "waiting") return undefined;
+    return { ...about, text: this.#waits.get(taskId) ?? "waiting for a person" };
   }
 }
 
@@ -116,6 +122,9 @@ function callIn(entry: Entry): string | undefined {
   }
   if (entry.type === "request.opened" && entry.request.kind === "question") return `asks: ${entry.request.question}`;
   if (entry.type === "model.replied" && entry.degraded) return `step ${entry.step} by ${entry.model}: ${entry.why}`;
+  if (entry.type === "tool.waiting") return `.. ${waitText(entry)}`;
+  if (entry.type === "step.finished")
+    return `<- step ${entry.name} ${entry.status === "ok" ? "" : "error: "}${entry.output}`;
   if (entry.type === "tool.late") return `<- ${entry.tool} returned late: ${entry.output}`;
   if (entry.type !== "tool.finished") return undefined;
   if (entry.status === "ok") return UNTOLD_TOOLS.includes(entry.tool) ? undefined : `<- ${entry.tool} ${entry.output}`;
