@@ -9,7 +9,7 @@ import type { AgentMemory } from "./memory.js";
 import type { Input, Message } from "./messages.js";
 import type { ToolSpec } from "./model.js";
 import type { PartialWork } from "./run-failure.js";
-import type { ToolSchedules } from "./schedules.js";
+import type { ScheduleDraft, ToolSchedules } from "./schedules.js";
 import type { CallState, RunState, SessionState } from "./state.js";
 import type { StepStarted } from "./steps.js";
 import type { Store } from "./store.js";
@@ -93,7 +93,10 @@ export interface Children {
   until(condition: () => boolean): Promise<void>;
 }
 
-export type LateResult = Pick<ToolLate, "status" | "output" | "afterOutage">;
+export type LateResult = Pick<ToolLate, "status" | "output" | "afterOutage"> & {
+  /** What the call has scheduled. */
+  readonly schedules?: readonly ScheduleDraft[];
+};
 
 /** What the runtime gives a program while this process owns a run. It is a plain object, which may be spread. */
 export interface RunContext {

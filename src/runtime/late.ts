@@ -4,7 +4,7 @@ import { hasCode, type TSManusError } from "../core/errors.js";
 import { fold } from "../core/fold.js";
 import type { RunInfo } from "../core/identity.js";
 import { readEntries } from "../core/paging.js";
-import type { LateResult } from "../core/program.js";
+import type { LateResult, RunContext } from "../core/program.js";
 import { runInfoOf } from "../core/projection.js";
 import type { OutcomeAnswer, Request } from "../core/requests.js";
 import { isUnfinished, type RunState } from "../core/state.js";
@@ -30,17 +30,21 @@ interface PastCall {
  * Only this process has the result, so it keeps trying through an outage of any length, until its runtime closes.
  */
 export async function recordLate(
-  engine: RunControl,
+  engine: RunControl & Pick<RunContext, "schedules">,
   run: RunInfo,
   started: ToolStarted,
-  late: LateResult,
+  { schedules, ...late }: LateResult,
 ): Promise<void> {
   // A refusal speaks for its own attempt, and an idempotent call may have had others.
   if (late.status === "refused" && started.idempotent) return;
-  const decide = async (_: StoredRun, { finished, late: stored }: PastCall): Promise<Write | undefined> => {
+  const decide = async ({ summary }: StoredRun, { finished, late: stored }: PastCall): Promise<Write | undefined> => {
     // A write that seemed to fail had landed.
     if ((finished?.status === late.status && !finished.via) || stored?.status === late.status) return undefined;
-    return lateWrite(engine.store, run.runId, started, late, finished);
+    const write = await lateWrite(engine.store, run.runId, started, late, finished);
+    // Its schedules go with a result that the call may still take. An idempotent call makes them again.
+    const isTaken = late.status === "ok" && !finished && !started.idempotent && summary.status !== "cancelled";
+    const jobs = schedules && isTaken ? await engine.schedules.jobsFor(run, schedules) : undefined;
+    return typeof jobs === "object" ? { ...write, jobs } : write;
   };
   for (;;) {
     try {

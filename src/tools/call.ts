@@ -76,7 +76,7 @@ export async function runCall(host: CallHost, plan: Plan, onAuthorised: () => vo
       !record.unresolved &&
       (status === "ok" || status === "refused")
     ) {
-      host.reportLate(call.started, { status, output });
+      host.reportLate(call.started, { status, output, schedules: record.changes?.schedules });
     }
     throw error;
   }

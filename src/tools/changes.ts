@@ -8,6 +8,8 @@ import type { CallHost } from "./host.js";
 import type { CallResult } from "./plan.js";
 import type { MemoryDraft } from "./working-memory.js";
 
+export const CHANGES_NOT_STORED = "The call ran, but nothing was saved or scheduled";
+
 /** What an attempt has asked to have stored with its result. */
 export interface Changes {
   readonly memory?: MemoryDraft;
@@ -49,6 +51,6 @@ export async function waitWrite(
 export function withoutChanges({ isStep }: CallState, output: string, refusal: string): CallResult {
   return {
     status: isStep ? "error" : "ok",
-    output: `${output}\nThe call ran, but nothing was saved or scheduled: ${refusal}.`,
+    output: `${output}\n${CHANGES_NOT_STORED}: ${refusal}.`,
   };
 }

@@ -46,7 +46,11 @@ export async function execute(authorised: AuthorisedCall): Promise<ToolOutcome> 
     if (started.effect === "read") return;
     // A call that would go on to wait has no result yet, so its outcome stays unknown.
     if (late.kind === "returned" && !(late.value instanceof WaitDirective || late.value instanceof AskDirective))
-      host.reportLate(started, { status: "ok", output: outputFor(call, late.value) });
+      host.reportLate(started, {
+        status: "ok",
+        output: outputFor(call, late.value),
+        schedules: late.changes?.schedules,
+      });
     if (late.kind === "refused") host.reportLate(started, { status: "refused", output: late.reason });
   };
   const options = { host, call, timeoutMs, traceparent: authorised.traceparent, signal, onLate };

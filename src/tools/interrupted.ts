@@ -1,4 +1,4 @@
-import type { ToolLate, ToolStarted } from "../core/entries.js";
+import type { ToolFinished, ToolLate, ToolStarted } from "../core/entries.js";
 import { canonicalJson, isRecord, toJson } from "../core/json.js";
 import type { CallState } from "../core/state.js";
 import { clip } from "../core/text.js";
@@ -6,7 +6,7 @@ import type { Settlement, Tool } from "../core/tool.js";
 import type { Write } from "../core/write.js";
 import { attempt, timeoutOf } from "./attempt.js";
 import { settleClaim } from "./business-keys.js";
-import { waitWrite } from "./changes.js";
+import { type Changes, changesToStore, waitWrite, withoutChanges } from "./changes.js";
 import { WaitDirective } from "./directives.js";
 import { idempotencyKeyOf, mustSettle } from "./execution.js";
 import type { CallHost } from "./host.js";
@@ -33,10 +33,10 @@ export async function resolveInterrupted(
   const { runId } = host.info;
   const isUnknown = mustSettle(started) && !call.late;
   const input = startedWith(started, validated) ? validated : structuredClone(started.input);
-  const settlement = isUnknown ? await reconcile(host, call, tool, input) : "";
+  const [settlement, changes] = isUnknown ? await reconcile(host, call, tool, input) : [""];
   await host.commit(() => {
-    if (settlement instanceof WaitDirective) return waitWrite(host, call, settlement);
-    if (typeof settlement === "object") return settlementWrite(host.store, runId, call, settlement, "reconcile", tool);
+    if (settlement instanceof WaitDirective) return waitWrite(host, call, settlement, changes);
+    if (typeof settlement === "object") return reconciledWrite(host, call, tool, settlement, changes);
     // The tool's own result may have been stored since, and then there is nothing to ask.
     if (call.late) return resultWrite(host, call, call.late, tool);
     if (!mustSettle(started)) return { entries: [finishedEntry(call, unknownOutcome(why), tool)] };
@@ -60,22 +60,38 @@ async function resultWrite({ store, info }: CallHost, call: CallState, late: Too
   return { entries: [finishedEntry(call, late, tool)], claims };
 }
 
-/** The tool's decision, or a clause that says why there is none. */
+/** What the interrupted attempt would have saved or scheduled is gone with it, so `reconcile` may do that in its place. */
+async function reconciledWrite(
+  host: CallHost,
+  call: CallState,
+  tool: Tool,
+  settlement: Settlement,
+  changes: Changes | undefined,
+): Promise<Write> {
+  const write = await settlementWrite(host.store, host.info.runId, call, settlement, "reconcile", tool);
+  const entry = write.entries[0] as ToolFinished;
+  if (!changes || entry.status !== "ok") return write;
+  const { refusal, state, jobs } = await changesToStore(host, changes);
+  const told = refusal && finishedEntry(call, withoutChanges(call, entry.output, refusal), tool);
+  return { ...write, entries: [{ ...entry, ...told, ...(state && { state }) }], jobs };
+}
+
+/** The tool's decision with its changes, or a clause that says why there is none. */
 async function reconcile(
   host: CallHost,
   call: CallState,
   tool: Tool,
   input: unknown,
-): Promise<Settlement | WaitDirective | string> {
-  if (!tool.reconcile) return "";
+): Promise<readonly [Settlement | WaitDirective | string, (Changes | undefined)?]> {
+  if (!tool.reconcile) return [""];
   host.checkMayStart();
   const options = { host, call, timeoutMs: timeoutOf(tool, input), signal: host.signal };
   const result = await attempt((ctx) => tool.reconcile?.(input as never, ctx), options);
-  if (result.kind !== "returned") return `; reconcile failed: ${result.reason}`;
-  const { value } = result;
+  if (result.kind !== "returned") return [`; reconcile failed: ${result.reason}`];
+  const { value, changes } = result;
   // A sleep would end as a success, with nothing found out. With no time to wait, it would be asked again at once.
-  if (value instanceof WaitDirective && value.signal !== undefined && value.ms !== 0) return value;
+  if (value instanceof WaitDirective && value.signal !== undefined && value.ms !== 0) return [value, changes];
   return isRecord(value) && typeof value.happened === "boolean"
-    ? { happened: value.happened, result: value.result }
-    : "; reconcile could not tell";
+    ? [{ happened: value.happened, result: value.result }, changes]
+    : ["; reconcile could not tell"];
 }

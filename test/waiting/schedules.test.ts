@@ -1,7 +1,8 @@
 import { agentTool, defineAgent } from "tsmanus";
 import { fakeClock, scriptedModel } from "tsmanus/testing";
 import { describe, expect, test } from "vitest";
-import { call, collect, setUp, tool } from "../support/runtime.js";
+import { call, collect, deferred, setUp, tool } from "../support/runtime.js";
+import { until } from "../support/until.js";
 import { ANN, BANK, BOB, DAY, HOUR, MINUTE, resultOf, START, storedJobs } from "./support.js";
 
 /** The agent repeats its input, or calls the tool that the input names. */
@@ -271,5 +272,29 @@ describe("retention", () => {
     await clock.advance(40 * DAY);
     expect((await runtime.prune({ olderThanMs: 30 * DAY })).sessions).toBe(1);
     expect(await runtime.as(BOB).runs()).toHaveLength(1);
+  });
+});
+
+describe("the schedule of a call that was interrupted", () => {
+  const remind = (ctx) => ctx.schedule({ input: "Remind.", at: START + DAY });
+
+  test.each([true, false])("is made by its reconcile, if the call happened: %s", async (happened) => {
+    const reconcile = (_, ctx) => remind(ctx) && { happened };
+    const book = tool("book", () => Promise.reject(new Error("reset")), { effect: "external", reconcile });
+    const { runtime } = setUp([call("book"), "Done."], [book], { clock: fakeClock(START) });
+    await runtime.run("a", "Book.");
+    expect(await runtime.schedules()).toHaveLength(Number(happened));
+  });
+
+  test("is stored with a result that comes late", async () => {
+    const [started, release, clock] = [deferred(), deferred(), fakeClock(START)];
+    const execute = async (_, ctx) => started.resolve() ?? (await release.promise) ?? remind(ctx);
+    const { runtime } = setUp([call("book"), "Done."], [tool("book", execute, { effect: "external" })], { clock });
+    const run = await runtime.start("a", "Book.");
+    await started.promise;
+    await clock.advance(30_000);
+    expect((await run.result()).requests).toMatchObject([{ kind: "outcome" }]);
+    release.resolve();
+    await until(async () => expect(await runtime.schedules()).toMatchObject([{ input: "Remind." }]));
   });
 });
