@@ -4,16 +4,19 @@ import type { JsonObject } from "../../core/json.js";
 import type { Input } from "../../core/messages.js";
 import type { Answer, Request } from "../../core/requests.js";
 import type { RunResult } from "../../core/result.js";
+import type { ScheduleOptions } from "../../core/schedules.js";
 import type { Store } from "../../core/store.js";
+import type { RunWait } from "../../core/waits.js";
 import type { RuntimeOptions } from "../../runtime/api.js";
 
 /** What `createRuntime` takes, and what to do with it. Each case needs its own model, ledger and store. */
 export interface CrashCase extends RuntimeOptions {
   /** An empty store, which the kit closes. Defaults to one in memory. */
   readonly store?: Store;
-  readonly input: Input;
+  /** An object is for a workflow with an `input` schema. */
+  readonly input: Input | JsonObject;
   /** Further runs in the same session. */
-  readonly followUps?: readonly Input[];
+  readonly followUps?: readonly (Input | JsonObject)[];
   /** The name of the agent to start. Defaults to the first. */
   readonly agent?: string;
   readonly context?: JsonObject;
@@ -24,7 +27,15 @@ export interface CrashCase extends RuntimeOptions {
   readonly approver?: Identity;
   /** Return nothing for the default: approvals are granted, and an outcome is answered as the kit saw it. */
   readonly answer?: (request: Request) => Answer | undefined | Promise<Answer | undefined>;
-  /** Gets the last run's result. Throw to fail the test. */
+  /** Return the payload of the signal that a call waits for. Return nothing to let the wait time out. */
+  readonly signal?: (wait: RunWait) => unknown;
+  /** Sent before the first run starts, and after `schedules` are made. */
+  readonly earlySignals?: readonly { readonly name: string; readonly payload?: unknown }[];
+  /** Made by `identity`, before the first run starts. */
+  readonly schedules?: readonly ScheduleOptions[];
+  /** After the last input, time moves on until schedules have started this many runs. Defaults to 3. */
+  readonly occurrences?: number;
+  /** Gets the result of the last input's run, once all is over. Throw to fail the test. */
   readonly check?: (result: RunResult) => void | Promise<void>;
 }
 
@@ -36,7 +47,7 @@ export interface CrashOptions {
 }
 
 export interface CrashReport {
-  /** The journal writes of the case without a fault. */
+  /** The writes of the case without a fault. */
   readonly writes: number;
   /** The cases with a fault that were run. */
   readonly cases: number;

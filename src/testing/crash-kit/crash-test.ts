@@ -16,10 +16,20 @@ const BREAKDOWNS: readonly (FailureReason | undefined)[] = [
   "internal_error",
   "tool_missing",
   "crash_loop",
+  "workflow_changed",
 ];
 
+const JOB_MEMBERS = is.lazy(() =>
+  is.options({
+    signal: is.func,
+    earlySignals: is.listOf(is.options({ name: is.required(is.text), payload: is.unchecked })),
+    schedules: is.listOf(is.object),
+    occurrences: is.whole(0, 1_000),
+  }),
+);
+
 /**
- * Runs a case once as it is, then again for each journal write and each fault, and checks the promises every time.
+ * Runs a case once as it is, then again for each write to the store and each fault, and checks the promises every time.
  * `setUp` makes each case afresh. Rejects with `promise_broken`, naming the write, the fault and the promise.
  */
 export async function crashTest(setUp: SetUp, options: CrashOptions = {}): Promise<CrashReport> {
@@ -55,11 +65,13 @@ function invalid(message: string): TSManusError {
 /** Resolves to the number of writes. */
 async function runCase(given: CrashCase, plan: FaultPlan, timeoutMs: number): Promise<number> {
   if (!Array.isArray(given?.agents)) throw invalid("The function given to crashTest must return { agents, input }.");
+  const { signal, earlySignals, schedules, occurrences } = given;
+  checkOptions("a case of crashTest", { signal, earlySignals, schedules, occurrences }, JOB_MEMBERS);
   const faults = new FaultSchedule(plan);
   const trial = new Trial(given, faults);
   try {
     const results = await trial.run(timeoutMs);
-    checkEndings(results, plan);
+    checkEndings([...results, ...trial.scheduledResults], plan);
     await runOwnCheck(given, results.at(-1) as RunResult);
     return faults.writes;
   } catch (error) {

@@ -1,5 +1,3 @@
-import type { Append } from "../../core/store.js";
-
 /** What can go wrong at a write, in the words of the kit's error. */
 export const FAULTS = {
   before: "the process dies before it",
@@ -25,10 +23,10 @@ export class FaultSchedule {
     this.#plan = plan;
   }
 
-  next({ entries }: Append): Fault | undefined {
+  /** `content` says what the write holds. */
+  next(content: readonly string[]): Fault | undefined {
     const fault = this.#plan.get(++this.writes);
     if (!fault) return undefined;
-    const content = entries.map((entry) => ("tool" in entry ? `${entry.type} ${entry.tool}` : entry.type));
     this.history.push(`write ${this.writes} (${content.join(", ")}): ${FAULTS[fault]}`);
     return fault;
   }

@@ -2,8 +2,9 @@ import type { Agent, ProgramSource } from "../../core/agent.js";
 import type { Extension } from "../../core/extension.js";
 import { Halt } from "../../core/halt.js";
 import { canonicalJson, toJson } from "../../core/json.js";
+import type { Notify } from "../../core/notices.js";
 import type { Policy } from "../../core/policy.js";
-import type { Program } from "../../core/program.js";
+import type { Program, ProgramHost } from "../../core/program.js";
 import type { Tool, ToolContext } from "../../core/tool.js";
 import type { RuntimeOptions } from "../../runtime/api.js";
 import { isRefusal } from "../../tools/attempt.js";
@@ -24,21 +25,29 @@ export interface Probes {
 
 /** The host's options for one life: the witness sees each call, and none of their code starts once the life is over. */
 export function instrument(options: RuntimeOptions, probes: Probes): RuntimeOptions {
-  const { agents, extensions = [], policy = {} } = options;
+  const { agents, extensions = [], policy = {}, notify } = options;
   // One wrapper for each tool, since guards such as the breaker go by a tool's identity.
   const wrappers = new Map<Tool, Tool>();
-  const watchAll = (tools: readonly Tool[] = []): Tool[] =>
-    tools.map((tool) => {
-      if (!wrappers.has(tool))
-        wrappers.set(tool, tool.agent ? { ...tool, agent: watchAgent(tool.agent) } : watchTool(tool, probes));
-      return wrappers.get(tool) as Tool;
-    });
-  // And one for each agent, since two of one name are refused.
+  const watchOne = (tool: Tool): Tool => {
+    if (!wrappers.has(tool))
+      wrappers.set(tool, tool.agent ? { ...tool, agent: watchAgent(tool.agent) } : watchTool(tool, probes));
+    return wrappers.get(tool) as Tool;
+  };
+  const watchAll = (tools: readonly Tool[] = []): Tool[] => tools.map(watchOne);
+  // A workflow names its tools and agents only as it runs.
+  const watchHost = (host: ProgramHost): ProgramHost => ({
+    ...host,
+    include: (agent) => host.include(watchAgent(agent)),
+    runCall: (context, call, tool) => host.runCall(context, call, watchOne(tool)),
+  });
+  // And one wrapper for each agent, since two of one name are refused.
   const watched = new Map<Agent, Agent>();
   const watchAgent = (agent: Agent): Agent => {
-    const program = agent.program && {
-      ...stoppableProgram(agent.program, probes.simulated),
-      members: agent.program.members.map(watchAgent),
+    const source = agent.program;
+    const program: ProgramSource | undefined = source && {
+      ...source,
+      members: source.members.map(watchAgent),
+      create: (asAgent, host) => stoppableProgram(source.create(asAgent, watchHost(host)), probes.simulated),
     };
     if (!watched.has(agent)) watched.set(agent, { ...agent, tools: watchAll(agent.tools), program });
     return watched.get(agent) as Agent;
@@ -47,6 +56,7 @@ export function instrument(options: RuntimeOptions, probes: Probes): RuntimeOpti
     ...options,
     store: probes.simulated.store,
     policy: stoppablePolicy(policy, probes.simulated),
+    notify: typeof notify === "function" ? watchNotify(notify, probes) : notify,
     agents: agents.map(watchAgent),
     extensions: [
       ...extensions.map((extension) => ({
@@ -68,14 +78,24 @@ function whileAlive<Args extends unknown[], Result>(
   };
 }
 
-function stoppableProgram(source: ProgramSource, simulated: SimulatedProcess): ProgramSource {
+function stoppableProgram(program: Program, simulated: SimulatedProcess): Program {
   return {
-    ...source,
-    create(...parts): Program {
-      const program = source.create(...parts);
-      return { ...program, open: (context) => whileAlive(simulated, program.open(context)) };
-    },
+    ...program,
+    open: whileAlive(simulated, (context) =>
+      whileAlive(simulated, program.open({ ...context, checkMayStart: whileAlive(simulated, context.checkMayStart) })),
+    ),
   };
+}
+
+/** A delivery counts once `notify` has returned from it. */
+function watchNotify(notify: Notify, { simulated, recorder: { jobs } }: Probes): Notify {
+  return whileAlive(simulated, (notice, attempt) => {
+    const delivery: Promise<unknown> = new Promise((resolve) => resolve(notify(notice, attempt)))
+      .then(() => jobs.delivered.push(notice))
+      .finally(() => jobs.deliveries.delete(delivery));
+    jobs.deliveries.add(delivery);
+    return delivery;
+  });
 }
 
 function stoppablePolicy(policy: Policy, simulated: SimulatedProcess): Policy {
@@ -122,12 +142,20 @@ function watchTool(tool: Tool, { simulated, recorder, report }: Probes): Tool {
       needsApproval,
       idempotencyKey: ctx.idempotencyKey,
       businessKey: effect === "read" ? undefined : tool.businessKey?.(input),
+      schedules: [],
       end: "running",
     };
     const call = recorder.call(ctx);
     report(judgeExecution(recorder, ctx.runId, call, execution));
     call.executions.push(execution);
     recorder.executions.push(execution);
+    const { schedule } = ctx;
+    // In place, since a copy would make the members that are made only on demand.
+    ctx.schedule = (options) => {
+      const id = schedule(options);
+      execution.schedules.push(id);
+      return id;
+    };
     try {
       execution.value = await tool.execute(input, ctx);
       execution.end = "returned";

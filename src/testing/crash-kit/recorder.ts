@@ -3,6 +3,8 @@ import type { Identity } from "../../core/identity.js";
 import type { Answer, Request } from "../../core/requests.js";
 import type { Append, SessionKey } from "../../core/store.js";
 import type { Effect } from "../../core/tool.js";
+import type { ToolWaiting } from "../../core/waits.js";
+import { JobRecorder } from "./job-recorder.js";
 
 /** One entry into a tool's `execute`. */
 export interface Execution {
@@ -15,6 +17,8 @@ export interface Execution {
   readonly needsApproval: boolean;
   readonly idempotencyKey: string;
   readonly businessKey: string | undefined;
+  /** The ids that `ctx.schedule` gave it. */
+  readonly schedules: string[];
   end: "running" | "returned" | "refused" | "threw";
   /** What it returned. */
   value?: unknown;
@@ -24,7 +28,11 @@ export interface SeenCall {
   readonly executions: Execution[];
   /** The latest intent that was stored. */
   intent?: ToolStarted & { readonly isFlushed: boolean };
+  /** Its latest wait. */
+  waiting?: ToolWaiting;
   result?: ToolFinished;
+  /** The ids of the schedules that were stored for it. */
+  readonly schedules: string[];
   /** The latest approval that it asked for. */
   approval?: Request;
 }
@@ -39,13 +47,20 @@ export class Recorder {
   readonly executions: Execution[] = [];
   /** The names of the tools whose executions are seen. */
   readonly tools = new Set<string>();
+  readonly jobs = new JobRecorder();
   readonly #calls = new Map<string, SeenCall>();
 
   call({ runId, callId }: { readonly runId: string; readonly callId: string }): SeenCall {
     const key = `${runId} ${callId}`;
-    const call = this.#calls.get(key) ?? { executions: [] };
+    const call = this.#calls.get(key) ?? { executions: [], schedules: [] };
     this.#calls.set(key, call);
     return call;
+  }
+
+  callWithKey(idempotencyKey: string): SeenCall | undefined {
+    return [...this.#calls.values()].findLast(({ executions }) =>
+      executions.some((each) => each.idempotencyKey === idempotencyKey),
+    );
   }
 
   /** The entries of all sessions. */
@@ -60,6 +75,7 @@ export class Recorder {
     journal.entries.push(entry);
     if (entry.type === "run.started") this.identities.set(entry.runId, entry.identity);
     if (entry.type === "tool.started") this.call(entry).intent = { ...entry, isFlushed: flush };
+    if (entry.type === "tool.waiting") this.call(entry).waiting = entry;
     if (entry.type === "tool.finished") this.call(entry).result = entry;
     if (entry.type === "request.opened" && entry.request.kind === "approval") {
       this.call(entry.request).approval = entry.request;

@@ -3,6 +3,7 @@ import { canonicalJson, toJson } from "../../core/json.js";
 import { readEntries } from "../../core/paging.js";
 import type { RunResult } from "../../core/result.js";
 import type { Store } from "../../core/store.js";
+import { CHANGES_NOT_STORED } from "../../tools/changes.js";
 import type { Execution, Recorder, SeenCall } from "./recorder.js";
 import { InvariantViolation } from "./violation.js";
 
@@ -29,15 +30,23 @@ export function judgeExecution(
   return new InvariantViolation("approval", `${now.tool} ran with ${now.input}, but ${approved} was approved.`);
 }
 
-function findRepeat(recorder: Recorder, { intent, result, executions }: SeenCall, now: Execution): string | undefined {
+function findRepeat(recorder: Recorder, call: SeenCall, now: Execution): string | undefined {
+  const { intent, waiting, result, executions } = call;
+  if (waiting) return "ran although its call had begun to wait";
   if (result) return "ran although its call had finished";
   if (!intent) return "ran before its intent was stored";
   if (now.effect === "read") return undefined;
   if (now.effect !== "write" && !intent.isFlushed) return "ran before its intent was flushed";
   const isUnsafe = (earlier: Execution): boolean => !now.isIdempotent || earlier.idempotencyKey !== now.idempotencyKey;
   if (executions.some(isUnsafe)) return "ran twice for one call";
-  const isSameOperation = ({ tool, identity, businessKey, end }: Execution): boolean =>
+  // A call that waited in vain, and was judged not to have happened, has freed its key.
+  const isUndone = (key: string): boolean => {
+    const earlier = recorder.callWithKey(key);
+    return earlier?.waiting !== undefined && earlier.result?.status === "refused";
+  };
+  const isSameOperation = ({ tool, identity, businessKey, idempotencyKey, end }: Execution): boolean =>
     end === "returned" &&
+    !isUndone(idempotencyKey) &&
     tool === now.tool &&
     identity.tenant === now.identity.tenant &&
     businessKey === now.businessKey;
@@ -73,8 +82,11 @@ function judgeAnswer(
 }
 
 /** What happened to a call with effects, where its result says otherwise. */
-function findUntruth(recorder: Recorder, { intent, executions }: SeenCall, result: ToolFinished): string | undefined {
-  const { status, via } = result;
+function findUntruth(recorder: Recorder, call: SeenCall, result: ToolFinished): string | undefined {
+  const { intent, waiting, executions } = call;
+  const { status, via, output } = result;
+  // After a wait that timed out, only the host knows what came of the call.
+  if ((waiting && (via === "reconcile" || via === "person")) || output.includes(CHANGES_NOT_STORED)) return undefined;
   if (!intent || intent.effect === "read" || intent.adopts || status === "unknown") return undefined;
   const some = (...ends: Execution["end"][]): boolean => executions.some(({ end }) => ends.includes(end));
   if (some("returned")) return status === "ok" ? undefined : "ran to its end";

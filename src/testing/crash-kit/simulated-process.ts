@@ -1,7 +1,16 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { TSManusError } from "../../core/errors.js";
+import type { JobChange, JobStore } from "../../core/jobs.js";
 import type { Append, AppendOutcome, Store, StoredRun } from "../../core/store.js";
 import type { FaultSchedule } from "./faults.js";
+
+/** By the first part of a job's id. */
+const JOB_NAMES: Readonly<Record<string, string>> = {
+  signal: "a signal",
+  receipt: "a signal's key",
+  schedule: "a schedule",
+  ntc: "a notice",
+};
 
 function storeIsGone(): TSManusError {
   return new TSManusError("store_error", "The crash kit has taken the store away.");
@@ -10,6 +19,12 @@ function storeIsGone(): TSManusError {
 /** Only one runtime of a case is alive at a time, so any other's lease is as good as over. */
 function withoutLease(run: StoredRun): StoredRun {
   return { ...run, leased: false };
+}
+
+/** Told of each write that the store has confirmed. */
+export interface WriteListener {
+  appended(append: Append): void;
+  changed(changes: readonly JobChange[]): void;
 }
 
 /** What would be one process: a runtime's access to the store, from its start until a fault ends it. */
@@ -22,14 +37,14 @@ export class SimulatedProcess {
   readonly store: Store;
   readonly #real: Store;
   readonly #faults: FaultSchedule;
-  readonly #onStored: (append: Append) => void;
+  readonly #listener: WriteListener;
   readonly #landing = new Set<Promise<unknown>>();
   #markDead!: (nothing: undefined) => void;
 
-  constructor(real: Store, faults: FaultSchedule, onStored: (append: Append) => void) {
+  constructor(real: Store, faults: FaultSchedule, listener: WriteListener) {
     this.#real = real;
     this.#faults = faults;
-    this.#onStored = onStored;
+    this.#listener = listener;
     this.died = new Promise((resolve) => {
       this.#markDead = resolve;
     });
@@ -47,6 +62,12 @@ export class SimulatedProcess {
       getClaim: (key) => this.#reach().getClaim(key),
       erase: (erasure) => this.#reach().erase(erasure),
       memories: real.memories,
+      jobs: real.jobs && {
+        change: (changes) => this.#change(changes),
+        get: (id) => this.#reachJobs().get(id),
+        list: (query) => this.#reachJobs().list(query),
+        pending: () => this.#reachJobs().pending(),
+      },
       close: async () => {},
     };
   }
@@ -54,7 +75,12 @@ export class SimulatedProcess {
   /** Resolves once the writes that were already on their way have landed. */
   async end(): Promise<void> {
     this.#die();
-    await Promise.allSettled(this.#landing);
+    await this.untilIdle();
+  }
+
+  /** Resolves once no write is on its way. */
+  async untilIdle(): Promise<void> {
+    while (this.#landing.size > 0) await Promise.allSettled(this.#landing);
   }
 
   #die(): void {
@@ -67,25 +93,45 @@ export class SimulatedProcess {
     return this.#real;
   }
 
-  async #append(append: Append): Promise<AppendOutcome> {
+  #reachJobs(): JobStore {
+    return this.#reach().jobs as JobStore;
+  }
+
+  #append(append: Append): Promise<AppendOutcome> {
+    const content = append.entries.map((entry) => ("tool" in entry ? `${entry.type} ${entry.tool}` : entry.type));
+    return this.#write(content, async () => {
+      const outcome = await this.#reach().append(append);
+      if (outcome === "stored") this.#listener.appended(append);
+      return outcome;
+    });
+  }
+
+  #change(changes: readonly JobChange[]): Promise<boolean> {
+    const content = changes.map(({ id, job }) => `${job ? "store" : "remove"} ${JOB_NAMES[id.split("_")[0] ?? ""]}`);
+    return this.#write(content, async () => {
+      const isStored = await this.#reachJobs().change(changes);
+      if (isStored) this.#listener.changed(changes);
+      return isStored;
+    });
+  }
+
+  #write<Outcome>(content: readonly string[], land: () => Promise<Outcome>): Promise<Outcome> {
+    const landing: Promise<Outcome> = this.#withFault(content, land).finally(() => this.#landing.delete(landing));
+    this.#landing.add(landing);
+    return landing;
+  }
+
+  async #withFault<Outcome>(content: readonly string[], land: () => Promise<Outcome>): Promise<Outcome> {
     // A write takes time in any real store. Without that, code that fails to wait for one would pass.
     await nextTurn();
     this.#reach();
-    const fault = this.#faults.next(append);
+    const fault = this.#faults.next(content);
     if (fault === "before") this.#die();
-    const landing = this.#land(append);
-    this.#landing.add(landing);
-    const outcome = await landing.finally(() => this.#landing.delete(landing));
+    const outcome = await land();
     if (fault === "after") this.#die();
     if (fault === "unconfirmed") this.isCutOff = true;
     if (fault === "retried") throw new Error("The crash kit has lost the store's reply");
     if (fault || this.isCutOff) throw storeIsGone();
-    return outcome;
-  }
-
-  async #land(append: Append): Promise<AppendOutcome> {
-    const outcome = await this.#reach().append(append);
-    if (outcome === "stored") this.#onStored(append);
     return outcome;
   }
 }

@@ -1,18 +1,22 @@
-import { timerMs } from "../../core/clock.js";
+import { systemClock, timerMs } from "../../core/clock.js";
 import { hasCode, messageOf } from "../../core/errors.js";
+import type { JobChange } from "../../core/jobs.js";
 import type { RunResult } from "../../core/result.js";
 import type { Append, Store } from "../../core/store.js";
 import { assembleRuntime } from "../../host/assemble.js";
 import type { Runtime, RuntimeOptions } from "../../runtime/api.js";
+import { checkRuntimeOptions } from "../../runtime/options.js";
 import { memoryStore } from "../../stores/memory.js";
 import type { CrashCase } from "./api.js";
 import type { FaultSchedule } from "./faults.js";
 import { instrument } from "./instrument.js";
+import { judgeChanges, judgeEntryWithJobs, judgeNotices, judgeStoredJobs } from "./job-rules.js";
 import { Recorder } from "./recorder.js";
 import { Replies } from "./replies.js";
 import { judgeEntry, judgeStore } from "./rules.js";
 import { ScenarioDriver } from "./scenario-driver.js";
 import { SimulatedProcess } from "./simulated-process.js";
+import { type SkippingClock, skippingClock } from "./skipping-clock.js";
 import { InvariantViolation } from "./violation.js";
 
 /** One case, played to its end through as many runtimes as its faults use up. */
@@ -21,6 +25,7 @@ export class Trial {
   readonly #store: Store;
   readonly #faults: FaultSchedule;
   readonly #recorder = new Recorder();
+  readonly #clock: SkippingClock;
   readonly #replies: Replies;
   readonly #driver: ScenarioDriver;
   /** Rejects with the first breach, wherever it is seen. */
@@ -28,19 +33,26 @@ export class Trial {
   #report!: (violation: InvariantViolation | undefined) => void;
 
   constructor(given: CrashCase, faults: FaultSchedule) {
-    const { input, followUps, agent, context, limits, identity, approver, answer, check, store, ...options } = given;
-    this.#options = options;
+    const { input, followUps, agent, context, limits, identity, approver, answer, check, store, ...rest } = given;
+    const { signal, earlySignals, schedules, occurrences, ...options } = rest;
+    checkRuntimeOptions(options);
+    this.#clock = skippingClock(options.clock ?? systemClock);
+    this.#options = { ...options, clock: this.#clock };
     this.#store = store ?? memoryStore();
     this.#faults = faults;
     this.#replies = new Replies(faults);
-    this.#driver = new ScenarioDriver(given, this.#recorder);
+    this.#driver = new ScenarioDriver(given, this.#recorder, this.#clock);
     this.#broken = new Promise((_, reject) => {
       this.#report = (violation) => violation && reject(violation);
     });
     this.#broken.catch(() => {});
   }
 
-  /** Resolves to the result of each run. Rejects with a `Breach` if a promise is broken. */
+  get scheduledResults(): readonly RunResult[] {
+    return this.#driver.scheduledResults;
+  }
+
+  /** Resolves to the result of each input's run. Rejects with an `InvariantViolation` if a promise is broken. */
   async run(timeoutMs: number): Promise<readonly RunResult[]> {
     const late = (): void =>
       this.#report(new InvariantViolation("durable", `the run did not end within ${timeoutMs} ms.`));
@@ -48,6 +60,8 @@ export class Trial {
     try {
       while (!(await this.#runProcess()));
       this.#report(await judgeStore(this.#recorder, this.#store));
+      this.#report(await judgeStoredJobs(this.#recorder.jobs, this.#store));
+      if (this.#options.notify) this.#report(judgeNotices(this.#recorder));
       return await Promise.race([this.#broken, this.#driver.results]);
     } finally {
       clearTimeout(timer);
@@ -61,7 +75,10 @@ export class Trial {
 
   /** Resolves to whether the case came to its end in this life. */
   async #runProcess(): Promise<boolean> {
-    const simulated = new SimulatedProcess(this.#store, this.#faults, (append) => this.#onStored(append));
+    const simulated = new SimulatedProcess(this.#store, this.#faults, {
+      appended: (append) => this.#onStored(append),
+      changed: (changes) => this.#onChanged(changes),
+    });
     const probes = { simulated, recorder: this.#recorder, replies: this.#replies, report: this.#report };
     const runtime = assembleRuntime({ ...instrument(this.#options, probes), recover: false }, memoryStore);
     try {
@@ -78,8 +95,8 @@ export class Trial {
     for (let isNewProcess = true; ; isNewProcess = false) {
       const faultsBefore = history.length;
       try {
-        await this.#driver.play(runtime, isNewProcess);
-        return true;
+        await this.#driver.play(runtime, isNewProcess, () => simulated.untilIdle());
+        return !simulated.isCutOff;
       } catch (error) {
         if (simulated.isCutOff && !(error instanceof InvariantViolation)) return false;
         if (hasCode(error, "store_error") && history.length > faultsBefore) continue;
@@ -93,7 +110,14 @@ export class Trial {
   #onStored(append: Append): void {
     for (const entry of append.entries) {
       this.#report(judgeEntry(this.#recorder, entry));
+      this.#report(judgeEntryWithJobs(this.#recorder, entry, append.jobs ?? []));
       this.#recorder.stored(append, entry);
     }
+    this.#recorder.jobs.changed(append.jobs ?? []);
+  }
+
+  #onChanged(changes: readonly JobChange[]): void {
+    this.#report(judgeChanges(this.#recorder.jobs, changes, this.#clock.now()));
+    this.#recorder.jobs.changed(changes);
   }
 }

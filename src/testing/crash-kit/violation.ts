@@ -6,6 +6,9 @@ const PROMISES = {
   success: "Promise 6 (a failure never reads as success)",
   identity: "Promise 7 (a call acts for the tenant and user who started its run)",
   durable: "Durability (no run and no stored step is lost)",
+  signal: "Signals (each is kept until it is used, and is used once)",
+  schedule: "Schedules (none is lost, and each occurrence starts one run)",
+  notice: "Notices (each comes at least once, with one id)",
   check: "Your check",
 } as const;
 
