@@ -17,6 +17,23 @@ export interface PendingStep {
   reject(error: unknown): void;
 }
 
+/** The function does not ask for a step that is recorded. */
+export class StepMismatch extends RunFailure {
+  readonly step: number;
+  readonly summary: string;
+
+  constructor(step: number, recorded: RecordedStep, instead: string) {
+    const summary = `Step ${step} of this run is ${describeStep(recorded)}, but the workflow now ${instead}.`;
+    super(
+      "workflow_changed",
+      `${summary} Nothing was run. ` +
+        "Resume the run with the code that began it. If that has not changed, move what differs each time, such as the date, into flow.step.",
+    );
+    this.step = step;
+    this.summary = summary;
+  }
+}
+
 /**
  * Runs a workflow's function against what the journal holds. It numbers the steps that the function asks for, and hands
  * out results one at a time, in the order in which they were stored. So the function takes the same path each time,
@@ -64,21 +81,31 @@ export class Playback {
       await this.deliver();
       if (this.#difference) throw this.#difference;
       if (this.#requested >= last || this.#isClosed) return;
-      if (this.ending) throw this.#missing(last);
-      let isLate = false;
-      // With no step pending, the function is busy with something of its own, which may take any time.
-      const cancel =
-        this.pending.size === 0
-          ? undefined
-          : systemClock.setTimer(PATIENCE_MS, () => {
-              isLate = true;
-              this.notify();
-            });
-      const seen = this.#requested;
-      await this.changed();
-      cancel?.();
-      if (isLate && this.#requested === seen) throw this.#missing(last);
+      if (this.ending || (await this.#isHeldUp())) throw this.#missing(last);
     }
+  }
+
+  /** For a replay, after `catchUp`. Resolves once the function has ended, or waits for a step that has no result. */
+  async untilEnded(): Promise<void> {
+    do await this.deliver();
+    while (!this.ending && !(await this.#isHeldUp()));
+  }
+
+  /** Waits for a change. Resolves to true if the function, with a step pending, has asked for no other in time. */
+  async #isHeldUp(): Promise<boolean> {
+    let isLate = false;
+    // With no step pending, the function is busy with something of its own, which may take any time.
+    const cancel =
+      this.pending.size === 0
+        ? undefined
+        : systemClock.setTimer(PATIENCE_MS, () => {
+            isLate = true;
+            this.notify();
+          });
+    const seen = this.#requested;
+    await this.changed();
+    cancel?.();
+    return isLate && this.#requested === seen;
   }
 
   async deliver(): Promise<void> {
@@ -157,7 +184,7 @@ export class Playback {
       : "error" in this.ending
         ? "throws before it"
         : "returns before it";
-    return changed(step, this.#flow.steps.get(step) as RecordedStep, instead);
+    return new StepMismatch(step, this.#flow.steps.get(step) as RecordedStep, instead);
   }
 }
 
@@ -170,22 +197,14 @@ function settle({ request, resolve, reject }: PendingStep, { status, output, chi
 /** A prompt, a question or a duration may be reworded by a deploy. A tool's input and a signal's name say what was done. */
 function differenceAt(step: number, recorded: RecordedStep, now: StepRequest): RunFailure | undefined {
   if (recorded.kind !== now.kind || recorded.name !== now.name)
-    return changed(step, recorded, `asks for ${describe(now)} there`);
+    return new StepMismatch(step, recorded, `asks for ${describeStep(now)} there`);
   if (now.kind === "tool" && canonicalJson(recorded.input ?? null) !== canonicalJson(now.input))
-    return changed(step, recorded, "gives it another input");
+    return new StepMismatch(step, recorded, "gives it another input");
   if (now.kind === "waitFor" && (recorded.input as JsonObject).signal !== (now.input as JsonObject).signal)
-    return changed(step, recorded, "waits for another signal");
+    return new StepMismatch(step, recorded, "waits for another signal");
   return undefined;
 }
 
-function describe({ kind, name }: Pick<RecordedStep, "kind" | "name">): string {
+export function describeStep({ kind, name }: Pick<RecordedStep, "kind" | "name">): string {
   return kind === "step" || kind === "tool" || kind === "agent" ? `the ${kind} "${name}"` : `flow.${kind}`;
-}
-
-function changed(step: number, recorded: RecordedStep, instead: string): RunFailure {
-  return new RunFailure(
-    "workflow_changed",
-    `Step ${step} of this run is ${describe(recorded)}, but the workflow now ${instead}. Nothing was run. ` +
-      "Resume the run with the code that began it. If that has not changed, move what differs each time, such as the date, into flow.step.",
-  );
 }

@@ -7,24 +7,29 @@ import { isUnfinished } from "../core/state.js";
 import type { InputSchema } from "../core/tool.js";
 import { parseArguments } from "../tools/input/arguments.js";
 import { type CompiledSchema, compileSchema } from "../tools/input/schema.js";
-import type { WorkflowOptions } from "./api.js";
+import type { Flow, WorkflowOptions } from "./api.js";
 import { WorkflowExecution } from "./execution.js";
 
 const MAX_PROBLEMS = 10;
 
-export function workflowProgram(options: WorkflowOptions<InputSchema>): ProgramSource {
+export interface WorkflowSource extends ProgramSource {
+  /** The workflow's function, given a run's stored input. */
+  run(input: string, flow: Flow): Promise<unknown>;
+}
+
+export function workflowProgram(options: WorkflowOptions<InputSchema>): WorkflowSource {
   const { name, input, agents = [] } = options;
   const schema = input && compileSchema({ name, input }, `The input of workflow "${name}"`);
   const inputIn = async (text: string): Promise<unknown> => (schema ? validInput(name, schema, text) : text);
+  const runWith = async (text: string, flow: Flow): Promise<unknown> =>
+    options.run((await inputIn(text)) as never, flow);
 
   function open(context: RunContext, host: ProgramHost): Advance {
     const { state, run } = context;
     const text = textOf((state.messages[run.inputAt] as UserMessage).content);
     // The runtime knows the listed ones already, perhaps in a form that the command has changed.
     const include = (agent: Agent): void => (agents.includes(agent) ? undefined : host.include(agent));
-    const execution = new WorkflowExecution(context, { ...host, include }, async (flow) =>
-      options.run((await inputIn(text)) as never, flow),
-    );
+    const execution = new WorkflowExecution(context, { ...host, include }, (flow) => runWith(text, flow));
     return () => execution.advance();
   }
 
@@ -32,6 +37,7 @@ export function workflowProgram(options: WorkflowOptions<InputSchema>): ProgramS
     kind: "workflow",
     members: agents,
     input,
+    run: runWith,
     create: ({ definition }, host): Program => ({
       definition,
       holdsChildren: true,

@@ -284,7 +284,7 @@ describe("a recording", () => {
   test.each([
     [(text) => text.slice(0, -20), /damaged: entry \d+ is not whole/],
     [(text) => text.replace(/.*\n$/, ""), /damaged: it has \d+ of its/],
-    [(text) => text.replace('"version":1', '"version":2'), /version 2.*Upgrade/],
+    [(text) => text.replace('"version":2', '"version":3'), /version 3.*Upgrade/],
     [(text) => text.replace('"callId":"1.1"', '"callId":"7.1"'), /Entry \d+ .* cannot be read/],
     [() => "", /is not a recording/],
   ])("that is spoilt is refused (%#)", async (spoil, message) => {

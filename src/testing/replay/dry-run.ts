@@ -12,10 +12,12 @@ import type { ModelReply } from "../../core/model.js";
 import type { RunContext } from "../../core/program.js";
 import { runInfoOf } from "../../core/projection.js";
 import { asFailure, failedEntry } from "../../core/run-failure.js";
-import type { CallState, RunState, SessionState } from "../../core/state.js";
+import { type CallState, findCall, type RunState, type SessionState } from "../../core/state.js";
 import type { SessionKey } from "../../core/store.js";
+import type { Tool } from "../../core/tool.js";
 import { advanceWhile } from "../../runtime/execution/advance.js";
 import { OwnedScope } from "../../tools/run-scope.js";
+import { runSingleCall } from "../../tools/single-call.js";
 
 const NEVER = Number.POSITIVE_INFINITY;
 const PLACEHOLDER_RESULT: CallState["result"] = { status: "ok", content: "", hash: "", polling: false, outputId: "" };
@@ -29,6 +31,8 @@ export interface ReplayPoint {
   readonly sizes: ModelSizes | undefined;
   /** History has just been compacted for this step, which is not done twice. */
   readonly isCompacted: boolean;
+  /** For a workflow: the tool of the step that is next. Only that call is taken up, and never the function. */
+  readonly tool?: Tool;
 }
 
 /**
@@ -80,8 +84,16 @@ export async function nextWrite(
     fail: ignore,
     reportLate: ignore,
   };
-  const program = programOf(stubAgent(agent, shared, point), { programOf: () => undefined, include: ignore });
-  await advanceWhile(() => true, program, context).catch((cause) => {
+  const others = { programOf: () => undefined, include: ignore };
+  const advancing = point.tool
+    ? runSingleCall(
+        { ...agent.calls, ignoresConcerns: true },
+        context,
+        findCall(run, callId ?? "") as CallState,
+        point.tool,
+      )
+    : advanceWhile(() => true, programOf(stubAgent(agent, shared, point), others), context);
+  await advancing.catch((cause) => {
     if (!(cause instanceof Halt)) written ??= [failedEntry(run, asFailure(cause))];
   });
   return written ?? [];

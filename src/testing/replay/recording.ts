@@ -8,7 +8,8 @@ import { runNotFound } from "../../runtime/engine.js";
 import { readUtf8 } from "../../toolkit/loading/jsonc.js";
 
 const FORMAT = "tsmanus-recording";
-const VERSION = 1;
+/** Version 2 adds the entries of waits and workflows, which a reader of version 1 would misread. */
+const VERSION = 2;
 const MAX_BYTES = 500_000_000;
 
 /** A run in a store. */
@@ -68,7 +69,7 @@ export function readRecording(path: string): Recording {
   const { format, version, runId, tenant, sessionId, entries: count } = head ?? {};
   if (format !== FORMAT || typeof runId !== "string" || typeof tenant !== "string" || typeof sessionId !== "string")
     throw new TSManusError("invalid_input", `${path} is not a recording. Make one with tsmanus replay RUN --test.`);
-  if (version !== VERSION) {
+  if (version !== 1 && version !== VERSION) {
     const problem = `${path} is a recording of version ${version}, which this release cannot read.`;
     throw new TSManusError("store_format", `${problem} Upgrade tsmanus.`);
   }

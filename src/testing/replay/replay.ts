@@ -1,10 +1,12 @@
 import { prepareAgents, sharedBy } from "../../agent/programs.js";
+import type { Agent } from "../../core/agent.js";
 import type { Entry } from "../../core/entries.js";
 import { messageOf, TSManusError } from "../../core/errors.js";
 import { apply } from "../../core/fold.js";
 import { checkOptions, is } from "../../core/options.js";
 import { recordOf } from "../../core/projection.js";
 import { emptySession, type RunState } from "../../core/state.js";
+import { stepOf } from "../../core/steps.js";
 import type { Store } from "../../core/store.js";
 import type { RuntimeOptions } from "../../runtime/api.js";
 import { Redactor } from "../../runtime/events/redactor.js";
@@ -76,10 +78,15 @@ export async function replayRecording(
   const redactor = new Redactor(options.redact);
   const differences = new Map<string, ReplayDifference>();
   const counts = { steps: 0, calls: 0 };
+  const agents = prepareAgents(options.agents, shared);
 
   const context: ReplayContext = {
     shared,
-    agents: prepareAgents(options.agents, shared),
+    agents,
+    include(agent: Agent): void {
+      if (agents.has(agent.name)) return;
+      for (const [name, prepared] of prepareAgents([agent], shared, agents)) agents.set(name, prepared);
+    },
     withMiddleware: middleware,
     runIds: new Set([runId]),
     async visit(entry: Entry, run: RunState, changes: readonly Change[]): Promise<void> {
@@ -91,6 +98,8 @@ export async function replayRecording(
         counts.steps++;
         counts.calls += entry.message.calls.length;
       }
+      if (entry.type === "step.started" || entry.type === "step.finished") counts.steps++;
+      if (entry.type === "step.started" && entry.kind === "tool") counts.calls++;
       if (entry.type === "child.started") context.runIds.add(entry.childRunId);
       if (entry.type === "child.advanced") await walkers.get(entry.childSessionId)?.walk(entry.upTo);
     },
@@ -114,7 +123,10 @@ export async function replayRecording(
 function placeOf(entry: Entry, run: RunState): Pick<ReplayDifference, "runId" | "agent" | "step" | "callId"> {
   const callId = callIdOf(entry);
   const isAhead = entry.type === "run.noted" || (entry.type === "context.compacted" && entry.trigger !== "run_end");
-  return { runId: run.id, agent: run.agent, step: run.steps + Number(isAhead), ...(callId && { callId }) };
+  // A workflow has several steps under way at once.
+  const isStep = entry.type === "step.started" || entry.type === "step.finished";
+  const step = isStep ? entry.step : callId ? stepOf(callId) : run.steps + Number(isAhead);
+  return { runId: run.id, agent: run.agent, step, ...(callId && { callId }) };
 }
 
 /** What the loop reads from a store, such as cited outputs and what earlier attempts did, it finds here. */

@@ -1,14 +1,17 @@
 import type { PreparedAgent } from "../../agent/feature.js";
 import type { Shared } from "../../agent/prepare.js";
+import type { Agent } from "../../core/agent.js";
 import type { Entry, EntryBody, ModelReplied, ToolFinished } from "../../core/entries.js";
 import type { Fingerprint } from "../../core/fingerprint.js";
 import { apply } from "../../core/fold.js";
 import { type CallState, emptySession, findCall, type RunState, type SessionState } from "../../core/state.js";
+import { stepOf } from "../../core/steps.js";
 import type { SessionKey } from "../../core/store.js";
 import { finishedEntry } from "../../tools/results.js";
 import { type Change, compareEntries, compareSystems, compareTools } from "./compare.js";
 import { isDecision, isTeamDecision } from "./decisions.js";
 import { callIdOf, nextWrite } from "./dry-run.js";
+import { WorkflowReplay } from "./workflow-replay.js";
 
 /** What the walkers of one replay share. */
 export interface ReplayContext {
@@ -17,6 +20,8 @@ export interface ReplayContext {
   readonly withMiddleware: boolean;
   /** The run that is replayed, and its descendants so far. Other runs are only history. */
   readonly runIds: Set<string>;
+  /** Adds an agent that a workflow starts without having listed it. */
+  include(agent: Agent): void;
   /** Told of each entry of those runs. It may walk a child's session. */
   visit(entry: Entry, run: RunState, changes: readonly Change[]): Promise<void>;
 }
@@ -39,6 +44,8 @@ export class Walker {
   #strayCalls = new Set<string>();
   /** A team's children write while it decides, so its decision may follow from any state since its last. */
   #snapshots: SessionState[] = [];
+  /** Present while the run is a workflow's. */
+  #workflow: WorkflowReplay | undefined;
 
   constructor(context: ReplayContext, session: SessionKey, entries: readonly Entry[]) {
     this.#context = context;
@@ -63,11 +70,18 @@ export class Walker {
       this.#fingerprint = this.#firstFingerprint();
       this.#isCompacted = false;
       this.#snapshots = [];
-      return agents.has(entry.agent) ? [] : [{ kind: "course", summary: `There is no agent named ${entry.agent}.` }];
+      const agent = agents.get(entry.agent);
+      if (!agent) return [{ kind: "course", summary: `There is no agent named ${entry.agent}.` }];
+      this.#workflow = undefined;
+      return agent.definition.program?.kind === "workflow" ? this.#beginWorkflow(agent, entry.runId) : [];
     }
     const { run } = this.#state;
     const agent = run?.id === entry.runId ? agents.get(run.agent) : undefined;
     if (!run || !agent) return [];
+    if (agent.definition.program?.kind === "workflow") return this.#checkInWorkflow(agent, run, entry);
+    if (entry.type === "step.started" || entry.type === "step.finished")
+      return [{ kind: "course", summary: `${run.agent} is no longer a workflow.` }];
+    if (this.#state.flow) return [];
     if (entry.type === "model.replied") this.#fingerprint = entry.fingerprint ?? this.#fingerprint;
     const callId = callIdOf(entry);
     const call = callId === undefined ? undefined : findCall(run, callId);
@@ -82,6 +96,28 @@ export class Walker {
     if (entry.type !== "model.replied") return changes;
     this.#isCompacted = false;
     return [...changes, ...this.#checkNames(agent, entry)];
+  }
+
+  async #beginWorkflow(agent: PreparedAgent, runId: string): Promise<Change[]> {
+    const entries = this.#entries.filter((entry) => entry.runId === runId);
+    if (entries.some(({ type }) => type === "model.replied" || type === "plan.made"))
+      return [{ kind: "course", summary: `${agent.definition.name} is now a workflow.` }];
+    this.#workflow = await WorkflowReplay.of(agent, this.#session.sessionId, entries, this.#context.include);
+    return [];
+  }
+
+  /** The function has had its one run. What is left to decide is how each call of a tool passes the gate. */
+  async #checkInWorkflow(agent: PreparedAgent, run: RunState, recorded: Entry): Promise<Change[]> {
+    const { shared, withMiddleware } = this.#context;
+    const workflow = this.#workflow;
+    if (!workflow) return [];
+    if (recorded.type === "step.started" || recorded.type === "step.finished") return workflow.checkStep(recorded);
+    if (recorded.type === "run.finished") return workflow.checkEnding(recorded);
+    const call = findCall(run, callIdOf(recorded) ?? "");
+    const tool = call && workflow.toolOf(stepOf(call.id), call.tool);
+    if (!tool || !isDecision(run, this.#entries, this.#at, withMiddleware)) return [];
+    const point = { session: this.#session, state: this.#state, recorded, sizes: undefined, isCompacted: false, tool };
+    return this.#compare(agent, await nextWrite(agent, shared, point), call);
   }
 
   #firstFingerprint(): Fingerprint | undefined {
