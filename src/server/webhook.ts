@@ -50,7 +50,7 @@ export function webhook(options: WebhookOptions): Notify {
 
 /** A request is opened in the inbox, since an approver may not be allowed to see its run. */
 function linkTo({ run, request }: Notice, { origin, pathname }: URL): string {
-  const place = request ? `inbox/${encodeURIComponent(request.id)}` : `runs/${run.runId}`;
+  const place = request ? `inbox/${request.id}` : `runs/${run.runId}`;
   return `${origin}${pathname.replace(/\/?$/, "/")}#/${place}`;
 }
 

@@ -14,6 +14,7 @@ const MAX_CONTENT_CHARS = 10_000;
 const FACTS: readonly string[] = [
   ...["status", "by", "step", "model", "usage", "durationMs", "truncated", "delayMs", "wasted", "rejects"],
   ...["callId", "tool", "effect", "via", "contradicts", "requestId"],
+  ...["name", "kind", "until"],
   ...["method", "trigger", "tokensBefore", "tokensAfter"],
   ...["childRunId", "duty", "taskId", "role", "attempt", "from", "to", "pass", "revision"],
 ];
@@ -21,7 +22,7 @@ const FACTS: readonly string[] = [
 /** What users, models and tools wrote. A run's `context` and a provider's `echo` are never logged: they may hold tokens. */
 const CONTENT: readonly string[] = [
   ...["input", "output", "text", "reasoning", "calls", "question", "answer"],
-  ...["reason", "error", "summary", "feedback", "tasks", "why"],
+  ...["reason", "error", "summary", "feedback", "tasks", "why", "signal"],
 ];
 
 /** Nothing for the pieces of a stream, of which there are too many. */
@@ -36,6 +37,8 @@ export function levelOf(event: RunEvent, run: RunInfo): Level | undefined {
       return event.degraded ? "warn" : "info";
     case "tool.finished":
       return event.status === "error" || event.status === "unknown" || event.contradicts ? "warn" : "info";
+    case "step.finished":
+      return event.status === "error" ? "warn" : "info";
     case "context.compacted":
     case "memory.recalled":
       return event.reason === undefined ? "info" : "warn";
@@ -62,6 +65,9 @@ export function factsOf(event: RunEvent): Fields {
       const { id, kind, callId, tool } = event.request;
       return { requestId: id, kind, callId, tool, ...pick(event.request, ["handOver"], MAX_LABEL_CHARS) };
     }
+    // A signal's name is content: it often holds an order's id.
+    case "tool.waiting":
+      return { ...facts, waitsFor: event.signal === undefined ? "time" : "signal" };
     case "request.answered":
       return { ...facts, ...pick(event.answer, ["approve", "happened"], MAX_LABEL_CHARS) };
     default:
@@ -86,6 +92,8 @@ function faultIn(event: RunEvent): string | undefined {
       return event.reason;
     case "request.opened":
       return event.request.kind === "outcome" ? event.request.reason : undefined;
+    case "step.finished":
+      return event.status === "error" ? event.output : undefined;
     case "tool.finished": {
       if (event.status !== "ok" && isFaultyResult(event)) return event.output;
       const at = faultAt(event.output);

@@ -1,4 +1,5 @@
 import { TSManusError } from "../core/errors.js";
+import type { RunEvent } from "../core/events.js";
 import type { Extension, Handler, ModelCall, ToolInvocation, ToolOutcome } from "../core/extension.js";
 import type { RunInfo } from "../core/identity.js";
 import type { DeltaKind, ModelReply } from "../core/model.js";
@@ -9,6 +10,7 @@ import { finishReasonOf, modelAttributes, runAttributes, usageAttributes } from 
 import { DrivenRuns } from "./driven-runs.js";
 import { createInstruments, type Instruments } from "./instruments.js";
 import { Operation, SCOPE, traceparentOf } from "./operation.js";
+import { recordEvent } from "./span-events.js";
 
 /** The `error.type` of a call that was cut short by a cancel, a limit or a closing runtime. */
 const INTERRUPTED = "interrupted";
@@ -131,7 +133,12 @@ export function openTelemetry(): Extension {
     }
   }
 
-  const onEvent = driven.noteChild.bind(driven);
+  function onEvent(event: RunEvent, run: RunInfo): void {
+    driven.noteChild(event);
+    const operation = driven.operationOf(run);
+    if (operation) recordEvent(api, operation, event, run);
+  }
+
   return { name: "open-telemetry", traceparent, onDrive, onEvent, wrapModel, wrapTool };
 }
 

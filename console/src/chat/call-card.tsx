@@ -1,9 +1,10 @@
 import type { JSX } from "preact";
 import type { Words } from "../i18n/en.js";
-import { duration } from "../i18n/format.js";
+import { duration, moment } from "../i18n/format.js";
 import { named, useWords } from "../i18n/words.js";
-import type { Call, Exchange } from "../run/view.js";
+import type { Call, Exchange, Wait } from "../run/view.js";
 import { editOf } from "../text/edit.js";
+import { visible } from "../text/visible.js";
 import { Code } from "../ui/code.js";
 import { Disclosure } from "../ui/disclosure.js";
 import { Icon } from "../ui/icon.js";
@@ -13,7 +14,7 @@ import { CallInput, gistOf } from "./call-input.js";
 /** `isRecent` calls show their edit without being asked. */
 export function CallCard({ call, isRecent }: { call: Call; isRecent: boolean }): JSX.Element {
   const words = useWords();
-  const { tool, input, state, finished, late } = call;
+  const { tool, input, state, finished, late, wait } = call;
   const ms = call.spans.reduce((sum, [from, to]) => sum + to - from, 0);
   const summary = (
     <>
@@ -38,6 +39,7 @@ export function CallCard({ call, isRecent }: { call: Call; isRecent: boolean }):
         {finished && !isEdit && <Output title={result} text={finished.output} />}
         {late && <Output title={words.call.late} text={late.output} />}
       </Disclosure>
+      {wait && <p class="decision">{waitText(wait, words)}</p>}
       {decisions.map((decision) => (
         <p class="decision">{decision}</p>
       ))}
@@ -59,6 +61,12 @@ function Output({ title, text }: { title: string; text: string }): JSX.Element {
       <Code text={text || words.call.empty} />
     </div>
   );
+}
+
+function waitText({ signal, until }: Wait, words: Words): string {
+  const when = until === undefined ? undefined : moment(until, words, "medium");
+  if (signal === undefined) return words.call.sleeps(when ?? "");
+  return [words.call.awaits(visible(signal)), when && words.call.timesOut(when)].filter(Boolean).join(" · ");
 }
 
 function decisionOf({ answered }: Exchange, { request: words }: Words): string | undefined {

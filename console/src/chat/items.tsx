@@ -2,6 +2,7 @@ import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import { count } from "../i18n/format.js";
 import { useWords } from "../i18n/words.js";
+import { laneState } from "../run/shown-state.js";
 import { type Item, type Lane, laneOf, NO_DRAFT, type RunView, statusOf } from "../run/view.js";
 import { runLink } from "../state/route.js";
 import { splitAttachments } from "../text/attachments.js";
@@ -133,7 +134,7 @@ function Child({ view, lane }: { view: RunView; lane: Lane }): JSX.Element {
     <>
       <span class="name">{lane.agent}</span>
       <span class="gist">{lane.error?.message}</span>
-      <State state={statusOf(view, lane)} iconOnly={lane.status === "completed"} />
+      <State state={laneState(view, lane)} iconOnly={lane.status === "completed"} />
     </>
   );
   return (

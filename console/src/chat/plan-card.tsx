@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { useWords } from "../i18n/words.js";
+import { taskState } from "../run/shown-state.js";
 import { laneOf, type Plan, type RunView, type Task } from "../run/view.js";
 import { Disclosure } from "../ui/disclosure.js";
 import { Markdown } from "../ui/markdown.js";
@@ -26,7 +27,7 @@ export function PlanCard({ view, plan }: { view: RunView; plan: Plan }): JSX.Ele
         <h2>{words.title}</h2>
         <span class="meta">{plan.replans > 0 ? `${progress} · ${words.replans(plan.replans)}` : progress}</span>
       </header>
-      <PlanGraph tasks={tasks} chosen={chosen} onChoose={({ id }) => choose(id)} />
+      <PlanGraph view={view} tasks={tasks} chosen={chosen} onChoose={({ id }) => choose(id)} />
       {plan.finalGoalCheck && <p class="meta check">{`${words.check} · ${plan.finalGoalCheck}`}</p>}
       {chosen ? <TaskWork key={chosen.id} view={view} task={chosen} /> : <p class="meta work">{words.hint}</p>}
       {plan.replaced.length > 0 && (
@@ -49,7 +50,7 @@ function TaskWork({ view, task }: { view: RunView; task: Task }): JSX.Element {
       <header>
         <h3>{words.task(id)}</h3>
         <span class="meta">{facts.filter(Boolean).join(" · ")}</span>
-        <State state={task.state} />
+        <State state={taskState(view, task)} />
       </header>
       <p class="plain">{task.description}</p>
       <Items view={view} items={task.items} />

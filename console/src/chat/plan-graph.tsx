@@ -2,7 +2,8 @@ import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import { useWords } from "../i18n/words.js";
 import { layOut, type Point } from "../run/plan-layout.js";
-import type { Task } from "../run/view.js";
+import { taskState } from "../run/shown-state.js";
+import type { RunView, Task } from "../run/view.js";
 import { lookOf, State } from "../ui/state.js";
 
 /** In pixels. */
@@ -10,12 +11,13 @@ const TASK = { height: 76, gap: 34, minWidth: 136, maxWidth: 300 };
 const ROW = TASK.height + TASK.gap;
 
 interface Props {
+  readonly view: RunView;
   readonly tasks: readonly Task[];
   readonly chosen: Task | undefined;
   readonly onChoose: (task: Task) => void;
 }
 
-export function PlanGraph({ tasks, chosen, onChoose }: Props): JSX.Element {
+export function PlanGraph({ view, tasks, chosen, onChoose }: Props): JSX.Element {
   const words = useWords().plan;
   const { width, rows, places, edges } = useMemo(() => layOut(tasks), [tasks]);
   const height = rows * ROW - TASK.gap;
@@ -35,14 +37,14 @@ export function PlanGraph({ tasks, chosen, onChoose }: Props): JSX.Element {
             <button
               key={task.id}
               type="button"
-              class={`task tone-${lookOf(task.state)[0]}`}
+              class={`task tone-${lookOf(taskState(view, task))[0]}`}
               style={{ top: row * ROW, height: TASK.height, left: `${((x - 0.5) / width) * 100}%`, "--columns": width }}
               aria-pressed={task === chosen}
               onClick={() => onChoose(task)}
             >
               <span class="heading">
                 <span class="id">{task.id}</span>
-                <State state={task.state} />
+                <State state={taskState(view, task)} />
               </span>
               <span class="description">{task.description}</span>
               {task.dependsOn.length > 0 && <span class="unseen">{words.after(task.dependsOn.join(", "))}</span>}

@@ -22,8 +22,8 @@ export function fileSize(bytes: number): string {
 }
 
 /** With its day, unless that is today. */
-export function moment(at: number, { locale }: Words): string {
+export function moment(at: number, { locale }: Words, timeStyle: "short" | "medium" = "short"): string {
   const date = new Date(at);
   const isToday = date.toDateString() === new Date().toDateString();
-  return date.toLocaleString(locale, { timeStyle: "short", dateStyle: isToday ? undefined : "medium" });
+  return date.toLocaleString(locale, { timeStyle, dateStyle: isToday ? undefined : "medium" });
 }

@@ -11,9 +11,15 @@ import { Problem } from "../ui/problem.js";
 
 const MAX_SHOWN = 50;
 
-export function Inbox({ inbox: { value, error } }: { inbox: Loaded<{ requests: Request[] }> }): JSX.Element {
+interface Props {
+  readonly inbox: Loaded<{ requests: Request[] }>;
+  /** From a notice's link. No other request is then shown, so that none is answered in its place. */
+  readonly requestId?: string;
+}
+
+export function Inbox({ inbox: { value, error }, requestId }: Props): JSX.Element {
   const words = useWords();
-  const requests = value?.requests ?? [];
+  const requests = value?.requests.filter(({ id }) => requestId === undefined || id === requestId) ?? [];
   return (
     <>
       <header class="bar">
@@ -22,15 +28,19 @@ export function Inbox({ inbox: { value, error } }: { inbox: Loaded<{ requests: R
       <div class="scroller" tabIndex={-1}>
         <div class="column">
           <Problem error={error} />
-          {value && (
-            <p class={requests.length > 0 ? "meta" : "empty"}>{words.request[requests.length > 0 ? "hint" : "none"]}</p>
-          )}
+          {value && requests.length === 0 && <p class="empty">{words.request[requestId ? "closed" : "none"]}</p>}
+          {requests.length > 0 && !requestId && <p class="meta">{words.request.hint}</p>}
           {requests.slice(0, MAX_SHOWN).map((request) => (
             <RequestCard key={request.id} request={request}>
               <Origin request={request} />
             </RequestCard>
           ))}
           {requests.length > MAX_SHOWN && <p class="meta">{words.request.more(requests.length - MAX_SHOWN)}</p>}
+          {requestId && (
+            <a class="button" href="#/inbox">
+              {words.request.all}
+            </a>
+          )}
         </div>
       </div>
     </>

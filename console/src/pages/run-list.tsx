@@ -3,6 +3,7 @@ import { useEffect, useState } from "preact/hooks";
 import { getRuns, MAX_PAGE } from "../api/routes.js";
 import { moment } from "../i18n/format.js";
 import { useWords } from "../i18n/words.js";
+import { runState } from "../run/shown-state.js";
 import { usePolled } from "../state/requests.js";
 import { runLink } from "../state/route.js";
 import { titleOf } from "../text/attachments.js";
@@ -61,7 +62,7 @@ export function RunList({ current }: { current: string | undefined }): JSX.Eleme
                 aria-current={run.runId === current && "page"}
                 title={titleOf(run)}
               >
-                <State state={run.degraded && run.status === "completed" ? "degraded" : run.status} iconOnly />
+                <State state={run.degraded && run.status === "completed" ? "degraded" : runState(run)} iconOnly />
                 <span>
                   <span class="title">{titleOf(run)}</span>
                   <span class="meta">{`${run.agent} · ${moment(run.startedAt, words)}`}</span>

@@ -3,6 +3,7 @@ import type { RunSummary } from "../../../src/core/result.js";
 import { getRun } from "../api/routes.js";
 import { tokenCount } from "../i18n/format.js";
 import { useWords } from "../i18n/words.js";
+import { laneState, runState } from "../run/shown-state.js";
 import type { RunView } from "../run/view.js";
 import { usePolled } from "../state/requests.js";
 import { runLink, TABS, type Tab } from "../state/route.js";
@@ -60,7 +61,7 @@ function Heading({ run, view, tab }: { run: RunSummary; view: RunView; tab: Tab 
         <h1 title={titleOf(run)}>{titleOf(run)}</h1>
         <p class="meta">
           <span role="status">
-            <State state={revision > 0 ? root.status : run.status} />
+            <State state={revision > 0 ? laneState(view, root) : runState(run)} />
           </span>
           {(view.degraded ?? run.degraded) && <State state="degraded" />}
           <span>{facts.join(" · ")}</span>

@@ -49,7 +49,7 @@ export function Shell(): JSX.Element {
       <Sidebar place={place} waiting={waiting} onLeave={closeMenu} />
       <main>
         {place.page === "start" && <StartPage />}
-        {place.page === "inbox" && <Inbox inbox={inbox} />}
+        {place.page === "inbox" && <Inbox inbox={inbox} requestId={place.requestId} />}
         {place.page === "run" && <RunPage runId={place.runId} tab={place.tab} />}
       </main>
     </div>

@@ -3,7 +3,7 @@ import { useMemo } from "preact/hooks";
 import type { RunSummary } from "../../../src/core/result.js";
 import { count, duration, tokenCount } from "../i18n/format.js";
 import { named, useWords } from "../i18n/words.js";
-import { callIn, type Lane, type RunView, type Step } from "../run/view.js";
+import { callIn, type Lane, type ModelStep, type RunView, type Step } from "../run/view.js";
 import { Disclosure } from "../ui/disclosure.js";
 import { StepPrompt } from "./step-prompt.js";
 
@@ -57,10 +57,13 @@ function Steps({ view }: { view: RunView }): JSX.Element {
   const whose = ({ taskId, agent }: Lane): string =>
     (taskId ? `${plan.task(taskId)} · ` : "") + agent.split("/").at(-1);
   // With one model that was never chosen, every row would say the same.
-  const hasChoice = view.steps.some(({ model, why }) => why !== undefined || model !== view.steps[0]?.model);
-  const who = ({ model, degraded }: Step): string => (model === degraded?.by ? named(ways.standIns, model) : model);
-  const rows = view.steps.map((step) => ({ step, by: who(step), ...workOf(step) }));
-  const longest = rows.reduce((most, { step, toolMs }) => Math.max(most, step.modelMs + toolMs), 1);
+  const replies = view.steps.filter((step) => "model" in step);
+  const hasChoice = replies.some(({ model, why }) => why !== undefined || model !== replies[0]?.model);
+  const who = ({ model, degraded }: ModelStep): string =>
+    model === degraded?.by ? named(ways.standIns, model) : model;
+  const rows = view.steps.map((step) => ({ step, modelMs: "model" in step ? step.modelMs : 0, ...workOf(step) }));
+  const longest = rows.reduce((most, { modelMs, toolMs }) => Math.max(most, modelMs + toolMs), 1);
+  const numberOf = ({ lane, step }: Step): string => (lane === view.root ? `${step}` : `${whose(lane)} · ${step}`);
   return (
     <div class="card steps">
       <div class="step-row meta" aria-hidden="true">
@@ -73,35 +76,53 @@ function Steps({ view }: { view: RunView }): JSX.Element {
         <span>{words.input}</span>
         <span>{words.output}</span>
       </div>
-      {rows.map(({ step: { lane, step, why, degraded, modelMs, usage }, by, tools, toolMs }) => (
-        <Disclosure
-          class="step"
-          summary={
-            <span class="step-row">
+      {rows.map(({ step: each, modelMs, tools, toolMs }) => {
+        if (!("model" in each)) {
+          return (
+            <div class="step step-row">
               <span class="what">
-                <span class="meta">{lane === view.root ? step : `${whose(lane)} · ${step}`}</span>
-                {tools || words.answer}
+                <span class="meta">{numberOf(each)}</span>
+                {each.name}
               </span>
               <span class="bars">
-                <span class="model" style={{ width: `${(modelMs / longest) * 100}%` }} />
                 {tools && <span class="tool" style={{ width: `${(toolMs / longest) * 100}%` }} />}
               </span>
-              <Figure name={words.time} value={duration(modelMs + toolMs)} />
-              <Figure name={words.input} value={tokenCount(usage.input, usage)} />
-              <Figure name={words.output} value={tokenCount(usage.output, usage)} />
-              {hasChoice && (
-                <span class={degraded ? "who tone-warn" : "who"}>
-                  {[degraded && ways.title, by, why].filter(Boolean).join(" · ")}
+              {tools && <Figure name={words.time} value={duration(toolMs)} />}
+            </div>
+          );
+        }
+        const { lane, step, why, degraded, usage } = each;
+        const by = who(each);
+        return (
+          <Disclosure
+            class="step"
+            summary={
+              <span class="step-row">
+                <span class="what">
+                  <span class="meta">{numberOf(each)}</span>
+                  {tools || words.answer}
                 </span>
-              )}
-            </span>
-          }
-        >
-          <p class="meta">{`${words.model} ${by} · ${duration(modelMs)} · ${words.tools} ${duration(toolMs)}`}</p>
-          {why && <p class="meta plain">{words.why(why)}</p>}
-          <StepPrompt runId={lane.runId} step={step} />
-        </Disclosure>
-      ))}
+                <span class="bars">
+                  <span class="model" style={{ width: `${(modelMs / longest) * 100}%` }} />
+                  {tools && <span class="tool" style={{ width: `${(toolMs / longest) * 100}%` }} />}
+                </span>
+                <Figure name={words.time} value={duration(modelMs + toolMs)} />
+                <Figure name={words.input} value={tokenCount(usage.input, usage)} />
+                <Figure name={words.output} value={tokenCount(usage.output, usage)} />
+                {hasChoice && (
+                  <span class={degraded ? "who tone-warn" : "who"}>
+                    {[degraded && ways.title, by, why].filter(Boolean).join(" · ")}
+                  </span>
+                )}
+              </span>
+            }
+          >
+            <p class="meta">{`${words.model} ${by} · ${duration(modelMs)} · ${words.tools} ${duration(toolMs)}`}</p>
+            {why && <p class="meta plain">{words.why(why)}</p>}
+            <StepPrompt runId={lane.runId} step={step} />
+          </Disclosure>
+        );
+      })}
     </div>
   );
 }

@@ -9,10 +9,14 @@ export function addCalls(lane: Lane, { step, message, resolved }: ModelReplied):
     const callId = `${step}.${index + 1}`;
     const tool = resolved?.[index] ?? call.name;
     const input = parseArguments(call.arguments);
-    lane.calls.set(callId, lane.items.length);
-    lane.items.push({ kind: "call", callId, tool, input, state: "queued", spans: [], exchanges: [] });
+    addCall(lane, { callId, tool, input });
     return callId;
   });
+}
+
+export function addCall(lane: Lane, call: Pick<Call, "callId" | "tool" | "input"> & Partial<Call>): void {
+  lane.calls.set(call.callId, lane.items.length);
+  lane.items.push({ kind: "call", state: "queued", spans: [], exchanges: [], ...call });
 }
 
 function parseArguments(text: string): Json {
@@ -28,8 +32,21 @@ export function foldCall(view: RunView, lane: Lane, event: StoredEvent): void {
     case "tool.started":
       change(lane, event.callId, ({ startedAt = event.at }) => ({ state: "running", input: event.input, startedAt }));
       break;
+    case "tool.waiting": {
+      const wait = { signal: event.signal, until: event.until };
+      const state = wait.signal === undefined ? "sleeping" : "awaitingSignal";
+      view.openWaits.set(`${lane.runId}.${event.callId}`, { ...wait, lane });
+      change(lane, event.callId, (call) => ({ ...stopped(call, event.at), state, wait }));
+      break;
+    }
     case "tool.finished":
-      change(lane, event.callId, (call) => ({ ...stopped(call, event.at), state: event.status, finished: event }));
+      view.openWaits.delete(`${lane.runId}.${event.callId}`);
+      change(lane, event.callId, (call) => ({
+        ...stopped(call, event.at),
+        state: event.status,
+        finished: event,
+        wait: undefined,
+      }));
       break;
     case "tool.late":
       change(lane, event.callId, () => ({ late: event }));
@@ -41,6 +58,8 @@ export function foldCall(view: RunView, lane: Lane, event: StoredEvent): void {
         ...stopped(call, event.at),
         state: "waiting",
         input: request.input,
+        // A wait that has timed out and is put to a person still takes its signal.
+        wait: call.wait && { signal: call.wait.signal },
         exchanges: [...call.exchanges, { request }],
       }));
       break;
@@ -59,8 +78,8 @@ export function foldCall(view: RunView, lane: Lane, event: StoredEvent): void {
       if (event.status === "cancelled") for (const each of view.lanes.values()) abandonCalls(each);
       break;
     case "child.finished":
-      for (const [id, open] of view.openRequests)
-        if (open.lane.runId === event.childRunId) view.openRequests.delete(id);
+      for (const open of [view.openRequests, view.openWaits])
+        for (const [id, { lane: owner }] of open) if (owner.runId === event.childRunId) open.delete(id);
       break;
   }
 }
@@ -71,7 +90,7 @@ function abandonCalls(lane: Lane): void {
     const call = callIn(lane, callId) as Call;
     if (call.finished) continue;
     const hasStarted = call.startedAt !== undefined || call.spans.length > 0;
-    change(lane, callId, () => ({ state: hasStarted ? "unknown" : "skipped" }));
+    change(lane, callId, () => ({ state: hasStarted ? "unknown" : "skipped", wait: undefined }));
   }
 }
 

@@ -3,6 +3,7 @@ import { textOf } from "../../../src/core/messages.js";
 import { worseOf } from "../../../src/core/resilience.js";
 import { addUsage } from "../../../src/core/usage.js";
 import { addCalls, foldCall } from "./fold-calls.js";
+import { foldSteps } from "./fold-steps.js";
 import { foldTeam } from "./fold-team.js";
 import { type Lane, laneOf, NO_DRAFT, type RunView } from "./view.js";
 
@@ -16,6 +17,7 @@ export function fold(view: RunView, event: RunEvent): void {
     view.revision++;
     view.updatedAt = Math.max(view.updatedAt, event.at);
     foldLane(view, lane, event);
+    foldSteps(view, lane, event);
     foldCall(view, lane, event);
     foldTeam(view, lane, event);
   } else if (event.type === "text.delta" || event.type === "child.delta") {

@@ -12,8 +12,11 @@ import type { Request } from "../../../src/core/requests.js";
 import type { Degraded } from "../../../src/core/resilience.js";
 import type { RunError, RunStatus } from "../../../src/core/result.js";
 import type { Usage } from "../../../src/core/usage.js";
+import type { ToolWaiting } from "../../../src/core/waits.js";
 
-export type CallState = CallStatus | "queued" | "running" | "waiting";
+export type CallState = CallStatus | "queued" | "running" | "waiting" | "awaitingSignal" | "sleeping";
+
+export type Wait = Pick<ToolWaiting, "signal" | "until">;
 
 export interface Exchange {
   readonly request: Request;
@@ -28,9 +31,11 @@ export interface Call {
   readonly input: Json;
   readonly state: CallState;
   readonly startedAt?: number;
-  /** When it ran. Waits for a person lie between these. */
+  /** When it ran. Waits lie between these. */
   readonly spans: readonly (readonly [from: number, to: number])[];
-  readonly finished?: ToolFinished;
+  /** Present until it has its result. */
+  readonly wait?: Wait;
+  readonly finished?: Pick<ToolFinished, "output" | "via" | "contradicts">;
   readonly late?: ToolLate;
   readonly exchanges: readonly Exchange[];
 }
@@ -102,16 +107,25 @@ export interface Plan {
   readonly replans: number;
 }
 
-export interface Step {
+interface StepBase {
   readonly lane: Lane;
   readonly step: number;
+  readonly callIds: readonly string[];
+}
+
+export interface WorkflowStep extends StepBase {
+  readonly name: string;
+}
+
+export interface ModelStep extends StepBase {
   readonly model: string;
   readonly why?: string;
   readonly degraded?: Degraded;
   readonly modelMs: number;
   readonly usage: Usage;
-  readonly callIds: readonly string[];
 }
+
+export type Step = ModelStep | WorkflowStep;
 
 /** All that the console shows of a run. It is changed in place, so an event costs the same however long the run is. */
 export interface RunView {
@@ -120,6 +134,8 @@ export interface RunView {
   readonly steps: Step[];
   /** The lane of each open request, by the request's id. */
   readonly openRequests: Map<string, { readonly lane: Lane; readonly callId: string }>;
+  /** By the ids of the run and the call. */
+  readonly openWaits: Map<string, Wait & { readonly lane: Lane }>;
   plan?: Plan;
   degraded?: Degraded;
   usage: Usage;
@@ -153,6 +169,7 @@ export function emptyView(runId: string): RunView {
     lanes: new Map([[runId, root]]),
     steps: [],
     openRequests: new Map(),
+    openWaits: new Map(),
     usage: { input: 0, output: 0 },
     revision: 0,
     startedAt: 0,
@@ -164,8 +181,8 @@ export function emptyView(runId: string): RunView {
 export function statusOf(view: RunView, lane: Lane): RunStatus {
   if (lane.status !== "running") return lane.status;
   if (view.root.status !== "running") return view.root.status;
-  const isAsking = [...view.openRequests.values()].some((open) => open.lane === lane);
-  return isAsking ? "waiting" : "running";
+  const open = [...view.openRequests.values(), ...view.openWaits.values()];
+  return open.some((each) => each.lane === lane) ? "waiting" : "running";
 }
 
 export function isLive(status: RunStatus): boolean {

@@ -4,13 +4,15 @@ export const TABS = ["chat", "timeline", "files"] as const;
 
 export type Tab = (typeof TABS)[number];
 export type Route =
-  { readonly page: "start" | "inbox" } | { readonly page: "run"; readonly runId: string; readonly tab: Tab };
+  | { readonly page: "start" }
+  | { readonly page: "inbox"; readonly requestId?: string }
+  | { readonly page: "run"; readonly runId: string; readonly tab: Tab };
 
 function routeOf(hash: string): Route {
-  const [, page, runId = "", tab] = hash.split("/");
-  if (page === "runs" && /^[\w-]+$/.test(runId))
-    return { page: "run", runId, tab: TABS.find((t) => t === tab) ?? "chat" };
-  return { page: page === "inbox" ? "inbox" : "start" };
+  const [, page, id = "", tab] = hash.split("/");
+  if (page === "runs" && /^[\w-]+$/.test(id))
+    return { page: "run", runId: id, tab: TABS.find((t) => t === tab) ?? "chat" };
+  return page === "inbox" ? { page, requestId: id || undefined } : { page: "start" };
 }
 
 export function runLink(runId: string, tab: Tab = "chat"): string {

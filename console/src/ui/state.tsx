@@ -7,6 +7,8 @@ type Look = readonly [tone: string, icon: IconName];
 const LOOKS: Readonly<Record<string, Look>> = {
   running: ["busy", "spinner"],
   waiting: ["warn", "pause"],
+  awaitingSignal: ["quiet", "clock"],
+  sleeping: ["quiet", "clock"],
   unknown: ["warn", "alert"],
   degraded: ["warn", "alert"],
   completed: ["good", "done"],

@@ -1,0 +1,17 @@
+import type { StoredEvent } from "../../../src/core/events.js";
+import { addCall } from "./fold-calls.js";
+import type { Lane, RunView } from "./view.js";
+
+/** A workflow's steps. One that starts an agent is shown by its child, and any other as a call. */
+export function foldSteps(view: RunView, lane: Lane, event: StoredEvent): void {
+  if (event.type !== "step.started" && event.type !== "step.finished") return;
+  const { step, name, at } = event;
+  const callId = event.type === "step.started" ? event.callId : `step ${event.seq}`;
+  view.steps.push({ lane, step, name, callIds: [callId] });
+  if (event.type === "step.finished") {
+    const { status: state, output, durationMs } = event;
+    addCall(lane, { callId, tool: name, input: {}, state, finished: { output }, spans: [[at - durationMs, at]] });
+  } else if (event.kind !== "agent") {
+    addCall(lane, { callId, tool: name, input: event.input });
+  }
+}
