@@ -23,7 +23,7 @@ const pages = [
   "CONTRIBUTING.md",
   "SECURITY.md",
   ...manual.map((name) => `docs/${name}`),
-  ...["order-support", "guards", "weather"].map((name) => `examples/${name}/README.md`),
+  ...["order-support", "notices", "guards", "weather"].map((name) => `examples/${name}/README.md`),
 ];
 const read = (page) => readFileSync(join(projectRoot, page), "utf8");
 const examples = pages.flatMap((page) =>

@@ -30,9 +30,13 @@ const SETUP = `
   CREATE TABLE IF NOT EXISTS refunds (
     id INTEGER PRIMARY KEY, orderId TEXT NOT NULL, cents INTEGER NOT NULL, reference TEXT NOT NULL
   );
+  CREATE TABLE IF NOT EXISTS transfers (orderId TEXT PRIMARY KEY);
+  CREATE TABLE IF NOT EXISTS bankReports (reference TEXT PRIMARY KEY, paid INTEGER NOT NULL);
   INSERT OR IGNORE INTO products VALUES ('TEA', 'Longjing tea, 250 g', 2400), ('POT', 'Clay teapot', 8900);
   INSERT OR IGNORE INTO orders VALUES
-    ('1042', 'host', 'POT', 1, 9900), ('1043', 'host', 'TEA', 2, 4800), ('2001', 'u17', 'TEA', 1, 2400);`;
+    ('1042', 'host', 'POT', 1, 9900), ('1043', 'host', 'TEA', 2, 4800), ('2001', 'u17', 'TEA', 1, 2400),
+    ('1044', 'host', 'POT', 2, 17800), ('2002', 'u17', 'POT', 1, 8900);
+  INSERT OR IGNORE INTO transfers VALUES ('1044'), ('2002');`;
 
 /** The shop's own database, with sample rows. Its `refunds` table stands in for a payment service. */
 export class Shop {
@@ -63,5 +67,25 @@ export class Shop {
     return this.#db
       .prepare<[string], Refund>("SELECT id, orderId, cents FROM refunds WHERE reference = ?")
       .get(reference);
+  }
+
+  /** A card is refunded at once. The refund of a bank transfer is paid only when the bank reports so. */
+  wasPaidByTransfer(orderId: string): boolean {
+    return this.#db.prepare("SELECT 1 FROM transfers WHERE orderId = ?").get(orderId) !== undefined;
+  }
+
+  recordBankReport(reference: string, paid: boolean): void {
+    this.#db.prepare("INSERT OR REPLACE INTO bankReports VALUES (?, ?)").run(reference, Number(paid));
+  }
+
+  /** Absent while the bank has not reported. */
+  bankReport(reference: string): { readonly paid: boolean } | undefined {
+    const paid = this.#db.prepare("SELECT paid FROM bankReports WHERE reference = ?").pluck().get(reference);
+    return paid === undefined ? undefined : { paid: paid === 1 };
+  }
+
+  unpaidRefunds(): Refund[] {
+    const from = "refunds JOIN transfers USING (orderId) LEFT JOIN bankReports USING (reference)";
+    return this.#db.prepare<[], Refund>(`SELECT id, orderId, cents FROM ${from} WHERE paid IS NOT 1`).all();
   }
 }

@@ -1,6 +1,9 @@
 import { defineAgent, defineTool, type Model, type Policy, type RuntimeOptions } from "tsmanus";
 import { z } from "zod";
+import { auditOf } from "./audit.js";
 import type { Shop } from "./shop.js";
+
+const BANK_TIMEOUT_MS = 24 * 60 * 60 * 1000;
 
 /** What `createRuntime` takes for the support desk, short of a store. */
 export function supportDesk(shop: Shop, model: Model): RuntimeOptions {
@@ -38,12 +41,18 @@ export function supportDesk(shop: Shop, model: Model): RuntimeOptions {
       const paidCents = shop.order(input.orderId)?.paidCents ?? 0;
       // A refusal says that nothing was paid. After a throw that would be unknown.
       if (input.cents > paidCents) ctx.refuse(`Only ${paidCents} cents were paid for this order.`);
-      return shop.payRefund(input.orderId, input.cents, ctx.idempotencyKey);
+      const made = shop.payRefund(input.orderId, input.cents, ctx.idempotencyKey);
+      if (!shop.wasPaidByTransfer(input.orderId)) return made;
+      // The run holds no process meanwhile. The bank's report becomes this call's result.
+      return ctx.waitFor(`refund:${ctx.idempotencyKey}`, { timeoutMs: BANK_TIMEOUT_MS });
     },
-    // After a crash in mid-refund, the shop's records say whether it was paid.
-    reconcile(_input, ctx) {
-      const paid = shop.findRefund(ctx.idempotencyKey);
-      return { happened: paid !== undefined, result: paid };
+    // After a crash in mid-refund or a day without the bank's report, the shop's records say what happened.
+    reconcile(input, ctx) {
+      const made = shop.findRefund(ctx.idempotencyKey);
+      if (!made || !shop.wasPaidByTransfer(input.orderId)) return { happened: made !== undefined, result: made };
+      const report = shop.bankReport(ctx.idempotencyKey);
+      // With no report, a manager must ask the bank.
+      return report && { happened: true, result: report };
     },
   });
 
@@ -66,5 +75,5 @@ export function supportDesk(shop: Shop, model: Model): RuntimeOptions {
     tools: [findOrder, price, refund],
   });
 
-  return { agents: [agent], policy };
+  return { agents: [agent, auditOf(shop)], policy };
 }
