@@ -34,6 +34,21 @@ async function shop(graph, scripts) {
   return p;
 }
 
+test("a task that waits for a signal says so, and the signal goes on with the team", async () => {
+  const p = await project(team({ a: [] }, { a: [call("refund", { order: "1" })] }));
+  p.write(
+    "tsmanus.config.mjs",
+    SHOP.replace('return "receipt-" + order', 'return ctx.waitFor("paid")').replace(
+      "{ tenant }) {",
+      "ctx) { const { tenant } = ctx;",
+    ),
+  );
+  const { code, stderr } = await p.run(["run", "--team", "Refund", "--yes"]);
+  expect([code, stderr]).toEqual([3, expect.stringContaining('[a] .. refund waits for the signal "paid"\n')]);
+  expect(stderr.split("[a] .. refund")[1]).not.toContain("a person");
+  expect(await p.run(["signal", "paid"])).toMatchObject({ code: 0, stdout: "The answer.\n" });
+});
+
 test("the general team shares a workspace, and prints plain lines, its files and the answer once", async () => {
   const code = "open('total.txt', 'w').write(str(sum(map(int, open('n.txt'))))); print('summed')";
   const p = await project(

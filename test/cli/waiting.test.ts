@@ -1,6 +1,7 @@
 import { Webhook } from "standardwebhooks";
 import { describe, expect, it } from "vitest";
-import { listen } from "../server/support.js";
+import { clientOf, listen } from "../server/support.js";
+import { freshStoreUrl } from "../support/databases.js";
 import { until } from "../support/until.js";
 import { NO_MODEL, printedCommands, project } from "./support.js";
 
@@ -89,6 +90,19 @@ describe("a run that waits", () => {
   });
 });
 
+it("leaves woken and scheduled runs to a worker, and follows them", async (context) => {
+  const url = freshStoreUrl(context, "redis");
+  const { p, options, json } = await workflows({ TSMANUS_STORE: url, TSMANUS_QUEUE: url });
+  const [server, worker] = [p.start(["serve", "--port", "0"], options), p.start(["worker"], options)];
+  const api = clientOf(await until(() => /Listening on (\S+)\n/.exec(server.seen.stderr)![1]));
+  const [first] = [await api.run("a"), await api.run("b")];
+  await api.post("/v1/signals/a", "1");
+  expect((await api.result(first.runId)).text).toBe("Bank: 1 at 7");
+  expect((await json("signal", "b", "2")).results).toMatchObject([{ text: "Bank: 2 at 7" }]);
+  await api.post("/v1/schedules", { agent: "nap", input: "Go", at: Date.now() });
+  await until(() => expect(worker.seen.stderr.match(/"status":"completed"/g)).toHaveLength(3));
+});
+
 it("lists and removes schedules", async () => {
   const { run, json } = await workflows();
   await run("run", "Go", "--agent", "planner");
@@ -109,6 +123,14 @@ describe("workflows", () => {
       { code: 2, stderr: expect.stringContaining("takes an object") },
       { code: 2, stderr: expect.stringContaining('from the workflow "refund"') },
     ]);
+  });
+
+  it("have doctor ask only the models of the agents that they list", async () => {
+    const { p, json } = await workflows();
+    const models = async () => (await json("doctor")).filter(({ check }) => check === "model");
+    expect(await models()).toMatchObject([{ ok: true, detail: expect.stringContaining("replied") }]);
+    p.write("tsmanus.config.mjs", CONFIG.replace("{ agents: [listed] }", "{}"));
+    expect(await models()).toMatchObject([{ ok: true, detail: expect.stringContaining("need none") }]);
   });
 
   it("give the named model to every agent that they start, listed or not", async () => {

@@ -31,8 +31,8 @@ export class Teamwork {
   readonly #isLive: boolean;
   /** By the id of its run, and by that of each of its requests. */
   readonly #members = new Map<string, Member>();
-  /** By the id of the task, where the last thing to stop it was a wait and no request. */
-  readonly #waits = new Map<string | undefined, string>();
+  /** The tasks that were last stopped by a wait for a signal or a time, and not by a request. */
+  readonly #parked = new Set<string | undefined>();
 
   /** `isLive`: the caller keeps the checklist on the screen, so what it shows is not printed. */
   constructor(screen: Screen, stream: Screen["out"], isLive: boolean) {
@@ -57,8 +57,8 @@ export class Teamwork {
     this.checklist.take(entry);
     if (entry.type === "child.started") this.#members.set(entry.childRunId, this.#memberOf(entry));
     const asker = this.#members.get(entry.runId);
-    if (asker && entry.type === "tool.waiting") this.#waits.set(asker.taskId, waitText(entry));
-    if (asker && entry.type === "request.opened") this.#waits.delete(asker.taskId);
+    if (asker && entry.type === "tool.waiting") this.#parked.add(asker.taskId);
+    if (asker && entry.type === "request.opened") this.#parked.delete(asker.taskId);
     if (asker && entry.type === "request.opened") this.#members.set(entry.request.id, asker);
   }
 
@@ -111,8 +111,8 @@ export class Teamwork {
     }
     if (entry.type !== "task.moved") return undefined;
     if (entry.to === "failed") return { ...about, text: `failed: ${entry.reason}`, style: "yellow" };
-    if (entry.to !== "waiting") return undefined;
-    return { ...about, text: this.#waits.get(taskId) ?? "waiting for a person" };
+    const isAsking = entry.to === "waiting" && !this.#parked.has(taskId);
+    return isAsking ? { ...about, text: "waiting for a person" } : undefined;
   }
 }
 
