@@ -2,13 +2,12 @@ import { hasCode, messageOf } from "../core/errors.js";
 import { type Job, type PendingWork, readJobs } from "../core/jobs.js";
 import { pace } from "../core/pace.js";
 import { readRuns } from "../core/paging.js";
-import { isUnfinished } from "../core/state.js";
 import type { RunQuery, StoredRun } from "../core/store.js";
 import { recoverErasures } from "./erasure/eraser.js";
 import { inTurns } from "./fair-order.js";
 import { type JobHost, runDueJob } from "./jobs/due.js";
 import type { Admit, Skipped, SweepHooks, SweepReport } from "./scheduler.js";
-import { canGoOn, rootToWake, takeOver } from "./takeover.js";
+import { canGoOn, hasEndedRoot, rootToWake, takeOver } from "./takeover.js";
 
 /** The stores write what arrives together in one go. */
 const AT_ONCE = 32;
@@ -144,10 +143,4 @@ class Pass {
     this.hasBacklog ||= taking === undefined;
     return (await taking?.catch(() => false)) ?? false;
   }
-}
-
-/** Waking such a child would only add an entry to its root at every sweep. It is found again once the root is resumed. */
-async function hasEndedRoot(engine: Pick<JobHost, "store">, { summary }: StoredRun): Promise<boolean> {
-  const root = summary.root && (await engine.store.getRun(summary.root.runId));
-  return !!root && !isUnfinished(root.summary.status);
 }

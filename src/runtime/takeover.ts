@@ -1,6 +1,7 @@
 import type { Limits } from "../core/agent.js";
 import { TSManusError } from "../core/errors.js";
 import { readRuns } from "../core/paging.js";
+import { isUnfinished } from "../core/state.js";
 import type { StoredRun } from "../core/store.js";
 import { isAbandoned } from "../tools/business-keys.js";
 import { wakeAncestors } from "./children/ancestors.js";
@@ -95,4 +96,10 @@ export async function wake(engine: RunControl, root: StoredRun | undefined): Pro
 export async function rootToWake(engine: RunControl, record: StoredRun): Promise<StoredRun | undefined> {
   if (!record.summary.root) return record;
   return (await canGoOn(engine, record, false)) ? wakeAncestors(engine, record) : undefined;
+}
+
+/** Waking such a child would only add an entry to its root at every sweep. It is found again once the root is resumed. */
+export async function hasEndedRoot(engine: Pick<RunControl, "store">, { summary }: StoredRun): Promise<boolean> {
+  const root = summary.root && (await engine.store.getRun(summary.root.runId));
+  return !!root && !isUnfinished(root.summary.status);
 }

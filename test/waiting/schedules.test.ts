@@ -144,6 +144,13 @@ describe("a schedule", () => {
     expect(await ann.schedules()).toHaveLength(1);
   });
 
+  test("on a signal starts a run at once for each of many that come together", async () => {
+    const { runtime } = scene();
+    await runtime.schedule({ agent: "a", input: "Look.", signal: "order" });
+    await Promise.all(Array.from({ length: 150 }, (_, index) => runtime.signal("order", index)));
+    expect(await runtime.runs({ limit: 1_000 })).toHaveLength(150);
+  });
+
   test("a user may have 100, however many requests come together", async () => {
     const { ann, runtime } = scene();
     const add = (view, id) => view.schedule({ id: `s${id}`, agent: "a", input: "x", cron: "@daily" });

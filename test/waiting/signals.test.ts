@@ -1,4 +1,4 @@
-import { agentTool, createRuntime, defineAgent, defineTeam, TSManusError } from "tsmanus";
+import { agentTool, createRuntime, defineAgent, defineTeam, defineWorkflow, TSManusError } from "tsmanus";
 import { fakeClock, memoryStore, scriptedModel } from "tsmanus/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { call, calls, collect, deferred, setUp, tool } from "../support/runtime.js";
@@ -331,7 +331,7 @@ describe("in child runs", () => {
     const model = scriptedModel(({ messages, tools }) => {
       const last = messages.at(-1);
       if (tools.some(({ name }) => name === "submit_review"))
-        return call("submit_review", { pass: true, feedback: "" });
+        return last.role === "tool" ? "All done." : call("submit_review", { pass: true, feedback: "" });
       if (last.role === "tool") {
         woken.push(last.content);
         return "Done.";
@@ -357,4 +357,25 @@ describe("in child runs", () => {
     held.resolve();
     expect(await run.result()).toMatchObject({ status: "completed" });
   });
+});
+
+test("a signal for the child of a failed run adds one entry to it, and is used once that is resumed", async () => {
+  const clock = fakeClock(START);
+  const model = scriptedModel(callThenEcho("hear"));
+  const child = defineAgent({ name: "child", model, tools: [tool("hear", (_, ctx) => ctx.waitFor("news"))] });
+  const run = async (_, flow) =>
+    (await Promise.all([flow.agent(child, "go"), flow.sleep(1).then(() => flow.sleep(1))]))[0].text;
+  const agents = [defineWorkflow({ name: "w", agents: [child], limits: { maxSteps: 2 }, run })];
+  const { runtime, store } = setUp([], [], { agents, clock });
+  const first = await runtime.run("w", "go");
+  await clock.advance(1_000);
+  expect((await resultOf(runtime, first)).reason).toBe("max_steps");
+
+  await runtime.signal("news", "good");
+  const heads = await store.heads([{ tenant: "default", sessionId: first.sessionId }]);
+  for (let minutes = 0; minutes < 5; minutes++) await clock.advance(60_000);
+  expect(await store.heads([{ tenant: "default", sessionId: first.sessionId }])).toEqual(heads);
+  await (await runtime.resume(first.runId, { limits: { maxSteps: 3 } })).result();
+  await clock.advance(1_000);
+  expect((await resultOf(runtime, first)).text).toBe("Got: good");
 });

@@ -20,7 +20,7 @@ import type { StoredRun } from "../../core/store.js";
 import { type Caller, seesWholeTenant } from "../access.js";
 import type { SignalOptions, SignalReceipt } from "../api.js";
 import { wakeAncestors } from "../children/ancestors.js";
-import { wake } from "../takeover.js";
+import { hasEndedRoot, wake } from "../takeover.js";
 import type { ScheduleJob } from "./schedule-job.js";
 import { type StartHost, startScheduled } from "./start-scheduled.js";
 import type { WaiterJob } from "./waiters.js";
@@ -37,6 +37,12 @@ const [SOONEST_RETRY_MS, LATEST_RETRY_MS] = [1_000, 60_000];
 const OPTIONS = is.lazy(() =>
   is.options<SignalOptions>({ idempotencyKey: is.text, keepMs: is.whole(1_000, LONGEST_KEEP_MS) }),
 );
+
+interface Offer {
+  readonly runIds: string[];
+  /** Someone waits for signals of this name, or has a schedule on them. */
+  readonly hasTaker: boolean;
+}
 
 /** Orders the signals that this process sends within one millisecond. */
 let sent = 0;
@@ -115,11 +121,12 @@ export async function handleDueSignal(engine: StartHost, job: SignalJob): Promis
  * Wakes one waiter for each kept signal, the oldest first. A woken run takes its signal by itself. Signals that are
  * left go to a schedule. With `executes`, this runtime goes on with the runs at once; otherwise the scheduler does.
  */
-async function offerSignals(
-  engine: StartHost,
-  key: string,
-  executes: boolean,
-): Promise<{ runIds: string[]; hasTaker: boolean }> {
+function offerSignals(engine: StartHost, key: string, executes: boolean): Promise<Offer> {
+  // Offers at the same time would all race for the oldest signal, and leave the rest to later sweeps.
+  return engine.exclusively(key, () => offerInTurn(engine, key, executes));
+}
+
+async function offerInTurn(engine: StartHost, key: string, executes: boolean): Promise<Offer> {
   const jobs = jobsOf(engine.store, "signals");
   const signals = await keptSignals(jobs, key, engine.clock.now(), BATCH);
   const runIds: string[] = [];
@@ -139,15 +146,16 @@ async function offerSignals(
     runIds.push(rootId);
     signals.shift();
   }
-  const [schedule] =
-    signals.length > 0 ? ((await jobs.list({ kind: "schedule", key, limit: 1 })) as ScheduleJob[]) : [];
-  for (const signal of schedule ? signals : []) {
-    const runId = await startScheduled(engine, schedule as ScheduleJob, signal);
+  for (const signal of signals) {
+    // Each start gives the schedule a new version.
+    const [schedule] = (await jobs.list({ kind: "schedule", key, limit: 1 })) as ScheduleJob[];
+    hasTaker ||= schedule !== undefined;
+    const runId = schedule && (await startScheduled(engine, schedule, signal));
     if (runId === undefined) break;
     runIds.push(runId);
     if (executes) await wake(engine, await engine.store.getRun(runId));
   }
-  return { runIds, hasTaker: hasTaker || schedule !== undefined };
+  return { runIds, hasTaker };
 }
 
 /** Resolves to the id of the root, unless that or the waiter cannot go on. */
@@ -155,6 +163,7 @@ async function wakeWaiter(engine: StartHost, { data }: WaiterJob, executes: bool
   const record = await engine.store.getRun(data.runId);
   if (!record) return undefined;
   if (!record.summary.root) return (await wakeRun(engine, record, executes)) ? data.runId : undefined;
+  if (!executes && (await hasEndedRoot(engine, record))) return undefined;
   // One that is under way looks at its waits again. One that has parked is resumed by its parent.
   if (record.summary.status === "running") await wakeRun(engine, record, false, "running");
   const root = await wakeAncestors(engine, record);
