@@ -1,11 +1,11 @@
 // Kills real processes at random moments, then compares the journal with a ledger of what really happened.
-import { cpSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { audit } from "./soak/audit.mjs";
+import { buildWorker } from "./soak/build.mjs";
 import { copyPackage, GUARDS } from "./soak/guards.mjs";
-import { serveModel } from "./soak/model.mjs";
 import { supervise } from "./soak/supervisor.mjs";
 
 function wholeNumber(text) {
@@ -17,25 +17,23 @@ const { kills, seed, life, without } = new Command("soak")
   .description("Prints its counts as JSON. Exits 1 if a promise was broken.")
   .option("--kills <count>", "how many processes to kill", wholeNumber, 1_000)
   .option("--seed <number>", "chooses the moments", wholeNumber, 1)
-  .option("--life <ms>", "the longest that a process works; raise it on a slow machine", wholeNumber, 400)
+  .option("--life <ms>", "the longest that a process works; raise it on a slow machine", wholeNumber, 100)
   .addOption(new Option("--without <guard>", "take a guard out of a copy of dist").choices(Object.keys(GUARDS)))
   .parse()
   .opts();
 
 const dir = mkdtempSync(join(tmpdir(), "tsmanus-soak-"));
 copyPackage(dir, without);
-cpSync(new URL("soak/worker.mjs", import.meta.url), join(dir, "worker.mjs"));
+await buildWorker(dir);
 mkdirSync(join(dir, "ledger"));
 
 const begunAt = Date.now();
-const model = await serveModel();
 const onKill = (number) => number % 100 === 0 && console.error(`${number} kills`);
-const runIds = await supervise({ dir, baseURL: model.baseURL, kills, seed, longestLifeMs: life, onKill });
-model.close();
+const { runIds, killsAMinute } = await supervise({ dir, kills, seed, longestLifeMs: life, onKill });
 
-const { seen, broken } = audit(dir, runIds, model.counts);
+const { seen, broken } = audit(dir, runIds);
 const seconds = Math.round((Date.now() - begunAt) / 1000);
-console.log(JSON.stringify({ kills, seed, without, seconds, seen, broken }, null, 2));
+console.log(JSON.stringify({ kills, seed, without, seconds, killsAMinute, seen, broken }, null, 2));
 
 const isBroken = Object.values(broken).some((count) => count > 0);
 if (isBroken && !without) console.error(`The store and the ledger are kept in ${dir}.`);

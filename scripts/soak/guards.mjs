@@ -25,7 +25,7 @@ export const GUARDS = {
       "if (call.open)",
       "if (host.run.turn.calls.some((each) => each.approved)) return; if (call.open)",
     ],
-    ["tools/turn.ts", "if (call.open)", "if (call.open && !host.run.answers)"],
+    ["tools/turn.ts", "if (call.open &&", "if (call.open && !host.run.answers &&"],
   ],
   /** A call does not wait for its intent to be stored. */
   "intent-first": [["tools/execute.ts", "await host.commit(", "call.started = started; host.commit("]],
@@ -33,6 +33,13 @@ export const GUARDS = {
   flush: [["tools/execute.ts", 'flush: effect === "external"', "flush: false"]],
   /** Business keys are ignored. */
   "business-key": [["tools/business-keys.ts", "if (key === void 0)", "if (true)"]],
+  /** A signal stays in the store when it is used. */
+  "signal-once": [
+    ["tools/waits.ts", "jobs: [removal(signal)]", "jobs: []"],
+    ["runtime/jobs/start-scheduled.ts", "[next, removal(signal)]", "[next]"],
+  ],
+  /** What a tool schedules is stored only by an attempt that no crash has interrupted. */
+  "schedule-in-reconcile": [["tools/interrupted.ts", "if (!changes ||", "if (true ||"]],
 };
 
 /** Copies the built package into `dir`, so that a later build cannot change it, and takes `guard` out of the copy. */

@@ -2,8 +2,8 @@ import { fork } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 
-const PROCESSES = 2;
-const RUNS_PER_PROCESS = 4;
+const PROCESSES = 3;
+const RUNS_PER_PROCESS = 3;
 const FINISHING_MS = 60_000;
 
 /** Park and Miller's generator. */
@@ -16,22 +16,24 @@ function randomFrom(seed) {
 }
 
 /**
- * Keeps workers busy on one store and kills each at a random moment after it has taken up its first run. Then
- * lets a last one finish. Resolves to the ids of the runs that workers reported for each job.
+ * Keeps workers busy on one store and kills each at a random moment after it has taken up its first run. A first one
+ * and a last one finish their work. Resolves to the ids of the runs that workers reported for each job.
  */
-export async function supervise({ dir, baseURL, kills, seed, longestLifeMs, onKill }) {
+export async function supervise({ dir, kills, seed, longestLifeMs, onKill }) {
   const random = randomFrom(seed);
   const runIds = [];
+  const newJob = () => runIds.push(new Set()) - 1;
   let begun = 0;
 
-  /** `jobs` are those that the previous worker left. Without `lifeMs` the worker lives until they are done. */
-  async function live(jobs, lifeMs) {
-    const worker = fork(join(dir, "worker.mjs"), [baseURL], { cwd: dir });
+  /** `jobs` are those that the previous worker left. Without `lifeMs` the worker does them, and then the command `last`. */
+  async function live(jobs, { lifeMs, last }) {
+    // Without the environment, which can make Node load certificates or other code at each start.
+    const worker = fork(join(dir, "launcher.cjs"), { cwd: dir, env: {} });
     const kill = () => worker.kill("SIGKILL");
     const send = (message) => worker.send(message, () => {});
     const topUp = () => {
       while (lifeMs !== undefined && jobs.size < RUNS_PER_PROCESS) {
-        const job = runIds.push(new Set()) - 1;
+        const job = newJob();
         jobs.add(job);
         send(job);
       }
@@ -39,6 +41,7 @@ export async function supervise({ dir, baseURL, kills, seed, longestLifeMs, onKi
     const deadline = setTimeout(kill, FINISHING_MS);
     let timer;
     worker.on("message", (message) => {
+      if (message === "done") return kill();
       if (message === "ready") {
         for (const each of ["recover", ...jobs]) send(each);
       } else {
@@ -47,7 +50,7 @@ export async function supervise({ dir, baseURL, kills, seed, longestLifeMs, onKi
         if (lifeMs !== undefined) timer ??= setTimeout(kill, lifeMs);
       }
       topUp();
-      if (jobs.size === 0) kill();
+      if (jobs.size === 0) send(last);
     });
     const [code, signal] = await once(worker, "close");
     clearTimeout(deadline);
@@ -59,13 +62,16 @@ export async function supervise({ dir, baseURL, kills, seed, longestLifeMs, onKi
     const jobs = new Set();
     while (begun < kills) {
       const number = ++begun;
-      await live(jobs, random() * longestLifeMs);
+      await live(jobs, { lifeMs: random() * longestLifeMs });
       onKill(number);
     }
     return [...jobs];
   }
 
+  await live(new Set(Array.from({ length: 8 }, newJob)), { last: "setUp" });
+  const begunAt = performance.now();
   const left = await Promise.all(Array.from({ length: PROCESSES }, keepKilling));
-  await live(new Set(left.flat()));
-  return runIds;
+  const killsAMinute = Math.round((kills * 60_000) / (performance.now() - begunAt));
+  await live(new Set(left.flat()), { last: "drain" });
+  return { runIds, killsAMinute };
 }

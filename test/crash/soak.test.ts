@@ -3,7 +3,7 @@ import { expect, it } from "vitest";
 import { projectRoot } from "../support/environment.js";
 
 // On a busy machine, a process with the default life is killed before it reaches an effect.
-const SETTINGS = ["--kills", "20", "--seed", "7", "--life", "1500"];
+const SETTINGS = ["--kills", "40", "--seed", "7", "--life", "600"];
 
 function soak(...flags: string[]): Promise<any> {
   return new Promise((resolve, reject) => {
@@ -13,11 +13,18 @@ function soak(...flags: string[]): Promise<any> {
   });
 }
 
-it("keeps every promise through 20 kills at random moments", { timeout: 180_000 }, async () => {
+it("keeps every promise through 40 kills at random moments", { timeout: 180_000 }, async () => {
   const { exitCode, seen, broken } = await soak();
   expect(Object.entries(broken).filter(([, count]) => count !== 0)).toEqual([]);
   expect(exitCode).toBe(0);
   expect(seen.settledByReconcile + seen.settledByPerson + seen.writesToldAsUnknown).toBeGreaterThan(0);
+  for (const kind of ["workflows", "signals", "sleeps", "cronRuns", "notices"]) expect(seen[kind]).toBeGreaterThan(0);
+});
+
+it("finds signals that are used twice once they stay in the store", { timeout: 180_000 }, async () => {
+  const { exitCode, broken } = await soak("--without", "signal-once", "--kills", "3");
+  expect(broken.signalsUsedTwice).toBeGreaterThan(0);
+  expect(exitCode).toBe(1);
 });
 
 it("finds repeated effects once interrupted calls are simply run again", { timeout: 180_000 }, async () => {
