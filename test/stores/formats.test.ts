@@ -2,12 +2,15 @@ import { randomUUID } from "node:crypto";
 import { copyFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
+import { fakeClock } from "tsmanus/testing";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { JOB_INDEXES } from "../../src/stores/job-index.js";
 import { job, session } from "../../src/testing/contracts/store-subject.js";
 import { ask, freshStoreUrl, KINDS, spaceOf, storeAt } from "../support/databases.js";
 import { projectRoot } from "../support/environment.js";
-import { goOn, JOBS, WENT_ON, waitingChild } from "./support/history.js";
+import { call, setUp, tool } from "../support/runtime.js";
+import { until } from "../support/until.js";
+import { ALICE, goOn, JOBS, WENT_ON, waitingChild } from "./support/history.js";
 
 // Each fixture is a dump of `makeHistory` and of one session with a checkpoint, with FIXTURE for its schema or prefix.
 // They stand for stores that users have, so they are never made anew.
@@ -34,6 +37,28 @@ describe.each(KINDS)("a store on %s", (kind) => {
     expect(fromCheckpoint).toMatchObject([{ seq: 2, text: expect.stringMatching(/^x+$/) }]);
     expect(await store.jobs!.list({ limit: 9 })).toEqual(format === 1 ? [] : JOBS);
     expect(await goOn(store)).toEqual(WENT_ON);
+  });
+
+  it("of format 1 has its waiting run go on into a wait, with a signal, a schedule and a notice", async (context) => {
+    const url = freshStoreUrl(context, kind);
+    await LOAD[kind](url, 1);
+    const store = await storeAt(url);
+    const [{ summary, wakeAt }] = await dueRuns(store);
+    const [clock, told] = [fakeClock(wakeAt! - 1), [] as string[]];
+    const script = ({ messages }) => {
+      const { role, content } = messages.at(-1);
+      return role === "tool" && /expired/.test(content) ? call("hear") : `Heard: ${content}`;
+    };
+    const tools = [tool("refund", expect.unreachable), tool("hear", (_, ctx) => ctx.waitFor("news"))];
+    const { runtime } = setUp(script, tools, { store, clock, notify: ({ run }) => told.push(run.text) });
+    const alice = runtime.as({ ...ALICE, roles: ["admin"] });
+    await alice.schedule({ agent: "a", input: "later", sessionId: "waiting", at: wakeAt! + 1 });
+    await clock.advance(1_000);
+    await until(async () => expect((await alice.get(summary.runId))?.waits).toMatchObject([{ signal: "news" }]));
+    await alice.signal("news", "good");
+    await until(() =>
+      clock.advance(1_000).then(() => expect(new Set(told)).toEqual(new Set(["Heard: good", "Heard: later"]))),
+    );
   });
 
   it("of format 2 finds its jobs and due runs through each index", async (context) => {
