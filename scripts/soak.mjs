@@ -13,11 +13,12 @@ function wholeNumber(text) {
   throw new InvalidArgumentError("It must be a whole number above 0.");
 }
 
-const { kills, seed, life, without } = new Command("soak")
+const { kills, minutes, seed, entries, without } = new Command("soak")
   .description("Prints its counts as JSON. Exits 1 if a promise was broken.")
   .option("--kills <count>", "how many processes to kill", wholeNumber, 1_000)
+  .option("--minutes <count>", "stop killing after this time, if that comes first", wholeNumber)
   .option("--seed <number>", "chooses the moments", wholeNumber, 1)
-  .option("--life <ms>", "the longest that a process works; raise it on a slow machine", wholeNumber, 100)
+  .option("--entries <count>", "the most journal entries that a process stores before its kill", wholeNumber, 40)
   .addOption(new Option("--without <guard>", "take a guard out of a copy of dist").choices(Object.keys(GUARDS)))
   .parse()
   .opts();
@@ -29,11 +30,11 @@ mkdirSync(join(dir, "ledger"));
 
 const begunAt = Date.now();
 const onKill = (number) => number % 100 === 0 && console.error(`${number} kills`);
-const { runIds, killsAMinute } = await supervise({ dir, kills, seed, longestLifeMs: life, onKill });
+const { runIds, killed, killsAMinute } = await supervise({ dir, kills, minutes, seed, mostEntries: entries, onKill });
 
 const { seen, broken } = audit(dir, runIds);
 const seconds = Math.round((Date.now() - begunAt) / 1000);
-console.log(JSON.stringify({ kills, seed, without, seconds, killsAMinute, seen, broken }, null, 2));
+console.log(JSON.stringify({ kills: killed, seed, without, seconds, killsAMinute, seen, broken }, null, 2));
 
 const isBroken = Object.values(broken).some((count) => count > 0);
 if (isBroken && !without) console.error(`The store and the ledger are kept in ${dir}.`);

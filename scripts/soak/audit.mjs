@@ -20,18 +20,22 @@ function groupBy(list, groupOf) {
 /** Reads the file directly, so that the library does not judge itself. */
 function readStore(dir) {
   const db = new Sqlite(join(dir, "runs.db"));
-  const byType = new Map();
+  const [byType, owned] = [new Map(), new Set()];
+  let takeovers = 0;
   for (const text of db.prepare("SELECT entry FROM tsmanus_entries ORDER BY place").pluck().iterate()) {
     const entry = JSON.parse(text);
     if (!byType.has(entry.type)) byType.set(entry.type, []);
     byType.get(entry.type).push(entry);
+    if (entry.type === "run.resumed" && owned.has(entry.runId)) takeovers++;
+    if (entry.owner) owned.add(entry.runId);
+    else if (["run.waiting", "run.released", "run.finished"].includes(entry.type)) owned.delete(entry.runId);
   }
   // All that may stay is the schedule on a signal, and the keys of signals.
   const leftOver = "SELECT count(*) FROM tsmanus_jobs WHERE id NOT LIKE 'receipt%'";
   const jobsLeft = db.prepare(leftOver).pluck().get() - 1;
   const integrity = db.pragma("integrity_check", { simple: true });
   db.close();
-  return { ofType: (type) => byType.get(type) ?? [], jobsLeft, integrity };
+  return { ofType: (type) => byType.get(type) ?? [], takeovers, jobsLeft, integrity };
 }
 
 /** Runs of the cron schedule for which there was no second of their own. A run's time is chosen after the last but one. */
@@ -46,7 +50,7 @@ function surplusTicks(ticks) {
 
 /** Compares the journal with the ledger. Every count in `broken` must be 0. */
 export function audit(dir, runIds) {
-  const { ofType, jobsLeft, integrity } = readStore(dir);
+  const { ofType, takeovers, jobsLeft, integrity } = readStore(dir);
   /** For each operation, the idempotency key of each execution. */
   const ledger = new Map(readdirSync(join(dir, "ledger")).map((name) => [name, linesOf(join(dir, "ledger", name))]));
   const jobs = runIds.map((_, job) => job);
@@ -107,6 +111,7 @@ export function audit(dir, runIds) {
   return {
     seen: {
       runs: roots.length,
+      runsTakenOver: takeovers,
       workflows: workflows.length,
       effects: [...ledger.values()].flat().length,
       signals: signalUses.length,

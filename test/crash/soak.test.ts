@@ -2,8 +2,7 @@ import { execFile } from "node:child_process";
 import { expect, it } from "vitest";
 import { projectRoot } from "../support/environment.js";
 
-// On a busy machine, a process with the default life is killed before it reaches an effect.
-const SETTINGS = ["--kills", "40", "--seed", "7", "--life", "600"];
+const SETTINGS = ["--kills", "40", "--seed", "7", "--entries", "120"];
 
 function soak(...flags: string[]): Promise<any> {
   return new Promise((resolve, reject) => {
