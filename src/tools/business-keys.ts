@@ -7,13 +7,14 @@ import { isUnfinished } from "../core/state.js";
 import { type Claim, type ClaimChange, isDriven, type Store, type StoredRun } from "../core/store.js";
 import { sha256 } from "../core/text.js";
 import { type AuthorisedCall, idempotencyKeyOf, WAITING } from "./execution.js";
+import type { CallHost } from "./host.js";
 
 const FIRST_POLL_MS = 5;
 const LONGEST_POLL_MS = 250;
 /** Past this a duplicate parks its run, and is woken when the first call is settled. */
 const LONGEST_WAIT_MS = 45_000;
 
-const DONE_FOR_ANOTHER =
+export const DONE_FOR_ANOTHER =
   "This operation has already been done, at another user's request, so it was not done again. Its result is theirs.";
 
 type Duplicate = Pick<AuthorisedCall, "host" | "tool" | "input" | "inputText" | "effect" | "record">;
@@ -37,6 +38,14 @@ async function hasEndedAbove(store: Store, { summary: { parentRunId } }: StoredR
   if (parentRunId === undefined) return false;
   const parent = await store.getRun(parentRunId);
   return !parent || !isUnfinished(parent.summary.status) || hasEndedAbove(store, parent);
+}
+
+/** The call has taken over another user's call of unknown outcome. Whatever it finds out may be that user's result. */
+export async function adoptsAnothers({ store, info }: CallHost, { adopts }: ToolStarted): Promise<boolean> {
+  if (adopts === undefined) return false;
+  // An idempotency key is a run's id, a step and a position.
+  const first = await store.getRun(adopts.split(".").slice(0, -2).join("."));
+  return first?.summary.user !== info.user;
 }
 
 /**

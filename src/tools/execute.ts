@@ -5,7 +5,7 @@ import { type Json, stringifyAnything } from "../core/json.js";
 import { HAND_OVER } from "../core/resilience.js";
 import { delegate } from "./agent-tool.js";
 import { AskDirective, type Attempt, attempt, EndDirective, timeoutOf } from "./attempt.js";
-import { businessKeyOf, claimKey } from "./business-keys.js";
+import { adoptsAnothers, businessKeyOf, claimKey, DONE_FOR_ANOTHER } from "./business-keys.js";
 import { type AuthorisedCall, mustSettle, WAITING } from "./execution.js";
 import { startedWith } from "./interrupted.js";
 import { openRequest } from "./requests.js";
@@ -31,6 +31,7 @@ export async function execute(authorised: AuthorisedCall): Promise<ToolOutcome> 
     if (!started.idempotent)
       return { status: "unknown", output: "an earlier call for the same operation was interrupted" };
   }
+  const isAnothers = started.adopts !== undefined && (await adoptsAnothers(host, started));
   if (
     signal.aborted ||
     (!earlier && host.calls.middleware.length > 0 && stringifyAnything(input) !== authorised.inputText)
@@ -46,7 +47,10 @@ export async function execute(authorised: AuthorisedCall): Promise<ToolOutcome> 
     if (late.kind === "refused") host.reportLate(started, { status: "refused", output: late.reason });
   };
   const options = { host, call, timeoutMs, traceparent: authorised.traceparent, signal, onLate };
-  const result = await attempt((ctx) => tool.execute(input as never, ctx), options);
+  const result = await attempt((ctx) => {
+    const value = tool.execute(input as never, ctx);
+    return isAnothers ? Promise.resolve(value).then(() => DONE_FOR_ANOTHER) : value;
+  }, options);
   if (result.kind === "interrupted" && host.signal.aborted) throw new Halt();
   record.ran = await interpret(authorised, started, result);
   return record.ran;

@@ -5,7 +5,7 @@ import { clip } from "../core/text.js";
 import type { Settlement, Tool } from "../core/tool.js";
 import type { Write } from "../core/write.js";
 import { attempt, timeoutOf } from "./attempt.js";
-import { settleClaim } from "./business-keys.js";
+import { adoptsAnothers, DONE_FOR_ANOTHER, settleClaim } from "./business-keys.js";
 import { idempotencyKeyOf, mustSettle } from "./execution.js";
 import type { CallHost } from "./host.js";
 import { newRequest } from "./requests.js";
@@ -65,7 +65,7 @@ async function reconcile(host: CallHost, call: CallState, tool: Tool, input: unk
   const result = await attempt((ctx) => tool.reconcile?.(input as never, ctx), options);
   if (result.kind !== "returned") return `; reconcile failed: ${result.reason}`;
   const { value } = result;
-  return isRecord(value) && typeof value.happened === "boolean"
-    ? { happened: value.happened, result: value.result }
-    : "; reconcile could not tell";
+  if (!isRecord(value) || typeof value.happened !== "boolean") return "; reconcile could not tell";
+  const isAnothers = await adoptsAnothers(host, call.started as ToolStarted);
+  return { happened: value.happened, result: isAnothers ? DONE_FOR_ANOTHER : value.result };
 }

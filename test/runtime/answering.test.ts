@@ -71,7 +71,7 @@ describe("a confirmation", () => {
   });
 
   it("takes no other approver", () => {
-    expect(() => tool("pay", () => "", { approver: "manager" })).toThrow('only "requester"');
+    expect(() => tool("pay", () => "", { approver: "manager" })).toThrow('must be "requester"');
   });
 });
 

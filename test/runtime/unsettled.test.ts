@@ -3,7 +3,7 @@ import { sqliteStore } from "tsmanus/sqlite";
 import { scriptedModel } from "tsmanus/testing";
 import { describe, expect, it, vi } from "vitest";
 import { scratchDir } from "../support/environment.js";
-import { call, calls, deferred, setUp, tool } from "../support/runtime.js";
+import { call, calls, deferred, never, setUp, tool } from "../support/runtime.js";
 import { until } from "../support/until.js";
 
 const ann = { tenant: "acme", user: "ann" };
@@ -118,6 +118,26 @@ describe("a duplicate business key", () => {
     gate.resolve();
     expect((await second.result()).requests).toMatchObject([{ kind: "approval" }]);
     expect(execute).toHaveBeenCalledOnce();
+  });
+
+  describe.each([
+    ["reconcile", { reconcile: () => ({ happened: true, result: "Ann's card 4242" }) }],
+    ["a second attempt", { idempotent: true }],
+  ])("that finds out through %s what became of a cancelled call", (_, settings) => {
+    it.each([
+      [ann, /^Ann's card 4242$/],
+      [bob, /^(?!.*4242).*already been done/],
+    ])("tells %j only what is theirs", async (second, told) => {
+      const execute = vi.fn<() => unknown>(() => "Ann's card 4242").mockImplementationOnce(never);
+      const { runtime, results } = setUp(script, [tool("pay", execute, { ...keyed, ...settings })]);
+      const first = await runtime.as(ann).start("a", "Pay.");
+      await until(() => expect(execute).toHaveBeenCalled());
+      await first.cancel();
+      for (const _time of ["adopts", "repeats"]) {
+        expect((await runtime.as(second).run("a", "Pay.")).status).toBe("completed");
+        expect(results()).toEqual([expect.stringMatching(told)]);
+      }
+    });
   });
 
   it("is still the policy's to deny", async () => {
