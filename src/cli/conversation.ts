@@ -93,6 +93,6 @@ export class Conversation {
     const handle = await view.start(agent, input, { sessionId, context, limits: limitsIn(flags) });
     this.#filesToMention = [];
     if (announces) presenter.announce(agent, handle);
-    return presenter.attend({ handle, knownUpTo: 0, workspace, snapshot });
+    return presenter.present({ handle, knownUpTo: 0, workspace, snapshot });
   }
 }

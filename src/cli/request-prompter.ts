@@ -33,7 +33,7 @@ export class RequestPrompter {
   }
 
   /** A child's request is taken up at once, since other children go on meanwhile. */
-  hear(event: RunEvent): void {
+  onEvent(event: RunEvent): void {
     const isClosed = event.type === "request.answered" && event.requestId === this.#prompt?.requestId;
     if (isClosed || event.type === "run.finished") this.withdraw();
     if (event.type !== "request.opened" || event.runId === this.#runId) return;

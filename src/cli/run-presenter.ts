@@ -9,7 +9,7 @@ import { requireServers } from "./mcp/servers.js";
 import { RequestPrompter } from "./request-prompter.js";
 import { onAbort, Signals } from "./signals.js";
 import { Keyboard } from "./terminal/keyboard.js";
-import { type Standing, tellCaveats, tellFiles, tellHowToGoOn, tellTotals } from "./views/ending.js";
+import { printCaveats, printFiles, printHowToGoOn, printTotals, type ShownRun } from "./views/ending.js";
 import { Progress } from "./views/progress.js";
 import { contextOfRun, workspaceIn } from "./workspace.js";
 
@@ -17,7 +17,7 @@ import { contextOfRun, workspaceIn } from "./workspace.js";
 const TEAM_FAILURES: readonly RunResult["reason"][] = ["no_plan", "task_failed", "goal_not_met"];
 
 /** A run that was just started or continued. */
-export interface Attended {
+export interface Presentation {
   readonly handle: RunHandle;
   /** Entries up to this `seq` are history, and are not shown again. */
   readonly knownUpTo: number;
@@ -63,16 +63,16 @@ export class RunPresenter {
     const snapshot = { stamps: new Map<string, string>(), complete: false, takenAt: run.startedAt + 1, protect };
     const handle = await goOn();
     this.announce(run.agent, handle);
-    return this.attend({ handle, knownUpTo, workspace, snapshot });
+    return this.present({ handle, knownUpTo, workspace, snapshot });
   }
 
   /** Gives the exit code. */
-  async attend(attended: Attended): Promise<number> {
+  async present(presentation: Presentation): Promise<number> {
     const { screen, runtime } = this.#host;
     const began = systemClock.monotonic();
     const progress = this.#showsProgress ? new Progress(screen) : undefined;
-    const prompter = new RequestPrompter(this.#host, attended.handle.id, this.signals, this.keyboard, progress);
-    const watched = { handle: attended.handle, steps: 0, cursor: undefined as string | undefined };
+    const prompter = new RequestPrompter(this.#host, presentation.handle.id, this.signals, this.keyboard, progress);
+    const watched = { handle: presentation.handle, steps: 0, cursor: undefined as string | undefined };
     let cancelled: Promise<void> | undefined;
     const listeners = [
       onAbort(this.signals.interrupt, () => {
@@ -88,10 +88,11 @@ export class RunPresenter {
         if ("seq" in event) watched.cursor = event.cursor;
         if (event.type === "model.replied") watched.steps++;
         // A child's event has a cursor that begins with a `seq` of the run's own.
-        const isKnown = "seq" in event && Number.parseInt(event.cursor, 10) <= attended.knownUpTo;
+        const isKnown = "seq" in event && Number.parseInt(event.cursor, 10) <= presentation.knownUpTo;
         if (isKnown) progress?.recall(event);
-        else if (event.type !== "request.answered" || !prompter.promptedIds.has(event.requestId)) progress?.tell(event);
-        if (!isKnown || event.type === "request.opened") prompter.hear(event);
+        else if (event.type !== "request.answered" || !prompter.promptedIds.has(event.requestId))
+          progress?.print(event);
+        if (!isKnown || event.type === "request.opened") prompter.onEvent(event);
       }
     };
     const watch = async (): Promise<RunResult> => {
@@ -130,13 +131,19 @@ export class RunPresenter {
       prompter.withdraw();
     }
     const run = { ...result, steps: watched.steps };
-    await this.#report(run, attended, progress?.shownText ?? "", systemClock.monotonic() - began, prompter.promptedIds);
+    await this.#report(
+      run,
+      presentation,
+      progress?.shownText ?? "",
+      systemClock.monotonic() - began,
+      prompter.promptedIds,
+    );
     return result.status === "running" ? (this.signals.exitCode ?? EXIT.failed) : EXIT[result.status];
   }
 
   async #report(
-    run: Standing,
-    attended: Attended,
+    run: ShownRun,
+    presentation: Presentation,
     shownText: string,
     elapsedMs: number,
     promptedIds: ReadonlySet<string>,
@@ -152,12 +159,12 @@ export class RunPresenter {
     if (!this.#showsProgress && (isAnswered || screen.isShared)) return;
     if (this.#showsProgress) {
       // The run is over either way, so a workspace that cannot be read only shortens the list.
-      const changed = await changedFiles(attended.workspace, attended.snapshot).catch(() => []);
-      tellFiles(screen, screen.err, attended.workspace, [...new Set([...(run.files ?? []), ...changed])]);
-      tellTotals(screen, screen.err, run, elapsedMs);
+      const changed = await changedFiles(presentation.workspace, presentation.snapshot).catch(() => []);
+      printFiles(screen, screen.err, presentation.workspace, [...new Set([...(run.files ?? []), ...changed])]);
+      printTotals(screen, screen.err, run, elapsedMs);
     }
-    tellCaveats(screen, run);
+    printCaveats(screen, run);
     if (run.error) screen.error(run.error.message);
-    tellHowToGoOn(this.#host, screen.err, run, promptedIds);
+    printHowToGoOn(this.#host, screen.err, run, promptedIds);
   }
 }

@@ -19,7 +19,7 @@ export interface SessionErasing extends ErasureTerms {
 }
 
 /** Who approved or settled a call. It holds nothing that a user, a model or a tool wrote. */
-export interface Decision {
+export interface DecisionRecord {
   readonly runId: string;
   readonly sessionId: string;
   /** Whose run it was. */
@@ -37,7 +37,7 @@ export interface Decision {
 /** A decision that has outlived its session. It is never in the journal of a conversation. */
 export interface DecisionKept {
   readonly type: "decision.kept";
-  readonly decision: Decision;
+  readonly decision: DecisionRecord;
 }
 
 export type ErasureEntry = SessionErasing | DecisionKept;

@@ -8,8 +8,8 @@ export interface PolicyCall extends RunInfo {
   readonly input: unknown;
 }
 
-export type Decision = "allow" | "deny" | "ask";
-export type Verdict = Decision | { readonly decision: Decision; readonly reason?: string };
+export type PolicyDecision = "allow" | "deny" | "ask";
+export type Verdict = PolicyDecision | { readonly decision: PolicyDecision; readonly reason?: string };
 
 export interface AnswerAttempt {
   readonly identity: Identity;

@@ -16,13 +16,13 @@ export interface RouteRequest {
 }
 
 /** `strong` is the agent's `model`, and `light` its `lightModel`. The reason goes into the journal. */
-export interface Route {
+export interface RoutingChoice {
   readonly to: "light" | "strong";
   readonly reason: string;
 }
 
 /** Return nothing for the default rule. */
-export type Router = (request: RouteRequest) => Route | undefined | Promise<Route | undefined>;
+export type Router = (request: RouteRequest) => RoutingChoice | undefined | Promise<RoutingChoice | undefined>;
 
 export interface Outage extends Pick<RouteRequest, "run" | "step" | "input" | "messages"> {
   /** Why no model answered. */

@@ -12,7 +12,7 @@ const VECTOR_QUERY_CHARS = 480;
 /** Asked of each kind of search, before the floors and the fusion. */
 const DEPTH = 30;
 
-export type Draft = Omit<Memory, "id" | "at">;
+export type NewMemory = Omit<Memory, "id" | "at">;
 
 /** The same for every attempt at one write. */
 export function memoryId(idempotencyKey: string): string {
@@ -36,7 +36,7 @@ export class MemoryBank {
   }
 
   /** Resolves to the memory that holds the fact, or to nothing if the one to replace is gone. */
-  async keep(id: string, draft: Draft): Promise<Memory | undefined> {
+  async keep(id: string, draft: NewMemory): Promise<Memory | undefined> {
     const kept = await this.storage.upsert({ id, at: systemClock.now(), ...draft }, indexOf(draft.text));
     if (kept?.id === id) this.#byMeaning?.catchUp({ tenant: draft.tenant, user: draft.owner });
     return kept;

@@ -3,7 +3,7 @@ import type { DeltaKind } from "../core/model.js";
 const CLOSER = "</think>";
 
 /** What is known of a model's replies. Its requests share one. */
-export interface Habits {
+export interface ModelQuirks {
   /** Its chat template writes `<think>`, so the content begins inside the reasoning. */
   opensInThought: boolean;
 }
@@ -14,7 +14,7 @@ export interface Habits {
  * passed on at once, and taken back with `restart` if the tag does come.
  */
 export class LoneCloser {
-  readonly #habits: Habits;
+  readonly #quirks: ModelQuirks;
   readonly #emit: (kind: DeltaKind, text: string) => void;
   readonly #restart: () => void;
   readonly #holds: boolean;
@@ -23,9 +23,9 @@ export class LoneCloser {
   #tail = "";
   #passedOn = 0;
 
-  constructor(habits: Habits, emit: (kind: DeltaKind, text: string) => void, restart: () => void) {
-    this.#habits = habits;
-    this.#holds = habits.opensInThought;
+  constructor(quirks: ModelQuirks, emit: (kind: DeltaKind, text: string) => void, restart: () => void) {
+    this.#quirks = quirks;
+    this.#holds = quirks.opensInThought;
     this.#emit = emit;
     this.#restart = restart;
   }
@@ -62,7 +62,7 @@ export class LoneCloser {
     const [before, after] = [this.#text.slice(0, at), this.#text.slice(at + CLOSER.length)];
     if (!endsThought(before, after)) return void this.#release();
     this.#state = "settled";
-    this.#habits.opensInThought = true;
+    this.#quirks.opensInThought = true;
     if (this.#passedOn > 0) this.#restart();
     if (before.trim()) this.#emit("reasoning", before.trim());
     if (after.trim()) this.#emit("text", after.trimStart());
@@ -70,7 +70,7 @@ export class LoneCloser {
 
   #release(): void {
     this.#state = "settled";
-    if (this.#text) this.#habits.opensInThought = false;
+    if (this.#text) this.#quirks.opensInThought = false;
     if (this.#text.length > this.#passedOn) this.#emit("text", this.#text.slice(this.#passedOn));
   }
 }

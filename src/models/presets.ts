@@ -245,7 +245,7 @@ export function modelAt(
   return (preset?.protocol?.create ?? chatModel)({
     ...options,
     id: `${preset?.name ?? "openai-compatible"}:${model}`,
-    speaker: { ...dialect, provider: preset?.name ?? url.host, model },
+    dialect: { ...dialect, provider: preset?.name ?? url.host, model },
     url,
     keySetting,
     contextWindow,

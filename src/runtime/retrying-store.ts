@@ -9,10 +9,10 @@ const FIRST_PAUSE_MS = 5;
 const LONGEST_PAUSE_MS = 500;
 
 /**
- * A store that rides out a lock or an outage for `patienceMs`, and whose appends never land twice. `onOutage` is
+ * A store that rides out a lock or an outage for `retryForMs`, and whose appends never land twice. `onOutage` is
  * told when an operation fails for good, or has failed for long enough to cost a lease.
  */
-export function retryingStore(store: Store, patienceMs: number, onOutage?: () => void): Store {
+export function retryingStore(store: Store, retryForMs: number, onOutage?: () => void): Store {
   async function persist<Result>(work: (isRetry: boolean) => Promise<Result>): Promise<Result> {
     const begunAt = systemClock.monotonic();
     let deadline: number | undefined;
@@ -21,9 +21,9 @@ export function retryingStore(store: Store, patienceMs: number, onOutage?: () =>
         return await work(deadline !== undefined);
       } catch (cause) {
         const isFinal = cause instanceof TSManusError && !cause.retryable;
-        if (isFinal || systemClock.monotonic() - begunAt > patienceMs / 2) onOutage?.();
+        if (isFinal || systemClock.monotonic() - begunAt > retryForMs / 2) onOutage?.();
         if (isFinal) throw cause;
-        deadline ??= systemClock.monotonic() + patienceMs;
+        deadline ??= systemClock.monotonic() + retryForMs;
         if (systemClock.monotonic() >= deadline) {
           if (hasCode(cause, "store_error")) throw cause;
           throw new TSManusError("store_error", `The store is failing: ${messageOf(cause)}.`, {

@@ -19,18 +19,18 @@ export async function pageOfRuns(view: RuntimeView, filter: RunFilter & { limit:
   return { runs, next: hasMore ? before : undefined };
 }
 
-/** What `tell` makes of each of a session's runs, newest first. */
+/** What `toItem` makes of each of a session's runs, newest first. */
 export async function pageOfHistory<Item>(
   view: RuntimeView,
   filter: RunFilter & { limit: number },
-  tell: (run: RunSummary) => Promise<Item>,
+  toItem: (run: RunSummary) => Promise<Item>,
 ): Promise<{ items: Item[]; next?: string }> {
   const { runs, next } = await pageOfRuns(view, filter);
   const items: Item[] = [];
   let chars = 0;
   for (const run of runs) {
     if (chars > PAGE_CHARS) return { items, next: runs[items.length - 1]?.runId };
-    items.push(await tell(run));
+    items.push(await toItem(run));
     chars += charsOf(items.at(-1));
   }
   return { items, next };

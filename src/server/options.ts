@@ -2,7 +2,7 @@ import type { Identity } from "../core/identity.js";
 import { checkOptions, definedOf, is } from "../core/options.js";
 import { LOGGER, type Logger } from "../telemetry/logger.js";
 
-type Verdict = Identity | undefined | null;
+type Authenticated = Identity | undefined | null;
 
 export interface ServerLimits {
   /** A JSON body. Defaults to 4 MiB. */
@@ -24,7 +24,7 @@ export interface ServerLimits {
 /** With neither `authenticate` nor `token`, only this machine is served, as one user who has every role. */
 export interface ServerOptions {
   /** Who is calling, or nothing for a 401. It must leave the body unread. */
-  readonly authenticate?: (request: Request) => Verdict | Promise<Verdict>;
+  readonly authenticate?: (request: Request) => Authenticated | Promise<Authenticated>;
   /** Whoever sends it as `Authorization: Bearer` is the local user. At least 16 characters. */
   readonly token?: string;
   /** Other sites whose pages may call the API, such as `https://app.example.com`. */

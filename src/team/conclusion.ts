@@ -2,19 +2,19 @@ import type { ChildStarted } from "../core/children/entries.js";
 import { filesOf, type PlanState } from "../core/children/plan.js";
 import { conclusionBrief, partialResults } from "./briefs.js";
 import { assign, type Member } from "./members.js";
-import type { Decision, Snapshot } from "./orchestration.js";
+import type { Snapshot, TeamDecision } from "./orchestration.js";
 import { asReview } from "./submissions.js";
 
 const MAX_CONCLUDING_RUNS = 2;
 const REMINDER = "You have not called submit_review. Call it now, and then reply with the whole answer again.";
 
 /** With every task completed, the coordinator checks the goal and writes the answer. */
-export function conclude(coordinator: Member, snapshot: Snapshot, plan: PlanState): Decision {
+export function conclude(coordinator: Member, snapshot: Snapshot, plan: PlanState): TeamDecision {
   const all = snapshot.children.slice(snapshot.round.firstChild).filter(({ started }) => started.duty === "conclude");
   if (all.some(({ finished }) => !finished)) return { entries: [] };
   // An answer that was begun before the user's last message does not count.
   const runs = all.filter(({ heard }) => heard === snapshot.history.length + snapshot.said.length);
-  const ask = (input: string, continuing?: ChildStarted): Decision => {
+  const ask = (input: string, continuing?: ChildStarted): TeamDecision => {
     const child = assign(coordinator, snapshot, { duty: "conclude", input, continuing, speaks: true });
     return { entries: [{ type: "review.requested", childRunId: child.childRunId }, child] };
   };

@@ -3,7 +3,7 @@ import type { Planner } from "./api.js";
 import { partialResults } from "./briefs.js";
 import { conclude } from "./conclusion.js";
 import type { TeamMembers } from "./members.js";
-import type { Decision, Snapshot } from "./orchestration.js";
+import type { Snapshot, TeamDecision } from "./orchestration.js";
 import { planByHost, planByOrchestrator, planningRuns } from "./planning.js";
 import { TaskScheduler } from "./scheduling.js";
 
@@ -18,9 +18,9 @@ interface Rules {
 export async function decide(
   { members, planner, concurrency, maxReplans }: Rules,
   snapshot: Snapshot,
-): Promise<Decision> {
+): Promise<TeamDecision> {
   const { plan, round } = snapshot;
-  const makePlan = (): Promise<Decision> =>
+  const makePlan = (): Promise<TeamDecision> =>
     planner ? planByHost(members, snapshot, planner) : planByOrchestrator(members, snapshot);
   if (!plan || (!planner && planningRuns(snapshot).length > 0)) return makePlan();
   const entries = await new TaskScheduler(members, snapshot, plan).entries(concurrency);
@@ -30,7 +30,7 @@ export async function decide(
   return round.replans >= maxReplans ? giveUp(plan) : makePlan();
 }
 
-function giveUp(plan: PlanState): Decision {
+function giveUp(plan: PlanState): TeamDecision {
   const failed = plan.tasks.flatMap(({ id, status, setbacks }) =>
     status === "failed" ? `Task "${id}" failed. ${setbacks.at(-1)}` : [],
   );

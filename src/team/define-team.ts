@@ -4,7 +4,7 @@ import { TSManusError } from "../core/errors.js";
 import { checkOptions, is } from "../core/options.js";
 import type { Plan, Planner, TeamOptions } from "./api.js";
 import { createMembers, type TeamMembers } from "./members.js";
-import type { Decision, Snapshot } from "./orchestration.js";
+import type { Snapshot, TeamDecision } from "./orchestration.js";
 import { teamProgram } from "./program.js";
 import { readPlan } from "./read-plan.js";
 
@@ -54,7 +54,8 @@ export function defineTeam<Output = unknown>(options: TeamOptions<Output>): Agen
 
   const rules = { members, planner, concurrency, maxReplans: isFixed ? 0 : maxReplans };
   // Loaded on first use, so that a program without teams does not pay for it.
-  const next = async (snapshot: Snapshot): Promise<Decision> => (await import("./decide.js")).decide(rules, snapshot);
+  const next = async (snapshot: Snapshot): Promise<TeamDecision> =>
+    (await import("./decide.js")).decide(rules, snapshot);
   const all = [members.orchestrator, ...members.workers.values(), members.critic, members.coordinator];
   return {
     ...head,

@@ -36,10 +36,10 @@ export interface FinalResult {
 }
 
 /** Stored in one write. With no entries and no final result, nothing can be done until a child has advanced. */
-export interface Decision {
+export interface TeamDecision {
   readonly entries: readonly (ChildStarted | TeamEntry)[];
   readonly final?: FinalResult;
 }
 
 /** Decides a team's next entries. It keeps nothing between calls: after a crash it is asked again, with the same snapshot. */
-export type Orchestrator = (snapshot: Snapshot) => Promise<Decision>;
+export type Orchestrator = (snapshot: Snapshot) => Promise<TeamDecision>;

@@ -6,7 +6,7 @@ import { messageOf } from "../core/errors.js";
 import type { Planner } from "./api.js";
 import { goalOf, partialResults, planBrief } from "./briefs.js";
 import { assign, type TeamMembers } from "./members.js";
-import type { Decision, FinalResult, Snapshot } from "./orchestration.js";
+import type { FinalResult, Snapshot, TeamDecision } from "./orchestration.js";
 import { type CheckedPlan, mergePlan, type PlanFrame, readPlan } from "./read-plan.js";
 import { jsonIn } from "./submissions.js";
 
@@ -17,7 +17,7 @@ export function planningRuns({ children, round }: Snapshot): Child[] {
   return children.slice(round.firstChild).filter(({ started }) => started.duty === "plan");
 }
 
-export async function planByOrchestrator(members: TeamMembers, snapshot: Snapshot): Promise<Decision> {
+export async function planByOrchestrator(members: TeamMembers, snapshot: Snapshot): Promise<TeamDecision> {
   const { orchestrator } = members;
   const seed = frameOf(members, snapshot);
   const runs = planningRuns(snapshot);
@@ -47,7 +47,7 @@ export async function planByOrchestrator(members: TeamMembers, snapshot: Snapsho
   return { entries: [assign(orchestrator, snapshot, { duty: "plan", input, seed, continuing: started })] };
 }
 
-export async function planByHost(members: TeamMembers, snapshot: Snapshot, planner: Planner): Promise<Decision> {
+export async function planByHost(members: TeamMembers, snapshot: Snapshot, planner: Planner): Promise<TeamDecision> {
   const tasks = snapshot.plan?.tasks ?? [];
   const signal = withTimeout(snapshot.clock, members.orchestrator.timeoutMs, snapshot.signal);
   const request = {
@@ -92,7 +92,7 @@ function asPlanned({ id, description, dependsOn, estimatedSteps, role }: TaskSta
 }
 
 /** The first plan's check stands, or a team that cannot meet it could plan its way to an easier one. */
-function adopt({ plan: old }: Snapshot, { tasks, finalGoalCheck }: CheckedPlan): Decision {
+function adopt({ plan: old }: Snapshot, { tasks, finalGoalCheck }: CheckedPlan): TeamDecision {
   const completed = old?.tasks.filter(({ status }) => status === "completed").map(asPlanned) ?? [];
   const made = {
     type: "plan.made",
@@ -103,11 +103,11 @@ function adopt({ plan: old }: Snapshot, { tasks, finalGoalCheck }: CheckedPlan):
   return { entries: [...cancelTasks(old, "A new plan replaces it."), made] };
 }
 
-function unusable(snapshot: Snapshot, text: string, message: string): Decision {
+function unusable(snapshot: Snapshot, text: string, message: string): TeamDecision {
   return noPlan(snapshot, text, { reason: "no_plan", code: "no_plan", message });
 }
 
-function noPlan({ plan }: Snapshot, text: string, failure: FinalResult["failure"]): Decision {
+function noPlan({ plan }: Snapshot, text: string, failure: FinalResult["failure"]): TeamDecision {
   return {
     entries: [],
     final: { text: [plan && partialResults(plan), text].filter(Boolean).join("\n\n"), files: filesOf(plan), failure },

@@ -18,29 +18,31 @@ export interface CheckedPlan {
   readonly finalGoalCheck: string;
 }
 
-class Flaw extends Error {}
+class PlanError extends Error {}
 
 /** The plan in its one stored form, or the cause for which it goes back to its author. */
 export function readPlan(given: unknown, frame: PlanFrame): CheckedPlan | string {
   try {
     const { tasks: listed, finalGoalCheck } = isRecord(given) ? given : ({} as Record<string, unknown>);
-    if (!Array.isArray(listed) || listed.length === 0) throw new Flaw('"tasks" must be a list of at least one task.');
+    if (!Array.isArray(listed) || listed.length === 0)
+      throw new PlanError('"tasks" must be a list of at least one task.');
     if (listed.length > MAX_TASKS)
-      throw new Flaw(`It has ${listed.length} tasks; the limit is ${MAX_TASKS}. Merge some.`);
+      throw new PlanError(`It has ${listed.length} tasks; the limit is ${MAX_TASKS}. Merge some.`);
     const tasks = listed.map((task, index) => readTask(task, index, frame.roles));
     checkGraph(tasks, frame.completed);
     return { tasks, finalGoalCheck: readText(finalGoalCheck ?? "", '"finalGoalCheck"') };
   } catch (error) {
-    if (error instanceof Flaw) return error.message;
+    if (error instanceof PlanError) return error.message;
     throw error;
   }
 }
 
 function readTask(given: unknown, index: number, roles: readonly string[]): Task {
-  if (!isRecord(given)) throw new Flaw(`Entry ${index + 1} of "tasks" must be an object with an id and a description.`);
+  if (!isRecord(given))
+    throw new PlanError(`Entry ${index + 1} of "tasks" must be an object with an id and a description.`);
   const id = readId(given.id, `The id of entry ${index + 1} of "tasks"`);
   const description = readText(given.description, `The description of task "${id}"`);
-  if (!description) throw new Flaw(`Task "${id}" has an empty description.`);
+  if (!description) throw new PlanError(`Task "${id}" has an empty description.`);
   // A dependency under another name must not be lost: the task would start too early.
   const needs = [given.dependsOn ?? given.depends_on ?? given.dependencies ?? []].flat().filter((each) => each !== "");
   const dependsOn = [...new Set(needs.map((each) => readId(each, `Each dependency of task "${id}"`)))];
@@ -58,12 +60,12 @@ function readTask(given: unknown, index: number, roles: readonly string[]): Task
 function readId(given: unknown, subject: string): string {
   const id = typeof given === "string" || typeof given === "number" ? String(given).trim() : "";
   if (id && id.length <= MAX_ID_CHARS && !/[\p{Cc}\p{Cs}]/u.test(id)) return id;
-  throw new Flaw(`${subject} must be a number, or a string of 1 to ${MAX_ID_CHARS} printable characters.`);
+  throw new PlanError(`${subject} must be a number, or a string of 1 to ${MAX_ID_CHARS} printable characters.`);
 }
 
 function readText(given: unknown, subject: string): string {
   if (typeof given === "string" && given.length <= MAX_TEXT_CHARS) return given.trim();
-  throw new Flaw(`${subject} must be text of at most ${MAX_TEXT_CHARS} characters.`);
+  throw new PlanError(`${subject} must be text of at most ${MAX_TEXT_CHARS} characters.`);
 }
 
 /** Where there is only one kind of worker, a role that the model made up changes nothing. */
@@ -72,7 +74,7 @@ function readRole(given: unknown, id: string, roles: readonly string[]): string 
   const name = typeof given === "string" ? given : JSON.stringify(given);
   const role = roles.find((each) => each === name) ?? roles.find((each) => each.toLowerCase() === name.toLowerCase());
   if (role) return role;
-  throw new Flaw(
+  throw new PlanError(
     `Task "${id}" has the unknown role "${head(name, MAX_ID_CHARS)}". The roles are: ${roles.join(", ")}.`,
   );
 }
@@ -80,18 +82,18 @@ function readRole(given: unknown, id: string, roles: readonly string[]): string 
 function checkGraph(tasks: readonly Task[], completed: readonly string[]): void {
   const byId = new Map<string, Task>();
   for (const task of tasks) {
-    if (byId.has(task.id)) throw new Flaw(`The id "${task.id}" is repeated. Give each task its own.`);
+    if (byId.has(task.id)) throw new PlanError(`The id "${task.id}" is repeated. Give each task its own.`);
     byId.set(task.id, task);
   }
   const cleared = new Set<string>();
   const visit = ({ id, dependsOn }: Task, path: readonly string[]): void => {
     if (cleared.has(id)) return;
     if (path.includes(id))
-      throw new Flaw(`The dependencies form a cycle: ${[...path.slice(path.indexOf(id)), id].join(" → ")}.`);
+      throw new PlanError(`The dependencies form a cycle: ${[...path.slice(path.indexOf(id)), id].join(" → ")}.`);
     for (const need of dependsOn) {
       const needed = byId.get(need);
       if (needed) visit(needed, [...path, id]);
-      else if (!completed.includes(need)) throw new Flaw(`Task "${id}" has the unknown dependency "${need}".`);
+      else if (!completed.includes(need)) throw new PlanError(`Task "${id}" has the unknown dependency "${need}".`);
     }
     cleared.add(id);
   };

@@ -5,17 +5,17 @@ import { isFault } from "../core/faults.js";
 import { clip } from "../core/text.js";
 import { reviewBrief, revisionBrief, workBrief } from "./briefs.js";
 import { assign, type Member, type TeamMembers } from "./members.js";
-import type { Decision, Snapshot } from "./orchestration.js";
+import type { Snapshot, TeamDecision } from "./orchestration.js";
 import { reviewIn } from "./submissions.js";
 
-type Entries = Decision["entries"];
+type Entries = TeamDecision["entries"];
 
 const MAX_FAILURES = 2;
 const MAX_REJECTIONS = 3;
 const MAX_REVIEWS_OF_RESULT = 2;
 const MAX_REASON_CHARS = 500;
 
-/** Takes each task one step further where it can go. It is a function of the scene and the journals alone. */
+/** Takes each task one step further where it can go. It is a function of the snapshot and the journals alone. */
 export class TaskScheduler {
   readonly #members: TeamMembers;
   readonly #snapshot: Snapshot;

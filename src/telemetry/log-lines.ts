@@ -11,7 +11,7 @@ const MAX_LABEL_CHARS = 256;
 const MAX_CONTENT_CHARS = 10_000;
 
 /** Names, counts and codes. A field that is not listed stays out of the log, so a new kind of event leaks nothing. */
-const FACTS: readonly string[] = [
+const LOGGED_FIELDS: readonly string[] = [
   ...["status", "by", "step", "model", "usage", "durationMs", "truncated", "delayMs", "wasted", "rejects"],
   ...["callId", "tool", "effect", "via", "contradicts", "requestId"],
   ...["method", "trigger", "tokensBefore", "tokensAfter"],
@@ -50,9 +50,9 @@ export function levelOf(event: RunEvent, run: RunInfo): Level | undefined {
   }
 }
 
-export function factsOf(event: RunEvent): Fields {
+export function loggedFieldsOf(event: RunEvent): Fields {
   // A model can make up a tool's name or a task's id, of any length.
-  const facts = pick(event, FACTS, MAX_LABEL_CHARS);
+  const facts = pick(event, LOGGED_FIELDS, MAX_LABEL_CHARS);
   // Its reason is content: it quotes a provider's error.
   if ("degraded" in event && event.degraded) facts.degraded = event.degraded.by;
   switch (event.type) {

@@ -7,7 +7,7 @@ import type { RunInfo } from "../core/identity.js";
 import type { ModelReply } from "../core/model.js";
 import { checkOptions, is } from "../core/options.js";
 import type { RunResult } from "../core/result.js";
-import { causeOf, contentOf, type Fields, factsOf, type Level, levelOf } from "./log-lines.js";
+import { causeOf, contentOf, type Fields, type Level, levelOf, loggedFieldsOf } from "./log-lines.js";
 import { LOGGER, type Logger } from "./logger.js";
 
 export interface StructuredLogsOptions {
@@ -61,7 +61,11 @@ export function structuredLogs(options: StructuredLogsOptions = {}): Extension {
       const level = levelOf(event, run);
       if (!level) return;
       const cause = logsCauses(run) ? causeOf(event) : undefined;
-      log(level, event.type, run, { ...factsOf(event), ...cause, ...(content && { content: contentOf(event) }) });
+      log(level, event.type, run, {
+        ...loggedFieldsOf(event),
+        ...cause,
+        ...(content && { content: contentOf(event) }),
+      });
     },
 
     onDrive(run: RunInfo, ended: Promise<RunResult | undefined>): undefined {

@@ -2,7 +2,7 @@ import { messageOf } from "../core/errors.js";
 import type { ToolOutcome } from "../core/extension.js";
 import { BEFORE_FAULT } from "../core/faults.js";
 import { canonicalJson, type Json } from "../core/json.js";
-import type { Decision } from "../core/policy.js";
+import type { PolicyDecision } from "../core/policy.js";
 import type { CallState } from "../core/state.js";
 import { WAITING } from "./execution.js";
 import type { CallHost } from "./host.js";
@@ -12,8 +12,8 @@ import { openRequest } from "./requests.js";
 const DEFAULT_APPROVAL_TTL_MS = 24 * 60 * 60 * 1000;
 export const DENIED_BY_POLICY = "Not run. Denied by policy";
 
-interface Judgement {
-  readonly decision: Decision;
+interface PolicyResult {
+  readonly decision: PolicyDecision;
   readonly reason?: string;
   /** The run's own user must confirm, beside any approver that `ask` calls for. */
   readonly needsConfirmation?: boolean;
@@ -36,7 +36,7 @@ export async function authorise(
   // A child that has begun goes on: each of its own calls passes this gate.
   if (plan.tool.protocol || (plan.tool.agent && call.started)) return undefined;
   const { decision, reason, needsConfirmation, concern } = await judgeWithConcern(host, plan).catch(
-    (error): Judgement => ({ decision: "deny", reason: `${BEFORE_FAULT.policy}${messageOf(error)}` }),
+    (error): PolicyResult => ({ decision: "deny", reason: `${BEFORE_FAULT.policy}${messageOf(error)}` }),
   );
   if (decision === "allow" && !needsConfirmation) return undefined;
   if (decision !== "allow" && decision !== "ask")
@@ -72,7 +72,7 @@ export async function authorise(
   return WAITING;
 }
 
-async function judgeWithConcern(host: CallHost, plan: Plan): Promise<Judgement> {
+async function judgeWithConcern(host: CallHost, plan: Plan): Promise<PolicyResult> {
   const judgement = await judge(host, plan);
   const confirmation = !host.calls.ignoresConcerns && plan.tool.confirmation;
   if (!confirmation || (judgement.decision !== "allow" && judgement.decision !== "ask")) return judgement;
@@ -80,7 +80,7 @@ async function judgeWithConcern(host: CallHost, plan: Plan): Promise<Judgement> 
   return concern ? { ...judgement, needsConfirmation: true, concern } : judgement;
 }
 
-async function judge(host: CallHost, { tool, input, effect }: Plan): Promise<Judgement> {
+async function judge(host: CallHost, { tool, input, effect }: Plan): Promise<PolicyResult> {
   if (effect !== "read" && (host.run.turn?.readOnly || (host.run.parent?.readOnly && !tool.agent))) {
     return { decision: "deny", reason: "in this role you may only read." };
   }

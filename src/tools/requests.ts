@@ -11,7 +11,7 @@ import type { CallResult } from "./plan.js";
 import { finishedEntry } from "./results.js";
 import { settlementWrite } from "./settlement.js";
 
-type Particulars<R = Request> = R extends Request
+type RequestDetails<R = Request> = R extends Request
   ? Omit<R, "id" | "runId" | "callId" | "tool" | "input" | "openedAt">
   : never;
 
@@ -28,19 +28,13 @@ const EXPIRED: CallResult = {
   output: "Not run. Denied: nobody approved it before the request expired.",
 };
 
-export function newRequest(
-  runId: string,
-  call: CallState,
-  input: Json,
-  particulars: Particulars,
-  now: number,
-): Request {
+export function newRequest(runId: string, call: CallState, input: Json, details: RequestDetails, now: number): Request {
   const id = `${runId}.${call.id}.${call.asked + 1}`;
-  return { id, runId, callId: call.id, tool: call.tool ?? "", input, openedAt: now, ...particulars };
+  return { id, runId, callId: call.id, tool: call.tool ?? "", input, openedAt: now, ...details };
 }
 
-export function openRequest(host: CallHost, call: CallState, input: Json, particulars: Particulars): Promise<void> {
-  const request = newRequest(host.info.runId, call, input, particulars, host.clock.now());
+export function openRequest(host: CallHost, call: CallState, input: Json, details: RequestDetails): Promise<void> {
+  const request = newRequest(host.info.runId, call, input, details, host.clock.now());
   return host.commit(() => ({ entries: [{ type: "request.opened", request }] }));
 }
 

@@ -91,7 +91,7 @@ class BullQueue implements Queue, Broker {
     await this.check();
     const worker = this.#backend.openWorker(({ data }) => take(data.runId), { ...WORKER_OPTIONS, concurrency: slots });
     this.#worker = worker.on("error", (error) => this.#reportOutage(error));
-    await unlessSilent(worker.waitUntilReady(), this.#patienceMs).catch((error) => {
+    await unlessSilent(worker.waitUntilReady(), this.#retryForMs).catch((error) => {
       worker.close(true).catch(() => {});
       throw this.#failure(error);
     });
@@ -118,7 +118,7 @@ class BullQueue implements Queue, Broker {
     await (this.#worker as { lockManager?: { close(): Promise<void> } } | undefined)?.lockManager?.close();
   }
 
-  get #patienceMs(): number {
+  get #retryForMs(): number {
     return this.#address.timeoutMs * CONNECT_TIMEOUTS;
   }
 
@@ -147,7 +147,7 @@ class BullQueue implements Queue, Broker {
     });
     const queue = this.#jobs;
     try {
-      return await unlessSilent(work(queue), this.#patienceMs);
+      return await unlessSilent(work(queue), this.#retryForMs);
     } catch (error) {
       if (this.#jobs === queue) this.#jobs = undefined;
       queue.close().catch(() => {});

@@ -104,7 +104,7 @@ export class SharedBus implements Bus {
 
   async #dial(): Promise<Line> {
     const line = this.#backend.dial({
-      onMessage: (channel, text) => this.#tell(channel, text),
+      onMessage: (channel, text) => this.#deliver(channel, text),
       onLost: () => this.#lose(line),
     });
     this.#line = line;
@@ -122,10 +122,10 @@ export class SharedBus implements Bus {
     const add = changed.filter((channel) => this.#listeners.has(channel));
     const remove = changed.filter((channel) => !this.#listeners.has(channel));
     await unlessSilent(line.listen(add, remove), this.#timeoutMs);
-    for (const channel of add) this.#tell(channel);
+    for (const channel of add) this.#deliver(channel);
   }
 
-  #tell(channel: string, text?: string): void {
+  #deliver(channel: string, text?: string): void {
     for (const listener of [...(this.#listeners.get(channel) ?? [])]) {
       try {
         listener(text);

@@ -21,8 +21,8 @@ export function postgresBackend({ url, space, timeoutMs }: Address): Backend {
   const bull = requirePeer<typeof import("bullmq")>("bullmq", "A queue");
   const pg = requirePeer<typeof import("pg")>("pg", "PostgreSQL");
   const settings = { connectionString: url, connectionTimeoutMillis: timeoutMs * CONNECT_TIMEOUTS, keepAlive: true };
-  /** BullMQ migrates on a client whose errors nobody hears, so a cut connection would end the process. */
-  class HeardClient extends pg.Client {
+  /** BullMQ migrates on a client whose errors nobody handles, so a cut connection would end the process. */
+  class HandledClient extends pg.Client {
     constructor(config?: ClientConfig) {
       super(config);
       this.on("error", () => {});
@@ -37,7 +37,7 @@ export function postgresBackend({ url, space, timeoutMs }: Address): Backend {
   const connection = {
     ...settings,
     stream,
-    Client: HeardClient,
+    Client: HandledClient,
     query_timeout: timeoutMs * CONNECT_TIMEOUTS,
     // A process that is frozen while it migrates must not keep the lock.
     idle_in_transaction_session_timeout: timeoutMs * CONNECT_TIMEOUTS,

@@ -1,6 +1,6 @@
 import { arkEmbedder } from "tsmanus/memory";
 import { afterEach, expect, test, vi } from "vitest";
-import { proxyFor } from "../../src/models/http/route.js";
+import { proxyFor } from "../../src/models/http/upstream.js";
 import { PRESETS } from "../../src/models/presets.js";
 import { resolveModel } from "../../src/models/resolve.js";
 import { modelServer } from "../support/model-server.js";

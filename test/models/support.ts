@@ -6,7 +6,7 @@ import { TSManusError } from "../../src/core/errors.js";
 import { createEndpoint } from "../../src/models/http/endpoint.js";
 import { EventReader } from "../../src/models/http/event-reader.js";
 import { Completion } from "../../src/models/openai/completion.js";
-import { Draft } from "../../src/models/openai/draft.js";
+import { ReplyDraft } from "../../src/models/openai/draft.js";
 import { chunk, DONE, type Handler, modelServer } from "../support/model-server.js";
 
 const folder = new URL("fixtures/wire-cases/", import.meta.url);
@@ -77,7 +77,7 @@ export function readPieces(pieces: string[], tools: string[] = [], onPiece = (_t
     },
   });
   const nameOf = (name) => tools.find((offered) => offered === name);
-  const draft = new Draft(endpoint, { provider: "here", model: "sample" }, asked, nameOf);
+  const draft = new ReplyDraft(endpoint, { provider: "here", model: "sample" }, asked, nameOf);
   const reader = new EventReader(endpoint, { "content-type": "text/event-stream" }, new Completion(endpoint, draft));
   try {
     for (const piece of pieces) reader.feed(piece);

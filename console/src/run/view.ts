@@ -56,14 +56,14 @@ export type Item =
   | { readonly kind: "ending"; readonly entry: RunFinished; readonly repeatsReply: boolean };
 
 /** The reply that is being streamed. */
-export interface Draft {
+export interface ReplyDraft {
   readonly text: string;
   readonly reasoning: string;
   /** Why the model is being asked again. */
   readonly retrying?: string;
 }
 
-export const NO_DRAFT: Draft = { text: "", reasoning: "" };
+export const NO_DRAFT: ReplyDraft = { text: "", reasoning: "" };
 
 /** What one agent did: the run itself, or one of its children. */
 export interface Lane {
@@ -77,7 +77,7 @@ export interface Lane {
   /** Why a child failed. */
   error?: RunError;
   status: RunStatus;
-  draft: Draft;
+  draft: ReplyDraft;
 }
 
 export interface Task {

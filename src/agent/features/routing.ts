@@ -2,7 +2,7 @@ import { promptLimit, windowOf } from "../../context/budget.js";
 import { messageOf } from "../../core/errors.js";
 import { ownText, type UserMessage } from "../../core/messages.js";
 import type { Model } from "../../core/model.js";
-import type { Route, RouteRequest } from "../../core/resilience.js";
+import type { RouteRequest, RoutingChoice } from "../../core/resilience.js";
 import { RunFailure } from "../../core/run-failure.js";
 import type { AgentRun, Feature, Reply } from "../feature.js";
 
@@ -35,7 +35,7 @@ async function chooseModel(context: AgentRun, light: Model): Promise<Choice> {
   const { agent, state, prompter } = context;
   const { model, route } = agent.definition;
   const request = routeRequestOf(context);
-  let chosen: Route;
+  let chosen: RoutingChoice;
   try {
     chosen = (await route?.(request)) ?? defaultRoute(context, light, request);
     if (chosen.to !== "light" && chosen.to !== "strong")
@@ -55,8 +55,8 @@ function defaultRoute(
   { agent, state, run }: AgentRun,
   light: Model,
   { duty, estimatedSteps, step, input }: RouteRequest,
-): Route {
-  const strong = (reason: string): Route => ({ to: "strong", reason });
+): RoutingChoice {
+  const strong = (reason: string): RoutingChoice => ({ to: "strong", reason });
   if (duty && duty !== "work") return strong("Planning and reviewing take the strong model.");
   if (agent.calls.toolbox.hasRiskyTools) return strong("The agent can act on the outside world or run code.");
   if (step > SIMPLE_STEPS) return strong(`The task has taken more than ${SIMPLE_STEPS} steps.`);

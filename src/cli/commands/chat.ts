@@ -7,7 +7,7 @@ import { agentNamed, type Host, withHost } from "../host.js";
 import { RunPresenter } from "../run-presenter.js";
 import { onAbort } from "../signals.js";
 import type { Screen } from "../terminal/screen.js";
-import { tellCommands } from "../views/ending.js";
+import { printCommands } from "../views/ending.js";
 
 const LEAVE = /^\/(exit|quit)$/i;
 
@@ -49,7 +49,7 @@ export function chat(screen: Screen, flags: Flags): Promise<number> {
     }
     if (keyboard && hasSpoken) {
       screen.note("To go on with this chat:");
-      tellCommands(screen, screen.err, [host.next.driving("chat", "--session", sessionId)]);
+      printCommands(screen, screen.err, [host.next.driving("chat", "--session", sessionId)]);
     }
     return signals.exitCode ?? (hasFailed && !keyboard ? EXIT.failed : EXIT.completed);
   });

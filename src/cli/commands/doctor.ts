@@ -39,7 +39,7 @@ export async function doctor(screen: Screen, flags: Flags): Promise<number> {
   ]).then((groups) => groups.flat());
   screen.busy(undefined);
   if (flags.json) screen.json(findings.map(({ exitCode, ...finding }) => finding));
-  else for (const finding of findings) tell(screen, finding);
+  else for (const finding of findings) print(screen, finding);
   return Math.max(...findings.map(({ exitCode }) => exitCode));
 }
 
@@ -53,7 +53,7 @@ async function diagnoseQueue(): Promise<Diagnosis> {
   return { ok: true, detail: "TSMANUS_QUEUE answers" };
 }
 
-function tell(screen: Screen, { check, ok, detail, remedy, exitCode }: Finding): void {
+function print(screen: Screen, { check, ok, detail, remedy, exitCode }: Finding): void {
   const [style, mark] = ok
     ? (["green", "ok  "] as const)
     : exitCode

@@ -13,7 +13,7 @@ import { serversContext } from "../mcp/servers.js";
 import type { Config } from "../settings/config.js";
 import { Signals } from "../signals.js";
 import type { Screen } from "../terminal/screen.js";
-import { EvalProgress, tellReport } from "../views/evaluation.js";
+import { EvalProgress, printReport } from "../views/evaluation.js";
 
 const MAX_RUNS = 100_000;
 
@@ -43,10 +43,10 @@ async function runCases(host: Host, { cases, repeat }: Required<Suite>, path: st
   const signal = signals.either;
   await host.agentSet.local?.prepare(signal).finally(() => signal.throwIfAborted());
   const progress = new EvalProgress(screen, trials.length);
-  const pace = { concurrency: flags.concurrency ?? 1, onVerdict: progress.take.bind(progress) };
+  const pace = { concurrency: flags.concurrency ?? 1, onResult: progress.take.bind(progress) };
   const report = await evaluate({ ...host, signal }, trials, pace).finally(() => screen.busy(undefined));
   if (flags.json) screen.json({ id, ...report });
-  else tellReport(host, report);
+  else printReport(host, report);
   if (report.unfinished > 0) screen.note(screen.plain(`Not finished: ${report.unfinished}. Go on with:\n  ${again}`));
   return signals.exitCode ?? (isGoodEnough(report, flags.minPass ?? 100) ? EXIT.completed : EXIT.failed);
 }

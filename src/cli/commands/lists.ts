@@ -5,7 +5,7 @@ import { type Host, withHost } from "../host.js";
 import { table } from "../terminal/columns.js";
 import { grouped, moment, oneLine } from "../terminal/format.js";
 import type { Screen } from "../terminal/screen.js";
-import { statusOf, tellCommands } from "../views/ending.js";
+import { printCommands, statusOf } from "../views/ending.js";
 import { requestText } from "../views/request.js";
 
 const DEFAULT_LIMIT = 50;
@@ -16,7 +16,7 @@ export function runs(screen: Screen, flags: Flags): Promise<number> {
   return withHost(screen, flags, "read", async (host) => {
     const { session: sessionId, before, limit = DEFAULT_LIMIT } = flags;
     const found = await host.view.runs({ sessionId, status: flags.status as RunStatus | undefined, before, limit });
-    if (flags.json || found.length === 0) return tellBriefly(host, found, "No runs");
+    if (flags.json || found.length === 0) return printBriefly(host, found, "No runs");
     const columns = screen.columns(screen.out);
     const cell = (text: string): string => oneLine(screen.plain(text));
     const rows = [
@@ -43,18 +43,18 @@ export function runs(screen: Screen, flags: Flags): Promise<number> {
 export function requests(screen: Screen, flags: Flags): Promise<number> {
   return withHost(screen, flags, "read", async (host) => {
     const found = await host.view.requests();
-    if (flags.json || found.length === 0) return tellBriefly(host, found, "No open requests");
+    if (flags.json || found.length === 0) return printBriefly(host, found, "No open requests");
     for (const [index, request] of found.entries()) {
       const heading = `${request.id} · ${request.kind} · ${moment(request.openedAt)}`;
       screen.print(`${index > 0 ? "\n" : ""}${screen.paint("bold", heading, screen.out)}`);
       screen.print(`${requestText(screen, request, screen.out)}\nTo go on:`);
-      tellCommands(screen, screen.out, host.next.forRequest(request));
+      printCommands(screen, screen.out, host.next.forRequest(request));
     }
     return EXIT.completed;
   });
 }
 
-function tellBriefly({ screen, flags, storeChoice }: Host, found: readonly unknown[], none: string): number {
+function printBriefly({ screen, flags, storeChoice }: Host, found: readonly unknown[], none: string): number {
   if (flags.json) screen.json(found);
   else screen.note(screen.plain(`${none}${storeChoice.exists ? "" : `: there is no store at ${storeChoice.name}`}.`));
   return EXIT.completed;

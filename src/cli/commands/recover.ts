@@ -8,7 +8,7 @@ import { requireServers } from "../mcp/servers.js";
 import { onAbort, Signals } from "../signals.js";
 import { counted } from "../terminal/format.js";
 import type { Screen } from "../terminal/screen.js";
-import { statusOf, tellCommands } from "../views/ending.js";
+import { printCommands, statusOf } from "../views/ending.js";
 import { contextOfRun } from "../workspace.js";
 
 /** Nobody is prompted, and Ctrl-C only lets go of the runs: they may be many, and other people's. */
@@ -23,7 +23,7 @@ export function recover(screen: Screen, flags: Flags): Promise<number> {
     const { resumed, skipped } = await host.runtime.recover();
     const ended = resumed.map(async (handle) => {
       const result = await handle.result();
-      if (!flags.json) await tellResult(host, result);
+      if (!flags.json) await printResult(host, result);
       return result;
     });
     onAbort(stop, () => void host.runtime.close().catch((error) => screen.error(messageOf(error))));
@@ -38,10 +38,10 @@ export function recover(screen: Screen, flags: Flags): Promise<number> {
   });
 }
 
-async function tellResult({ screen, next, store, tenant: own }: Host, result: RunResult): Promise<void> {
+async function printResult({ screen, next, store, tenant: own }: Host, result: RunResult): Promise<void> {
   const tenant = result.status === "waiting" ? (await store.getRun(result.runId))?.summary.tenant : own;
   screen.print(screen.plain(`${result.runId}  ${statusOf(result)}${result.error ? `: ${result.error.message}` : ""}`));
   if (result.status !== "waiting") return;
   const elsewhere = tenant === undefined || tenant === own ? [] : ["--tenant", tenant];
-  tellCommands(screen, screen.out, [next.driving("resume", result.runId, ...elsewhere)]);
+  printCommands(screen, screen.out, [next.driving("resume", result.runId, ...elsewhere)]);
 }

@@ -12,7 +12,7 @@ import { type Config, findConfig, loadConfigWithoutKeys } from "../settings/conf
 import { remembering } from "../settings/memory.js";
 import { chooseStore } from "../settings/store.js";
 import type { Screen } from "../terminal/screen.js";
-import { tellDifferences } from "../views/differences.js";
+import { printDifferences } from "../views/differences.js";
 
 export async function replay(screen: Screen, flags: Flags, [source = ""]: readonly string[]): Promise<number> {
   if (flags.test) checkTestPath(flags.test);
@@ -21,7 +21,7 @@ export async function replay(screen: Screen, flags: Flags, [source = ""]: readon
   const recording = /^run_\w+$/.test(source) ? await fromStore(source, flags, config) : readRecording(source);
   const report = await replayWithSettings(screen, flags, config, recording);
   if (flags.json) screen.json(report);
-  else tellDifferences(screen, report, flags.all ?? false);
+  else printDifferences(screen, report, flags.all ?? false);
   const isUnseen = !flags.middleware && config.options.extensions?.some(({ wrapTool }) => wrapTool);
   if (isUnseen) screen.warn("The extensions' wrapTool was left out. Pass --middleware to run it.");
   if (!flags.test) return report.differences.length === 0 ? EXIT.completed : EXIT.failed;

@@ -12,7 +12,7 @@ import { type Host, withHost } from "../host.js";
 import { moment, oneLine } from "../terminal/format.js";
 import type { Screen, Style } from "../terminal/screen.js";
 import { Activity } from "../views/activity.js";
-import { tellCaveats, tellFiles, tellHowToGoOn, tellTotals } from "../views/ending.js";
+import { printCaveats, printFiles, printHowToGoOn, printTotals } from "../views/ending.js";
 import { Teamwork } from "../views/teamwork.js";
 import { workspaceOfRun } from "../workspace.js";
 
@@ -20,12 +20,12 @@ export function show(screen: Screen, flags: Flags, [runId = ""]: readonly string
   return withHost(screen, flags, "read", async (host) => {
     const run = await host.view.get(runId);
     if (flags.json) screen.json(run);
-    else await tellRun(host, run);
+    else await printRun(host, run);
     return EXIT.completed;
   });
 }
 
-async function tellRun(host: Host, run: RunSummary): Promise<void> {
+async function printRun(host: Host, run: RunSummary): Promise<void> {
   const { screen, flags, store } = host;
   const say = (text: string, style?: Style): void => {
     const plain = screen.plain(text).trim();
@@ -45,13 +45,13 @@ async function tellRun(host: Host, run: RunSummary): Promise<void> {
       lastRunId = entry.runId;
       teamwork.take(entry);
     } else {
-      teamwork.tell(entry);
+      teamwork.print(entry);
       if (teamwork.covers(entry)) continue;
       if (!entry.type.startsWith("child.")) lastRunId = entry.runId;
     }
     const activity = activities.get(entry.runId) ?? new Activity(screen, screen.out, flags.full ?? false);
     activities.set(entry.runId, activity);
-    activity.tell(entry);
+    activity.print(entry);
     if (entry.type === "run.started") {
       say(`> ${textOf(entry.input)}`, "bold");
     } else if (entry.type === "model.replied") {
@@ -61,17 +61,17 @@ async function tellRun(host: Host, run: RunSummary): Promise<void> {
     } else if (entry.type === "request.opened" && entry.request.kind === "question") {
       say(`${entry.request.handOver ? "Handed over" : "The agent asked"}: ${entry.request.question}`, "yellow");
     } else if (entry.type === "run.finished") {
-      teamwork.tellPlan(`${teamwork.checklist.tally}:`);
+      teamwork.printPlan(`${teamwork.checklist.summary}:`);
       if (entry.text !== lastText) say(entry.text);
       if (entry.error) say(oneLine(entry.error.message), "red");
       if (entry.by) say(`${entry.by} cancelled the run.`, "yellow");
     }
   }
-  if (isUnfinished(run.status)) teamwork.tellPlan(`${teamwork.checklist.tally}:`);
-  tellFiles(screen, screen.out, await workspaceOfRun(store, run), run.files ?? []);
-  tellTotals(screen, screen.out, { ...run, steps }, run.updatedAt - run.startedAt);
-  tellCaveats(screen, run);
-  tellHowToGoOn(host, screen.out, { ...run, steps });
+  if (isUnfinished(run.status)) teamwork.printPlan(`${teamwork.checklist.summary}:`);
+  printFiles(screen, screen.out, await workspaceOfRun(store, run), run.files ?? []);
+  printTotals(screen, screen.out, { ...run, steps }, run.updatedAt - run.startedAt);
+  printCaveats(screen, run);
+  printHowToGoOn(host, screen.out, { ...run, steps });
 }
 
 /** What is stored now. A handle's events would wait for a running run to end, and its process may be dead. */

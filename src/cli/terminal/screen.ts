@@ -17,11 +17,11 @@ const UNKNOWN_ROWS = 24;
 type Stream = NodeJS.WriteStream & { readonly fd: number };
 
 /** Gives at most this many lines, none of them as wide as the screen. */
-type Board = (maxRows: number) => readonly string[];
+type StatusPanel = (maxRows: number) => readonly string[];
 
 interface Status {
   label: string;
-  board?: Board;
+  panel?: StatusPanel;
   readonly since: number;
   readonly timer: NodeJS.Timeout;
 }
@@ -136,8 +136,8 @@ export class Screen {
     this.print(this.keys.text(JSON.stringify(value)).replace(/[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu, escaped));
   }
 
-  /** On a terminal, shows what is being waited for, on a line that the next output replaces. `board` stands above it. */
-  busy(label: string | undefined, board?: Board): void {
+  /** On a terminal, shows what is being waited for, on a line that the next output replaces. `panel` stands above it. */
+  busy(label: string | undefined, panel?: StatusPanel): void {
     if (!this.isAnimated) return;
     if (label === undefined) {
       clearInterval(this.#status?.timer);
@@ -151,7 +151,7 @@ export class Screen {
       timer: setInterval(() => this.#drawStatus(), FRAME_MS).unref(),
     };
     this.#status.label = label;
-    this.#status.board = board;
+    this.#status.panel = panel;
   }
 
   #drawStatus(): void {
@@ -160,7 +160,7 @@ export class Screen {
     const frame = SPINNER[Math.floor(elapsed / FRAME_MS) % SPINNER.length];
     const text = cutTo(`${frame} ${this.#status.label} ${Math.floor(elapsed / 1000)}s`, this.columns() - 1);
     // What has scrolled off the screen cannot be erased.
-    const above = this.#status.board?.(Math.max(1, (this.err.rows || UNKNOWN_ROWS) - 2)) ?? [];
+    const above = this.#status.panel?.(Math.max(1, (this.err.rows || UNKNOWN_ROWS) - 2)) ?? [];
     this.err.write(this.#erasure() + [...above, this.paint("dim", text)].join("\n"));
     this.#statusColumns = widthOf(text);
     this.#rowsAboveStatus = above.length;

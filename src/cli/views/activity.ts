@@ -33,7 +33,7 @@ export class Activity {
   }
 
   /** Entries of other types, known or not, print nothing. */
-  tell(entry: Entry): void {
+  print(entry: Entry): void {
     if (entry.type === "tool.started") this.#started(entry);
     else if (entry.type === "tool.finished") this.#finished(entry);
     else if (entry.type === "model.replied") this.#replied(entry);

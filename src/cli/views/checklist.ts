@@ -37,7 +37,7 @@ export class Checklist {
     return this.#items.length === 0;
   }
 
-  get tally(): string {
+  get summary(): string {
     return `${this.#items.filter(({ status }) => status === "completed").length} of ${this.#items.length} tasks done`;
   }
 

@@ -5,19 +5,19 @@ import type { Screen } from "../terminal/screen.js";
 
 const LEAD_CHARS = 30;
 
-export function tellDifferences(screen: Screen, report: ReplayReport, showsAll: boolean): void {
+export function printDifferences(screen: Screen, report: ReplayReport, showsAll: boolean): void {
   const { differences, steps, calls } = report;
   const extent = `${counted(steps, "step")} and ${counted(calls, "call")}`;
   if (differences.length === 0) {
     screen.print(`Today's code does the same, over ${extent}.`);
     return;
   }
-  for (const difference of showsAll ? differences : differences.slice(0, 1)) tell(screen, report, difference);
+  for (const difference of showsAll ? differences : differences.slice(0, 1)) print(screen, report, difference);
   const more = !showsAll && differences.length > 1 ? " --all shows the others." : "";
   screen.print(`${counted(differences.length, "difference")} over ${extent}.${more}`);
 }
 
-function tell(screen: Screen, report: ReplayReport, difference: ReplayDifference): void {
+function print(screen: Screen, report: ReplayReport, difference: ReplayDifference): void {
   const { runId, agent, step, callId, summary, recorded = "", now = "" } = difference;
   const place = [agent, runId !== report.runId && runId, step > 0 && `step ${step}`, callId && `call ${callId}`];
   screen.print(screen.paint("bold", oneLine(screen.plain(place.filter(Boolean).join(" · "))), screen.out));

@@ -6,11 +6,11 @@ import { counted, duration, tokens } from "../terminal/format.js";
 import type { Screen, Style } from "../terminal/screen.js";
 import { requestText } from "./request.js";
 
-export type Standing = RunResult & { readonly steps: number };
+export type ShownRun = RunResult & { readonly steps: number };
 
 const MAX_LISTED_FILES = 30;
 
-const COLOURS: Readonly<Record<Standing["status"], Style>> = {
+const COLOURS: Readonly<Record<ShownRun["status"], Style>> = {
   completed: "green",
   failed: "red",
   cancelled: "yellow",
@@ -18,12 +18,12 @@ const COLOURS: Readonly<Record<Standing["status"], Style>> = {
   running: "yellow",
 };
 
-export function statusOf({ status, reason, degraded }: Pick<Standing, "status" | "reason" | "degraded">): string {
+export function statusOf({ status, reason, degraded }: Pick<ShownRun, "status" | "reason" | "degraded">): string {
   const remarks = [reason, degraded && "degraded"].filter(Boolean);
   return remarks.length > 0 ? `${status} (${remarks.join(", ")})` : status;
 }
 
-export function tellTotals(screen: Screen, stream: Screen["out"], run: Standing, elapsedMs: number): void {
+export function printTotals(screen: Screen, stream: Screen["out"], run: ShownRun, elapsedMs: number): void {
   const status = screen.paint(
     run.degraded && run.status === "completed" ? "yellow" : COLOURS[run.status],
     statusOf(run),
@@ -34,7 +34,7 @@ export function tellTotals(screen: Screen, stream: Screen["out"], run: Standing,
 }
 
 /** Paths are printed as they can be opened from the current folder. */
-export function tellFiles(screen: Screen, stream: Screen["out"], workspace: string, names: readonly string[]): void {
+export function printFiles(screen: Screen, stream: Screen["out"], workspace: string, names: readonly string[]): void {
   if (names.length === 0) return;
   const lines = names.slice(0, MAX_LISTED_FILES).map((name) => {
     const path = isAbsolute(name) ? name : join(workspace, name);
@@ -46,7 +46,7 @@ export function tellFiles(screen: Screen, stream: Screen["out"], workspace: stri
 }
 
 /** Why the result may not be what it seems. */
-export function tellCaveats(screen: Screen, { degraded, conflicts = [] }: Standing): void {
+export function printCaveats(screen: Screen, { degraded, conflicts = [] }: ShownRun): void {
   if (degraded) screen.warn(`${degradedText(degraded)} ${degraded.reason}`);
   for (const { tool, callId, happened } of conflicts) {
     const truth = happened ? "happened" : "did not happen";
@@ -56,25 +56,25 @@ export function tellCaveats(screen: Screen, { degraded, conflicts = [] }: Standi
   }
 }
 
-export function tellCommands(screen: Screen, stream: Screen["out"], commands: readonly string[]): void {
+export function printCommands(screen: Screen, stream: Screen["out"], commands: readonly string[]): void {
   for (const command of commands) screen.line(stream, `  ${screen.plain(command)}`);
 }
 
 /** What the run is waiting for or stopped at, and the commands that go on from there. */
-export function tellHowToGoOn(
+export function printHowToGoOn(
   { screen, next }: Host,
   stream: Screen["out"],
-  run: Standing,
+  run: ShownRun,
   shownIds?: ReadonlySet<string>,
 ): void {
   for (const request of run.requests) {
     if (!shownIds?.has(request.id)) screen.line(stream, requestText(screen, request, stream));
     screen.line(stream, "To go on:");
-    tellCommands(screen, stream, next.forRequest(request));
+    printCommands(screen, stream, next.forRequest(request));
   }
   const resume = next.forResuming(run);
   if (!resume || (run.status === "waiting" && run.requests.length > 0)) return;
   const why = run.status === "waiting" ? "It waits for another run's call with the same business key. " : "";
   screen.line(stream, `${why}To go on:`);
-  tellCommands(screen, stream, [resume]);
+  printCommands(screen, stream, [resume]);
 }

@@ -1,5 +1,5 @@
-import type { EvalReport, Tally } from "../../testing/eval/evaluate.js";
-import type { Trial, Verdict } from "../../testing/eval/trial.js";
+import type { EvalReport, Totals } from "../../testing/eval/evaluate.js";
+import type { Trial, TrialResult } from "../../testing/eval/trial.js";
 import type { Host } from "../host.js";
 import { table } from "../terminal/columns.js";
 import { duration, grouped, oneLine, tokens } from "../terminal/format.js";
@@ -20,7 +20,7 @@ export class EvalProgress {
     this.#draw();
   }
 
-  take({ evalCase, round }: Trial, { passed }: Verdict): void {
+  take({ evalCase, round }: Trial, { passed }: TrialResult): void {
     const screen = this.#screen;
     this.#done++;
     if (!passed) this.#failed++;
@@ -36,7 +36,7 @@ export class EvalProgress {
   }
 }
 
-export function tellReport({ screen, next }: Host, report: EvalReport): void {
+export function printReport({ screen, next }: Host, report: EvalReport): void {
   const safe = (text: string): string => oneLine(screen.plain(text));
   const cases = report.cases.filter(({ runs }) => runs > 0);
   for (const { name, trials } of cases) {
@@ -46,7 +46,7 @@ export function tellReport({ screen, next }: Host, report: EvalReport): void {
     for (const failure of failed.failures) screen.print(`  ${safe(failure)}`);
     screen.print(`  ${safe(next.reading("show", failed.runId, "--tenant", failed.tenant))}\n`);
   }
-  const rowOf = (name: string, { passed, runs, usage, ms }: Tally): string[] => [
+  const rowOf = (name: string, { passed, runs, usage, ms }: Totals): string[] => [
     name,
     `${passed}/${runs}`,
     grouped(Math.round((usage.input + usage.output) / runs)),

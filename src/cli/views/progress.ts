@@ -56,7 +56,7 @@ export class Progress {
     this.#heedPlan(event);
   }
 
-  tell(event: RunEvent): void {
+  print(event: RunEvent): void {
     if (this.#held) {
       if (event.type !== "child.delta") this.#held.push(event);
       return;
@@ -74,12 +74,12 @@ export class Progress {
       }
     } else if (event.type === "model.replied") {
       if (child === undefined || event.runId === this.#speaker) this.#replied(event.message.text);
-      (child === undefined ? this.#activity : this.#teamwork).tell(event);
+      (child === undefined ? this.#activity : this.#teamwork).print(event);
     } else if ("seq" in event) {
-      this.#teamwork.tell(event);
+      this.#teamwork.print(event);
       this.#heedPlan(event);
       if (this.#teamwork.covers(event)) return;
-      this.#activity.tell(event);
+      this.#activity.print(event);
       if (event.type.startsWith("tool.")) this.#wait();
     }
   }
@@ -93,7 +93,7 @@ export class Progress {
   release(): void {
     const held = this.#held ?? [];
     this.#held = undefined;
-    for (const event of held) this.tell(event);
+    for (const event of held) this.print(event);
     if (this.#isWatching) this.#wait();
   }
 
@@ -114,14 +114,14 @@ export class Progress {
 
   #showChecklist(): void {
     const { checklist } = this.#teamwork;
-    if (!this.#held) this.#screen.busy(checklist.tally, (maxRows) => checklist.lines(maxRows));
+    if (!this.#held) this.#screen.busy(checklist.summary, (maxRows) => checklist.lines(maxRows));
   }
 
   /** The live checklist gives way to one that stays, above the answer. */
   #settleChecklist(): void {
     if (!this.#owesChecklist) return;
     this.#owesChecklist = false;
-    this.#teamwork.tellPlan(`${this.#teamwork.checklist.tally}:`);
+    this.#teamwork.printPlan(`${this.#teamwork.checklist.summary}:`);
     this.#wait();
   }
 

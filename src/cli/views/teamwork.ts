@@ -16,7 +16,7 @@ interface Member {
   readonly taskId?: string;
 }
 
-interface News extends Member {
+interface TaskUpdate extends Member {
   readonly text: string;
   /** Only a setback or an answer has one. It keeps its line where a live checklist takes the place of the others. */
   readonly style?: Style;
@@ -57,21 +57,21 @@ export class Teamwork {
     if (asker && entry.type === "request.opened") this.#members.set(entry.request.id, asker);
   }
 
-  tell(entry: Entry): void {
+  print(entry: Entry): void {
     this.take(entry);
-    if (entry.type === "plan.made" && !this.#isLive) this.tellPlan(entry.revision > 1 ? "New plan:" : "Plan:");
-    const news = this.#newsIn(entry);
-    if (!news) return;
-    const task = this.checklist.find(news.taskId);
-    if (task) task.doing = news.text;
-    if (this.#isLive && task && !news.style) return;
+    if (entry.type === "plan.made" && !this.#isLive) this.printPlan(entry.revision > 1 ? "New plan:" : "Plan:");
+    const update = this.#updateIn(entry);
+    if (!update) return;
+    const task = this.checklist.find(update.taskId);
+    if (task) task.doing = update.text;
+    if (this.#isLive && task && !update.style) return;
     const screen = this.#screen;
-    const line = oneLine(screen.plain(`[${news.label}] ${news.text}`));
-    const shown = news.style ? line : cutTo(line, screen.columns(this.#stream) - 1);
-    screen.line(this.#stream, screen.paint(news.style ?? "dim", shown, this.#stream));
+    const line = oneLine(screen.plain(`[${update.label}] ${update.text}`));
+    const shown = update.style ? line : cutTo(line, screen.columns(this.#stream) - 1);
+    screen.line(this.#stream, screen.paint(update.style ?? "dim", shown, this.#stream));
   }
 
-  tellPlan(heading: string): void {
+  printPlan(heading: string): void {
     if (this.checklist.isEmpty) return;
     const title = this.#screen.paint("bold", heading, this.#stream);
     this.#screen.line(this.#stream, [title, ...this.checklist.lines()].join("\n"));
@@ -83,7 +83,7 @@ export class Teamwork {
     return parent ? { ...parent, label: `${parent.label} > ${own}` } : { label: own, taskId };
   }
 
-  #newsIn(entry: Entry): News | undefined {
+  #updateIn(entry: Entry): TaskUpdate | undefined {
     if (entry.type === "request.answered") {
       const asker = this.#members.get(entry.requestId);
       return asker && { ...asker, text: answerText(entry.answer, entry.by), style: "dim" };

@@ -16,10 +16,10 @@ export function generate(
   transport: Transport,
   request: ModelRequest,
 ): Promise<ModelReply> {
-  const { speaker } = settings;
-  return leavingOutRefused(speaker, request, () => {
-    const history = new WireHistory(speaker, request);
-    const reader = new MessageReader(endpoint, new BlockDraft(endpoint, speaker, request), history);
+  const { dialect } = settings;
+  return leavingOutRefused(dialect, request, () => {
+    const history = new WireHistory(dialect, request);
+    const reader = new MessageReader(endpoint, new BlockDraft(endpoint, dialect, request), history);
     return transport.post({
       body: [Buffer.from(wireJson(requestBody(settings, request, history)))],
       signal: request.signal,

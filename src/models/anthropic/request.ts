@@ -13,7 +13,7 @@ interface WireMessage {
 }
 
 export function requestBody(settings: MessagesSettings, request: ModelRequest, history: WireHistory): object {
-  const { speaker, maxOutputTokens, stream = true, cache = "5m", extraBody = {} } = settings;
+  const { dialect, maxOutputTokens, stream = true, cache = "5m", extraBody = {} } = settings;
   const system: WireBlock[] = request.system.trim() ? [{ type: "text", text: request.system }] : [];
   const tools = request.tools.map((tool) => toolToWire(tool, history));
   const messages = messagesToWire(request.messages, history);
@@ -25,7 +25,7 @@ export function requestBody(settings: MessagesSettings, request: ModelRequest, h
     }
   }
   return {
-    model: speaker.model,
+    model: dialect.model,
     stream,
     system: system.length > 0 ? system : undefined,
     ...extraBody,

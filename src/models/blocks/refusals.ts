@@ -47,13 +47,13 @@ export async function leavingOutRefused(
   }
 }
 
-function blamedBy(complaint: string, author: Author, messages: readonly Message[]): (Message | ImagePart)[] {
-  if (SEAL_REFUSED.test(complaint)) {
+function blamedBy(errorBody: string, author: Author, messages: readonly Message[]): (Message | ImagePart)[] {
+  if (SEAL_REFUSED.test(errorBody)) {
     return messages.filter(
       (message) => message.role === "assistant" && slotsOf(message, author).some(({ kind }) => kind === "reasoning"),
     );
   }
-  const blamed = Number(IMAGE_REFUSED.exec(complaint)?.[1]);
+  const blamed = Number(IMAGE_REFUSED.exec(errorBody)?.[1]);
   let position = 0;
   return messages.flatMap((message, index) => {
     // On the wire, neighbours on one side are one message.

@@ -31,16 +31,16 @@ export interface ArkEmbedderOptions extends HttpEmbedderOptions {
   readonly multimodal?: boolean;
 }
 
-interface Route {
+interface EmbeddingApi {
   readonly path: string;
   readonly textsPerRequest: number;
   input(texts: readonly string[]): unknown;
 }
 
 /** DashScope takes no more than 10 texts at once. */
-const PLAIN: Route = { path: "/embeddings", textsPerRequest: 10, input: (texts) => texts };
+const PLAIN: EmbeddingApi = { path: "/embeddings", textsPerRequest: 10, input: (texts) => texts };
 /** All the parts of a request go into one vector. */
-const MULTIMODAL: Route = {
+const MULTIMODAL: EmbeddingApi = {
   path: "/embeddings/multimodal",
   textsPerRequest: 1,
   input: (texts) => texts.map((text) => ({ type: "text", text })),
@@ -68,19 +68,19 @@ export function arkEmbedder(model: string, options: ArkEmbedderOptions = {}): Em
   const given = options.apiKey?.trim();
   const apiKey = given || process.env.ARK_API_KEY?.trim();
   if (!apiKey) throw new TSManusError("invalid_config", "No API key for arkEmbedder. Set ARK_API_KEY, or pass apiKey.");
-  const route = (options.multimodal ?? /vision/i.test(model)) ? MULTIMODAL : PLAIN;
+  const api = (options.multimodal ?? /vision/i.test(model)) ? MULTIMODAL : PLAIN;
   const settings = { ...options, baseURL: options.baseURL ?? usualUrl(process.env, ARK).href, model, apiKey };
-  return httpEmbedder("arkEmbedder", settings, route, given ? "apiKey" : "ARK_API_KEY");
+  return httpEmbedder("arkEmbedder", settings, api, given ? "apiKey" : "ARK_API_KEY");
 }
 
 function httpEmbedder(
   owner: string,
   options: OpenAICompatibleEmbedderOptions,
-  route: Route,
+  api: EmbeddingApi,
   keySetting: string,
 ): Embedder {
   const { model, dimensions } = options;
-  const url = withPath(parseUrl(options.baseURL, `baseURL of ${owner}`), route.path);
+  const url = withPath(parseUrl(options.baseURL, `baseURL of ${owner}`), api.path);
   const key = options.apiKey?.trim();
   const headers = { ...(key && { authorization: `Bearer ${key}` }), ...options.headers };
   const endpoint = createEndpoint(url, headers, keySetting);
@@ -88,7 +88,7 @@ function httpEmbedder(
 
   function request(texts: readonly string[], signal: AbortSignal): Promise<Vector[]> {
     // Providers refuse half of a surrogate pair.
-    const input = route.input(texts.map((text) => Buffer.from(text).toString()));
+    const input = api.input(texts.map((text) => Buffer.from(text).toString()));
     const body = Buffer.from(JSON.stringify({ model, input, encoding_format: "float", dimensions }));
     return transport.post({ body: [body], signal, readerFor: () => vectorReader(endpoint, texts.length) });
   }
@@ -97,7 +97,7 @@ function httpEmbedder(
     id: embedderId(model, options),
     async embed(texts: readonly string[], { purpose, signal }: EmbedOptions): Promise<Vector[]> {
       const vectors: Vector[] = [];
-      const batches = chunks(prefixed(texts, purpose, options), route.textsPerRequest);
+      const batches = chunks(prefixed(texts, purpose, options), api.textsPerRequest);
       for (const wave of chunks(batches, PARALLEL_REQUESTS)) {
         for (const outcome of await Promise.allSettled(wave.map((batch) => request(batch, signal)))) {
           if (outcome.status === "rejected") throw outcome.reason;

@@ -6,7 +6,7 @@ import { type BodyReader, errorReader } from "./body-reader.js";
 import type { Endpoint } from "./endpoint.js";
 import { connectionFailure, HUNG_UP, unusableReply } from "./failures.js";
 import type { Connection } from "./pool.js";
-import type { Route } from "./route.js";
+import type { Upstream } from "./upstream.js";
 
 const ERROR_BODY_WAIT_MS = 3_000;
 /** Up to this size, one copy of a body costs less than a write for each of its parts. */
@@ -23,7 +23,7 @@ export interface Post<T> {
 /** One request and its response. */
 export class Exchange<T> implements Dispatcher.DispatchHandler {
   readonly #endpoint: Endpoint;
-  readonly #route: Route;
+  readonly #upstream: Upstream;
   readonly #post: Post<T>;
   readonly #resolve: (value: T) => void;
   readonly #reject: (error: unknown) => void;
@@ -41,13 +41,13 @@ export class Exchange<T> implements Dispatcher.DispatchHandler {
 
   constructor(
     endpoint: Endpoint,
-    route: Route,
+    upstream: Upstream,
     post: Post<T>,
     resolve: (value: T) => void,
     reject: (error: unknown) => void,
   ) {
     this.#endpoint = endpoint;
-    this.#route = route;
+    this.#upstream = upstream;
     this.#post = post;
     this.#resolve = resolve;
     this.#reject = reject;
@@ -78,7 +78,7 @@ export class Exchange<T> implements Dispatcher.DispatchHandler {
   }
 
   onResponseEnd(): void {
-    if (this.#connection) this.#route.pool.giveBack(this.#connection);
+    if (this.#connection) this.#upstream.pool.giveBack(this.#connection);
     this.#connection = undefined;
     this.#conclude();
   }
@@ -91,18 +91,18 @@ export class Exchange<T> implements Dispatcher.DispatchHandler {
       this.#wasResent = true;
       this.#connection.close();
       // The pool hands out its newest connection first, so the others are staler still.
-      this.#route.pool.closeIdle();
+      this.#upstream.pool.closeIdle();
       this.#send();
     } else {
-      this.#fail(connectionFailure(this.#endpoint, error, this.#route.proxy));
+      this.#fail(connectionFailure(this.#endpoint, error, this.#upstream.proxy));
     }
   }
 
   #send(): void {
     const { body: parts, traceparent } = this.#post;
-    const { pool, path } = this.#route;
+    const { pool, path } = this.#upstream;
     const bytes = parts.reduce((sum, part) => sum + part.length, 0);
-    const headers = [...this.#route.headers, "content-length", String(bytes)];
+    const headers = [...this.#upstream.headers, "content-length", String(bytes)];
     if (traceparent) headers.push("traceparent", traceparent);
     // undici takes a list of parts too, though its types leave that out.
     const body = bytes > LONGEST_JOINED_BODY ? (parts as never) : Buffer.concat(parts, bytes);

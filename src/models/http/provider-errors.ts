@@ -7,7 +7,7 @@ import { parseJson } from "../parse-json.js";
 import type { Endpoint } from "./endpoint.js";
 
 /** What a provider said, whichever shape it chose. */
-interface Complaint {
+interface ErrorBody {
   /** The HTTP status, or the one that an error inside a stream names. */
   readonly status: number | undefined;
   /** Its `code`, `type` and `status` words. */
@@ -226,24 +226,24 @@ export function providerError(
   status?: number,
   headers: IncomingHttpHeaders = {},
 ): TSManusError {
-  const complaint = readComplaint(body, status);
-  const rule = RULES.find((candidate) => applies(candidate, complaint)) ?? ruleByStatus(complaint);
-  const said = endpoint.quote((rule === REDIRECT && String(headers.location ?? "").split("?")[0]) || complaint.message);
-  const tags = endpoint.quote(`${complaint.status ? `HTTP ${complaint.status}` : ""} ${complaint.codes}`);
+  const errorBody = readErrorBody(body, status);
+  const rule = RULES.find((candidate) => applies(candidate, errorBody)) ?? ruleByStatus(errorBody);
+  const said = endpoint.quote((rule === REDIRECT && String(headers.location ?? "").split("?")[0]) || errorBody.message);
+  const tags = endpoint.quote(`${errorBody.status ? `HTTP ${errorBody.status}` : ""} ${errorBody.codes}`);
   const message =
     `${endpoint.label} ${rule.cause}${tags && ` (${tags})`}${said && `: "${said}"`}. ` +
     rule.remedy.replace("KEY", endpoint.keySetting);
-  if (rule.verdict === "overflow") return new TSManusError("context_overflow", message, { status: complaint.status });
+  if (rule.verdict === "overflow") return new TSManusError("context_overflow", message, { status: errorBody.status });
 
   const override = headers["x-should-retry"];
   const retryable = override === "true" || (override !== "false" && rule.verdict === "retry");
-  const retryAfterMs = retryable ? (requestedWaitMs(headers) ?? complaint.waitMs) : undefined;
-  const refusal = refusalOf(rule, complaint);
-  return new TSManusError("model_error", message, { retryable, retryAfterMs, status: complaint.status, refusal });
+  const retryAfterMs = retryable ? (requestedWaitMs(headers) ?? errorBody.waitMs) : undefined;
+  const refusal = refusalOf(rule, errorBody);
+  return new TSManusError("model_error", message, { retryable, retryAfterMs, status: errorBody.status, refusal });
 }
 
 /** A content filter often says which side it stopped, and whether an image was the cause. */
-function refusalOf({ refusal }: Rule, { codes, message }: Complaint): Refusal | undefined {
+function refusalOf({ refusal }: Rule, { codes, message }: ErrorBody): Refusal | undefined {
   if (refusal !== "text") return refusal;
   const words = `${codes} ${message}`;
   if (/\boutput/i.test(words) && !/\binput/i.test(words)) return "reply";
@@ -258,20 +258,20 @@ export function refusesSchema(error: unknown): error is TSManusError {
   return hasCode(error, "model_error") && error.message.includes(REFUSED_SCHEMA);
 }
 
-function applies(rule: Rule, { status, codes, message }: Complaint): boolean {
+function applies(rule: Rule, { status, codes, message }: ErrorBody): boolean {
   if (rule.refusalOnly && ![undefined, 400, 422].includes(status)) return false;
   if (rule.unless?.test(message)) return false;
   return Boolean(rule.codes?.test(codes) || rule.message?.test(message) || (status && rule.statuses?.includes(status)));
 }
 
-function ruleByStatus({ status, codes }: Complaint): Rule {
+function ruleByStatus({ status, codes }: ErrorBody): Rule {
   // With no status the server had accepted the request, so the fault is its own unless it says otherwise.
   if (status === undefined) return /invalid|bad_?request|MissingParameter/i.test(codes) ? REFUSAL : SERVER_FAULT;
   if (status < 400) return REDIRECT;
   return status === 408 || status === 409 || status >= 500 ? SERVER_FAULT : REFUSAL;
 }
 
-function readComplaint(body: unknown, status: number | undefined): Complaint {
+function readErrorBody(body: unknown, status: number | undefined): ErrorBody {
   const parsed = typeof body === "string" ? parseJson(body.trim().replace(/^(event:.*[\r\n]\s*)?data:/, "")) : body;
   const outer: unknown = Array.isArray(parsed) ? parsed[0] : parsed;
   if (!isRecord(outer)) return { status, codes: "", message: describeText(String(body)) };

@@ -7,7 +7,7 @@ import type { EventSink } from "../http/event-reader.js";
 import { brokenReply, lostCall, unusableReply } from "../http/failures.js";
 import { providerError } from "../http/provider-errors.js";
 import { parseJson } from "../parse-json.js";
-import type { Draft } from "./draft.js";
+import type { ReplyDraft } from "./draft.js";
 import { TextChunks } from "./text-chunks.js";
 import { readUsage } from "./usage.js";
 
@@ -23,7 +23,7 @@ const FAILED = /error|insufficient_system_resource|abort|cancel|malformed/i;
 /** Reads a chat completion, streamed or whole, and decides how it ended. */
 export class Completion implements EventSink<ModelReply> {
   readonly #endpoint: Endpoint;
-  readonly #draft: Draft;
+  readonly #draft: ReplyDraft;
   readonly #textChunks = new TextChunks();
   /** Text that arrived in one network read goes on as one delta, since each costs the same whatever its length. */
   #joined = "";
@@ -33,7 +33,7 @@ export class Completion implements EventSink<ModelReply> {
   #announcesCall = false;
   #done = false;
 
-  constructor(endpoint: Endpoint, draft: Draft) {
+  constructor(endpoint: Endpoint, draft: ReplyDraft) {
     this.#endpoint = endpoint;
     this.#draft = draft;
   }

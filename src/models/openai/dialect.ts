@@ -15,7 +15,7 @@ export interface Dialect {
 }
 
 /** Who is being spoken to. */
-export interface Speaker extends Dialect {
+export interface ModelDialect extends Dialect {
   /** A preset's name, or else the server's host. Its fields are stored under this key of `echo`. */
   readonly provider: string;
   readonly model: string;

@@ -3,11 +3,11 @@ import type { AssistantMessage, ToolCall } from "../../core/messages.js";
 import type { DeltaKind, ModelRequest } from "../../core/model.js";
 import type { Endpoint } from "../http/endpoint.js";
 import { LONGEST_REPLY, oversizedReply } from "../http/failures.js";
-import { type Habits, LoneCloser } from "../lone-closer.js";
+import { LoneCloser, type ModelQuirks } from "../lone-closer.js";
 import { ThinkTags } from "../think-tags.js";
 import { CallFragments } from "./call-fragments.js";
 import { freshId, PORTABLE_ID } from "./call-ids.js";
-import type { Speaker } from "./dialect.js";
+import type { ModelDialect } from "./dialect.js";
 import { type Echo, storedEcho } from "./echo.js";
 import { ReasoningFields } from "./reasoning-fields.js";
 import type { EncodedRequest } from "./request.js";
@@ -15,9 +15,9 @@ import type { EncodedRequest } from "./request.js";
 const MOST_CALLS = 1_000;
 
 /** An assistant message that is still arriving. It passes each piece on to the request's `onDelta`. */
-export class Draft {
+export class ReplyDraft {
   readonly #endpoint: Endpoint;
-  readonly #speaker: Speaker;
+  readonly #dialect: ModelDialect;
   readonly #request: ModelRequest;
   readonly #nameOf: EncodedRequest["nameOf"];
   readonly #tags: ThinkTags;
@@ -32,10 +32,10 @@ export class Draft {
 
   constructor(
     endpoint: Endpoint,
-    speaker: Speaker,
+    dialect: ModelDialect,
     request: ModelRequest,
     nameOf: EncodedRequest["nameOf"],
-    habits: Habits = { opensInThought: false },
+    quirks: ModelQuirks = { opensInThought: false },
   ) {
     const emit = (kind: DeltaKind, text: string): void => {
       if (kind === "reasoning") this.#closer.dismiss();
@@ -43,11 +43,11 @@ export class Draft {
       else this.#emit(kind, text);
     };
     this.#endpoint = endpoint;
-    this.#speaker = speaker;
+    this.#dialect = dialect;
     this.#request = request;
     this.#nameOf = nameOf;
     this.#closer = new LoneCloser(
-      habits,
+      quirks,
       (kind, text) => this.#emit(kind, text),
       () => this.#restart(),
     );
@@ -88,7 +88,7 @@ export class Draft {
     const calls = this.#finishCalls();
     const own = this.#fields.echo(this.#reasoning, calls.length > 0);
     if (loose) own.sealed = { ...own.sealed, extra_content: loose };
-    const echo = storedEcho(this.#speaker, own);
+    const echo = storedEcho(this.#dialect, own);
     const reasoning = this.#reasoning;
     return { role: "assistant", text: this.#text, calls, ...(reasoning && { reasoning }), ...(echo && { echo }) };
   }
@@ -120,7 +120,7 @@ export class Draft {
       const own: Echo = {};
       if (draft.extraContent) own.sealed = { extra_content: draft.extraContent };
       if (!PORTABLE_ID.test(id)) own.ownId = true;
-      const echo = storedEcho(this.#speaker, own);
+      const echo = storedEcho(this.#dialect, own);
       return { id, name: this.#nameOf(draft.name) ?? draft.name, arguments: draft.arguments, ...(echo && { echo }) };
     });
   }

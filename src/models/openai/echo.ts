@@ -1,6 +1,6 @@
 import { isRecord, type Json, type JsonObject } from "../../core/json.js";
 import type { AssistantMessage, ToolCall } from "../../core/messages.js";
-import type { Speaker } from "./dialect.js";
+import type { ModelDialect } from "./dialect.js";
 
 /** What this adapter keeps in `echo`, under the provider's name. Journals hold it, so it may only grow. */
 export type Echo = {
@@ -19,24 +19,24 @@ export type Echo = {
 const UNSIGNED: JsonObject = { extra_content: { google: { thought_signature: "skip_thought_signature_validator" } } };
 
 /** The value for a message's or call's `echo`, or `undefined` where there is nothing to keep. */
-export function storedEcho(speaker: Speaker, echo: Echo): JsonObject | undefined {
+export function storedEcho(dialect: ModelDialect, echo: Echo): JsonObject | undefined {
   if (Object.keys(echo).length === 0) return undefined;
-  return { [speaker.provider]: echo.sealed ? { ...echo, model: speaker.model } : echo };
+  return { [dialect.provider]: echo.sealed ? { ...echo, model: dialect.model } : echo };
 }
 
-export function ownEcho(speaker: Speaker, holder: AssistantMessage | ToolCall): Echo | undefined {
-  const echo = holder.echo?.[speaker.provider];
+export function ownEcho(dialect: ModelDialect, holder: AssistantMessage | ToolCall): Echo | undefined {
+  const echo = holder.echo?.[dialect.provider];
   return isRecord(echo) ? (echo as Echo) : undefined;
 }
 
 /** The fields to put back on an assistant message. */
-export function messageFields(speaker: Speaker, message: AssistantMessage): JsonObject | undefined {
-  const echo = ownEcho(speaker, message);
-  if (!echo && !speaker.needsReasoning) return undefined;
+export function messageFields(dialect: ModelDialect, message: AssistantMessage): JsonObject | undefined {
+  const echo = ownEcho(dialect, message);
+  if (!echo && !dialect.needsReasoning) return undefined;
   const reasoning = message.reasoning ?? "";
-  const fields: Record<string, Json> = { ...sealedFields(speaker, echo) };
+  const fields: Record<string, Json> = { ...sealedFields(dialect, echo) };
   if (echo?.reasoningField) fields[echo.reasoningField] = reasoning;
-  if (speaker.needsReasoning) fields.reasoning_content ??= "";
+  if (dialect.needsReasoning) fields.reasoning_content ??= "";
   if (echo?.reasoningAt && Array.isArray(fields.reasoning_details)) {
     const [index, key] = echo.reasoningAt;
     const blocks: readonly JsonObject[] = fields.reasoning_details;
@@ -46,10 +46,10 @@ export function messageFields(speaker: Speaker, message: AssistantMessage): Json
 }
 
 /** The fields to put back on a call. Gemini signs only the first call of a turn. */
-export function callFields(speaker: Speaker, call: ToolCall, isFirst: boolean): JsonObject | undefined {
-  return sealedFields(speaker, ownEcho(speaker, call)) ?? (speaker.needsSignature && isFirst ? UNSIGNED : undefined);
+export function callFields(dialect: ModelDialect, call: ToolCall, isFirst: boolean): JsonObject | undefined {
+  return sealedFields(dialect, ownEcho(dialect, call)) ?? (dialect.needsSignature && isFirst ? UNSIGNED : undefined);
 }
 
-function sealedFields(speaker: Speaker, echo: Echo | undefined): JsonObject | undefined {
-  return echo?.model === speaker.model ? echo.sealed : undefined;
+function sealedFields(dialect: ModelDialect, echo: Echo | undefined): JsonObject | undefined {
+  return echo?.model === dialect.model ? echo.sealed : undefined;
 }

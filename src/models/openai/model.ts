@@ -6,8 +6,8 @@ import { Transport } from "../http/transport.js";
 import { fittingSchemas } from "../schemas/fitting.js";
 import { learningVision } from "../vision.js";
 import { Completion } from "./completion.js";
-import type { Speaker } from "./dialect.js";
-import { Draft } from "./draft.js";
+import type { ModelDialect } from "./dialect.js";
+import { ReplyDraft } from "./draft.js";
 import type { ModelOptions } from "./options.js";
 import { RequestEncoder } from "./request.js";
 
@@ -18,7 +18,7 @@ const OPENS_IN_THOUGHT = /deepseek-r1|qwq|qwen.*thinking/i;
 
 export interface ChatSettings extends ModelOptions {
   readonly id: string;
-  readonly speaker: Speaker;
+  readonly dialect: ModelDialect;
   readonly url: URL;
   /** Where the key is set, for error messages. */
   readonly keySetting: string;
@@ -26,17 +26,17 @@ export interface ChatSettings extends ModelOptions {
 
 /** A model behind a Chat Completions endpoint. The key stays in a closure, so printing the model never shows it. */
 export function chatModel(settings: ChatSettings): Model {
-  const { speaker, url, keySetting } = settings;
+  const { dialect, url, keySetting } = settings;
   const headers = { ...keyHeader(settings), ...settings.headers };
   const endpoint = createEndpoint(withPath(url, "/chat/completions"), headers, keySetting);
   const transport = new Transport(endpoint);
-  const encoder = new RequestEncoder(speaker, settings);
-  const habits = { opensInThought: OPENS_IN_THOUGHT.test(speaker.model) };
+  const encoder = new RequestEncoder(dialect, settings);
+  const quirks = { opensInThought: OPENS_IN_THOUGHT.test(dialect.model) };
   const bare: Model = {
     ...traitsOf(settings),
     async generate(request: ModelRequest): Promise<ModelReply> {
       const { body, nameOf } = encoder.encode(request);
-      const completion = new Completion(endpoint, new Draft(endpoint, speaker, request, nameOf, habits));
+      const completion = new Completion(endpoint, new ReplyDraft(endpoint, dialect, request, nameOf, quirks));
       return transport.post({
         body,
         signal: request.signal,
@@ -46,13 +46,13 @@ export function chatModel(settings: ChatSettings): Model {
     },
     close: () => transport.closeIdle(),
   };
-  return learningVision(fittingSchemas(bare, speaker.schemaForm));
+  return learningVision(fittingSchemas(bare, dialect.schemaForm));
 }
 
 /** What the runtime reads from a model. */
 export function traitsOf(settings: ChatSettings): Omit<Model, "generate"> {
-  const { id, speaker, stream, contextWindow, maxOutputTokens, systemPrompt, prices, vision, rateLimit } = settings;
-  const idleMs = stream === false ? UNSTREAMED_WAIT_MS : speaker.idleMs;
+  const { id, dialect, stream, contextWindow, maxOutputTokens, systemPrompt, prices, vision, rateLimit } = settings;
+  const idleMs = stream === false ? UNSTREAMED_WAIT_MS : dialect.idleMs;
   return { id, contextWindow, maxOutputTokens, systemPrompt, prices, vision, rateLimit, idleMs };
 }
 

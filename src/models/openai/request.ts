@@ -1,7 +1,7 @@
 import type { Message } from "../../core/messages.js";
 import type { ModelRequest, ToolSpec } from "../../core/model.js";
 import { ToolNames } from "../tool-names.js";
-import type { Speaker } from "./dialect.js";
+import type { ModelDialect } from "./dialect.js";
 import type { ModelOptions } from "./options.js";
 import { type Mark, Transcript, wireJson } from "./transcript.js";
 
@@ -31,21 +31,21 @@ interface Toolset {
 
 /** Makes request bodies from cached parts. Caches hang on the tools and messages, and go when those do. */
 export class RequestEncoder {
-  readonly #speaker: Speaker;
+  readonly #dialect: ModelDialect;
   readonly #fields: Readonly<Record<string, unknown>>;
   readonly #toolsets = new WeakMap<readonly ToolSpec[], Toolset>();
   readonly #marks = new WeakMap<Message, Mark>();
 
-  constructor(speaker: Speaker, { stream = true, temperature, maxOutputTokens, extraBody = {} }: ModelOptions) {
+  constructor(dialect: ModelDialect, { stream = true, temperature, maxOutputTokens, extraBody = {} }: ModelOptions) {
     // Ark and OpenAI refuse a request with both caps.
     const capped = "max_tokens" in extraBody || "max_completion_tokens" in extraBody;
-    this.#speaker = speaker;
+    this.#dialect = dialect;
     this.#fields = {
-      model: speaker.model,
+      model: dialect.model,
       stream,
       stream_options: stream ? { include_usage: true } : undefined,
       temperature,
-      [speaker.capField ?? "max_tokens"]: capped ? undefined : maxOutputTokens,
+      [dialect.capField ?? "max_tokens"]: capped ? undefined : maxOutputTokens,
       ...extraBody,
     };
   }
@@ -79,7 +79,7 @@ export class RequestEncoder {
 
   #transcript(messages: readonly Message[], names: ToolNames): Transcript {
     const marks = messages.map((message) => this.#marks.get(message) ?? this.#newMark(message));
-    let transcript = marks.findLast((mark) => mark.transcript)?.transcript ?? new Transcript(this.#speaker);
+    let transcript = marks.findLast((mark) => mark.transcript)?.transcript ?? new Transcript(this.#dialect);
     let linked = transcript.sharedLength(marks, names);
     if (linked < transcript.length && linked < messages.length) {
       transcript = transcript.fork(linked);

@@ -12,7 +12,7 @@ import { parseJson } from "../parse-json.js";
 import { resultImages } from "../result-images.js";
 import type { ToolNames } from "../tool-names.js";
 import { freshId, PORTABLE_ID } from "./call-ids.js";
-import type { Speaker } from "./dialect.js";
+import type { ModelDialect } from "./dialect.js";
 import { callFields, messageFields, ownEcho } from "./echo.js";
 
 const NO_BYTES = Buffer.alloc(0);
@@ -33,7 +33,7 @@ export interface Mark {
  * serialised once, and bytes that a request is still sending never change.
  */
 export class Transcript {
-  readonly #speaker: Speaker;
+  readonly #dialect: ModelDialect;
   #marks: Mark[] = [];
   /** Where each message ends in the bytes. */
   #ends: number[] = [];
@@ -47,8 +47,8 @@ export class Transcript {
   /** The tool names in the bytes, from ours to the wire's. */
   #names = new Map<string, string>();
 
-  constructor(speaker: Speaker) {
-    this.#speaker = speaker;
+  constructor(dialect: ModelDialect) {
+    this.#dialect = dialect;
   }
 
   get length(): number {
@@ -67,7 +67,7 @@ export class Transcript {
 
   /** A copy of at most the first `count` messages. It leaves out the last turn, whose ids it has to learn again. */
   fork(count: number): Transcript {
-    const copy = new Transcript(this.#speaker);
+    const copy = new Transcript(this.#dialect);
     let kept = count - 1;
     while (kept > 0 && this.#marks[kept]?.role === "tool") kept--;
     if (kept <= 0) return copy;
@@ -122,7 +122,7 @@ export class Transcript {
   }
 
   #assistantToWire(message: AssistantMessage, names: ToolNames): object {
-    const fields = messageFields(this.#speaker, message);
+    const fields = messageFields(this.#dialect, message);
     // Several providers refuse an assistant message with nothing in it.
     if (message.calls.length === 0) return { role: "assistant", content: message.text || "(no reply)", ...fields };
     this.#turnIds.clear();
@@ -134,14 +134,14 @@ export class Transcript {
         id: this.#claimId(call),
         type: "function",
         function: { name, arguments: objectText(call.arguments) },
-        ...callFields(this.#speaker, call, position === 0),
+        ...callFields(this.#dialect, call, position === 0),
       };
     });
     return { role: "assistant", content: message.text || null, tool_calls: calls, ...fields };
   }
 
   #claimId(call: ToolCall): string {
-    const acceptable = PORTABLE_ID.test(call.id) || ownEcho(this.#speaker, call)?.ownId;
+    const acceptable = PORTABLE_ID.test(call.id) || ownEcho(this.#dialect, call)?.ownId;
     const id = acceptable && !this.#ids.has(call.id) ? call.id : freshId(this.#ids);
     this.#ids.set(id, this.#marks.length);
     this.#turnIds.set(call.id, id);

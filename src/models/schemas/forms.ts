@@ -84,7 +84,7 @@ function standardSchema(root: SchemaNode): SchemaNode {
 function standardNode(node: SchemaNode): SchemaNode {
   const types = [node.type ?? []].flat();
   if (typeof node.description !== "string") delete node.description;
-  if (!types.every((type) => TYPES.includes(type))) tell(node, "type");
+  if (!types.every((type) => TYPES.includes(type))) describeKeyword(node, "type");
   if (Array.isArray(node.required)) node.required = [...new Set(node.required)];
   else delete node.required;
   if (node.items === false && Array.isArray(node.prefixItems)) node.maxItems ??= node.prefixItems.length;
@@ -95,7 +95,7 @@ function standardNode(node: SchemaNode): SchemaNode {
   }
   if (typeof node.pattern === "string" && !isPortable(node.pattern)) {
     if (node.format) delete node.pattern;
-    else tell(node, "pattern");
+    else describeKeyword(node, "pattern");
   }
   return node;
 }
@@ -136,18 +136,18 @@ function plainNode({ oneOf, const: constant, prefixItems, ...node }: SchemaNode)
   if ([...types, ...given.map(({ type }) => type)].includes("null")) node.nullable = true;
   delete node.anyOf;
   if (options.length > 1 && given.length > 0) node.anyOf = options;
-  else if (options.length > 1) tell(node, "type");
+  else if (options.length > 1) describeKeyword(node, "type");
   else if (options.length === 1)
     Object.assign(node, merged(options[0] as SchemaNode, node), { type: options[0]?.type });
   if (Array.isArray(node.enum) && node.enum.every((value) => typeof value === "string")) node.type = "string";
-  else tell(node, "enum");
+  else describeKeyword(node, "enum");
   // Gemini wants the type of a list's items.
   if (node.type === "array" && Object.keys(node.items ?? {}).length === 0) node.items = { type: "string" };
   if (Array.isArray(node.required)) node.required = node.required.filter((name) => name in Object(node.properties));
   if (node.format) delete node.pattern;
   for (const keyword of Object.keys(node)) {
     if (UNTOLD.test(keyword)) delete node[keyword];
-    else if (!PLAIN_KEYWORDS.has(keyword)) tell(node, keyword);
+    else if (!PLAIN_KEYWORDS.has(keyword)) describeKeyword(node, keyword);
   }
   return node;
 }
@@ -167,7 +167,7 @@ function outlineNode({ type, description }: SchemaNode): SchemaNode {
 }
 
 /** Moves a keyword into the description. */
-function tell(node: SchemaNode, keyword: string): void {
+function describeKeyword(node: SchemaNode, keyword: string): void {
   if (node[keyword] === undefined) return;
   node.description = `${node.description ?? ""} (${keyword}: ${JSON.stringify(node[keyword])})`.trim();
   delete node[keyword];

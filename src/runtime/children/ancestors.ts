@@ -42,8 +42,8 @@ export async function whereToAnswer(
   const isOpenIn = ({ summary }: StoredRun): boolean => summary.requests.some(({ id }) => id === requestId);
   if (!root && isOpenIn(record)) return record;
   const asker = root ? record : await engine.store.getRun(String(requestId).split(".", 1).join(""));
-  const isFamily = asker === record || asker?.summary.root?.runId === runId;
-  if (asker && isFamily && !isUnfinished(asker.summary.status) && isOpenIn(asker)) return asker;
+  const isSameTree = asker === record || asker?.summary.root?.runId === runId;
+  if (asker && isSameTree && !isUnfinished(asker.summary.status) && isOpenIn(asker)) return asker;
   if (!root) return record;
   const deadline = systemClock.monotonic() + REPORT_WAIT_MS;
   for (;;) {

@@ -1,5 +1,5 @@
 import type { Entry } from "../../core/entries.js";
-import type { Decision } from "../../core/erasure.js";
+import type { DecisionRecord } from "../../core/erasure.js";
 import { canonicalJson } from "../../core/json.js";
 import { readEntries, readRuns } from "../../core/paging.js";
 import type { Request } from "../../core/requests.js";
@@ -10,7 +10,7 @@ import { NO_USAGE } from "../../core/usage.js";
 
 /** Collects the decisions that were made in one journal. An answer that was passed down to a child counts at the root. */
 export class DecisionReader {
-  readonly decisions: Decision[] = [];
+  readonly decisions: DecisionRecord[] = [];
   #sessionId: string;
   readonly #requests = new Map<string, Request>();
   #requester = "";
@@ -65,7 +65,7 @@ export async function keepDecisions(
   store: Store,
   latest: RunSummary,
   user: string,
-  decisions: readonly Decision[],
+  decisions: readonly DecisionRecord[],
 ): Promise<void> {
   const last = decisions.at(-1);
   if (!last) return;
@@ -96,7 +96,7 @@ export async function keepDecisions(
 }
 
 /** Those of the session that was erased last come first, and each session's in their order. */
-export async function* keptDecisions(store: Store, { tenant, user }: DecisionScope): AsyncGenerator<Decision> {
+export async function* keptDecisions(store: Store, { tenant, user }: DecisionScope): AsyncGenerator<DecisionRecord> {
   for await (const { summary } of readRuns(store, { tenant: archiveOf(tenant), user })) {
     for await (const entry of readEntries(store, summary, 0)) if (entry.type === "decision.kept") yield entry.decision;
   }

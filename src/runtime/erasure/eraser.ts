@@ -13,7 +13,7 @@ import { pointersFor } from "../cursors.js";
 import type { Engine, Lifecycle } from "../engine.js";
 import { keepDecisions } from "./decisions.js";
 import { isHeld, mark, markedRuns, underLease } from "./mark.js";
-import { type Contents, familyOf, survey } from "./survey.js";
+import { type Contents, survey, withDescendants } from "./survey.js";
 
 const POLL_MS = 25;
 /** A session may have any number of runs, and one write must stay small. */
@@ -109,7 +109,7 @@ export class Eraser {
   async #check(contents: Contents, terms: ErasureTerms): Promise<void> {
     const { store, programs } = this.#engine;
     const missing = new Set<string>();
-    for (const each of familyOf(contents)) {
+    for (const each of withDescendants(contents)) {
       // A child on another worker finishes its step after its root has failed, and may still write files.
       const childRun = each === contents ? undefined : each.runs.at(-1);
       const record = childRun && (await store.getRun(childRun.runId));
@@ -132,7 +132,7 @@ export class Eraser {
   }
 
   async #checkSettled(root: Contents): Promise<void> {
-    for (const { tenant, sessionId } of familyOf(root)) {
+    for (const { tenant, sessionId } of withDescendants(root)) {
       const query = { tenant, sessionId, status: "cancelled", hasRequests: true, limit: 1 } as const;
       if ((await this.#engine.store.listRuns(query)).length === 0) continue;
       throw new TSManusError(
@@ -146,7 +146,7 @@ export class Eraser {
   async #remove(root: Contents, latest: StoredRun, skips: { memories?: boolean; cursors?: boolean }): Promise<boolean> {
     const { store, programs } = this.#engine;
     const { tenant, terms: { memories, keepsDecisions } = {} } = root;
-    const family = familyOf(root);
+    const family = withDescendants(root);
     for (const { sessionId, runs } of family) {
       if (memories && !skips.memories) await this.memories({ tenant, owner: memories.owner, sessionId });
       for (const run of runs) {

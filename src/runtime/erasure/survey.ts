@@ -1,5 +1,5 @@
 import type { Entry } from "../../core/entries.js";
-import type { Decision, ErasureTerms } from "../../core/erasure.js";
+import type { DecisionRecord, ErasureTerms } from "../../core/erasure.js";
 import { fold } from "../../core/fold.js";
 import type { RunInfo } from "../../core/identity.js";
 import { readEntries } from "../../core/paging.js";
@@ -15,7 +15,7 @@ export interface Contents extends Erasure {
   readonly runs: readonly RunInfo[];
   /** The agents that had long-term memory in its runs. */
   readonly remembering: ReadonlySet<string>;
-  readonly decisions: readonly Decision[];
+  readonly decisions: readonly DecisionRecord[];
   /** Present once its erasure has begun. */
   readonly terms?: ErasureTerms;
   /** The sessions of its runs' children. */
@@ -47,8 +47,8 @@ export async function survey(store: Store, { tenant, sessionId }: SessionKey): P
 }
 
 /** The session and all below it, each after its children. */
-export function familyOf(contents: Contents): Contents[] {
-  return [...contents.children.flatMap(familyOf), contents];
+export function withDescendants(contents: Contents): Contents[] {
+  return [...contents.children.flatMap(withDescendants), contents];
 }
 
 /** A business key stays taken, as hashes, or an erased refund could be paid again. */

@@ -4,11 +4,11 @@ import { pageOfHistory } from "../history.js";
 import { type Exchange, type Route, route } from "../route.js";
 import { Next, Page, SSE } from "../schemas.js";
 import { Session } from "../sessions.js";
-import { type Chunk, Narrator } from "../ui/chunks.js";
+import { type Chunk, ChunkEncoder } from "../ui/chunks.js";
 import { messagesOf } from "../ui/messages.js";
 import { ChatBody, type Turn, takeTurn } from "../ui/turn.js";
 
-function streamOf({ caller, streams }: Exchange, { run, narrator, after }: Turn): Response {
+function streamOf({ caller, streams }: Exchange, { run, encoder, after }: Turn): Response {
   // A replay has the id of the message that it replaces. A continuation keeps the client's.
   const messageId = after === undefined ? run.id : undefined;
   const unsent: Chunk[] = [{ type: "start", messageId, messageMetadata: { runId: run.id, status: "running" } }];
@@ -16,8 +16,8 @@ function streamOf({ caller, streams }: Exchange, { run, narrator, after }: Turn)
     [...unsent.splice(0), ...chunks].map((chunk) => `data: ${JSON.stringify(chunk)}\n\n`).join("");
   const format = {
     headers: { "x-vercel-ai-ui-message-stream": "v1" },
-    frame: (event: RunEvent): string => encode(narrator.tell(event)),
-    end: (): string => `${encode(narrator.end())}data: [DONE]\n\n`,
+    frame: (event: RunEvent): string => encode(encoder.encode(event)),
+    end: (): string => `${encode(encoder.end())}data: [DONE]\n\n`,
   };
   return streams.open(caller.tenant, run, format, after);
 }
@@ -45,7 +45,7 @@ export const CHAT_ROUTES: readonly Route[] = [
       const [latest] = await caller.view.runs({ sessionId: params.id, limit: 1 });
       if (latest?.status !== "running") return new Response(null, { status: 204 });
       streams.checkRoom(caller.tenant);
-      return streamOf(exchange, { run: await caller.view.open(latest.runId), narrator: new Narrator(latest.runId) });
+      return streamOf(exchange, { run: await caller.view.open(latest.runId), encoder: new ChunkEncoder(latest.runId) });
     },
   }),
   route({

@@ -33,7 +33,7 @@ export type Chunk =
  * Retells a run as one assistant message. A call appears only once it starts, ends or asks: the SDK sends approvals
  * on only when no other call of the step is left hanging.
  */
-export class Narrator {
+export class ChunkEncoder {
   readonly #runId: string;
   readonly #status = new RunStatusTracker();
   readonly #calls = new Map<string, Call>();
@@ -58,7 +58,7 @@ export class Narrator {
     this.#step = "none";
   }
 
-  tell(event: RunEvent): Chunk[] {
+  encode(event: RunEvent): Chunk[] {
     this.#chunks = [];
     this.#status.see(event);
     if (event.type === "text.delta" || event.type === "reasoning.delta") {

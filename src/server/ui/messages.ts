@@ -2,7 +2,7 @@ import type { Input } from "../../core/messages.js";
 import type { RunSummary } from "../../core/result.js";
 import type { RuntimeView } from "../../runtime/api.js";
 import { inputOf } from "../history.js";
-import { type Chunk, Narrator } from "./chunks.js";
+import { type Chunk, ChunkEncoder } from "./chunks.js";
 
 /** What the SDK's client makes of the same chunks. */
 class AssistantMessage {
@@ -59,11 +59,11 @@ export async function messagesOf(view: RuntimeView, run: RunSummary, signal: Abo
   const { runId } = run;
   const asked = { id: `${runId}.input`, role: "user", parts: partsOf(await inputOf(view, run)) };
   if (run.status === "running") return [asked];
-  const narrator = new Narrator(runId);
+  const encoder = new ChunkEncoder(runId);
   const answer = new AssistantMessage();
   for await (const event of (await view.open(runId)).events({ signal })) {
-    if ("cursor" in event) for (const chunk of narrator.tell(event)) answer.add(chunk);
+    if ("cursor" in event) for (const chunk of encoder.encode(event)) answer.add(chunk);
   }
-  for (const chunk of narrator.end()) answer.add(chunk);
+  for (const chunk of encoder.end()) answer.add(chunk);
   return [asked, { id: runId, role: "assistant", metadata: answer.metadata, parts: answer.parts }];
 }

@@ -9,7 +9,7 @@ import { validate } from "../input.js";
 import type { Exchange } from "../route.js";
 import { Id, Text, Uploads } from "../schemas.js";
 import { Session } from "../sessions.js";
-import { Narrator } from "./chunks.js";
+import { ChunkEncoder } from "./chunks.js";
 
 const Part = z.object({
   type: z.string(),
@@ -38,7 +38,7 @@ type ChatMessage = z.output<typeof Message>;
 /** What to stream back. */
 export interface Turn {
   readonly run: RunHandle;
-  readonly narrator: Narrator;
+  readonly encoder: ChunkEncoder;
   /** Present where the client already has the run up to this cursor. */
   readonly after?: string;
 }
@@ -74,7 +74,7 @@ async function say(exchange: ChatExchange, latest: RunSummary | undefined, { id,
   const run = await start(exchange, { input, sessionId, agent, files }, key || undefined);
   // A message that never reached the server has just begun its run.
   const isKnown = latest && isAgain && (latest.runId === run.id || (await latestRunId(exchange)) !== run.id);
-  return isKnown ? retry(exchange, latest, run.id) : { run, narrator: new Narrator(run.id) };
+  return isKnown ? retry(exchange, latest, run.id) : { run, encoder: new ChunkEncoder(run.id) };
 }
 
 function cannotRewrite(how: "edited" | "regenerated"): HttpError {
@@ -85,7 +85,7 @@ function cannotRewrite(how: "edited" | "regenerated"): HttpError {
 /** `regenerate()` is also how a client tries again after an error. That goes on with the run, and repeats nothing. */
 async function retry(exchange: ChatExchange, { runId, status }: RunSummary, wanted: string): Promise<Turn> {
   if (wanted !== runId || status === "completed" || status === "cancelled") throw cannotRewrite("regenerated");
-  return { run: await resume(exchange, runId), narrator: new Narrator(runId) };
+  return { run: await resume(exchange, runId), encoder: new ChunkEncoder(runId) };
 }
 
 async function latestRunId({ caller, body }: ChatExchange): Promise<string | undefined> {
@@ -129,13 +129,13 @@ async function goOn(
   callIds: readonly string[],
 ): Promise<Turn> {
   const run = await exchange.caller.view.open(runId);
-  const narrator = new Narrator(runId);
+  const encoder = new ChunkEncoder(runId);
   let after: string | undefined;
   for await (const event of run.events()) {
-    narrator.tell(event);
+    encoder.encode(event);
     if ("cursor" in event) after = event.cursor;
   }
-  narrator.continueIn(callIds);
+  encoder.continueIn(callIds);
   for (const [requestId, answer] of answers) await respond(exchange, runId, requestId, answer);
-  return { run, narrator, after };
+  return { run, encoder, after };
 }

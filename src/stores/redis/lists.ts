@@ -11,9 +11,9 @@ export function sessionName({ tenant, sessionId }: SessionKey): string {
   return tuple(tenant, sessionId);
 }
 
-type Facts = Partial<Pick<RunRow, "tenant" | "user" | "session" | "status">>;
+type ListKey = Partial<Pick<RunRow, "tenant" | "user" | "session" | "status">>;
 
-function listName(index: Exclude<RunIndex, "blocked" | "due">, { tenant, user, session, status }: Facts): string {
+function listName(index: Exclude<RunIndex, "blocked" | "due">, { tenant, user, session, status }: ListKey): string {
   const ids = {
     with_requests: [tenant],
     by_status: [status],

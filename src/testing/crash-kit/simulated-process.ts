@@ -23,7 +23,7 @@ export class SimulatedProcess {
   readonly #real: Store;
   readonly #faults: FaultSchedule;
   readonly #onStored: (append: Append) => void;
-  readonly #landing = new Set<Promise<unknown>>();
+  readonly #writing = new Set<Promise<unknown>>();
   #markDead!: (nothing: undefined) => void;
 
   constructor(real: Store, faults: FaultSchedule, onStored: (append: Append) => void) {
@@ -54,7 +54,7 @@ export class SimulatedProcess {
   /** Resolves once the writes that were already on their way have landed. */
   async end(): Promise<void> {
     this.#die();
-    await Promise.allSettled(this.#landing);
+    await Promise.allSettled(this.#writing);
   }
 
   #die(): void {
@@ -73,9 +73,9 @@ export class SimulatedProcess {
     this.#reach();
     const fault = this.#faults.next(append);
     if (fault === "before") this.#die();
-    const landing = this.#land(append);
-    this.#landing.add(landing);
-    const outcome = await landing.finally(() => this.#landing.delete(landing));
+    const writing = this.#write(append);
+    this.#writing.add(writing);
+    const outcome = await writing.finally(() => this.#writing.delete(writing));
     if (fault === "after") this.#die();
     if (fault === "unconfirmed") this.isCutOff = true;
     if (fault === "retried") throw new Error("The crash kit has lost the store's reply");
@@ -83,7 +83,7 @@ export class SimulatedProcess {
     return outcome;
   }
 
-  async #land(append: Append): Promise<AppendOutcome> {
+  async #write(append: Append): Promise<AppendOutcome> {
     const outcome = await this.#reach().append(append);
     if (outcome === "stored") this.#onStored(append);
     return outcome;

@@ -23,7 +23,7 @@ export class Trial {
   readonly #recorder = new Recorder();
   readonly #replies: Replies;
   readonly #driver: ScenarioDriver;
-  /** Rejects with the first breach, wherever it is seen. */
+  /** Rejects with the first violation, wherever it is seen. */
   readonly #broken: Promise<never>;
   #report!: (violation: InvariantViolation | undefined) => void;
 
@@ -40,7 +40,7 @@ export class Trial {
     this.#broken.catch(() => {});
   }
 
-  /** Resolves to the result of each run. Rejects with a `Breach` if a promise is broken. */
+  /** Resolves to the result of each run. Rejects with an `InvariantViolation` if a promise is broken. */
   async run(timeoutMs: number): Promise<readonly RunResult[]> {
     const late = (): void =>
       this.#report(new InvariantViolation("durable", `the run did not end within ${timeoutMs} ms.`));

@@ -25,7 +25,7 @@ export interface Trial {
   readonly tenant: string;
 }
 
-export interface Verdict {
+export interface TrialResult {
   readonly runId: string;
   readonly tenant: string;
   readonly passed: boolean;
@@ -37,7 +37,7 @@ export interface Verdict {
   readonly ms: number;
 }
 
-export interface Stage {
+export interface EvalContext {
   readonly runtime: Runtime;
   readonly store: Store;
   readonly signal: AbortSignal;
@@ -57,7 +57,7 @@ export async function earlierRunOf(store: Store, { tenant, sessionId }: Trial): 
 }
 
 /** Takes the trial's run to its end, from wherever it stands, and judges it. */
-export async function play({ runtime, store, signal }: Stage, trial: Trial): Promise<Verdict> {
+export async function runTrial({ runtime, store, signal }: EvalContext, trial: Trial): Promise<TrialResult> {
   const { evalCase, tenant } = trial;
   const identity = { user: "eval", ...evalCase.identity, tenant };
   const asUser = runtime.as(identity);
@@ -70,7 +70,7 @@ export async function play({ runtime, store, signal }: Stage, trial: Trial): Pro
     const recording = await record({ store, runId: handle.id });
     const [request] = result.requests;
     const answer = request && answerTo(request, evalCase, recording);
-    if (!answer) return verdictOf(trial, result, recording);
+    if (!answer) return checkResult(trial, result, recording);
     await (isForUser(request) ? asUser : asApprover).respond(handle.id, request.id, answer);
   }
 }
@@ -102,7 +102,7 @@ function answerTo(request: Request, { approve, answers = [] }: EvalCase, recordi
   return text === undefined ? undefined : { text };
 }
 
-async function verdictOf(trial: Trial, result: RunResult, recording: Recording): Promise<Verdict> {
+async function checkResult(trial: Trial, result: RunResult, recording: Recording): Promise<TrialResult> {
   const entries = entriesOf(recording);
   const calls = new Map<string, Outcome["calls"][number]>();
   for (const entry of entries) if (entry.type === "tool.started") calls.set(`${entry.runId} ${entry.callId}`, entry);

@@ -7,7 +7,7 @@ import {
 } from "@modelcontextprotocol/client";
 import { Agent, type Dispatcher, fetch, ProxyAgent, type RequestInit } from "undici";
 import { markIntegers, unmarkIntegers, withoutMarks } from "../../core/large-integers.js";
-import { proxyFor } from "../../models/http/route.js";
+import { proxyFor } from "../../models/http/upstream.js";
 import { WholeLines } from "./lines.js";
 import { type Link, MAX_MESSAGE_BYTES } from "./link.js";
 import type { McpUrlOptions } from "./options.js";

@@ -1,4 +1,4 @@
-import type { Equipment } from "../python/interpreter.js";
+import type { Toolchain } from "../python/interpreter.js";
 
 /** What a model's code gets beside the system's files and the user's Python. */
 export interface Additions {
@@ -9,7 +9,7 @@ export interface Additions {
   readonly env: Readonly<Record<string, string>>;
 }
 
-export function withAdditions<Base extends Equipment>(base: Base, { folders, programs, env }: Additions): Base {
+export function withAdditions<Base extends Toolchain>(base: Base, { folders, programs, env }: Additions): Base {
   return {
     ...base,
     needs: { ...base.needs, installation: [...base.needs.installation, ...folders] },

@@ -62,7 +62,7 @@ export function lacksChinese(survey: string): Promise<boolean> {
 /** Returns a folder in `draft` that holds `FONT_FILE`. */
 export async function downloadFont(interpreter: Interpreter, draft: string, installing: Installing): Promise<string> {
   if ((await probeIndex(interpreter, FONT_PROJECT)) !== "found") throw offline("the package index");
-  installing.tell("Installing a Chinese font for charts");
+  installing.report("Installing a Chinese font for charts");
   const site = await installWheels(interpreter, draft, {
     ...installing,
     requirements: [`${FONT_PROJECT}==${FONT_VERSION}`],

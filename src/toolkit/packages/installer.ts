@@ -17,7 +17,7 @@ const MAX_PROBLEM_CHARS = 600;
 export interface Installing {
   readonly signal: AbortSignal;
   /** Gets a line for the user. */
-  readonly tell: (progress: string) => void;
+  readonly report: (progress: string) => void;
 }
 
 /** This process's variables that an installer needs, with those that match `own`. Its temporary files go in `draft`. */

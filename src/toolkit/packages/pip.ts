@@ -43,7 +43,7 @@ export async function probeIndex(interpreter: Interpreter, project: string): Pro
 
 /** Installs wheels in `draft`, runs none of their code, and returns the folder to put on the import path. */
 export async function installWheels(interpreter: Interpreter, draft: string, order: WheelOrder): Promise<string> {
-  const { requirements, held, pins = new Map(), flags = [], signal, tell } = order;
+  const { requirements, held, pins = new Map(), flags = [], signal, report } = order;
   const [heldFolder, prefix, constraints] = [join(draft, "held"), join(draft, "prefix"), join(draft, "pins.txt")];
   await describeHeld(heldFolder, held);
   await mkdir(join(prefix, "lib"), { recursive: true });
@@ -57,8 +57,8 @@ export async function installWheels(interpreter: Interpreter, draft: string, ord
   const libraries = interpreter.needs.libraries.filter((folder) => SITE_FOLDER.test(folder));
   const onLine = (line: string): void => {
     const [, name, version, size] = /^\s*Downloading (?:\S*\/)?(\w+)-([^-]+)-\S+\.whl \((\S+ MB)\)/.exec(line) ?? [];
-    if (size) tell(`Downloading ${name} ${version} (${size})`);
-    if (line.startsWith("Installing collected")) tell("Unpacking");
+    if (size) report(`Downloading ${name} ${version} (${size})`);
+    if (line.startsWith("Installing collected")) report("Unpacking");
   };
   const attempt = async (versions: Versions): Promise<Exit> => {
     await writeFile(constraints, Array.from(versions, ([name, version]) => `${name}==${version}\n`).join(""));
@@ -67,7 +67,7 @@ export async function installWheels(interpreter: Interpreter, draft: string, ord
   };
   let exit = await attempt(new Map([...pins, ...held]));
   if (exit.code !== 0 && pins.size > 0 && NO_FIT.test(exit.output)) {
-    tell("The pinned versions do not fit. Trying the newest that do");
+    report("The pinned versions do not fit. Trying the newest that do");
     exit = await attempt(held);
   }
   if (exit.code !== 0) throw installFailure(exit, /^ERROR: (?!Ignored)| depends on |^The user requested/);

@@ -23,7 +23,7 @@ export interface EnvironmentSettings {
   readonly bwrap: string | false;
   /** Otherwise no package is installed, and none that was is used. */
   readonly mayInstall: boolean;
-  readonly tell: Installing["tell"];
+  readonly report: Installing["report"];
 }
 
 /**
@@ -117,7 +117,7 @@ export class PythonEnvironment {
 
   /** Installs into a workspace's folder what is not there yet. */
   async install(extras: string, requirements: readonly string[], signal: AbortSignal): Promise<void> {
-    const { cache, interpreter, tell } = this.#settings;
+    const { cache, interpreter, report } = this.#settings;
     const names = requirements.map(normalize);
     await this.provide(
       new Set(this.lacked.filter(({ name }) => names.includes(name)).map(({ module }) => module)),
@@ -129,11 +129,11 @@ export class PythonEnvironment {
     await cache.make(newInstallation(join(extras, this.#name)), async (draft) => {
       const reach = await probeIndex(interpreter, normalize(needed[0] as string));
       if (reach === "offline") throw offline("the package index");
-      tell(`Installing ${needed.join(", ")}`);
+      report(`Installing ${needed.join(", ")}`);
       // With the set's pins, so that they still fit together if the set comes later.
       const asked = needed.filter((requirement) => requirement.includes("=")).map(normalize);
       const pins = new Map([...this.#pins].filter(([name]) => !asked.includes(name)));
-      return installWheels(interpreter, draft, { requirements: needed, held, pins, signal, tell });
+      return installWheels(interpreter, draft, { requirements: needed, held, pins, signal, report });
     });
   }
 
@@ -150,29 +150,29 @@ export class PythonEnvironment {
   }
 
   #installStarter(signal: AbortSignal): Promise<void> {
-    const { cache, interpreter, tell } = this.#settings;
+    const { cache, interpreter, report } = this.#settings;
     return cache.make(this.#starter, async (draft) => {
       if (!(await this.#isReachable())) throw offline("an index that has the packages");
       const requirements = this.lacked.map(({ name }) => name);
-      tell(`Installing ${requirements.join(", ")} once, into ${this.folder}`);
+      report(`Installing ${requirements.join(", ")} once, into ${this.folder}`);
       try {
-        const order = { requirements, held: this.#own.versions, pins: this.#pins, signal, tell };
+        const order = { requirements, held: this.#own.versions, pins: this.#pins, signal, report };
         const site = await installWheels(interpreter, draft, order);
-        tell("Installed");
+        report("Installed");
         return site;
       } catch (error) {
-        if (!signal.aborted) tell(`The installation failed. ${messageOf(error)}`);
+        if (!signal.aborted) report(`The installation failed. ${messageOf(error)}`);
         throw error;
       }
     });
   }
 
   async #setUpFonts(signal: AbortSignal): Promise<void> {
-    const { cache, interpreter, bwrap, mayInstall, tell } = this.#settings;
+    const { cache, interpreter, bwrap, mayInstall, report } = this.#settings;
     const equipped = withAdditions(interpreter, await this.additions());
     await cache.make(this.#survey, (draft) => surveyFonts(equipped, bwrap, draft, signal));
     if (!mayInstall || !(await lacksChinese(this.#survey))) return;
-    await cache.make(this.#font, (draft) => downloadFont(interpreter, draft, { signal, tell }));
+    await cache.make(this.#font, (draft) => downloadFont(interpreter, draft, { signal, report }));
   }
 }
 

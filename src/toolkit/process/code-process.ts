@@ -28,7 +28,7 @@ const LOST_MOUNT = "Stopped, because a protected file was replaced while the cod
 
 export interface CodeExit extends Exit {
   /** Why the sandbox ended the code. */
-  readonly breach?: string;
+  readonly violation?: string;
 }
 
 /** A process that runs a model's code, in a sandbox if it is given one. It may serve several calls. */
@@ -79,17 +79,17 @@ export class CodeProcess {
     done: Promise<number> = this.ended,
   ): Promise<CodeExit> {
     const finished = Promise.race([done, this.ended]);
-    let breach: string | undefined;
+    let violation: string | undefined;
     const stops = (setup ? this.#checks(setup) : []).map(([check, firstMs, share]) =>
       repeat(check, firstMs, share, (found) => {
-        breach ??= found;
+        violation ??= found;
         void this.kill();
       }),
     );
     const timedOut = await killingWhenLate(this.child, job, finished);
     for (const stop of stops) stop();
-    if (setup && this.isAlive) breach ??= await this.#breach(setup);
-    if (timedOut || breach || job.signal?.aborted) await this.kill();
+    if (setup && this.isAlive) violation ??= await this.#violation(setup);
+    if (timedOut || violation || job.signal?.aborted) await this.kill();
     job.signal?.throwIfAborted();
     const [code, output] = [await finished, this.output.text()];
     this.output = new CappedOutput();
@@ -97,7 +97,7 @@ export class CodeProcess {
     if (setup && this.child.exitCode === 1 && !this.#report.includes('"exit-code"')) {
       throw new TSManusError("missing_dependency", `The sandbox failed to start, so nothing ran: ${output.trim()}`);
     }
-    return { output, code, timedOut, breach };
+    return { output, code, timedOut, violation };
   }
 
   /** Stops every thread until `resume`. A sandbox in which something goes on running is killed. */
@@ -132,12 +132,12 @@ export class CodeProcess {
 
   #checks(setup: SandboxSetup): [check: Check, firstMs: number, share: number][] {
     return [
-      [() => this.#breach(setup), CHECK_MS, 1],
+      [() => this.#violation(setup), CHECK_MS, 1],
       [setup.checkWorkspace, FIRST_SIZE_CHECK_MS, SIZE_CHECK_SHARE],
     ];
   }
 
-  async #breach({ limits, tempFolders }: SandboxSetup): Promise<string | undefined> {
+  async #violation({ limits, tempFolders }: SandboxSetup): Promise<string | undefined> {
     const inspector = this.#inspect();
     if (inspector?.hasLostMount()) return LOST_MOUNT;
     const exceeded = await inspector?.exceeded(limits, tempFolders);

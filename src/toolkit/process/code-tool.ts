@@ -71,10 +71,10 @@ export async function resultOfCode(ctx: ToolContext, call: CodeCall): Promise<st
 
 /** The remarks come last, where clipping keeps them. */
 function describeOutcome(outcome: CodeOutcome, { seconds, ifSilent }: CodeCall): string {
-  const { output, code, timedOut, breach, notes } = outcome;
+  const { output, code, timedOut, violation, notes } = outcome;
   const remarks = [...notes];
-  if (breach) {
-    remarks.push(breach);
+  if (violation) {
+    remarks.push(violation);
   } else if (timedOut) {
     remarks.push(`Timed out after ${seconds} s and was killed. Files may be partly written.`);
   } else if (code !== 0) {

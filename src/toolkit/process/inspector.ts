@@ -41,7 +41,7 @@ export class Inspector {
 
     const resident = statuses.map((status) => field(status, "RssAnon") + field(status, "RssShmem"));
     if (sum(resident) <= limits.memoryMb * 1024) return undefined;
-    // Forked processes share pages. Counting each page once is slow, so it only confirms a breach.
+    // Forked processes share pages. Counting each page once is slow, so it only confirms a violation.
     const shares = pids.map(async (pid, index) => {
       const rollup = await readFile(`${this.#root}/proc/${pid}/smaps_rollup`, "utf8").catch(() => "");
       if (rollup) return field(rollup, "Pss") - field(rollup, "Pss_File");

@@ -47,7 +47,7 @@ export function threadEnvironment(): Record<string, string> {
  */
 export function underLimits({ memoryMb, processes }: Limits, fileMb: number): string[] {
   const countsPerSandbox = release().localeCompare("5.14", "en", { numeric: true }) >= 0;
-  // Above the limit, so that the measurement sees the breach. The flag is -u in bash and -p in dash.
+  // Above the limit, so that the measurement sees the violation. The flag is -u in bash and -p in dash.
   const tasks = Math.ceil(processes) + 8;
   const settings = [
     "ulimit -c 0",

@@ -3,7 +3,7 @@ import { type Survey, survey } from "../workspace/survey.js";
 import { nameIn, type Workspace } from "../workspace/workspace.js";
 import type { CodeExit } from "./code-process.js";
 import { limitsMet } from "./limit-hints.js";
-import { type Confinement, inSandbox, type SandboxSetup, workspaceBreach } from "./sandbox.js";
+import { type Confinement, inSandbox, type SandboxSetup, workspaceViolation } from "./sandbox.js";
 
 const MAX_NAMED_FILES = 8;
 const MAX_NAME_CHARS = 200;
@@ -22,8 +22,8 @@ export interface CodeOutcome extends CodeExit {
   readonly files: Survey["files"];
 }
 
-export function hasFailed({ code, timedOut, breach }: CodeExit): boolean {
-  return code !== 0 || timedOut || breach !== undefined;
+export function hasFailed({ code, timedOut, violation }: CodeExit): boolean {
+  return code !== 0 || timedOut || violation !== undefined;
 }
 
 /** Runs one call's code, and finds out what it did to the workspace. Throws if the sandbox cannot be set up. */
@@ -37,9 +37,9 @@ export async function runCode<Exit extends CodeExit>(
     ? await inSandbox({ ...setting, bwrap }, before, run)
     : { result: await run(undefined), notes: [] };
   const after = await survey(workspace);
-  const breach = result.breach ?? (bwrap ? workspaceBreach(limits, before, after) : undefined);
-  const met = bwrap && !breach ? limitsMet(result, limits) : [];
-  return { ...result, breach, files: after.files, notes: [...met, ...notes, ...changes(workspace, before, after)] };
+  const violation = result.violation ?? (bwrap ? workspaceViolation(limits, before, after) : undefined);
+  const met = bwrap && !violation ? limitsMet(result, limits) : [];
+  return { ...result, violation, files: after.files, notes: [...met, ...notes, ...changes(workspace, before, after)] };
 }
 
 function changes(workspace: Workspace, before: Survey, after: Survey): string[] {

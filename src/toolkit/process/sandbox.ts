@@ -38,7 +38,7 @@ export interface SandboxSetup {
   readonly args: readonly string[];
   readonly limits: Limits;
   readonly tempFolders: readonly string[];
-  /** Measures the workspace, and describes the breach if it has grown too large. */
+  /** Measures the workspace, and describes the violation if it has grown too large. */
   readonly checkWorkspace: () => Promise<string | undefined>;
   /** Undoes changes to the settings files, and returns a note for each. */
   readonly restoreSettings: () => Promise<string[]>;
@@ -109,7 +109,7 @@ export async function inSandbox<Result>(
 }
 
 /** A workspace that was too large from the start may still grow a little, so that work in it can go on. */
-export function workspaceBreach(limits: Limits, before: Survey, now: Survey): string | undefined {
+export function workspaceViolation(limits: Limits, before: Survey, now: Survey): string | undefined {
   if (!now.complete) return `Sandbox limit: ${MAX_SURVEYED_ENTRIES} files and folders in the workspace.`;
   const allowed = isFull(limits, before) ? before.bytes + SPARE_MB * MB : limits.workspaceMb * MB;
   return now.bytes > allowed ? describeLimit(limits, "workspaceMb") : undefined;
@@ -130,7 +130,7 @@ function checkSurvey({ complete, secrets }: Survey): void {
 
 async function setUp(confinement: Confinement, { mounts, settings }: Layout, before: Survey): Promise<SandboxSetup> {
   const { bwrap, workspace, limits } = confinement;
-  // Each hard limit lies above the measured one, so that the measurement sees the breach and can name it.
+  // Each hard limit lies above the measured one, so that the measurement sees the violation and can name it.
   const canSize = Number.isFinite(limits.tempMb) && (await takesSize(bwrap));
   const tempBytes = canSize ? Math.ceil((limits.tempMb + SPARE_MB) * MB) : undefined;
   const fileMb = isFull(limits, before) ? 2 * SPARE_MB : limits.workspaceMb + SPARE_MB;
@@ -144,7 +144,7 @@ async function setUp(confinement: Confinement, { mounts, settings }: Layout, bef
     ],
     limits,
     tempFolders: TEMP_FOLDERS.filter((folder) => !isWithin(workspace.root, folder)),
-    checkWorkspace: async () => workspaceBreach(limits, before, await survey(workspace, true)),
+    checkWorkspace: async () => workspaceViolation(limits, before, await survey(workspace, true)),
     restoreSettings: () => restoreSettings(workspace, settings),
   };
 }

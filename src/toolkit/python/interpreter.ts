@@ -20,7 +20,7 @@ const PREFIX_PARTS: readonly string[] = ["bin", "lib", "lib64", "pyvenv.cfg"];
 const ENVIRONMENT_PARTS: readonly string[] = ["libexec", "include", "share", "etc", "ssl", "fonts", "conda-meta"];
 
 /** What a model's code runs with. A shell may have no Python. */
-export interface Equipment {
+export interface Toolchain {
   /** Python's real program, behind any shim. For a venv it is the venv's own link. */
   readonly executable?: string;
   readonly needs: Needs;
@@ -30,7 +30,7 @@ export interface Equipment {
   readonly programs?: readonly string[];
 }
 
-export interface Interpreter extends Equipment {
+export interface Interpreter extends Toolchain {
   readonly executable: string;
   readonly version: string;
 }

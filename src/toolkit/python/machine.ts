@@ -6,7 +6,7 @@ import { inventoryOf, WELL_KNOWN } from "../packages/inventory.js";
 import { minorOf, PythonEnvironment } from "../packages/python-environment.js";
 import { eraseExtras, extrasOf, installForNode, type Owner, openExtras } from "../packages/workspace-packages.js";
 import { bwrapFinder, type FindBwrap } from "../process/code-tool.js";
-import { type Equipment, findInterpreter, type Interpreter } from "./interpreter.js";
+import { findInterpreter, type Interpreter, type Toolchain } from "./interpreter.js";
 
 export interface PackageOptions {
   /** Defaults to `tsmanus/packages` in the user's cache folder. */
@@ -29,7 +29,7 @@ export class Machine {
   readonly mayInstall: boolean;
   readonly cache: PackageCache;
   readonly #python: string | undefined;
-  readonly #tell: (line: string) => void;
+  readonly #report: (line: string) => void;
   #interpreter: Interpreter | undefined;
   #environment: Promise<PythonEnvironment> | undefined;
   #swept: Promise<void> | undefined;
@@ -41,7 +41,7 @@ export class Machine {
     this.mayInstall = packages !== false;
     this.cache = new PackageCache(resolve(cacheDir ?? defaultPackageCache()));
     this.#python = python;
-    this.#tell = (line) => onProgress?.(line);
+    this.#report = (line) => onProgress?.(line);
   }
 
   /** With the starter set, the fonts and the owner's packages. Where the cache cannot be written, it has none. */
@@ -56,7 +56,7 @@ export class Machine {
   }
 
   /** For a shell, which can run without Python. */
-  async forShell(program: string, owner: Owner): Promise<Equipment> {
+  async forShell(program: string, owner: Owner): Promise<Toolchain> {
     if (await this.#ownIfAny()) return this.interpreter(owner);
     const needs = { program, prefixes: [], installation: [], libraries: [] };
     return withAdditions({ needs, env: {} }, await this.#extras(owner));
@@ -64,7 +64,7 @@ export class Machine {
 
   /** Throws `missing_dependency` without Python. */
   async environment(): Promise<PythonEnvironment> {
-    const settings = { interpreter: await this.#own(), bwrap: await this.findBwrap(), tell: this.#tell };
+    const settings = { interpreter: await this.#own(), bwrap: await this.findBwrap(), report: this.#report };
     const { cache, mayInstall } = this;
     this.#environment ??= PythonEnvironment.open({ ...settings, cache, mayInstall });
     return this.#environment;
@@ -91,7 +91,7 @@ export class Machine {
   async install(owner: Owner, kind: "python" | "node", names: readonly string[], signal: AbortSignal): Promise<void> {
     const extras = extrasOf(this.cache, owner);
     if (kind === "python") return (await this.environment()).install(extras, names, signal);
-    this.#tell(`Installing ${names.join(", ")}`);
+    this.#report(`Installing ${names.join(", ")}`);
     await installForNode(this.cache, extras, names, signal);
   }
 

@@ -2,7 +2,7 @@ import { delimiter, dirname } from "node:path";
 import { type Limits, limitsOf } from "../process/limits.js";
 import { type CodeOutcome, type CodeSetting, runCode } from "../process/run-code.js";
 import { type Command, inherit } from "../process/run-process.js";
-import type { Equipment, Interpreter } from "./interpreter.js";
+import type { Interpreter, Toolchain } from "./interpreter.js";
 import { type Block, type BlockExit, Kernel } from "./kernel/kernel.js";
 import { KERNEL } from "./kernel/script.js";
 
@@ -40,7 +40,7 @@ export async function runPython(call: PythonCall): Promise<BlockExit & CodeOutco
 
 /** All the variables that a model's code gets. The interpreter comes first on its PATH. */
 export function codeEnvironment(
-  { executable, env, programs = [] }: Equipment,
+  { executable, env, programs = [] }: Toolchain,
   isSandboxed: boolean,
 ): Record<string, string> {
   const surroundings = isSandboxed

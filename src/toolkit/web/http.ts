@@ -7,7 +7,7 @@ import { connect } from "node:tls";
 import { createBrotliDecompress, createUnzip } from "node:zlib";
 import { TSManusError } from "../../core/errors.js";
 import { dial } from "../../models/http/dial.js";
-import { proxyFor } from "../../models/http/route.js";
+import { proxyFor } from "../../models/http/upstream.js";
 import { hostOf, portOf } from "./allow-list.js";
 
 const USER_AGENT = "Mozilla/5.0 (compatible; TSManus)";

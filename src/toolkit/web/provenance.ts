@@ -42,7 +42,7 @@ export async function provenanceOf(url: URL, run: RunInfo, store: Store): Promis
       hasReadPrivately ||= readsPrivately(entry);
       const fromUser = wordsOfUser(entry);
       const fromWeb =
-        entry.type === "tool.finished" && entry.status === "ok" && isWitness(calls.get(entry.callId), url);
+        entry.type === "tool.finished" && entry.status === "ok" && isUrlSource(calls.get(entry.callId), url);
       const text = fromWeb ? entry.output : fromUser;
       if (!text) continue;
       if (await mentions(text, url, !fromWeb)) return { isGiven: true, isConfirmed, hasReadPrivately };
@@ -70,7 +70,7 @@ function wordsOfUser(entry: Entry): string | undefined {
 }
 
 /** Whether this call's result can show that the URL is not the model's. A page or a search may repeat what it was sent. */
-function isWitness(call: ToolStarted | undefined, url: URL): boolean {
+function isUrlSource(call: ToolStarted | undefined, url: URL): boolean {
   if (!call || !isRecord(call.input)) return false;
   const has = (sent: string, part: string): boolean =>
     decoded(sent).toLowerCase().includes(decoded(part).toLowerCase());

@@ -9,7 +9,7 @@ export interface Link {
   readonly target: string;
 }
 
-export interface Route {
+export interface ResolvedPath {
   /** Where the path leads. It holds no link, and need not exist. */
   readonly real: string;
   readonly links: readonly Link[];
@@ -28,7 +28,7 @@ export function foldersBetween(folder: string, path: string): string[] {
 }
 
 /** Follows every link on an absolute path. Unlike `realpath`, it also follows one whose target is missing. */
-export async function followLinks(path: string): Promise<Route> {
+export async function followLinks(path: string): Promise<ResolvedPath> {
   const links: Link[] = [];
   let real = parse(path).root;
   const ahead = path.slice(real.length).split(sep).reverse();

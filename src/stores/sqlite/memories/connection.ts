@@ -11,7 +11,7 @@ import { Slots } from "./slots.js";
 import { TextSearch } from "./text-search.js";
 import { VectorRows } from "./vectors.js";
 
-const PATIENCE_MS = 5_000;
+const RETRY_FOR_MS = 5_000;
 const PAUSE_MS = 25;
 
 /** Whether the file has the memories' tables. It creates nothing. */
@@ -63,7 +63,7 @@ export class Connection {
 
   /** Runs `work` in a transaction, and waits for other writers without blocking the event loop. */
   async transact<T>(mode: "deferred" | "immediate", work: () => T): Promise<T> {
-    for (const deadline = systemClock.monotonic() + PATIENCE_MS; ; await sleep(PAUSE_MS)) {
+    for (const deadline = systemClock.monotonic() + RETRY_FOR_MS; ; await sleep(PAUSE_MS)) {
       try {
         return this.#transaction[mode](work) as T;
       } catch (cause) {
@@ -81,7 +81,7 @@ export class Connection {
   }
 
   async emptyLog(): Promise<void> {
-    for (const deadline = systemClock.monotonic() + PATIENCE_MS; !this.tryEmptyLog(); await sleep(PAUSE_MS)) {
+    for (const deadline = systemClock.monotonic() + RETRY_FOR_MS; !this.tryEmptyLog(); await sleep(PAUSE_MS)) {
       if (systemClock.monotonic() < deadline) continue;
       const problem = `The memories are deleted, but ${this.#db.name} may still hold their bytes`;
       const advice = "Another connection keeps a transaction open. Erase again when it has ended.";

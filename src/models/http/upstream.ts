@@ -9,7 +9,7 @@ import { Pool } from "./pool.js";
 const pools = new Map<string, Pool>();
 
 /** The way to an endpoint: direct, or through the proxy that the environment names. */
-export interface Route {
+export interface Upstream {
   /** The proxy's origin, without credentials. */
   readonly proxy: string | undefined;
   readonly pool: Pool;
@@ -18,7 +18,7 @@ export interface Route {
   readonly headers: string[];
 }
 
-export async function openRoute({ url, headers }: Endpoint): Promise<Route> {
+export async function openUpstream({ url, headers }: Endpoint): Promise<Upstream> {
   const proxy = proxyFor(url);
   // undici's entry takes three times as long to load, and replaces the dispatcher of the application's own `fetch`.
   // @ts-expect-error The file has no types.
