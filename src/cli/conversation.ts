@@ -67,7 +67,7 @@ export class Conversation {
     throw new TSManusError(
       "session_busy",
       `Session "${this.sessionId}" has a run that is ${latest.status}. ` +
-        `Go on with \`${next.driving("resume", latest.runId)}\`, or end it with \`${next.reading("cancel", latest.runId)}\`.`,
+        `Go on with \`${next.executing("resume", latest.runId)}\`, or end it with \`${next.reading("cancel", latest.runId)}\`.`,
     );
   }
 

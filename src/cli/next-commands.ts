@@ -23,8 +23,8 @@ export class NextCommands {
     this.#flags = flags;
   }
 
-  /** `words` begin with the name of a command that drives a run. */
-  driving(...words: string[]): string {
+  /** `words` begin with the name of a command that executes a run. */
+  executing(...words: string[]): string {
     const { model, actions, mcp = [], browser, showBrowser, yes } = this.#flags;
     const tools = [
       ...(actions ? ["--actions", actions] : []),
@@ -43,16 +43,16 @@ export class NextCommands {
   }
 
   forRequest({ id, kind }: Request): string[] {
-    if (kind === "approval") return [this.driving("approve", id), this.driving("deny", id)];
-    if (kind === "question") return [this.driving("answer", id, "YOUR ANSWER")];
-    return [this.driving("answer", id, "--happened"), this.driving("answer", id, "--not-happened")];
+    if (kind === "approval") return [this.executing("approve", id), this.executing("deny", id)];
+    if (kind === "question") return [this.executing("answer", id, "YOUR ANSWER")];
+    return [this.executing("answer", id, "--happened"), this.executing("answer", id, "--not-happened")];
   }
 
   /** Absent where resuming would change nothing. */
   forResuming({ runId, status, reason, steps, usage }: RunResult & { readonly steps: number }): string | undefined {
     if (status === "completed" || status === "cancelled" || reason === "gave_up") return undefined;
-    if (reason === "max_steps") return this.driving("resume", runId, "--max-steps", String(steps * 2));
-    if (reason !== "token_budget") return this.driving("resume", runId);
-    return this.driving("resume", runId, "--token-budget", String((usage.input + usage.output) * 2));
+    if (reason === "max_steps") return this.executing("resume", runId, "--max-steps", String(steps * 2));
+    if (reason !== "token_budget") return this.executing("resume", runId);
+    return this.executing("resume", runId, "--token-budget", String((usage.input + usage.output) * 2));
   }
 }

@@ -71,7 +71,7 @@ const TOOLS = [
   option("--browser", "add tools that browse, in a headless Chrome or Chromium"),
   option("--show-browser", "the same, in a window"),
 ];
-const DRIVING = [MODEL, ...TOOLS, YES, ...READING];
+const EXECUTING = [MODEL, ...TOOLS, YES, ...READING];
 const SERVICE = [
   option("--queue <url>", "a postgres:// or redis:// URL, through which workers get the runs"),
   option("--log-level <level>", "the least that is logged (default: info)").choices(LOG_LEVELS),
@@ -102,13 +102,13 @@ const COMMANDS: readonly Entry[] = [
   {
     usage: "run <goal...>",
     summary: "work on a goal; - reads it from standard input",
-    options: [...STARTING, ...DRIVING],
+    options: [...STARTING, ...EXECUTING],
     load: async () => (await import("./commands/run.js")).run,
   },
   {
     usage: "chat",
     summary: "talk with the agent, turn by turn",
-    options: [...STARTING, ...DRIVING],
+    options: [...STARTING, ...EXECUTING],
     load: async () => (await import("./commands/chat.js")).chat,
   },
   {
@@ -130,7 +130,7 @@ const COMMANDS: readonly Entry[] = [
   {
     usage: "resume <run>",
     summary: "go on after a crash, a failure or a limit",
-    options: [...LIMITS, ...DRIVING],
+    options: [...LIMITS, ...EXECUTING],
     load: async () => (await import("./commands/resume.js")).resume,
   },
   {
@@ -160,13 +160,13 @@ const COMMANDS: readonly Entry[] = [
   {
     usage: "approve <id> [request]",
     summary: "approve a call and go on (takes a request's or a run's id)",
-    options: [option("--reason <text>", "kept with the approval", String), ...DRIVING],
+    options: [option("--reason <text>", "kept with the approval", String), ...EXECUTING],
     load: async () => (await import("./commands/respond.js")).approve,
   },
   {
     usage: "deny <id> [request]",
     summary: "deny a call and go on",
-    options: [option("--reason <text>", "told to the model", String), ...DRIVING],
+    options: [option("--reason <text>", "told to the model", String), ...EXECUTING],
     load: async () => (await import("./commands/respond.js")).deny,
   },
   {
@@ -176,13 +176,13 @@ const COMMANDS: readonly Entry[] = [
       option("--happened", "the interrupted call took effect").conflicts("notHappened"),
       option("--not-happened", "it did not take effect"),
       option("--result <text>", "what it returned, with --happened").conflicts("notHappened"),
-      ...DRIVING,
+      ...EXECUTING,
     ],
     load: async () => (await import("./commands/respond.js")).answer,
   },
   {
     usage: "cancel <run>",
-    summary: "end a run, whichever process drives it",
+    summary: "end a run, whichever process executes it",
     options: READING,
     load: async () => (await import("./commands/cancel.js")).cancel,
   },

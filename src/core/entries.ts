@@ -39,7 +39,7 @@ export interface RunStarted {
   readonly traceparent?: string;
   /** Present on a child run. */
   readonly parent?: Parent;
-  /** The runtime that drives the run. Absent where the run is left for a worker. */
+  /** The runtime that executes the run. Absent where the run is left for a worker. */
   readonly owner?: string;
   /** Its workspaces were made before it began, so a worker that finds none must not take it. */
   readonly hasFolders?: true;

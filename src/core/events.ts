@@ -20,7 +20,7 @@ export type StoredEvent = ShownEntry & {
   readonly source?: Source;
 };
 
-/** Seen only by those who watch at the time, in the process that drives the run or on its queue. */
+/** Seen only by those who watch at the time, in the process that executes the run or on its queue. */
 export type LiveEvent = { readonly runId: string; readonly traceId: string } & (
   | { readonly type: "text.delta"; readonly text: string }
   | { readonly type: "reasoning.delta"; readonly text: string }

@@ -1,7 +1,7 @@
-/** Unwinds a run's work when this process must stop driving it. It never becomes a call's or a run's result. */
+/** Unwinds a run's work when this process must stop executing it. It never becomes a call's or a run's result. */
 export class Halt extends Error {
   constructor() {
-    super("This process has stopped driving the run.");
+    super("This process has stopped executing the run.");
   }
 }
 

@@ -28,7 +28,7 @@ export interface StoredRun extends RunRecord {
   readonly leased: boolean;
 }
 
-export function isDriven({ owner, leased }: StoredRun): boolean {
+export function isExecuting({ owner, leased }: StoredRun): boolean {
   return owner !== undefined && leased;
 }
 

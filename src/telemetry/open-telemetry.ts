@@ -4,9 +4,9 @@ import type { RunInfo } from "../core/identity.js";
 import type { DeltaKind, ModelReply } from "../core/model.js";
 import type { RunResult } from "../core/result.js";
 import { withCost } from "../core/usage.js";
+import { ActiveRuns } from "./active-runs.js";
 import { loadApi } from "./api.js";
 import { finishReasonOf, modelAttributes, runAttributes, usageAttributes } from "./attributes.js";
-import { DrivenRuns } from "./driven-runs.js";
 import { createInstruments, type Instruments } from "./instruments.js";
 import { Operation, SCOPE, traceparentOf } from "./operation.js";
 
@@ -19,7 +19,7 @@ const INTERRUPTED = "interrupted";
  */
 export function openTelemetry(): Extension {
   const api = loadApi();
-  const driven = new DrivenRuns();
+  const active = new ActiveRuns();
   let created: Instruments | undefined;
 
   /** At first use, since a meter that is taken before the host has set its provider records nothing. */
@@ -28,7 +28,7 @@ export function openTelemetry(): Extension {
     return created;
   }
 
-  /** A run stores its trace before it is driven. So a new trace gets a root here, and the host's sampler has its say. */
+  /** A run stores its trace before it is executed. So a new trace gets a root here, and the host's sampler has its say. */
   function traceparent(agent: string): string | undefined {
     const active = api.trace.getSpanContext(api.context.active());
     if (active && api.isSpanContextValid(active)) return traceparentOf(active);
@@ -41,11 +41,11 @@ export function openTelemetry(): Extension {
     const operation = new Operation(api, {
       name: "invoke_agent",
       subject: run.agent,
-      traceparent: driven.takeParentOf(run),
+      traceparent: active.takeParentOf(run),
       labels: { "gen_ai.agent.name": run.agent },
       details: runAttributes(run),
     });
-    const forget = driven.add(run, operation);
+    const forget = active.add(run, operation);
     ended.then((result) => {
       forget();
       const status = result?.status ?? "running";
@@ -61,7 +61,7 @@ export function openTelemetry(): Extension {
   async function wrapModel(call: ModelCall, next: Handler<ModelCall, ModelReply>): Promise<ModelReply> {
     const { model, run } = call;
     const labels = modelAttributes(model);
-    if (call.purpose === "step") driven.operationOf(run)?.span.setAttributes(labels);
+    if (call.purpose === "step") active.operationOf(run)?.span.setAttributes(labels);
     const operation = new Operation(api, {
       name: "chat",
       subject: labels["gen_ai.request.model"],
@@ -114,7 +114,7 @@ export function openTelemetry(): Extension {
       labels: { "gen_ai.tool.name": call.tool.name, "gen_ai.tool.type": "function" },
       details: { ...runAttributes(call.run), "gen_ai.tool.call.id": call.callId, "tsmanus.tool.effect": call.effect },
     });
-    const forget = driven.addCall(call.run, call.callId, operation);
+    const forget = active.addCall(call.run, call.callId, operation);
     try {
       const outcome = await operation.within(() => next({ ...call, traceparent: operation.traceparent }));
       const { status } = outcome;
@@ -131,7 +131,7 @@ export function openTelemetry(): Extension {
     }
   }
 
-  const onEvent = driven.noteChild.bind(driven);
+  const onEvent = active.noteChild.bind(active);
   return { name: "open-telemetry", traceparent, onDrive, onEvent, wrapModel, wrapTool };
 }
 

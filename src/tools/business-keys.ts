@@ -4,7 +4,7 @@ import type { ToolStarted } from "../core/entries.js";
 import type { ToolOutcome } from "../core/extension.js";
 import { canonicalJson, type Json } from "../core/json.js";
 import { isUnfinished } from "../core/state.js";
-import { type Claim, type ClaimChange, isDriven, type Store, type StoredRun } from "../core/store.js";
+import { type Claim, type ClaimChange, isExecuting, type Store, type StoredRun } from "../core/store.js";
 import { sha256 } from "../core/text.js";
 import { type AuthorisedCall, idempotencyKeyOf, WAITING } from "./execution.js";
 import type { CallHost } from "./host.js";
@@ -31,7 +31,7 @@ export async function isAbandoned(store: Store, claim: Pick<Claim, "runId">): Pr
   const holder = await store.getRun(claim.runId);
   if (!holder || !isUnfinished(holder.summary.status)) return true;
   // A child on another worker finishes its step after an ancestor has failed.
-  return !isDriven(holder) && hasEndedAbove(store, holder);
+  return !isExecuting(holder) && hasEndedAbove(store, holder);
 }
 
 async function hasEndedAbove(store: Store, { summary: { parentRunId } }: StoredRun): Promise<boolean> {

@@ -53,7 +53,7 @@ test("SIGTERM leaves the run resumable", async () => {
   expect(await p.shell(printedCommands(stderr, "resume")[0])).toMatchObject({ code: 0, stdout: "Done.\n" });
 });
 
-test("resume watches a run that another process drives, and SIGTERM leaves that one alone", async () => {
+test("resume watches a run that another process executes, and SIGTERM leaves that one alone", async () => {
   let reply;
   const p = await project(() => new Promise((resolve) => (reply = resolve)));
   const owner = p.start(["run", "go"]);

@@ -49,7 +49,7 @@ export function chat(screen: Screen, flags: Flags): Promise<number> {
     }
     if (keyboard && hasSpoken) {
       screen.note("To go on with this chat:");
-      printCommands(screen, screen.err, [host.next.driving("chat", "--session", sessionId)]);
+      printCommands(screen, screen.err, [host.next.executing("chat", "--session", sessionId)]);
     }
     return signals.exitCode ?? (hasFailed && !keyboard ? EXIT.failed : EXIT.completed);
   });

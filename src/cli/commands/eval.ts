@@ -36,7 +36,7 @@ async function runCases(host: Host, { cases, repeat }: Required<Suite>, path: st
   const rounds = Array.from({ length: repeat }, (_, index) => index + 1);
   const trials = rounds.flatMap((round) => settled.map((each) => trialOf(id, each, round)));
   if (flags.resume) await checkKnown(host, trials);
-  const again = host.next.driving("eval", resolve(path), "--resume", id, ...ownFlags(flags));
+  const again = host.next.executing("eval", resolve(path), "--resume", id, ...ownFlags(flags));
   screen.note(screen.paint("dim", screen.plain(`${id} · if it stops, go on with: ${again}`)));
 
   const signals = new Signals();

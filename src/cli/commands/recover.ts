@@ -43,5 +43,5 @@ async function printResult({ screen, next, store, tenant: own }: Host, result: R
   screen.print(screen.plain(`${result.runId}  ${statusOf(result)}${result.error ? `: ${result.error.message}` : ""}`));
   if (result.status !== "waiting") return;
   const elsewhere = tenant === undefined || tenant === own ? [] : ["--tenant", tenant];
-  printCommands(screen, screen.out, [next.driving("resume", result.runId, ...elsewhere)]);
+  printCommands(screen, screen.out, [next.executing("resume", result.runId, ...elsewhere)]);
 }

@@ -89,7 +89,7 @@ async function answerOnly(
   if (flags.json) screen.json(resultIn(await view.get(run.runId)));
   screen.warn(
     `The answer is stored. These settings have no agent named "${run.agent}", so the run goes on ` +
-      `when a program that has it resumes or recovers it, as in: ${next.driving("resume", run.runId)} --config FILE`,
+      `when a program that has it resumes or recovers it, as in: ${next.executing("resume", run.runId)} --config FILE`,
   );
   return EXIT.waiting;
 }
@@ -113,7 +113,7 @@ function findRequest({ next }: Host, run: RunSummary, id: string | undefined, ki
     );
   }
   if (isExpired(request, systemClock.now())) {
-    const advice = `To go on without the call: ${next.driving("resume", runId)}`;
+    const advice = `To go on without the call: ${next.executing("resume", runId)}`;
     throw new TSManusError("request_closed", `Request ${request.id} has expired, which denies it. ${advice}`);
   }
   return request;

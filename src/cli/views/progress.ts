@@ -132,7 +132,7 @@ export class Progress {
     else this.#screen.busy(running.length > 0 ? oneLine(this.#screen.plain(running.join(", "))) : "Thinking");
   }
 
-  /** The deltas fall short where another process drives the run, or where middleware rewrote the reply. */
+  /** The deltas fall short where another process executes the run, or where middleware rewrote the reply. */
   #replied(text: string): void {
     if (text.trim() !== this.#streamedText.trim()) {
       const goesOn = text.startsWith(this.#streamedText);

@@ -6,7 +6,7 @@ import type { AgentMemory, MemoryScope } from "../../core/memory.js";
 import { pace } from "../../core/pace.js";
 import type { RunSummary } from "../../core/result.js";
 import { isUnfinished } from "../../core/state.js";
-import { isDriven, type SessionKey, type StoredRun } from "../../core/store.js";
+import { isExecuting, type SessionKey, type StoredRun } from "../../core/store.js";
 import { eraseSessionFolder } from "../../stores/session-folders.js";
 import type { Erased } from "../api.js";
 import { pointersFor } from "../cursors.js";
@@ -113,7 +113,7 @@ export class Eraser {
       // A child on another worker finishes its step after its root has failed, and may still write files.
       const childRun = each === contents ? undefined : each.runs.at(-1);
       const record = childRun && (await store.getRun(childRun.runId));
-      if (record && isDriven(record)) throw stillLive(contents.sessionId);
+      if (record && isExecuting(record)) throw stillLive(contents.sessionId);
       for (const { agent } of each.runs) {
         const needsMemory = terms.memories && each.remembering.has(agent);
         if (!programs.has(agent) || (needsMemory && !programs.get(agent)?.memory)) missing.add(agent);

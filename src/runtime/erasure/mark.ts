@@ -2,7 +2,7 @@ import type { ErasureTerms } from "../../core/erasure.js";
 import { pace } from "../../core/pace.js";
 import { readRuns } from "../../core/paging.js";
 import type { RunSummary } from "../../core/result.js";
-import { type ClaimChange, isDriven, type Store, type StoredRun } from "../../core/store.js";
+import { type ClaimChange, isExecuting, type Store, type StoredRun } from "../../core/store.js";
 import type { Engine } from "../engine.js";
 import { isDead } from "../owner.js";
 import type { Contents } from "./survey.js";
@@ -42,7 +42,7 @@ export function markedRuns(store: Store): AsyncIterable<StoredRun> {
 
 /** A live runtime is at work on the erasure. A second one might still be removing files once the id is in use again. */
 export function isHeld(latest: StoredRun): boolean {
-  return isDriven(latest) && !isDead(latest.owner as string);
+  return isExecuting(latest) && !isDead(latest.owner as string);
 }
 
 export async function underLease<Result>(

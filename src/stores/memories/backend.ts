@@ -7,6 +7,7 @@ export interface Scopes {
   readonly key: string;
   readonly session: string;
   readonly owner: string;
+  /** The partition, under the name that is stored. */
   readonly shelf: string;
   readonly tenant: string;
 }
@@ -22,9 +23,9 @@ export interface MemoryRow extends Scopes, Partial<Placement> {
   readonly memory: Memory;
   /** Hexadecimal digits that sort as `at` and then `id` do. */
   readonly position: string;
-  /** Hashed with the shelf, as each token is. */
+  /** Hashed with the partition, as each token is. */
   readonly fingerprint: string;
-  /** One for each term. No two shelves share a token, so a search never meets another shelf's memories. */
+  /** One for each term. No two partitions share a token, so a search never meets another partition's memories. */
   readonly tokens: readonly string[];
   /** The key of a memory to delete first, if it has the same owner. */
   readonly replaces?: string;
@@ -50,16 +51,16 @@ export interface Removal {
 }
 
 export interface Statistics {
-  readonly shelves: readonly Extent[];
+  readonly partitions: readonly Extent[];
   /** How many memories have each token. */
   readonly frequencies: readonly number[];
 }
 
 export interface LookUp {
-  readonly shelf: string;
+  readonly partition: string;
   /** One or two, the rarer first. */
   readonly tokens: readonly string[];
-  /** So many of the shelf's memories have them, that going through the newest is the shorter way. */
+  /** So many of the partition's memories have them, that going through the newest is the shorter way. */
   readonly isDense: boolean;
 }
 
@@ -85,18 +86,18 @@ export interface MemoryBackend {
   /** In descending order of position. */
   select(selection: Selection): Promise<Memory[]>;
   remove(selection: Selection, receipt: Receipt | undefined): Promise<Removal>;
-  /** `tokens` has a list for each shelf. */
-  statistics(shelves: readonly string[], tokens: readonly (readonly string[])[]): Promise<Statistics>;
+  /** `tokens` has a list for each partition. */
+  statistics(partitions: readonly string[], tokens: readonly (readonly string[])[]): Promise<Statistics>;
   /** For each, the numbers of the newest memories with all its tokens. */
   postings(lookUps: readonly LookUp[], limit: number): Promise<number[][]>;
-  /** Those that still exist on these shelves. Their terms are tokens. */
-  read(shelves: readonly string[], numbers: readonly number[]): Promise<Map<number, Content>>;
-  missing(shelf: string, space: string, limit: number): Promise<Memory[]>;
+  /** Those that still exist on these partitions. Their terms are tokens. */
+  read(partitions: readonly string[], numbers: readonly number[]): Promise<Map<number, Content>>;
+  missing(partition: string, space: string, limit: number): Promise<Memory[]>;
   place(key: string, placement: Placement): Promise<void>;
-  /** A shelf's nearest vectors among those that the server can compare itself. */
-  nearest?(shelf: string, space: string, unit: Float32Array, limit: number): Promise<Neighbour[]>;
+  /** A partition's nearest vectors among those that the server can compare itself. */
+  nearest?(partition: string, space: string, unit: Float32Array, limit: number): Promise<Neighbour[]>;
   /** A page of all the others, in the order of their numbers. An empty page is the end. */
-  vectorsAfter(shelf: string, space: string, after: number): Promise<{ number: number; vector?: Buffer }[]>;
+  vectorsAfter(partition: string, space: string, after: number): Promise<{ number: number; vector?: Buffer }[]>;
   /** A page of the memories of all tenants, oldest first. An empty page is the end. */
   rowsAfter(cursor: string | undefined): Promise<ListedRow[]>;
   close(): Promise<void>;

@@ -7,11 +7,11 @@ export function keyOf(...names: readonly string[]): Buffer {
   return hash("sha256", JSON.stringify(names), "buffer").subarray(0, 16);
 }
 
-/** A shelf holds the memories with the same readers: one user's private ones, or those of a whole tenant. */
-export function shelfOf({ tenant, owner, visibility }: Memory): Buffer {
+/** A partition (stored as `shelf`) holds the memories with the same readers: one user's private ones, or a whole tenant's. */
+export function partitionOf({ tenant, owner, visibility }: Memory): Buffer {
   return visibility === "tenant" ? keyOf(tenant) : keyOf(tenant, owner);
 }
 
-export function shelvesOf({ tenant, user }: MemoryReader): Buffer[] {
+export function partitionsOf({ tenant, user }: MemoryReader): Buffer[] {
   return [keyOf(tenant, user), keyOf(tenant)];
 }

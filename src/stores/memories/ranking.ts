@@ -34,7 +34,7 @@ export interface Content {
   readonly terms: readonly string[];
 }
 
-/** The memories that the shelves hold, and their terms together. */
+/** The memories that the partitions hold, and their terms together. */
 export interface Extent {
   readonly size: number;
   readonly terms: number;
@@ -44,8 +44,8 @@ export function sum(values: readonly number[]): number {
   return values.reduce((total, value) => total + value, 0);
 }
 
-export function weightOf(frequency: number, shelves: readonly Extent[]): number {
-  return Math.log(1 + (sum(shelves.map(({ size }) => size)) - frequency + 0.5) / (frequency + 0.5));
+export function weightOf(frequency: number, partitions: readonly Extent[]): number {
+  return Math.log(1 + (sum(partitions.map(({ size }) => size)) - frequency + 0.5) / (frequency + 0.5));
 }
 
 /** The terms that find the candidates, weightiest first. */
@@ -66,7 +66,7 @@ export function groupsOf<Term>(terms: readonly Term[]): Group<Term>[] {
   return [...singles, ...pairs];
 }
 
-/** A pair is worth looking up only on a shelf where the terms' own lists may have missed some memories. */
+/** A pair is worth looking up only on a partition where the terms' own lists may have missed some memories. */
 export function isWorthLookingUp(frequencies: readonly number[]): boolean {
   return !frequencies.includes(0) && (frequencies.length === 1 || Math.max(...frequencies) >= POSTINGS);
 }
@@ -95,10 +95,10 @@ export function candidatesOf(terms: readonly Weighted[], findings: readonly Find
 export function ranked(
   candidates: readonly Content[],
   weights: ReadonlyMap<string, number>,
-  shelves: readonly Extent[],
+  partitions: readonly Extent[],
   limit: number,
 ): MemoryMatch[] {
-  const meanLength = sum(shelves.map(({ terms }) => terms)) / sum(shelves.map(({ size }) => size));
+  const meanLength = sum(partitions.map(({ terms }) => terms)) / sum(partitions.map(({ size }) => size));
   return candidates
     .map(({ memory, terms }) => {
       const damping = (BM25_K1 + 1) / (1 + BM25_K1 * (1 - BM25_B + (BM25_B * terms.length) / meanLength));

@@ -3,7 +3,7 @@ import type { Vector } from "../../core/embedder.js";
 import type { Memory } from "../../core/memory.js";
 import type { MemoryAge, MemoryFilter, MemoryIndex, MemoryReader } from "../../core/memory-storage.js";
 import type { MemoryRow, Placement, Scopes, Selection } from "./backend.js";
-import { keyOf, shelfOf, shelvesOf } from "./keys.js";
+import { keyOf, partitionOf, partitionsOf } from "./keys.js";
 import { encode } from "./vectors.js";
 
 // What this file computes is stored, so it changes only with the format.
@@ -14,13 +14,13 @@ export function hexKeyOf(...names: readonly string[]): string {
   return keyOf(...names).toString("hex");
 }
 
-export function hexShelvesOf(reader: MemoryReader): string[] {
-  return shelvesOf(reader).map((shelf) => shelf.toString("hex"));
+export function hexPartitionsOf(reader: MemoryReader): string[] {
+  return partitionsOf(reader).map((partition) => partition.toString("hex"));
 }
 
 /** A term as the index knows it: 16 characters that are never query syntax, and that no parser cuts or stems. */
-export function tokenOf(shelf: string, term: string): string {
-  return hash("sha256", shelf + JSON.stringify(term), "base64url").slice(0, 16);
+export function tokenOf(partition: string, term: string): string {
+  return hash("sha256", partition + JSON.stringify(term), "base64url").slice(0, 16);
 }
 
 export function positionOf({ at, id }: Pick<Memory, "at" | "id">): string {
@@ -33,17 +33,17 @@ export function positionOf({ at, id }: Pick<Memory, "at" | "id">): string {
 
 export function rowOf(memory: Memory, { terms, fingerprint }: MemoryIndex): MemoryRow {
   const { tenant, id, owner, source } = memory;
-  const shelf = shelfOf(memory).toString("hex");
+  const partition = partitionOf(memory).toString("hex");
   return {
     memory,
     key: hexKeyOf(tenant, id),
     session: hexKeyOf(tenant, source.sessionId),
     owner: hexKeyOf(tenant, owner),
-    shelf,
+    shelf: partition,
     tenant: hexKeyOf(tenant),
     position: positionOf(memory),
-    fingerprint: hexKeyOf(shelf, fingerprint),
-    tokens: [...new Set(terms)].map((term) => tokenOf(shelf, term)),
+    fingerprint: hexKeyOf(partition, fingerprint),
+    tokens: [...new Set(terms)].map((term) => tokenOf(partition, term)),
   };
 }
 
@@ -51,7 +51,7 @@ export function placementOf(space: string, vector: Vector | undefined): Placemen
   return { space, vector: vector && encode(vector) };
 }
 
-export function selectionOf(filter: MemoryFilter | MemoryAge, limit: number, shelf?: string): Selection {
+export function selectionOf(filter: MemoryFilter | MemoryAge, limit: number, partition?: string): Selection {
   // "g" comes after the digits of every id.
   if (!("tenant" in filter)) return { scopes: [], before: `${positionOf({ at: filter.until, id: "" })}g`, limit };
   const within = (name: string | undefined): string | undefined =>
@@ -60,7 +60,7 @@ export function selectionOf(filter: MemoryFilter | MemoryAge, limit: number, she
     key: within(filter.id),
     session: within(filter.sessionId),
     owner: within(filter.owner),
-    shelf,
+    shelf: partition,
   };
   const scopes = Object.entries(narrowing).filter(([, value]) => value !== undefined) as [keyof Scopes, string][];
   // Each of the others has the tenant in its hash.

@@ -3,7 +3,7 @@ import type { MemoryMatch, MemoryReader } from "../../core/memory-storage.js";
 import { paged } from "../pages.js";
 import type { LookUp, MemoryBackend, Neighbour } from "./backend.js";
 import { candidatesOf, groupsOf, isWorthLookingUp, POSTINGS, ranked, rarest, sum, weightOf } from "./ranking.js";
-import { hexShelvesOf, tokenOf } from "./rows.js";
+import { hexPartitionsOf, tokenOf } from "./rows.js";
 import { cosine, HEADER, unitVector } from "./vectors.js";
 
 interface Listing {
@@ -18,13 +18,13 @@ export async function searchByTerms(
   texts: readonly string[],
   limit: number,
 ): Promise<MemoryMatch[]> {
-  const shelves = hexShelvesOf(reader);
-  const tokens = shelves.map((shelf) => texts.map((text) => tokenOf(shelf, text)));
-  const { shelves: extents, frequencies } = await backend.statistics(shelves, tokens);
+  const partitions = hexPartitionsOf(reader);
+  const tokens = partitions.map((partition) => texts.map((text) => tokenOf(partition, text)));
+  const { partitions: extents, frequencies } = await backend.statistics(partitions, tokens);
   const terms = texts.flatMap((_text, place) => {
-    const listings = tokens.map((own, shelf) => ({
+    const listings = tokens.map((own, partition) => ({
       token: own[place] as string,
-      frequency: frequencies[shelf * texts.length + place] as number,
+      frequency: frequencies[partition * texts.length + place] as number,
     }));
     const frequency = sum(listings.map((listing) => listing.frequency));
     return frequency > 0 ? [{ listings, weight: weightOf(frequency, extents) }] : [];
@@ -33,10 +33,10 @@ export async function searchByTerms(
 
   const finding = rarest(terms);
   const lookUps = groupsOf(finding).flatMap(({ terms: group, bits }) =>
-    shelves.flatMap((shelf, place) => {
+    partitions.flatMap((partition, place) => {
       const listings = group.map((term) => term.listings[place] as Listing);
       if (!isWorthLookingUp(listings.map(({ frequency }) => frequency))) return [];
-      return [{ bits, lookUp: lookUpOf(shelf, extents[place]?.size ?? 0, listings) }];
+      return [{ bits, lookUp: lookUpOf(partition, extents[place]?.size ?? 0, listings) }];
     }),
   );
   const postings = await backend.postings(
@@ -45,7 +45,7 @@ export async function searchByTerms(
   );
   const findings = lookUps.map(({ bits }, place) => ({ bits, numbers: postings[place] ?? [] }));
   const numbers = candidatesOf(finding, findings, limit);
-  const contents = await backend.read(shelves, numbers);
+  const contents = await backend.read(partitions, numbers);
   const weights = new Map(terms.flatMap(({ listings, weight }) => listings.map(({ token }) => [token, weight])));
   return ranked(
     numbers.flatMap((number) => contents.get(number) ?? []),
@@ -55,10 +55,10 @@ export async function searchByTerms(
   );
 }
 
-function lookUpOf(shelf: string, size: number, listings: readonly Listing[]): LookUp {
+function lookUpOf(partition: string, size: number, listings: readonly Listing[]): LookUp {
   const share = listings.reduce((product, { frequency }) => (product * frequency) / size, 1);
   const tokens = listings.toSorted((a, b) => a.frequency - b.frequency).map(({ token }) => token);
-  return { shelf, tokens, isDense: POSTINGS / share < size * share };
+  return { partition, tokens, isDense: POSTINGS / share < size * share };
 }
 
 /** Exhaustive, within what the reader can see. */
@@ -69,7 +69,7 @@ export async function searchByVector(
   vector: Vector,
   limit: number,
 ): Promise<MemoryMatch[]> {
-  const shelves = hexShelvesOf(reader);
+  const partitions = hexPartitionsOf(reader);
   const unit = unitVector(vector);
   const best: Neighbour[] = [];
   function consider(neighbour: Neighbour): void {
@@ -77,18 +77,18 @@ export async function searchByVector(
     best.push(neighbour);
     best.sort((a, b) => b.score - a.score).splice(limit);
   }
-  async function scan(shelf: string): Promise<void> {
-    for (const neighbour of (await backend.nearest?.(shelf, space, unit, limit)) ?? []) consider(neighbour);
+  async function scan(partition: string): Promise<void> {
+    for (const neighbour of (await backend.nearest?.(partition, space, unit, limit)) ?? []) consider(neighbour);
     type Stored = { number: number; vector?: Buffer };
-    for await (const each of paged<Stored>((last) => backend.vectorsAfter(shelf, space, last?.number ?? 0))) {
+    for await (const each of paged<Stored>((last) => backend.vectorsAfter(partition, space, last?.number ?? 0))) {
       if (each.vector?.length === HEADER + unit.length)
         consider({ number: each.number, score: cosine(unit, each.vector) });
     }
   }
-  await Promise.all(shelves.map(scan));
+  await Promise.all(partitions.map(scan));
   if (best.length === 0) return [];
   const contents = await backend.read(
-    shelves,
+    partitions,
     best.map(({ number }) => number),
   );
   return best.flatMap(({ number, score }) => {

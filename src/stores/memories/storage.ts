@@ -2,7 +2,7 @@ import type { Memory } from "../../core/memory.js";
 import type { MemoryContents, MemoryPage, MemoryStorage, MemoryVectors } from "../../core/memory-storage.js";
 import { paged } from "../pages.js";
 import type { ListedRow, MemoryBackend } from "./backend.js";
-import { hexKeyOf, hexShelvesOf, placementOf, positionOf, rowOf, selectionOf } from "./rows.js";
+import { hexKeyOf, hexPartitionsOf, placementOf, positionOf, rowOf, selectionOf } from "./rows.js";
 import { searchByTerms, searchByVector } from "./search.js";
 import { stepsOf } from "./vectors.js";
 
@@ -81,10 +81,10 @@ export function remoteMemories(connect: () => MemoryBackend): MemoryStorage {
 
 async function list(backend: MemoryBackend, page: MemoryPage): Promise<Memory[]> {
   const { tenant, visibleTo: user, after, limit } = page;
-  const shelves = user === undefined ? [undefined] : hexShelvesOf({ tenant, user });
+  const partitions = user === undefined ? [undefined] : hexPartitionsOf({ tenant, user });
   const before = after && positionOf(after);
   const lists = await Promise.all(
-    shelves.map((shelf) => backend.select({ ...selectionOf(page, limit, shelf), before })),
+    partitions.map((partition) => backend.select({ ...selectionOf(page, limit, partition), before })),
   );
   return lists
     .flat()
@@ -96,7 +96,9 @@ function vectorsOf(use: Use): MemoryVectors {
   return {
     missing: (reader, space, limit) =>
       use(async (backend) => {
-        const lists = await Promise.all(hexShelvesOf(reader).map((shelf) => backend.missing(shelf, space, limit)));
+        const lists = await Promise.all(
+          hexPartitionsOf(reader).map((partition) => backend.missing(partition, space, limit)),
+        );
         return lists.flat().slice(0, limit);
       }),
     put: ({ tenant, id }, space, vector) =>

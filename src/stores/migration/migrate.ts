@@ -106,6 +106,9 @@ async function checkIdle({ name, store }: Side): Promise<void> {
   for await (const { summary, leased } of readRuns(store, { status: "running" })) {
     if (!leased) continue;
     const advice = "Stop every process that uses it, wait for its leases to end (10 s by default), and migrate again";
-    throw new TSManusError("session_busy", `${name} is in use: a process drives the run ${summary.runId}. ${advice}.`);
+    throw new TSManusError(
+      "session_busy",
+      `${name} is in use: a process executes the run ${summary.runId}. ${advice}.`,
+    );
   }
 }

@@ -6,7 +6,7 @@ const ROUTINE =
   "LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off SET lock_timeout = '4s'";
 
 /**
- * No index orders all tenants' memories by `position` itself, so no plan can look for one shelf's among the others'.
+ * No index orders all tenants' memories by `position` itself, so no plan can look for one partition's among the others'.
  * No column has a type of pgvector, so the extension can come and go.
  */
 const tables: PostgresMigration = (table) => `
@@ -125,7 +125,7 @@ const remove: PostgresMigration = (table) => `
     END IF;
   END $remove$;`;
 
-/** GIN finds all matches and cannot stop at the newest, so common tokens are looked for along the shelf instead. */
+/** GIN finds all matches and cannot stop at the newest, so common tokens are looked for along the partition instead. */
 const postings: PostgresMigration = (table) => `
   CREATE FUNCTION ${table("memory_postings")}(wanted_shelf text, query tsquery, is_dense boolean, most integer)
   RETURNS bigint[] STABLE ${ROUTINE} AS $postings$ BEGIN

@@ -86,21 +86,21 @@ function textSearchOn(db: PostgresDatabase): Pick<MemoryBackend, "statistics" | 
     FROM ${db.table("memories")} WHERE number = ANY ($2) AND shelf || '' = ANY ($1)`;
   const numbersIn = (column: unknown): number[] => JSON.parse(column as string);
   return {
-    async statistics(shelves, tokens) {
-      const [row = []] = await db.query(statistics, [shelves, tokens.flat()]);
+    async statistics(partitions, tokens) {
+      const [row = []] = await db.query(statistics, [partitions, tokens.flat()]);
       const [sizes = [], terms = [], frequencies = []] = row.map(numbersIn);
-      return { shelves: sizes.map((size, place) => ({ size, terms: terms[place] as number })), frequencies };
+      return { partitions: sizes.map((size, place) => ({ size, terms: terms[place] as number })), frequencies };
     },
     async postings(lookUps, limit) {
       const columns = [
-        lookUps.map(({ shelf }) => shelf),
+        lookUps.map(({ partition }) => partition),
         lookUps.map(({ tokens }) => tokens.map((token) => `'${token}'`).join(" & ")),
         lookUps.map(({ isDense }) => isDense),
       ];
       return (await db.query(postings, [...columns, limit])).map(([numbers]) => numbersIn(numbers));
     },
-    async read(shelves, numbers) {
-      const rows = await db.query(read, [shelves, numbers]);
+    async read(partitions, numbers) {
+      const rows = await db.query(read, [partitions, numbers]);
       return new Map(
         rows.map(([number, memory, tokens]) => [
           Number(number),

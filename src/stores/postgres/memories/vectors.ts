@@ -40,33 +40,33 @@ export function postgresVectors(db: PostgresDatabase): Vectors {
     async open() {
       pgvector = (await db.query(PGVECTOR_SCHEMA))[0]?.[0] as string | undefined;
     },
-    async missing(shelf, space, limit) {
+    async missing(partition, space, limit) {
       const beside = (operator: string): string =>
         `(SELECT key FROM ${vectors} WHERE shelf = $1 AND space ${operator} $2 ORDER BY space, number LIMIT $3)`;
       const sql = `SELECT memory FROM ${memories} WHERE key = ANY (ARRAY(${beside("<")} UNION ALL ${beside(">")} LIMIT $3))`;
-      return (await db.query(sql, [shelf, escapeId(space), limit])).map(([memory]) => memoryIn(memory));
+      return (await db.query(sql, [partition, escapeId(space), limit])).map(([memory]) => memoryIn(memory));
     },
     async place(key, placement) {
       const { bytes, embedding } = columnsOf(placement);
       const sql = `UPDATE ${vectors} SET space = $2, bytes = decode($3, 'base64'), embedding = $4 WHERE key = $1`;
       await db.query(sql, [key, escapeId(placement.space), bytes, embedding]);
     },
-    async nearest(shelf, space, unit, limit) {
+    async nearest(partition, space, unit, limit) {
       if (pgvector === undefined || unit.length === 0 || unit.length > MAX_DIMENSIONS) return [];
       // A vector of zeros has no cosine.
       const sql = `
         SELECT number, coalesce(nullif(1 - ${pgvector}.cosine_distance(embedding::${pgvector}.vector, $3::${pgvector}.vector), 'NaN'), 0)
         FROM ${vectors} WHERE shelf = $1 AND space = $2 AND octet_length(bytes) = $4 AND embedding IS NOT NULL
         ORDER BY 2 DESC LIMIT $5`;
-      const rows = await db.query(sql, [shelf, escapeId(space), `[${unit.join()}]`, HEADER + unit.length, limit]);
+      const rows = await db.query(sql, [partition, escapeId(space), `[${unit.join()}]`, HEADER + unit.length, limit]);
       return rows.map(([number, score]) => ({ number: Number(number), score: Number(score) }));
     },
-    async vectorsAfter(shelf, space, after) {
+    async vectorsAfter(partition, space, after) {
       const sql = `
         SELECT number, encode(bytes, 'base64') FROM ${vectors}
         WHERE shelf = $1 AND space = $2 AND number > $3 ${pgvector === undefined ? "" : "AND embedding IS NULL"}
         ORDER BY number LIMIT ${PAGE}`;
-      const rows = await db.query(sql, [shelf, escapeId(space), after]);
+      const rows = await db.query(sql, [partition, escapeId(space), after]);
       return rows.map(([number, bytes]) => ({ number: Number(number), vector: bytesIn(bytes) }));
     },
   };

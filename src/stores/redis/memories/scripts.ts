@@ -133,15 +133,15 @@ export const REMOVE = script(
 /** "!" is the character after the space. */
 export const STATISTICS = script(
   "statistics",
-  `local shelves, frequencies = {}, {}
-  for place, shelf in ipairs(request.shelves) do
-    local tokens = prefix .. 'tokens:' .. shelf
-    shelves[place] = { call('ZCARD', prefix .. 'shelf:' .. shelf), call('ZCARD', tokens) }
+  `local partitions, frequencies = {}, {}
+  for place, partition in ipairs(request.partitions) do
+    local tokens = prefix .. 'tokens:' .. partition
+    partitions[place] = { call('ZCARD', prefix .. 'shelf:' .. partition), call('ZCARD', tokens) }
     for _, token in ipairs(request.tokens[place]) do
       frequencies[#frequencies + 1] = call('ZLEXCOUNT', tokens, '(' .. token, '(' .. token .. '!')
     end
   end
-  return { shelves, frequencies }`,
+  return { partitions, frequencies }`,
 );
 
 export const POSTINGS = script(
@@ -162,7 +162,7 @@ export const POSTINGS = script(
 
   local postings = {}
   for place, lookUp in ipairs(request.lookUps) do
-    local list, first, second = prefix .. 'tokens:' .. lookUp.shelf, unpack(lookUp.tokens)
+    local list, first, second = prefix .. 'tokens:' .. lookUp.partition, unpack(lookUp.tokens)
     local members = second and withBoth(list, first, second) or newest(list, first, request.limit)
     for at, member in ipairs(members) do members[at] = numberIn(member) end
     postings[place] = table.concat(members, ' ')
@@ -182,7 +182,7 @@ export const READ = script(
 /** "\v" is the character after "\n", and an escaped space holds neither. */
 export const MISSING = script(
   "missing",
-  `local list, memories = prefix .. 'spaces:' .. request.shelf, {}
+  `local list, memories = prefix .. 'spaces:' .. request.partition, {}
   for _, range in ipairs({ { '-', '(' .. request.space .. '\\n' }, { '(' .. request.space .. '\\v', '+' } }) do
     for _, member in ipairs(call('ZRANGEBYLEX', list, range[1], range[2], 'LIMIT', 0, request.limit - #memories)) do
       memories[#memories + 1] = field(numberIn(member), 'memory')
@@ -206,7 +206,7 @@ export const PLACE = script(
 export const VECTORS_AFTER = script(
   "vectors",
   `local from, to = string.format('(%s\\n%012d', request.space, request.after), '(' .. request.space .. '\\v'
-  local rows = call('ZRANGEBYLEX', prefix .. 'spaces:' .. request.shelf, from, to, 'LIMIT', 0, ${VECTOR_PAGE})
+  local rows = call('ZRANGEBYLEX', prefix .. 'spaces:' .. request.partition, from, to, 'LIMIT', 0, ${VECTOR_PAGE})
   for place, member in ipairs(rows) do rows[place] = { numberIn(member), field(numberIn(member), 'vector') } end
   return rows`,
 );

@@ -51,11 +51,11 @@ function backendOn(redis: RedisServer): MemoryBackend {
       const [count, hasMore] = await ask<unknown[]>(scripts.REMOVE, { selection, receipt });
       return { count: Number(count), hasMore: Number(hasMore) === 1 };
     },
-    missing: async (shelf, space, limit) =>
-      (await ask<string[]>(scripts.MISSING, { shelf, space: escapeId(space), limit })).map(memoryIn),
+    missing: async (partition, space, limit) =>
+      (await ask<string[]>(scripts.MISSING, { partition, space: escapeId(space), limit })).map(memoryIn),
     place: async (key, placement) => void (await ask(scripts.PLACE, { key, ...fieldsOf(placement) })),
-    async vectorsAfter(shelf, space, after) {
-      const rows = await ask<unknown[][]>(scripts.VECTORS_AFTER, { shelf, space: escapeId(space), after });
+    async vectorsAfter(partition, space, after) {
+      const rows = await ask<unknown[][]>(scripts.VECTORS_AFTER, { partition, space: escapeId(space), after });
       return rows.map(([number, vector]) => ({ number: Number(number), vector: bytesIn(vector) }));
     },
     async rowsAfter(last) {
@@ -75,10 +75,10 @@ function backendOn(redis: RedisServer): MemoryBackend {
 /** A host's client may give numbers as strings. */
 function textSearchOn(ask: Ask): Pick<MemoryBackend, "statistics" | "postings" | "read"> {
   return {
-    async statistics(shelves, tokens) {
-      const [extents, frequencies] = await ask<[unknown[][], unknown[]]>(scripts.STATISTICS, { shelves, tokens });
+    async statistics(partitions, tokens) {
+      const [extents, frequencies] = await ask<[unknown[][], unknown[]]>(scripts.STATISTICS, { partitions, tokens });
       return {
-        shelves: extents.map(([size, terms]) => ({ size: Number(size), terms: Number(terms) })),
+        partitions: extents.map(([size, terms]) => ({ size: Number(size), terms: Number(terms) })),
         frequencies: frequencies.map(Number),
       };
     },
@@ -86,11 +86,11 @@ function textSearchOn(ask: Ask): Pick<MemoryBackend, "statistics" | "postings" |
       const lists = await ask<string[]>(scripts.POSTINGS, { lookUps, limit });
       return lists.map((list) => (list ? list.split(" ").map(Number) : []));
     },
-    async read(shelves, numbers) {
+    async read(partitions, numbers) {
       const rows = await ask<[string, string, string][]>(scripts.READ, numbers);
       return new Map(
-        rows.flatMap(([shelf, json, tokens], place) =>
-          shelves.includes(shelf)
+        rows.flatMap(([partition, json, tokens], place) =>
+          partitions.includes(partition)
             ? [[numbers[place] as number, { memory: memoryIn(json), terms: tokens.split(" ") }]]
             : [],
         ),

@@ -38,7 +38,7 @@ function lookInto(path: string, holds: (db: Database) => boolean): boolean {
 
 /** An open file and its tables. */
 export class Connection {
-  readonly shelves: Partitions;
+  readonly partitions: Partitions;
   readonly rows: MemoryRows;
   readonly text: TextSearch;
   readonly vectors: VectorRows;
@@ -51,8 +51,8 @@ export class Connection {
     const db = openDatabase(path, MEMORIES);
     db.pragma("secure_delete = ON");
     const slots = new Slots(db);
-    this.shelves = new Partitions(db, slots);
-    this.rows = new MemoryRows(db, slots, this.shelves);
+    this.partitions = new Partitions(db, slots);
+    this.rows = new MemoryRows(db, slots, this.partitions);
     this.text = new TextSearch(db, this.rows);
     this.vectors = new VectorRows(db, slots);
     this.deletedBy = db.prepare<[Buffer], number>("SELECT count FROM tsmanus_memory_deletions WHERE key = ?").pluck();

@@ -2,10 +2,10 @@ import { hash, randomBytes } from "node:crypto";
 import type { Database, Statement } from "better-sqlite3";
 import type { Memory } from "../../../core/memory.js";
 import type { MemoryReader } from "../../../core/memory-storage.js";
-import { shelfOf, shelvesOf } from "../../memories/keys.js";
+import { partitionOf, partitionsOf } from "../../memories/keys.js";
 import type { Slots } from "./slots.js";
 
-/** Memories with the same readers. A search never touches another shelf's terms or statistics. */
+/** Memories with the same readers. A search never touches another partition's terms or statistics. */
 export interface Partition {
   readonly number: number;
   readonly salt: string;
@@ -21,9 +21,9 @@ const SELECT = `
   SELECT s.number, CAST(bytes AS TEXT) AS salt, salt_slot AS saltSlot, size, terms, added
   FROM tsmanus_memory_shelves s JOIN tsmanus_memory_slots ON tsmanus_memory_slots.number = salt_slot`;
 
-/** A term as the index knows it. It is never query syntax, and it means nothing once the shelf's salt is wiped. */
-export function tokenOf(shelf: Partition, term: string): string {
-  return hash("sha256", shelf.salt + term).slice(0, 16);
+/** A term as the index knows it. It is never query syntax, and it means nothing once the partition's salt is wiped. */
+export function tokenOf(partition: Partition, term: string): string {
+  return hash("sha256", partition.salt + term).slice(0, 16);
 }
 
 export class Partitions {
@@ -49,26 +49,26 @@ export class Partitions {
   }
 
   visibleTo(reader: MemoryReader): Partition[] {
-    return shelvesOf(reader).flatMap((key) => this.#byKey.get(key) ?? []);
+    return partitionsOf(reader).flatMap((key) => this.#byKey.get(key) ?? []);
   }
 
   find(memory: Memory): Partition | undefined {
-    return this.#byKey.get(shelfOf(memory));
+    return this.#byKey.get(partitionOf(memory));
   }
 
   create(memory: Memory): Partition {
     const salt = this.#slots.add(Buffer.from(randomBytes(16).toString("hex")));
-    return this.get(Number(this.#add.run(shelfOf(memory), salt).lastInsertRowid));
+    return this.get(Number(this.#add.run(partitionOf(memory), salt).lastInsertRowid));
   }
 
-  countIn(shelf: Partition, terms: number): void {
-    this.#count.run(1, terms, 1, shelf.number);
+  countIn(partition: Partition, terms: number): void {
+    this.#count.run(1, terms, 1, partition.number);
   }
 
-  /** A shelf goes with its last memory. */
-  countOut(shelf: Partition, terms: number): void {
-    if (shelf.size > 1) return void this.#count.run(-1, -terms, 0, shelf.number);
-    this.#remove.run(shelf.number);
-    this.#slots.wipe(shelf.saltSlot);
+  /** A partition goes with its last memory. */
+  countOut(partition: Partition, terms: number): void {
+    if (partition.size > 1) return void this.#count.run(-1, -terms, 0, partition.number);
+    this.#remove.run(partition.number);
+    this.#slots.wipe(partition.saltSlot);
   }
 }

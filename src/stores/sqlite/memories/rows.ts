@@ -28,7 +28,7 @@ interface Row {
 export class MemoryRows {
   readonly #db: Database;
   readonly #slots: Slots;
-  readonly #shelves: Partitions;
+  readonly #partitions: Partitions;
   readonly #selects = new Map<string, Statement<[object], Row>>();
   readonly #content: Statement<[number], string>;
   readonly #twin: Statement<[number, string], number>;
@@ -39,10 +39,10 @@ export class MemoryRows {
   readonly #index: Statement<[bigint, string]>;
   readonly #unindex: Statement<[bigint, string]>;
 
-  constructor(db: Database, slots: Slots, shelves: Partitions) {
+  constructor(db: Database, slots: Slots, partitions: Partitions) {
     this.#db = db;
     this.#slots = slots;
-    this.#shelves = shelves;
+    this.#partitions = partitions;
     this.#content = db
       .prepare<[number], string>(`
         SELECT CAST(bytes AS TEXT) FROM tsmanus_memories m JOIN tsmanus_memory_slots s ON s.number = m.slot
@@ -77,19 +77,19 @@ export class MemoryRows {
     const [stored] = this.list({ tenant, id, limit: 1 });
     if (stored) return stored;
     const isStale = replaces !== undefined && this.remove({ tenant, owner, id: replaces }, 1) === 0;
-    const shelf = this.#shelves.find(memory);
-    const twin = shelf && this.#twin.get(shelf.number, tokenOf(shelf, index.fingerprint));
+    const partition = this.#partitions.find(memory);
+    const twin = partition && this.#twin.get(partition.number, tokenOf(partition, index.fingerprint));
     if (twin !== undefined) return this.read(twin).memory;
     if (isStale) return undefined;
-    this.#add(shelf ?? this.#shelves.create(memory), memory, index);
+    this.#add(partition ?? this.#partitions.create(memory), memory, index);
     return memory;
   }
 
   list(page: MemoryPage): Memory[] {
     const { tenant, visibleTo: user, limit } = page;
-    const shelves = user === undefined ? [undefined] : this.#shelves.visibleTo({ tenant, user });
-    return shelves
-      .flatMap((shelf) => this.#select(page, shelf))
+    const partitions = user === undefined ? [undefined] : this.#partitions.visibleTo({ tenant, user });
+    return partitions
+      .flatMap((partition) => this.#select(page, partition))
       .map((row) => this.read(row.number).memory)
       .sort((a, b) => b.at - a.at || (a.id < b.id ? 1 : -1))
       .slice(0, limit);
@@ -110,7 +110,7 @@ export class MemoryRows {
     return tokens.length;
   }
 
-  #add(shelf: Partition, memory: Memory, { terms, fingerprint }: MemoryIndex): void {
+  #add(partition: Partition, memory: Memory, { terms, fingerprint }: MemoryIndex): void {
     const { tenant, id, at, owner, source } = memory;
     const { lastInsertRowid } = this.#insert.run(
       keyOf(tenant),
@@ -118,33 +118,33 @@ export class MemoryRows {
       at,
       keyOf(tenant, owner),
       keyOf(tenant, source.sessionId),
-      shelf.number,
-      shelf.added + 1,
-      tokenOf(shelf, fingerprint),
+      partition.number,
+      partition.added + 1,
+      tokenOf(partition, fingerprint),
       this.#slots.add(Buffer.from(JSON.stringify({ memory, terms } satisfies Content))),
     );
-    this.#shelves.countIn(shelf, terms.length);
-    this.#index.run(BigInt(lastInsertRowid), tokensOf(shelf, terms));
+    this.#partitions.countIn(partition, terms.length);
+    this.#index.run(BigInt(lastInsertRowid), tokensOf(partition, terms));
   }
 
   /** Returns the tokens that the index still has for it. */
   #discard(row: Row): string {
-    const shelf = this.#shelves.get(row.shelf);
+    const partition = this.#partitions.get(row.shelf);
     const { terms } = this.read(row.number);
     this.#delete.run(row.number);
     this.#slots.wipe(row.slot);
     if (row.vector_slot !== null) this.#slots.wipe(row.vector_slot);
-    this.#shelves.countOut(shelf, terms.length);
-    return tokensOf(shelf, terms);
+    this.#partitions.countOut(partition, terms.length);
+    return tokensOf(partition, terms);
   }
 
-  #select({ tenant, id, owner, sessionId, after, limit }: MemoryPage, shelf?: Partition): Row[] {
+  #select({ tenant, id, owner, sessionId, after, limit }: MemoryPage, partition?: Partition): Row[] {
     // The narrowest comes first. A "+" keeps SQLite from choosing the index of a wider one.
     const narrowing = [
       id !== undefined && "id = @id AND tenant = @tenant",
       sessionId !== undefined && "session = @session",
       owner !== undefined && "owner = @owner",
-      shelf !== undefined && "shelf = @shelf",
+      partition !== undefined && "shelf = @partition",
       "tenant = @tenant",
     ].filter(Boolean);
     const sql = `
@@ -158,7 +158,7 @@ export class MemoryRows {
       tenant: keyOf(tenant),
       session: sessionId === undefined ? undefined : keyOf(tenant, sessionId),
       owner: owner === undefined ? undefined : keyOf(tenant, owner),
-      shelf: shelf?.number,
+      partition: partition?.number,
       at: after?.at,
       afterId: after?.id,
       limit,
@@ -166,6 +166,6 @@ export class MemoryRows {
   }
 }
 
-function tokensOf(shelf: Partition, terms: readonly string[]): string {
-  return terms.map((term) => tokenOf(shelf, term)).join(" ");
+function tokensOf(partition: Partition, terms: readonly string[]): string {
+  return terms.map((term) => tokenOf(partition, term)).join(" ");
 }

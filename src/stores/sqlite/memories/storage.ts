@@ -30,8 +30,8 @@ class SqliteMemories implements MemoryStorage {
 
   readonly vectors: MemoryVectors = {
     missing: (reader, space, limit) =>
-      this.#read(({ shelves, rows, vectors }) =>
-        vectors.missing(shelves.visibleTo(reader), space, limit).map((number) => rows.read(number).memory),
+      this.#read(({ partitions, rows, vectors }) =>
+        vectors.missing(partitions.visibleTo(reader), space, limit).map((number) => rows.read(number).memory),
       ),
     put: (memory, space, vector) => this.#write(({ vectors }) => vectors.put(memory, space, vector)),
     search: (reader, space, vector, limit) => this.#nearest(reader, space, vector, limit),
@@ -57,7 +57,7 @@ class SqliteMemories implements MemoryStorage {
   }
 
   search(reader: MemoryReader, terms: readonly string[], limit: number): Promise<MemoryMatch[]> {
-    return this.#read(({ shelves, text }) => text.search(shelves.visibleTo(reader), terms, limit));
+    return this.#read(({ partitions, text }) => text.search(partitions.visibleTo(reader), terms, limit));
   }
 
   list(page: MemoryPage): Promise<Memory[]> {
@@ -104,10 +104,10 @@ class SqliteMemories implements MemoryStorage {
   async #nearest(reader: MemoryReader, space: string, vector: Vector, limit: number): Promise<MemoryMatch[]> {
     const query = unitVector(vector);
     const best: Neighbour[] = [];
-    for (const shelf of await this.#read(({ shelves }) => shelves.visibleTo(reader))) {
+    for (const partition of await this.#read(({ partitions }) => partitions.visibleTo(reader))) {
       for (let after: number | undefined = 0; after !== undefined; await yieldToLoop()) {
         const from: number = after;
-        after = await this.#read(({ vectors }) => vectors.scan(shelf, space, from, query, best, limit));
+        after = await this.#read(({ vectors }) => vectors.scan(partition, space, from, query, best, limit));
       }
     }
     const { tenant, user: visibleTo } = reader;

@@ -20,7 +20,7 @@ interface Postings {
 interface Term {
   readonly text: string;
   readonly weight: number;
-  /** One for each shelf. */
+  /** One for each partition. */
   readonly postings: readonly Postings[];
 }
 
@@ -41,35 +41,35 @@ export class TextSearch {
     this.#place = db.prepare<[number], number>("SELECT place FROM tsmanus_memories WHERE number = ?").pluck();
   }
 
-  search(shelves: readonly Partition[], texts: readonly string[], limit: number): MemoryMatch[] {
-    const terms = texts.flatMap((text) => this.#lookUp(shelves, text) ?? []);
+  search(partitions: readonly Partition[], texts: readonly string[], limit: number): MemoryMatch[] {
+    const terms = texts.flatMap((text) => this.#lookUp(partitions, text) ?? []);
     const finding = rarest(terms);
     const findings = groupsOf(finding).flatMap(({ terms: group, bits }) =>
-      shelves.map((_shelf, place) => ({
+      partitions.map((_partition, place) => ({
         bits,
         numbers: this.#withAll(group.map((term) => term.postings[place] as Postings)),
       })),
     );
     const candidates = candidatesOf(finding, findings, limit).map((number) => this.#rows.read(number));
-    return ranked(candidates, new Map(terms.map(({ text, weight }) => [text, weight])), shelves, limit);
+    return ranked(candidates, new Map(terms.map(({ text, weight }) => [text, weight])), partitions, limit);
   }
 
-  #lookUp(shelves: readonly Partition[], text: string): Term | undefined {
+  #lookUp(partitions: readonly Partition[], text: string): Term | undefined {
     let frequency = 0;
-    const postings = shelves.map((shelf) => {
-      const token = tokenOf(shelf, text);
+    const postings = partitions.map((partition) => {
+      const token = tokenOf(partition, text);
       const numbers = this.#match(token);
-      frequency += this.#frequency(shelf, numbers);
+      frequency += this.#frequency(partition, numbers);
       return { token, numbers };
     });
-    return frequency > 0 ? { text, postings, weight: weightOf(frequency, shelves) } : undefined;
+    return frequency > 0 ? { text, postings, weight: weightOf(frequency, partitions) } : undefined;
   }
 
   /** Where the list was cut, the older memories are taken to have the term as often as the newer. */
-  #frequency(shelf: Partition, numbers: readonly number[]): number {
+  #frequency(partition: Partition, numbers: readonly number[]): number {
     if (numbers.length < POSTINGS) return numbers.length;
-    const span = shelf.added - (this.#place.get(numbers.at(-1) as number) as number) + 1;
-    return Math.min(shelf.size, (POSTINGS * shelf.added) / span);
+    const span = partition.added - (this.#place.get(numbers.at(-1) as number) as number) + 1;
+    return Math.min(partition.size, (POSTINGS * partition.added) / span);
   }
 
   #withAll(lists: readonly Postings[]): readonly number[] {

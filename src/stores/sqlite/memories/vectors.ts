@@ -16,7 +16,7 @@ export interface Neighbour {
 /** Vectors, searched exhaustively. Call each method inside a transaction. */
 export class VectorRows {
   readonly #slots: Slots;
-  readonly #missing: Statement<[{ shelf: number; space: string; limit: number }], number>;
+  readonly #missing: Statement<[{ partition: number; space: string; limit: number }], number>;
   readonly #find: Statement<[Buffer, string], { number: number; vector_slot: number | null }>;
   readonly #set: Statement<[string, number | null, number]>;
   readonly #page: Statement<[number, string, number], [slot: number, bytes: Buffer]>;
@@ -25,9 +25,9 @@ export class VectorRows {
   constructor(db: Database, slots: Slots) {
     this.#slots = slots;
     this.#missing = db
-      .prepare<[{ shelf: number; space: string; limit: number }], number>(`
-        SELECT number FROM tsmanus_memories WHERE shelf = @shelf AND space < @space
-        UNION ALL SELECT number FROM tsmanus_memories WHERE shelf = @shelf AND space > @space LIMIT @limit`)
+      .prepare<[{ partition: number; space: string; limit: number }], number>(`
+        SELECT number FROM tsmanus_memories WHERE shelf = @partition AND space < @space
+        UNION ALL SELECT number FROM tsmanus_memories WHERE shelf = @partition AND space > @space LIMIT @limit`)
       .pluck();
     this.#find = db.prepare("SELECT number, vector_slot FROM tsmanus_memories WHERE tenant = ? AND id = ?");
     this.#set = db.prepare("UPDATE tsmanus_memories SET space = ?, vector_slot = ? WHERE number = ?");
@@ -44,8 +44,8 @@ export class VectorRows {
   }
 
   /** Row numbers. */
-  missing(shelves: readonly Partition[], space: string, limit: number): number[] {
-    return shelves.flatMap(({ number }) => this.#missing.all({ shelf: number, space, limit })).slice(0, limit);
+  missing(partitions: readonly Partition[], space: string, limit: number): number[] {
+    return partitions.flatMap(({ number }) => this.#missing.all({ partition: number, space, limit })).slice(0, limit);
   }
 
   put({ tenant, id }: Pick<Memory, "tenant" | "id">, space: string, vector: Vector | undefined): void {
@@ -68,18 +68,18 @@ export class VectorRows {
 
   /** Takes the page after the slot `after` into `best`, which stays sorted. Returns where the next page starts. */
   scan(
-    shelf: Partition,
+    partition: Partition,
     space: string,
     after: number,
     query: Float32Array,
     best: Neighbour[],
     limit: number,
   ): number | undefined {
-    const page = this.#page.all(shelf.number, space, after);
+    const page = this.#page.all(partition.number, space, after);
     for (const [slot, bytes] of page) {
       const score = cosine(query, bytes);
       if (best.length === limit && score <= (best.at(-1) as Neighbour).score) continue;
-      best.push({ id: this.#holder.get(shelf.number, space, slot) as string, score });
+      best.push({ id: this.#holder.get(partition.number, space, slot) as string, score });
       best.sort((a, b) => b.score - a.score).splice(limit);
     }
     return page.length < PAGE ? undefined : page.at(-1)?.[0];

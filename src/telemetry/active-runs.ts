@@ -2,7 +2,7 @@ import type { RunEvent } from "../core/events.js";
 import type { RunInfo } from "../core/identity.js";
 import type { Operation } from "./operation.js";
 
-interface Driven {
+interface ActiveRun {
   readonly operation: Operation;
   /** The open calls, by their id. */
   readonly calls: Map<string, Operation>;
@@ -10,17 +10,17 @@ interface Driven {
   readonly callers: Map<string, string>;
 }
 
-/** The open spans of the runs that this runtime drives now. A child that is driven beside its parent finds its place here. */
-export class DrivenRuns {
-  readonly #runs = new Map<string, Driven>();
+/** The open spans of the runs that this runtime executes now. A child that is executed beside its parent finds its place here. */
+export class ActiveRuns {
+  readonly #runs = new Map<string, ActiveRun>();
 
   /** Returns the function that forgets the run. */
   add({ runId }: RunInfo, operation: Operation): () => void {
-    const driven: Driven = { operation, calls: new Map(), callers: new Map() };
-    this.#runs.set(runId, driven);
+    const active: ActiveRun = { operation, calls: new Map(), callers: new Map() };
+    this.#runs.set(runId, active);
     return () => {
       // The run may have been taken up again already.
-      if (this.#runs.get(runId) === driven) this.#runs.delete(runId);
+      if (this.#runs.get(runId) === active) this.#runs.delete(runId);
     };
   }
 
