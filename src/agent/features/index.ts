@@ -45,7 +45,6 @@ export function featuresOf(agent: Agent, sources: FeatureSources): Feature[] {
     hooks?.brief && briefing(hooks.brief),
     tokenReservation,
     compaction(agent.compaction, sources.store),
-    images,
 
     (fallback?.rules || fallback?.earlierPlans || fallback?.handOver) && degradation(fallback, form),
     refusedContent,
@@ -56,6 +55,8 @@ export function featuresOf(agent: Agent, sources: FeatureSources): Feature[] {
     systemPrompt,
     hasChoice && fallback?.breaker !== false && breaker(sources.modelBreaker, fallback?.breaker),
     retry,
+    // Inside the retries, since a model may learn from a refusal that it cannot see.
+    images,
     rateLimit,
     hooks?.actions && actionFormat(hooks.actions),
 
