@@ -1,6 +1,6 @@
 import type { Limits } from "../core/agent.js";
 import { TSManusError } from "../core/errors.js";
-import { readRuns } from "../core/paging.js";
+import { readEntries, readRuns } from "../core/paging.js";
 import type { StoredRun } from "../core/store.js";
 import { isAbandoned } from "../tools/business-keys.js";
 import { wakeAncestors } from "./children/ancestors.js";
@@ -65,7 +65,8 @@ export function takeOver(
       // Read after the journal, so a write that changes the answer makes this append conflict.
       const record = await engine.store.getRun(runId);
       // Two callers who saw one failure make one more try between them, not one each.
-      isTaken = !!record && (await canGoOn(engine, record, alsoFailed && record.lastSeq === seen.lastSeq));
+      const mayRetry = alsoFailed && !!record && !(await wasResumedSince(engine, seen, record));
+      isTaken = !!record && (await canGoOn(engine, record, mayRetry));
       if (!isTaken) return undefined;
       if (run?.id !== runId) {
         throw new TSManusError(
@@ -79,6 +80,18 @@ export function takeOver(
     if (isTaken) engine.executeIfOwned(journal, runId);
     return isTaken;
   });
+}
+
+/** A failed run's journal can also grow by a late result, or by word of a child. */
+async function wasResumedSince(
+  { store }: Pick<RunControl, "store">,
+  seen: StoredRun,
+  now: StoredRun,
+): Promise<boolean> {
+  if (now.lastSeq === seen.lastSeq) return false;
+  for await (const { type, runId } of readEntries(store, seen.summary, seen.lastSeq))
+    if (type === "run.resumed" && runId === seen.summary.runId) return true;
+  return false;
 }
 
 export async function wakeBlocked(engine: RunControl, key: string): Promise<void> {

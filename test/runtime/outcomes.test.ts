@@ -139,3 +139,20 @@ describe("a business key", () => {
     expect(execute).toHaveBeenCalledOnce();
   });
 });
+
+it("a resume is not lost to a late result that is stored just before it", async () => {
+  const slow = deferred<string>();
+  const edit = tool("edit", () => slow.promise, { effect: "write", timeoutMs: 1 });
+  const { runtime, store } = setUp([call("edit"), "Done."], [edit]);
+  const { runId, reason } = await runtime.run("a", "Go", { limits: { maxSteps: 1 } });
+  expect(reason).toBe("max_steps");
+  const getRun = store.getRun.bind(store);
+  vi.spyOn(store, "getRun").mockImplementationOnce(async (id) => {
+    const seen = await getRun(id);
+    slow.resolve("edited");
+    await until(async () => expect((await getRun(id)).lastSeq).toBeGreaterThan(seen.lastSeq));
+    return seen;
+  });
+  const resumed = await runtime.resume(runId, { limits: { maxSteps: 5 } });
+  expect((await resumed.result()).status).toBe("completed");
+});
