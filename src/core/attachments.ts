@@ -1,5 +1,5 @@
 /** Stands above the names of the files that come with an input. The console looks for it too. */
-export const ATTACHMENTS_HEADING = "Files in the workspace:";
+const ATTACHMENTS_HEADING = "Files in the workspace:";
 
 export function attachmentList(names: readonly string[]): string {
   return `${ATTACHMENTS_HEADING}${names.map((name) => `\n- ${name}`).join("")}`;

@@ -36,6 +36,11 @@ export function addUsage(a: Usage, b: Usage): Usage {
   return sum;
 }
 
+/** Leaves out the optional counts that are zero. */
+export function usageOf(counts: Usage): Usage {
+  return addUsage(NO_USAGE, counts);
+}
+
 export function withCost(usage: Usage, prices: Prices | undefined): Usage {
   if (!prices) return usage;
   const { cached = 0, cacheWritten = 0 } = usage;

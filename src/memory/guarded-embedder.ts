@@ -1,19 +1,10 @@
+import { untilAborted } from "../core/abort.js";
 import { timerMs } from "../core/clock.js";
 import type { Embedder, EmbedOptions, Vector } from "../core/embedder.js";
 import { TSManusError } from "../core/errors.js";
 
 /** For a request that no run waits for. */
 export const BACKGROUND_MS = 120_000;
-
-/** Rejects with the signal's reason on abort, whether or not `work` heeds it. */
-function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise<T>((resolve, reject) => {
-    const abort = (): void => reject(signal.reason);
-    signal.addEventListener("abort", abort);
-    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-    if (signal.aborted) abort();
-  });
-}
 
 /** Gives `work` a signal that aborts after `ms`, and with `outer`. */
 export async function withinTime<T>(

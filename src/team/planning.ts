@@ -1,3 +1,4 @@
+import { untilAborted } from "../core/abort.js";
 import type { Task } from "../core/children/entries.js";
 import { cancelTasks, filesOf, type TaskState } from "../core/children/plan.js";
 import type { Child } from "../core/children/state.js";
@@ -63,10 +64,7 @@ export async function planByHost(members: TeamMembers, snapshot: Snapshot, plann
   };
   let given: unknown;
   try {
-    given = await new Promise((resolve, reject) => {
-      signal.addEventListener("abort", () => reject(signal.reason));
-      Promise.resolve(planner(request)).then(resolve, reject);
-    });
+    given = await untilAborted(planner(request), signal);
   } catch (error) {
     return unusable(snapshot, "", `The planner failed: ${messageOf(error)}`);
   }

@@ -1,3 +1,4 @@
+import { untilAborted } from "../../core/abort.js";
 import { withTimeout } from "../../core/clock.js";
 import type { MemoryRecalled } from "../../core/entries.js";
 import { messageOf } from "../../core/errors.js";
@@ -22,11 +23,9 @@ async function consult(context: AgentRun, memory: AgentMemory | undefined): Prom
   const initial = run.memories ?? [];
   const input = textOf((state.messages[run.inputAt] as UserMessage).content);
   const signal = withTimeout(context.clock, RECALL_TIMEOUT_MS, context.signal);
-  const aborted = new Promise<never>((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
-  aborted.catch(() => {});
   let recalled: MemoryRecalled;
   try {
-    const text = await Promise.race([memory?.brief(info, input, initial, signal), aborted]);
+    const text = await untilAborted(memory?.brief(info, input, initial, signal), signal);
     // A session's later runs often recall the same facts, which the model still has.
     const isKnown = state.messages.some((message) => message.role === "user" && message.content === text);
     recalled = { type: "memory.recalled", text: isKnown ? undefined : text };

@@ -1,7 +1,7 @@
 import { TSManusError } from "../../core/errors.js";
 import { isRecord, type JsonObject, toJson } from "../../core/json.js";
 import type { ModelReply } from "../../core/model.js";
-import type { Usage } from "../../core/usage.js";
+import { type Usage, usageOf } from "../../core/usage.js";
 import type { BlockDraft, DraftBlock } from "../blocks/draft.js";
 import type { WireHistory } from "../blocks/history.js";
 import type { Endpoint } from "../http/endpoint.js";
@@ -90,11 +90,11 @@ function readUsage({ usage: raw, providerMetadata }: Fields): Usage | undefined 
   const written = isRecord(taken) ? taken.cacheWrite : isRecord(claude) && claude.cacheCreationInputTokens;
   const cacheWritten = Number(written) || 0;
   const beside = isRecord(claude) ? cached + cacheWritten : cached > input ? cached : 0;
-  return {
+  return usageOf({
     input: input + beside,
     output: reasoning > output ? output + reasoning : output,
-    ...(cached > 0 && { cached }),
-    ...(cacheWritten > 0 && { cacheWritten }),
-    ...(reasoning > 0 && { reasoning }),
-  };
+    cached,
+    cacheWritten,
+    reasoning,
+  });
 }

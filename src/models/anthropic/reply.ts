@@ -3,7 +3,7 @@ import { TSManusError } from "../../core/errors.js";
 import { isRecord } from "../../core/json.js";
 import { unmarkIntegers } from "../../core/large-integers.js";
 import type { ModelReply } from "../../core/model.js";
-import type { Usage } from "../../core/usage.js";
+import { type Usage, usageOf } from "../../core/usage.js";
 import type { BlockDraft, DraftBlock } from "../blocks/draft.js";
 import type { WireHistory } from "../blocks/history.js";
 import type { Endpoint } from "../http/endpoint.js";
@@ -145,13 +145,5 @@ function readUsage(counts: Fields): Usage | undefined {
   const input = count(counts.input_tokens) + cacheWritten + cached;
   const output = count(counts.output_tokens);
   const reasoning = count(fieldsOf(counts.output_tokens_details).thinking_tokens);
-  return input + output > 0
-    ? {
-        input,
-        output,
-        ...(cached > 0 && { cached }),
-        ...(cacheWritten > 0 && { cacheWritten }),
-        ...(reasoning > 0 && { reasoning }),
-      }
-    : undefined;
+  return input + output > 0 ? usageOf({ input, output, cached, cacheWritten, reasoning }) : undefined;
 }

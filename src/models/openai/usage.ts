@@ -1,5 +1,5 @@
 import { isRecord } from "../../core/json.js";
-import type { Usage } from "../../core/usage.js";
+import { type Usage, usageOf } from "../../core/usage.js";
 
 /** `undefined` for the empty or all-zero figure that some servers put in every chunk. */
 export function readUsage(raw: unknown): Usage | undefined {
@@ -14,13 +14,7 @@ export function readUsage(raw: unknown): Usage | undefined {
   const reasoning =
     count(raw.completion_tokens_details, "reasoning_tokens") || output - (count(raw, "completion_tokens") || output);
   const cacheWritten = count(raw.prompt_tokens_details, "cache_write_tokens");
-  return {
-    input,
-    output,
-    ...(cached > 0 && { cached }),
-    ...(cacheWritten > 0 && { cacheWritten }),
-    ...(reasoning > 0 && { reasoning }),
-  };
+  return usageOf({ input, output, cached, cacheWritten, reasoning });
 }
 
 function count(holder: unknown, key: string): number {

@@ -1,3 +1,4 @@
+import { untilAborted } from "../../core/abort.js";
 import { systemClock } from "../../core/clock.js";
 
 /** How long a failure stands, so that each call does not wait for it again. */
@@ -28,15 +29,10 @@ export class SharedWork {
     signal.throwIfAborted();
     const earlier = this.#attempt;
     const attempt = earlier && (this.hasFailed || earlier.waiters > 0) ? earlier : this.#start();
-    const left = new AbortController();
     attempt.waiters++;
     try {
-      await new Promise<void>((resolve, reject) => {
-        signal.addEventListener("abort", () => reject(signal.reason), { signal: left.signal });
-        attempt.done.then(resolve, reject);
-      });
+      await untilAborted(attempt.done, signal);
     } finally {
-      left.abort();
       if (--attempt.waiters === 0) attempt.controller.abort();
     }
   }

@@ -29,7 +29,7 @@ function closeness(wanted: string, name: string): number {
 }
 
 /** Up to three names in the workspace that are like a path that does not exist, the best first. Never a hidden one. */
-export async function nearestNames(workspace: Workspace, missing: string): Promise<string[]> {
+async function nearestNames(workspace: Workspace, missing: string): Promise<string[]> {
   const path = resolve(workspace.root, missing);
   const wanted = folded(isWithin(workspace.root, path) ? nameIn(workspace, path) : missing);
   const { entries } = await walk(workspace, workspace.root, LIMITS).catch(() => ({ entries: [] }));
