@@ -11,11 +11,11 @@ import {
   settings,
   type SchemaNode as Validator,
 } from "json-schema-library";
-import { withinCpuLimit } from "../../core/cpu-limit.js";
 import { canonicalJson, isRecord, type Json } from "../../core/json.js";
 import { mapSchema, modernNode, readPattern, type SchemaNode } from "../../core/json-schema.js";
 import { measureJson } from "../../core/json-size.js";
 import { clip } from "../../core/text.js";
+import { withinCpuLimit } from "./cpu-limit.js";
 
 const MAX_PROBLEMS = 20;
 const MAX_PROBLEM_CHARS = 500;
