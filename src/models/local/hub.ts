@@ -4,12 +4,15 @@ import { getProxyForUrl } from "proxy-from-env";
 import { dial } from "../http/dial.js";
 import { isInNoProxy } from "../http/no-proxy.js";
 
-const ANSWER_MS = 15_000;
+const CONNECT_MS = 15_000;
+/** A mirror may fetch a large file itself before it sends the first byte. */
+const ANSWER_MS = 300_000;
 const STALL_MS = 60_000;
 const MAX_REDIRECTS = 5;
 
 export interface RequestOptions {
   readonly signal: AbortSignal;
+  readonly connectMs?: number;
   readonly answerMs?: number;
   readonly stallMs?: number;
 }
@@ -68,7 +71,7 @@ export async function request(url: URL, from: number, options: RequestOptions): 
 }
 
 function get(url: URL, from: number, options: RequestOptions): Promise<IncomingMessage> {
-  const { signal, answerMs = ANSWER_MS, stallMs = STALL_MS } = options;
+  const { signal, connectMs = CONNECT_MS, answerMs = ANSWER_MS, stallMs = STALL_MS } = options;
   const proxy = isInNoProxy(url) ? "" : getProxyForUrl(url.href);
   return new Promise((resolve, reject) => {
     const headers = { host: url.host, "user-agent": "tsmanus", ...(from > 0 && { range: `bytes=${from}-` }) };
@@ -76,12 +79,17 @@ function get(url: URL, from: number, options: RequestOptions): Promise<IncomingM
     const ended = AbortSignal.any([signal, failed.signal]);
     const fail = (error: NodeJS.ErrnoException): void => {
       clearTimeout(timer);
-      failed.abort();
+      // First, since the abort makes the request report a hang-up.
       reject(new Error(error.message || error.code, { cause: error }));
+      failed.abort();
     };
-    const timer = setTimeout(() => fail(new Error(`no answer in ${answerMs / 1000} s`)), answerMs);
+    const failAfter = (ms: number, what: string): NodeJS.Timeout =>
+      setTimeout(() => fail(new Error(`no ${what} in ${ms / 1000} s`)), ms);
+    let timer = failAfter(connectMs, "connection");
     // The socket already speaks TLS where the URL asks for it.
     const ask = (socket: Socket): void => {
+      clearTimeout(timer);
+      timer = failAfter(answerMs, "answer");
       const sent = httpGet(url, { protocol: "http:", headers, signal: ended, createConnection: () => socket });
       sent.on("error", fail).on("response", (body: IncomingMessage) => {
         clearTimeout(timer);

@@ -1,8 +1,9 @@
 import { randomBytes } from "node:crypto";
+import { once } from "node:events";
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { connect } from "node:net";
+import { connect, createServer } from "node:net";
 import { join } from "node:path";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { download } from "../../../src/models/local/download.js";
 import { modelFile } from "../../../src/models/local/model-file.js";
 import { parseSource } from "../../../src/models/local/source.js";
@@ -148,6 +149,21 @@ describe("a silent server is given up on", () => {
     const { url } = await listen(() => {});
     useEndpoint(url);
     await expect(fetchFrom(url, { answerMs: 50 })).rejects.toThrow("no answer");
+  });
+
+  test("before the connection is made", async () => {
+    const silent = createServer(() => {}).listen(0, "127.0.0.1");
+    await once(silent, "listening");
+    onTestFinished(() => void silent.close());
+    const url = `https://127.0.0.1:${(silent.address() as any).port}`;
+    useEndpoint(url);
+    await expect(fetchFrom(url, { connectMs: 50 })).rejects.toThrow("no connection");
+  });
+
+  test("but not while it fetches the file for itself", async () => {
+    const { url } = await listen((_, response) => setTimeout(() => response.end("whole"), 1_200));
+    useEndpoint(url);
+    await expect(fetchFrom(url, { connectMs: 1_000 })).resolves.toBeUndefined();
   });
 
   test("in the middle of the file", async () => {
