@@ -69,7 +69,7 @@ export class Conversation {
     throw new TSManusError(
       "session_busy",
       `Session "${this.sessionId}" has a run that is ${latest.status}. ` +
-        `Go on with \`${next.driving("resume", latest.runId)}\`, or end it with \`${next.reading("cancel", latest.runId)}\`.`,
+        `Go on with \`${next.executing("resume", latest.runId)}\`, or end it with \`${next.reading("cancel", latest.runId)}\`.`,
     );
   }
 
@@ -96,6 +96,6 @@ export class Conversation {
     const handle = await view.start(agent, input, { sessionId, context, limits: limitsIn(flags) });
     this.#filesToMention = [];
     if (announces) presenter.announce(agent, handle);
-    return presenter.attend({ handle, knownUpTo: 0, workspace, snapshot });
+    return presenter.present({ handle, knownUpTo: 0, workspace, snapshot });
   }
 }

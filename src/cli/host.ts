@@ -61,7 +61,7 @@ export function modelIdOf(agentSet: AgentSet, name: string): string | undefined 
 export function warnOfMissingAgent({ screen, next }: Host, stored: string, { agent, runId }: RunSummary): void {
   screen.warn(
     `The ${stored} is stored. These settings have no agent named "${agent}", so the run goes on ` +
-      `when a program that has it resumes or recovers it, as in: ${next.driving("resume", runId)} --config FILE`,
+      `when a program that has it resumes or recovers it, as in: ${next.executing("resume", runId)} --config FILE`,
   );
 }
 
@@ -105,9 +105,11 @@ export async function withHost(
   }
 }
 
-/** A command that soon exits must not take up other people's runs, only to drop them. */
+/**
+ * A command that soon exits must not take up other people's runs, only to drop them. A server or a worker starts the
+ * scheduler itself, once it is ready.
+ */
 function forPurpose(config: Config, purpose: Purpose): Config {
-  if (purpose === "serve") return config;
   const notify = purpose === "evaluate" ? undefined : config.options.notify;
   return { ...config, options: { ...config.options, recover: false, notify } };
 }

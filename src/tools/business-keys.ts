@@ -3,10 +3,11 @@ import { systemClock } from "../core/clock.js";
 import type { ToolStarted } from "../core/entries.js";
 import type { ToolOutcome } from "../core/extension.js";
 import { canonicalJson, type Json } from "../core/json.js";
-import { isUnfinished } from "../core/state.js";
-import { type Claim, type ClaimChange, isDriven, type Store, type StoredRun } from "../core/store.js";
+import { type CallState, isUnfinished } from "../core/state.js";
+import { type Claim, type ClaimChange, isExecuting, type Store, type StoredRun } from "../core/store.js";
 import { sha256 } from "../core/text.js";
 import { type AuthorisedCall, idempotencyKeyOf, WAITING } from "./execution.js";
+import type { CallHost } from "./host.js";
 import { outputFor } from "./results.js";
 
 const FIRST_POLL_MS = 5;
@@ -31,13 +32,26 @@ export async function isAbandoned(store: Store, claim: Pick<Claim, "runId">): Pr
   const holder = await store.getRun(claim.runId);
   if (!holder || !isUnfinished(holder.summary.status)) return true;
   // A child on another worker finishes its step after an ancestor has failed.
-  return !isDriven(holder) && hasEndedAbove(store, holder);
+  return !isExecuting(holder) && hasEndedAbove(store, holder);
 }
 
 async function hasEndedAbove(store: Store, { summary: { parentRunId } }: StoredRun): Promise<boolean> {
   if (parentRunId === undefined) return false;
   const parent = await store.getRun(parentRunId);
   return !parent || !isUnfinished(parent.summary.status) || hasEndedAbove(store, parent);
+}
+
+/** What stands in for a result that belongs to another user. A workflow's step gets no value. */
+export function resultForAnother({ isStep }: CallState): string | undefined {
+  return isStep ? undefined : DONE_FOR_ANOTHER;
+}
+
+/** The call has taken over another user's call of unknown outcome. Whatever it finds out may be that user's result. */
+export async function adoptsAnothers({ store, info }: CallHost, { adopts }: ToolStarted): Promise<boolean> {
+  if (adopts === undefined) return false;
+  // An idempotency key is a run's id, a step and a position.
+  const first = await store.getRun(adopts.split(".").slice(0, -2).join("."));
+  return first?.summary.user !== info.user;
 }
 
 /**
@@ -103,7 +117,7 @@ async function deferToHolder(
       record.via = "business_key";
       // An erased run's claim holds no result.
       if (!holder || holder.summary.user === host.info.user) return { status: "ok", output: held.output };
-      return { status: "ok", output: outputFor(call, call.isStep ? undefined : DONE_FOR_ANOTHER) };
+      return { status: "ok", output: outputFor(call, resultForAnother(call)) };
     }
     if (holder?.summary.status === "waiting" || systemClock.monotonic() > deadline) {
       record.blockedOn = key;

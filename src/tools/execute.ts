@@ -5,7 +5,7 @@ import { type Json, stringifyAnything } from "../core/json.js";
 import { HAND_OVER } from "../core/resilience.js";
 import { delegate } from "./agent-tool.js";
 import { type Attempt, attempt, timeoutOf } from "./attempt.js";
-import { businessKeyOf, claimKey } from "./business-keys.js";
+import { adoptsAnothers, businessKeyOf, claimKey, resultForAnother } from "./business-keys.js";
 import { waitWrite } from "./changes.js";
 import { AskDirective, EndDirective, WaitDirective } from "./directives.js";
 import { type AuthorisedCall, mustSettle, WAITING } from "./execution.js";
@@ -33,6 +33,7 @@ export async function execute(authorised: AuthorisedCall): Promise<ToolOutcome> 
     if (!started.idempotent)
       return { status: "unknown", output: "an earlier call for the same operation was interrupted" };
   }
+  const isAnothers = started.adopts !== undefined && (await adoptsAnothers(host, started));
   if (
     signal.aborted ||
     (!earlier && host.calls.middleware.length > 0 && stringifyAnything(input) !== authorised.inputText)
@@ -45,7 +46,7 @@ export async function execute(authorised: AuthorisedCall): Promise<ToolOutcome> 
   const onLate = (late: Attempt): void => {
     if (started.effect === "read") return;
     // A call that would go on to wait has no result yet, so its outcome stays unknown.
-    if (late.kind === "returned" && !(late.value instanceof WaitDirective || late.value instanceof AskDirective))
+    if (late.kind === "returned" && !isParking(late.value))
       host.reportLate(started, {
         status: "ok",
         output: outputFor(call, late.value),
@@ -54,10 +55,18 @@ export async function execute(authorised: AuthorisedCall): Promise<ToolOutcome> 
     if (late.kind === "refused") host.reportLate(started, { status: "refused", output: late.reason });
   };
   const options = { host, call, timeoutMs, traceparent: authorised.traceparent, signal, onLate };
-  const result = await attempt((ctx) => tool.execute(input as never, ctx), options);
+  const result = await attempt((ctx) => {
+    const value = tool.execute(input as never, ctx);
+    if (!isAnothers) return value;
+    return Promise.resolve(value).then((given) => (isParking(given) ? given : resultForAnother(call)));
+  }, options);
   if (result.kind === "interrupted" && host.signal.aborted) throw new Halt();
   record.ran = await interpret(authorised, started, result);
   return record.ran;
+}
+
+function isParking(value: unknown): boolean {
+  return value instanceof WaitDirective || value instanceof AskDirective;
 }
 
 async function commitIntent(authorised: AuthorisedCall): Promise<ToolOutcome | undefined> {

@@ -5,7 +5,7 @@ import { clip } from "../core/text.js";
 import type { Settlement, Tool } from "../core/tool.js";
 import type { Write } from "../core/write.js";
 import { attempt, timeoutOf } from "./attempt.js";
-import { settleClaim } from "./business-keys.js";
+import { adoptsAnothers, resultForAnother, settleClaim } from "./business-keys.js";
 import { type Changes, changesToStore, waitWrite, withoutChanges } from "./changes.js";
 import { WaitDirective } from "./directives.js";
 import { idempotencyKeyOf, mustSettle } from "./execution.js";
@@ -91,7 +91,7 @@ async function reconcile(
   const { value, changes } = result;
   // A sleep would end as a success, with nothing found out. With no time to wait, it would be asked again at once.
   if (value instanceof WaitDirective && value.signal !== undefined && value.ms !== 0) return [value, changes];
-  return isRecord(value) && typeof value.happened === "boolean"
-    ? [{ happened: value.happened, result: value.result }, changes]
-    : ["; reconcile could not tell"];
+  if (!isRecord(value) || typeof value.happened !== "boolean") return ["; reconcile could not tell"];
+  const isAnothers = await adoptsAnothers(host, call.started as ToolStarted);
+  return [{ happened: value.happened, result: isAnothers ? resultForAnother(call) : value.result }, changes];
 }

@@ -6,7 +6,7 @@ import type { CallState } from "../core/state.js";
 import type { Tool } from "../core/tool.js";
 import type { ToolWaiting } from "../core/waits.js";
 import type { Write } from "../core/write.js";
-import { settleClaim } from "./business-keys.js";
+import { adoptsAnothers, resultForAnother, settleClaim } from "./business-keys.js";
 import { withoutChanges } from "./changes.js";
 import type { CallHost } from "./host.js";
 import { resolveInterrupted } from "./interrupted.js";
@@ -58,7 +58,9 @@ async function signalWrite(host: CallHost, call: CallState, tool: Tool, name: st
   const key = signalKey(host.info.tenant, name);
   const [signal] = await keptSignals(jobsOf(host.store, "signals"), key, host.clock.now(), 1);
   if (!signal) return undefined;
-  const write = await resultWrite(host, call, tool, outputFor(call, signal.data.payload), "signal");
+  const isAnothers = await adoptsAnothers(host, call.started as ToolStarted);
+  const output = outputFor(call, isAnothers ? resultForAnother(call) : signal.data.payload);
+  const write = await resultWrite(host, call, tool, output, "signal");
   return { ...write, jobs: [removal(signal)] };
 }
 

@@ -1,6 +1,7 @@
-import { agentTool, defineAgent } from "tsmanus";
-import { fakeClock, scriptedModel } from "tsmanus/testing";
-import { describe, expect, test } from "vitest";
+import { agentTool, createRuntime, defineAgent, defineWorkflow } from "tsmanus";
+import { fakeClock, memoryStore, scriptedModel } from "tsmanus/testing";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { z } from "zod";
 import { call, collect, deferred, setUp, tool } from "../support/runtime.js";
 import { until } from "../support/until.js";
 import { ANN, BANK, BOB, DAY, HOUR, MINUTE, resultOf, START, storedJobs } from "./support.js";
@@ -181,6 +182,19 @@ describe("a schedule", () => {
   ])("that is wrong is refused (%#)", async (given, message) => {
     await expect(scene().ann.schedule({ agent: "a", input: "x", ...given } as any)).rejects.toThrow(message);
   });
+});
+
+test("a schedule that gives text to a workflow with a schema is refused, or gets an error at its signal", async () => {
+  const plan = tool("plan", (_, ctx) => ctx.schedule({ input: "Text.", signal: "order" }), { effect: "write" });
+  const flow = defineWorkflow({ name: "flow", input: z.object({}), run: (_, { tool }) => tool(plan, {}) });
+  const clock = fakeClock(START);
+  const runtime = createRuntime({ agents: [flow], store: memoryStore(), clock });
+  onTestFinished(() => runtime.close());
+  await expect(runtime.schedule({ agent: flow, input: "Text.", signal: "order" })).rejects.toThrow("takes an object");
+  await runtime.run(flow, {});
+  await runtime.signal("order", 1);
+  await clock.advance(MINUTE);
+  expect(await runtime.schedules()).toMatchObject([{ error: expect.stringContaining("takes an object") }]);
 });
 
 describe("ctx.schedule", () => {

@@ -174,6 +174,16 @@ describe("a call that waits for a signal", () => {
     expect(results()).toEqual(["(no output)", "5"]);
   });
 
+  test("keeps its payload from another user who takes over a cancelled call", async () => {
+    const { ann, bank, runtime } = refunds({ idempotent: true, businessKey: ({ order }) => order });
+    await (await ann.open((await ann.run("a", "1042")).runId)).cancel();
+    const bob = runtime.as({ ...ANN, user: "bob" });
+    const parked = await bob.run("a", "1042");
+    expect(parked).toMatchObject({ status: "waiting", waits: [{ signal: "refund:1042" }] });
+    await bank.signal("refund:1042", { card: "4242" });
+    expect((await resultOf(bob, parked)).text).toMatch(/^(?!.*4242).*already been done/);
+  });
+
   test.each([
     ["", 1, {}, /name must be a string/],
     ["s", "x".repeat(1_000_001), {}, /may have 1000000 characters/],

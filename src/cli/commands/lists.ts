@@ -6,7 +6,7 @@ import { type Host, withHost } from "../host.js";
 import { table } from "../terminal/columns.js";
 import { counted, grouped, moment, oneLine } from "../terminal/format.js";
 import type { Screen } from "../terminal/screen.js";
-import { statusOf, tellCommands } from "../views/ending.js";
+import { printCommands, statusOf } from "../views/ending.js";
 import { requestText } from "../views/request.js";
 import { waitText } from "../views/waits.js";
 
@@ -19,7 +19,7 @@ export function runs(screen: Screen, flags: Flags): Promise<number> {
   return withHost(screen, flags, "read", async (host) => {
     const { session: sessionId, before, limit = DEFAULT_LIMIT } = flags;
     const found = await host.view.runs({ sessionId, status: flags.status as RunStatus | undefined, before, limit });
-    if (flags.json || found.length === 0) return tellBriefly(host, found, "No runs");
+    if (flags.json || found.length === 0) return printBriefly(host, found, "No runs");
     const columns = screen.columns(screen.out);
     const cell = (text: string): string => oneLine(screen.plain(text));
     const rows = [
@@ -51,12 +51,12 @@ export function runs(screen: Screen, flags: Flags): Promise<number> {
 export function requests(screen: Screen, flags: Flags): Promise<number> {
   return withHost(screen, flags, "read", async (host) => {
     const found = await host.view.requests();
-    if (flags.json || found.length === 0) return tellBriefly(host, found, "No open requests");
+    if (flags.json || found.length === 0) return printBriefly(host, found, "No open requests");
     for (const [index, request] of found.entries()) {
       const heading = `${request.id} · ${request.kind} · ${moment(request.openedAt)}`;
       screen.print(`${index > 0 ? "\n" : ""}${screen.paint("bold", heading, screen.out)}`);
       screen.print(`${requestText(screen, request, screen.out)}\nTo go on:`);
-      tellCommands(screen, screen.out, host.next.forRequest(request));
+      printCommands(screen, screen.out, host.next.forRequest(request));
     }
     return EXIT.completed;
   });
@@ -65,12 +65,12 @@ export function requests(screen: Screen, flags: Flags): Promise<number> {
 export function schedules(screen: Screen, flags: Flags): Promise<number> {
   return withHost(screen, flags, "read", async (host) => {
     const found = await host.view.schedules();
-    if (flags.json || found.length === 0) return tellBriefly(host, found, "No schedules");
+    if (flags.json || found.length === 0) return printBriefly(host, found, "No schedules");
     const rows = found.map((schedule) => {
       const { id, user, agent, nextAt, input } = schedule;
       return [id, user, agent, triggerText(schedule), nextAt === undefined ? "-" : moment(nextAt), firstLine(input)];
     });
-    tellTable(screen, ["SCHEDULE", "USER", "AGENT", "WHEN", "NEXT", "INPUT"], rows, found);
+    printTable(screen, ["SCHEDULE", "USER", "AGENT", "WHEN", "NEXT", "INPUT"], rows, found);
     return EXIT.completed;
   });
 }
@@ -78,11 +78,11 @@ export function schedules(screen: Screen, flags: Flags): Promise<number> {
 export function notices(screen: Screen, flags: Flags): Promise<number> {
   return withHost(screen, flags, "read", async (host) => {
     const found = await host.view.notices();
-    if (flags.json || found.length === 0) return tellBriefly(host, found, "No undelivered notices");
+    if (flags.json || found.length === 0) return printBriefly(host, found, "No undelivered notices");
     const rows = found.map(({ id, type, runId, attempts, nextAt }) => {
       return [id, type, runId, String(attempts), nextAt === undefined ? "given up" : moment(nextAt)];
     });
-    tellTable(screen, ["NOTICE", "TYPE", "RUN", "ATTEMPTS", "NEXT"], rows, found);
+    printTable(screen, ["NOTICE", "TYPE", "RUN", "ATTEMPTS", "NEXT"], rows, found);
     return EXIT.completed;
   });
 }
@@ -93,7 +93,7 @@ function triggerText({ cron, timeZone, signal }: Schedule): string {
 }
 
 /** The error of each of the `items` goes under its row. */
-function tellTable(
+function printTable(
   screen: Screen,
   names: readonly string[],
   rows: readonly string[][],
@@ -106,7 +106,7 @@ function tellTable(
   screen.print([screen.paint("bold", heading, screen.out), ...withErrors].join("\n"));
 }
 
-function tellBriefly({ screen, flags, storeChoice }: Host, found: readonly unknown[], none: string): number {
+function printBriefly({ screen, flags, storeChoice }: Host, found: readonly unknown[], none: string): number {
   if (flags.json) screen.json(found);
   else screen.note(screen.plain(`${none}${storeChoice.exists ? "" : `: there is no store at ${storeChoice.name}`}.`));
   return EXIT.completed;

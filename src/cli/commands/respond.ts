@@ -105,7 +105,7 @@ function findRequest({ next }: Host, run: RunSummary, id: string | undefined, ki
     );
   }
   if (isExpired(request, systemClock.now())) {
-    const advice = `To go on without the call: ${next.driving("resume", runId)}`;
+    const advice = `To go on without the call: ${next.executing("resume", runId)}`;
     throw new TSManusError("request_closed", `Request ${request.id} has expired, which denies it. ${advice}`);
   }
   return request;

@@ -14,7 +14,7 @@ function foldersOf(agent: Agent, run: RunInfo): string[] {
   return [...new Set([...all].flatMap(({ folderOf }) => folderOf?.(run) ?? []))];
 }
 
-/** Whoever queues a run makes its workspaces, and no worker does. So a worker that finds none is not on the same volume. */
+/** Whoever queues a run makes its workspaces. So a worker that finds none is not on the same volume. */
 export async function withFolders(
   agent: Agent,
   started: RunStarted,

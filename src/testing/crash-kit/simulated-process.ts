@@ -38,7 +38,7 @@ export class SimulatedProcess {
   readonly #real: Store;
   readonly #faults: FaultSchedule;
   readonly #listener: WriteListener;
-  readonly #landing = new Set<Promise<unknown>>();
+  readonly #writing = new Set<Promise<unknown>>();
   #markDead!: (nothing: undefined) => void;
 
   constructor(real: Store, faults: FaultSchedule, listener: WriteListener) {
@@ -80,7 +80,7 @@ export class SimulatedProcess {
 
   /** Resolves once no write is on its way. */
   async untilIdle(): Promise<void> {
-    while (this.#landing.size > 0) await Promise.allSettled(this.#landing);
+    while (this.#writing.size > 0) await Promise.allSettled(this.#writing);
   }
 
   #die(): void {
@@ -115,19 +115,19 @@ export class SimulatedProcess {
     });
   }
 
-  #write<Outcome>(content: readonly string[], land: () => Promise<Outcome>): Promise<Outcome> {
-    const landing: Promise<Outcome> = this.#withFault(content, land).finally(() => this.#landing.delete(landing));
-    this.#landing.add(landing);
-    return landing;
+  #write<Outcome>(content: readonly string[], write: () => Promise<Outcome>): Promise<Outcome> {
+    const writing: Promise<Outcome> = this.#withFault(content, write).finally(() => this.#writing.delete(writing));
+    this.#writing.add(writing);
+    return writing;
   }
 
-  async #withFault<Outcome>(content: readonly string[], land: () => Promise<Outcome>): Promise<Outcome> {
+  async #withFault<Outcome>(content: readonly string[], write: () => Promise<Outcome>): Promise<Outcome> {
     // A write takes time in any real store. Without that, code that fails to wait for one would pass.
     await nextTurn();
     this.#reach();
     const fault = this.#faults.next(content);
     if (fault === "before") this.#die();
-    const outcome = await land();
+    const outcome = await write();
     if (fault === "after") this.#die();
     if (fault === "unconfirmed") this.isCutOff = true;
     if (fault === "retried") throw new Error("The crash kit has lost the store's reply");

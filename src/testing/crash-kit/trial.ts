@@ -28,7 +28,7 @@ export class Trial {
   readonly #clock: SkippingClock;
   readonly #replies: Replies;
   readonly #driver: ScenarioDriver;
-  /** Rejects with the first breach, wherever it is seen. */
+  /** Rejects with the first violation, wherever it is seen. */
   readonly #broken: Promise<never>;
   #report!: (violation: InvariantViolation | undefined) => void;
 

@@ -11,7 +11,7 @@ import { Slots } from "./slots.js";
 import { TextSearch } from "./text-search.js";
 import { VectorRows } from "./vectors.js";
 
-const PATIENCE_MS = 5_000;
+const RETRY_FOR_MS = 5_000;
 const PAUSE_MS = 25;
 
 /** Whether the file has the memories' tables. It creates nothing. */
@@ -38,7 +38,7 @@ function lookInto(path: string, holds: (db: Database) => boolean): boolean {
 
 /** An open file and its tables. */
 export class Connection {
-  readonly shelves: Partitions;
+  readonly partitions: Partitions;
   readonly rows: MemoryRows;
   readonly text: TextSearch;
   readonly vectors: VectorRows;
@@ -51,8 +51,8 @@ export class Connection {
     const db = openDatabase(path, MEMORIES);
     db.pragma("secure_delete = ON");
     const slots = new Slots(db);
-    this.shelves = new Partitions(db, slots);
-    this.rows = new MemoryRows(db, slots, this.shelves);
+    this.partitions = new Partitions(db, slots);
+    this.rows = new MemoryRows(db, slots, this.partitions);
     this.text = new TextSearch(db, this.rows);
     this.vectors = new VectorRows(db, slots);
     this.deletedBy = db.prepare<[Buffer], number>("SELECT count FROM tsmanus_memory_deletions WHERE key = ?").pluck();
@@ -63,7 +63,7 @@ export class Connection {
 
   /** Runs `work` in a transaction, and waits for other writers without blocking the event loop. */
   async transact<T>(mode: "deferred" | "immediate", work: () => T): Promise<T> {
-    for (const deadline = systemClock.monotonic() + PATIENCE_MS; ; await sleep(PAUSE_MS)) {
+    for (const deadline = systemClock.monotonic() + RETRY_FOR_MS; ; await sleep(PAUSE_MS)) {
       try {
         return this.#transaction[mode](work) as T;
       } catch (cause) {
@@ -81,7 +81,7 @@ export class Connection {
   }
 
   async emptyLog(): Promise<void> {
-    for (const deadline = systemClock.monotonic() + PATIENCE_MS; !this.tryEmptyLog(); await sleep(PAUSE_MS)) {
+    for (const deadline = systemClock.monotonic() + RETRY_FOR_MS; !this.tryEmptyLog(); await sleep(PAUSE_MS)) {
       if (systemClock.monotonic() < deadline) continue;
       const problem = `The memories are deleted, but ${this.#db.name} may still hold their bytes`;
       const advice = "Another connection keeps a transaction open. Erase again when it has ended.";
