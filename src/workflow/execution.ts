@@ -94,20 +94,21 @@ export class WorkflowExecution {
     this.#round++;
   }
 
-  /** Once the function has returned, only steps that may have taken effect still matter. Once it has thrown, none does. */
+  /**
+   * Once the function has ended, only steps that may have taken effect still matter. After a throw those are its own
+   * calls, whose waits nobody would end. Its children are kept for a resume.
+   */
   #openSteps(): [number, StepRequest][] {
     const { pending, ending } = this.#playback;
     const { run, state } = this.#context;
     const open: [number, StepRequest][] = [];
-    if (ending && "error" in ending) return open;
+    const hasThrown = ending !== undefined && "error" in ending;
     const hasEffects = (step: number, { kind }: StepRequest): boolean => {
       const callId = flowOf(state).steps.get(step)?.callId;
-      if (callId === undefined || kind === "agent") return callId !== undefined;
+      if (callId === undefined || kind === "agent") return callId !== undefined && !hasThrown;
+      if (run.children.some((child) => child.started.callId === callId)) return !hasThrown;
       const started = findCall(run, callId)?.started;
-      return (
-        (started !== undefined && started.effect !== "read") ||
-        run.children.some((child) => child.started.callId === callId)
-      );
+      return started !== undefined && started.effect !== "read";
     };
     for (const [step, { request }] of pending) {
       if (!ending || hasEffects(step, request)) open.push([step, request]);

@@ -4,6 +4,7 @@ import { fakeClock, memoryStore, scriptedModel } from "tsmanus/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { call, collect, deferred, never, tool } from "../support/runtime.js";
+import { until } from "../support/until.js";
 import { ANN, callThenEcho, DAY, HOUR, MANAGER, resultOf, START, storedJobs, viewOf } from "../waiting/support.js";
 
 /** `deploy` closes the runtime, and starts one with another function on the same store. */
@@ -388,6 +389,39 @@ describe("a failure", () => {
     const { runId, reason } = await runtime.run("w", "go");
     expect(reason).toBe("max_steps");
     expect((await (await runtime.resume(runId, { limits: { maxSteps: 5 } })).result()).status).toBe("completed");
+  });
+
+  test.each([
+    ["its signal", ({ runtime }) => runtime.signal("bank", "paid")],
+    [
+      "a person, after its timeout",
+      async ({ runtime, clock }, run) => {
+        await clock.advance(HOUR);
+        const { requests } = await resultOf(runtime, run);
+        expect(requests).toMatchObject([{ kind: "outcome" }]);
+        await runtime.respond(run.runId, requests[0].id, { happened: true });
+      },
+    ],
+  ])("comes only once a call that waits is settled, by %s", async (_, settle) => {
+    let [asked, isDown] = [0, true];
+    const execute = (_, ctx) => {
+      asked++;
+      return ctx.waitFor("bank", { timeoutMs: HOUR });
+    };
+    const refund = tool("refund", execute, { effect: "external" });
+    const mail = async () => {
+      await until(() => asked > 0);
+      if (isDown) throw new Error("Down.");
+    };
+    const made = scene((_, flow) => Promise.all([flow.tool(refund, {}), flow.step("mail", mail)]));
+    const { runtime } = made;
+    const run = await runtime.run("w", "go");
+    expect(run).toMatchObject({ status: "waiting", waits: [{ signal: "bank" }] });
+    await settle(made, run);
+    expect(await resultOf(runtime, run)).toMatchObject({ status: "failed", reason: "workflow_error" });
+    isDown = false;
+    expect((await (await runtime.resume(run.runId)).result()).status).toBe("completed");
+    expect(asked).toBe(1);
   });
 
   test("says so if a step begins inside another", async () => {
