@@ -7,6 +7,7 @@ import type { FlowState, RecordedStep, StepResult } from "../core/steps.js";
 import { valueIn } from "../tools/results.js";
 import type { StepRequest } from "./flow.js";
 import { StepError } from "./step-error.js";
+import { isInStepOf } from "./step-scope.js";
 
 /** How long a function that is held up may take to ask for its next recorded step. It should need no time at all. */
 const PATIENCE_MS = 2_000;
@@ -46,8 +47,6 @@ export class Playback {
   ending: { readonly value: unknown } | { readonly error: unknown } | undefined;
   /** The steps that failed after the last one was asked for. No other step depends on them, so they can be tried again. */
   lastFailures: number[] = [];
-  /** Set while the synchronous part of a `flow.step` runs. */
-  isInStep = false;
   /** The function has had its turn since it last got a result or asked for a step. */
   isQuiet = false;
   readonly #flow: FlowState;
@@ -151,7 +150,7 @@ export class Playback {
   }
 
   #request(request: StepRequest): Promise<never> {
-    if (this.isInStep)
+    if (isInStepOf(this))
       throw new TSManusError(
         "invalid_input",
         `A step cannot begin inside flow.step. Move "${request.name}" out of it.`,

@@ -7,12 +7,13 @@ import { childEntry } from "../tools/agent-tool.js";
 import { outputFor } from "../tools/results.js";
 import type { StepRequest } from "./flow.js";
 import type { Playback } from "./playback.js";
+import { inStepOf } from "./step-scope.js";
 
 const MAX_VALUE_CHARS = 4_000_000;
 
 export interface StepHost extends Pick<ProgramHost, "include" | "runCall"> {
   readonly context: RunContext;
-  readonly playback: Pick<Playback, "isInStep">;
+  readonly playback: Playback;
 }
 
 /** Takes a step as far as it can go. Resolves to nothing once its result is stored. */
@@ -55,14 +56,7 @@ async function runPlainStep(
 ): Promise<undefined> {
   const { clock, signal, run } = context;
   const begunAt = clock.monotonic();
-  const outcome = await new Promise((resolve) => {
-    playback.isInStep = true;
-    try {
-      resolve(work({ idempotencyKey: `${run.id}.${step}`, signal }));
-    } finally {
-      playback.isInStep = false;
-    }
-  })
+  const outcome = await inStepOf(playback, () => work({ idempotencyKey: `${run.id}.${step}`, signal }))
     .then(storable)
     .then(
       (output) => ({ status: "ok", output }) as const,

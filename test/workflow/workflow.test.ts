@@ -428,6 +428,13 @@ describe("a failure", () => {
     const { runtime } = scene((_, flow) => flow.step("outer", () => flow.sleep(1)));
     expect((await runtime.run("w", "go")).error.message).toContain("A step cannot begin inside flow.step");
   });
+
+  test("says so after an await too, and makes no call", async () => {
+    const { pay, paid } = payer();
+    const { runtime } = scene((_, flow) => flow.step("outer", () => sleep(1).then(() => flow.tool(pay, {}))));
+    expect((await runtime.run("w", "go")).error?.message).toContain("A step cannot begin inside flow.step");
+    expect(paid).toEqual([]);
+  });
 });
 
 describe("a deploy that changes the steps", () => {
