@@ -5,7 +5,7 @@ import { stringifyAnything } from "../core/json.js";
 import type { Children, ProgramHost, RunContext, Wait } from "../core/program.js";
 import { failedEntry, finishedEntry, RunFailure } from "../core/run-failure.js";
 import { findCall } from "../core/state.js";
-import { flowOf } from "../core/steps.js";
+import { flowOf, stepOf } from "../core/steps.js";
 import { wakeTimes } from "../core/waits.js";
 import { abandonedEntries } from "../tools/abandon.js";
 import { expiryEntries } from "../tools/requests.js";
@@ -117,8 +117,22 @@ export class WorkflowExecution {
     return open;
   }
 
+  /** While open steps hold a function that has ended, its other waits go on. One that stayed due would wake the run for ever. */
+  #stepsToAdvance(): [number, StepRequest][] {
+    const { pending, ending } = this.#playback;
+    const { run } = this.#context;
+    const open = this.#openSteps();
+    if (!ending || open.length === 0) return open;
+    const steps = new Map(open);
+    for (const { callId } of run.waits ?? []) {
+      const request = pending.get(stepOf(callId))?.request;
+      if (request) steps.set(stepOf(callId), request);
+    }
+    return [...steps];
+  }
+
   #launch(): void {
-    for (const [step, request] of this.#failure ? [] : this.#openSteps()) {
+    for (const [step, request] of this.#failure ? [] : this.#stepsToAdvance()) {
       if (this.#underWay.has(step) || this.#stopped.get(step)?.round === this.#round) continue;
       const round = this.#round;
       this.#underWay.add(step);

@@ -300,6 +300,25 @@ describe("steps side by side", () => {
     expect(await resultOf(runtime, parked)).toMatchObject({ status: "completed", text: "late" });
   });
 
+  test.each(["completed", "failed"])("the waits that are left end meanwhile, before it has %s", async (status) => {
+    const pay = tool("pay", (_, ctx) => ctx.waitFor("bank"), { effect: "external" });
+    const { runtime, clock } = scene(async (_, flow) => {
+      await Promise.race([flow.tool(pay, {}), flow.sleep(HOUR), flow.waitFor("other"), flow.waitFor("first")]);
+      if (status === "failed") throw new Error("No.");
+    });
+    const parked = await runtime.run("w", "go");
+    for (const name of ["first", "other"]) {
+      await runtime.signal(name);
+      await resultOf(runtime, parked);
+    }
+    // One that stayed would have the scheduler wake the run again and again.
+    expect((await resultOf(runtime, parked)).waits).toHaveLength(2);
+    await clock.advance(HOUR);
+    expect((await resultOf(runtime, parked)).waits).toMatchObject([{ signal: "bank" }]);
+    await runtime.signal("bank");
+    expect((await resultOf(runtime, parked)).status).toBe(status);
+  });
+
   test("1,000 at once run 256 at a time", async () => {
     let [now, most] = [0, 0];
     const work = async (index) => {
