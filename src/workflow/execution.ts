@@ -32,6 +32,8 @@ export class WorkflowExecution {
   #children: Children | undefined;
   /** Stops the run, but only once the steps under way have ended: an abort would leave their calls unknown. */
   #failure: { readonly cause: unknown } | undefined;
+  /** The limit that kept a step from beginning. It ends the run as a throw does. */
+  #refusal: RunFailure | undefined;
 
   constructor(context: RunContext, host: ProgramHost, run: (flow: Flow) => Promise<unknown>) {
     const playback = new Playback(flowOf(context.state));
@@ -74,11 +76,16 @@ export class WorkflowExecution {
         }
         if (this.#failure) throw this.#failure.cause;
         const open = this.#openSteps();
+        if (this.#refusal && open.length === 0) throw this.#refusal;
         if (playback.ending && open.length === 0) return this.#finish(playback.ending);
         if (open.length > 0) return this.#waitOf(open);
       }
       await this.#untilChanged(nextWakeAt());
     }
+  }
+
+  get #isEnding(): boolean {
+    return this.#refusal !== undefined || this.#playback.ending !== undefined;
   }
 
   #waitOf(open: readonly [number, StepRequest][]): Wait {
@@ -102,7 +109,7 @@ export class WorkflowExecution {
     const { pending, ending } = this.#playback;
     const { run, state } = this.#context;
     const open: [number, StepRequest][] = [];
-    const hasThrown = ending !== undefined && "error" in ending;
+    const hasThrown = this.#refusal !== undefined || (ending !== undefined && "error" in ending);
     const hasEffects = (step: number, { kind }: StepRequest): boolean => {
       const callId = flowOf(state).steps.get(step)?.callId;
       if (callId === undefined || kind === "agent") return callId !== undefined && !hasThrown;
@@ -111,7 +118,7 @@ export class WorkflowExecution {
       return started !== undefined && started.effect !== "read";
     };
     for (const [step, { request }] of pending) {
-      if (!ending || hasEffects(step, request)) open.push([step, request]);
+      if (!this.#isEnding || hasEffects(step, request)) open.push([step, request]);
       if (open.length === MAX_OPEN_STEPS) break;
     }
     return open;
@@ -119,10 +126,10 @@ export class WorkflowExecution {
 
   /** While open steps hold a function that has ended, its other waits go on. One that stayed due would wake the run for ever. */
   #stepsToAdvance(): [number, StepRequest][] {
-    const { pending, ending } = this.#playback;
+    const { pending } = this.#playback;
     const { run } = this.#context;
     const open = this.#openSteps();
-    if (!ending || open.length === 0) return open;
+    if (!this.#isEnding || open.length === 0) return open;
     const steps = new Map(open);
     for (const { callId } of run.waits ?? []) {
       const request = pending.get(stepOf(callId))?.request;
@@ -140,7 +147,11 @@ export class WorkflowExecution {
       advanceStep(this.#steps, step, request)
         .then(
           (wait) => wait && this.#stopped.set(step, { round, wait }),
-          (cause) => this.#fail(cause),
+          (cause) => {
+            const hasBegun = flowOf(this.#context.state).steps.has(step);
+            if (cause instanceof RunFailure && !hasBegun) this.#refusal ??= cause;
+            else this.#fail(cause);
+          },
         )
         .then(() => {
           this.#underWay.delete(step);

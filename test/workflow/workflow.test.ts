@@ -443,6 +443,23 @@ describe("a failure", () => {
     expect(asked).toBe(1);
   });
 
+  test("at a limit also comes only once a call that waits is settled", async () => {
+    let asked = 0;
+    const execute = (_, ctx) => {
+      asked++;
+      return ctx.waitFor("bank", { timeoutMs: HOUR });
+    };
+    const refund = tool("refund", execute, { effect: "external" });
+    const { runtime } = scene((_, flow) => Promise.all([flow.tool(refund, {}), flow.step("mail", () => "sent")]));
+    const run = await runtime.run("w", "go", { limits: { maxSteps: 1 } });
+    expect(run).toMatchObject({ status: "waiting", waits: [{ signal: "bank" }] });
+    await runtime.signal("bank", "paid");
+    expect(await resultOf(runtime, run)).toMatchObject({ reason: "max_steps" });
+    const resumed = await runtime.resume(run.runId, { limits: { maxSteps: 2 } });
+    expect(await resumed.result()).toMatchObject({ status: "completed", output: ["paid", "sent"] });
+    expect(asked).toBe(1);
+  });
+
   test("says so if a step begins inside another", async () => {
     const { runtime } = scene((_, flow) => flow.step("outer", () => flow.sleep(1)));
     expect((await runtime.run("w", "go")).error.message).toContain("A step cannot begin inside flow.step");
