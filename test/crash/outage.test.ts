@@ -35,8 +35,9 @@ describe.each(["payer", "boss"])("a call of the %s that returns while the store 
       model: relaying(call("payer", { task: "Pay" })),
       tools: [agentTool(payer)],
     });
-    const [owner, other] = [cut, store].map((store) => {
-      const runtime = createRuntime({ agents: [payer, boss], store, leaseMs: 60, extensions });
+    // The other runtime takes the run over only when a test tells it to.
+    const [owner, other] = [{ store: cut }, { store, recover: false as const }].map((options) => {
+      const runtime = createRuntime({ agents: [payer, boss], leaseMs: 60, extensions, ...options });
       onTestFinished(() => runtime.close({ timeoutMs: 0 }));
       return runtime;
     });

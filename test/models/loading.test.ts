@@ -54,7 +54,7 @@ async function loadedBy(adapter, model) {
 /** Those that better-sqlite3, the default store, loads for itself differ between its versions. */
 const OF_SQLITE = ["bindings", "file-uri-to-path"];
 const OF_VALIDATOR = ["@sagold/json-pointer", "fast-copy", "fast-deep-equal", "uri-js", "valid-url"];
-const PACKAGES = ["better-sqlite3", "eventsource-parser", "json-schema-library", "proxy-from-env", "undici"];
+const PACKAGES = ["better-sqlite3", "croner", "eventsource-parser", "json-schema-library", "proxy-from-env", "undici"];
 const OPTIONAL =
   /^(models\/(anthropic|ai-sdk|blocks|embeddings|local\/(engine|llama))|toolkit|mcp|server|cli|manus|telemetry|testing|stores\/(postgres|mysql|redis)|context\/(compaction|summary))/;
 /** They check the options and make the model. */
