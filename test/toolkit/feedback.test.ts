@@ -17,6 +17,21 @@ test("a result names the files that changed, up to a bound", async () => {
   expect(await python("open('kept').read()")).toBe("1\n");
 });
 
+test("code that prints nothing gets the start of the text that it wrote", async () => {
+  const { python } = pythonRun();
+  const write = (name, value) => `with open("${name}", "wb") as f: f.write(${value})\n`;
+  expect(await python(write("r.md", "f'合计 {9000 + 500}'.encode()"))).toBe("[Created: r.md]\n[r.md reads: 合计 9500]");
+  expect(await python(write("r.md", "'茶'.encode() * 999"))).toBe(
+    `[Changed: r.md]\n[r.md begins: ${"茶".repeat(166)}…]`,
+  );
+  expect(await python(write("r.md", "b''"))).toBe("[Changed: r.md]\n[r.md is empty.]");
+  expect(await python(write("r.md", "'茶'.encode('gbk')"))).toBe("[Changed: r.md]");
+  expect(await python(`${write("r.md", "b'1'")}print(1)`)).toBe("1\n[Changed: r.md]");
+  expect(await python(["a.csv", "b.png", "c.txt", "d.txt"].map((name) => write(name, "b'1'")).join(""))).toBe(
+    "[Created: a.csv, b.png, c.txt, d.txt]\n[a.csv reads: 1]\n[c.txt reads: 1]",
+  );
+});
+
 test("a wrong file name gets the nearest real one, and never a hidden one", async () => {
   const { python, bash, write } = pythonRun();
   write("data/2025年3月销量.csv", "");

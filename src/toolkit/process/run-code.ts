@@ -4,6 +4,7 @@ import { nameIn, type Workspace } from "../workspace/workspace.js";
 import type { CodeExit } from "./code-process.js";
 import { limitsMet } from "./limit-hints.js";
 import { type Confinement, inSandbox, type SandboxSetup, workspaceViolation } from "./sandbox.js";
+import { writtenText } from "./written-text.js";
 
 const MAX_NAMED_FILES = 8;
 const MAX_NAME_CHARS = 200;
@@ -39,10 +40,12 @@ export async function runCode<Exit extends CodeExit>(
   const after = await survey(workspace);
   const violation = result.violation ?? (bwrap ? workspaceViolation(limits, before, after) : undefined);
   const met = bwrap && !violation ? limitsMet(result, limits) : [];
-  return { ...result, violation, files: after.files, notes: [...met, ...notes, ...changes(workspace, before, after)] };
+  const isSilent = !hasFailed({ ...result, violation }) && result.output.trim() === "";
+  const changed = await changes(workspace, before, after, isSilent);
+  return { ...result, violation, files: after.files, notes: [...met, ...notes, ...changed] };
 }
 
-function changes(workspace: Workspace, before: Survey, after: Survey): string[] {
+async function changes(workspace: Workspace, before: Survey, after: Survey, withText: boolean): Promise<string[]> {
   if (!before.complete || !after.complete) return [];
   const written = [...after.files].filter(([path, version]) => before.files.get(path) !== version);
   const groups = {
@@ -50,10 +53,11 @@ function changes(workspace: Workspace, before: Survey, after: Survey): string[] 
     Changed: written.flatMap(([path]) => (before.files.has(path) ? path : [])),
     Deleted: [...before.files.keys()].filter((path) => !after.files.has(path)),
   };
-  return Object.entries(groups).flatMap(([verb, paths]) => {
+  const lists = Object.entries(groups).flatMap(([verb, paths]) => {
     if (paths.length === 0) return [];
     const names = paths.slice(0, MAX_NAMED_FILES).map((path) => head(nameIn(workspace, path), MAX_NAME_CHARS));
     const more = paths.length - names.length;
     return `${verb}: ${names.sort().join(", ")}${more > 0 ? ` and ${more} more` : ""}`;
   });
+  return withText ? [...lists, ...(await writtenText(workspace, [...groups.Created, ...groups.Changed]))] : lists;
 }
