@@ -24,7 +24,8 @@ export const systemClock: Clock & {
   sinceBoot: () => Number(process.hrtime.bigint() / 1_000_000n),
   setTimer(ms: number, fire: () => unknown): () => void {
     const timer = setTimeout(fire, timerMs(ms)).unref();
-    return () => clearTimeout(timer);
+    // Node keeps a list for each length of timer, and frees it early only if its last timer was referenced.
+    return () => clearTimeout(timer.ref());
   },
 };
 

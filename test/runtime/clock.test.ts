@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { sqliteStore } from "tsmanus/sqlite";
 import { memoryStore } from "tsmanus/testing";
@@ -68,4 +69,20 @@ it("a SQLite lease from before a reboot has ended", async () => {
   const isLeased = await leased(onDisk(), 10_000);
   sinceBoot.mockReturnValue(60_000);
   expect(await isLeased()).toBe(false);
+});
+
+it("cancelled timers of many lengths leave no memory behind, and keep no process alive", () => {
+  const script = `
+    import { createRuntime, defineWorkflow } from "tsmanus";
+    import { memoryStore } from "tsmanus/testing";
+    import { queryObjects } from "node:v8";
+    const sleeper = defineWorkflow({ name: "sleeper", run: (ms, flow) => flow.sleep(ms) });
+    const runtime = createRuntime({ agents: [sleeper], store: memoryStore() });
+    for (let run = 0; run < 300; run++) await runtime.run(sleeper, String(${HOUR} + run * 1000));
+    // Node keeps one list for each length of timer.
+    const TimersList = setTimeout(() => {}, 0)._idlePrev.constructor;
+    console.log(queryObjects(TimersList));`;
+  const lists = execFileSync(process.execPath, ["--no-warnings", "--input-type=module", "-e", script]);
+  expect(Number(lists)).toBeGreaterThan(0);
+  expect(Number(lists)).toBeLessThan(20);
 });
