@@ -55,5 +55,6 @@ export function waitFor(signal: string, options: WaitOptions = {}): Directive {
 
 export function sleep(ms: number): Directive {
   if (DURATION.safeParse(ms).success) return new WaitDirective(undefined, ms);
-  throw new TSManusError("invalid_input", `sleep takes milliseconds, from 0 to 100 years. It got ${String(ms)}.`);
+  const given = typeof ms === "number" ? ms : `a value of type ${typeof ms}`;
+  throw new TSManusError("invalid_input", `sleep takes milliseconds, from 0 to 100 years. It got ${given}.`);
 }

@@ -76,9 +76,12 @@ it("cancelled timers of many lengths leave no memory behind, and keep no process
     import { createRuntime, defineWorkflow } from "tsmanus";
     import { memoryStore } from "tsmanus/testing";
     import { queryObjects } from "node:v8";
-    const sleeper = defineWorkflow({ name: "sleeper", run: (ms, flow) => flow.sleep(ms) });
+    const sleeper = defineWorkflow({ name: "sleeper", run: (ms, flow) => flow.sleep(Number(ms)) });
     const runtime = createRuntime({ agents: [sleeper], store: memoryStore() });
-    for (let run = 0; run < 300; run++) await runtime.run(sleeper, String(${HOUR} + run * 1000));
+    for (let run = 0; run < 300; run++) {
+      const { status } = await runtime.run(sleeper, String(${HOUR} + run * 1000));
+      if (status !== "waiting") throw new Error(status);
+    }
     // Node keeps one list for each length of timer.
     const TimersList = setTimeout(() => {}, 0)._idlePrev.constructor;
     console.log(queryObjects(TimersList));`;
