@@ -28,6 +28,8 @@ interface Slot {
 export class LargeFrames {
   /** The one that was read longest ago is first. */
   readonly #held = new Set<Slot>();
+  /** Readers of the same frame share one copy of it. */
+  readonly #copies = new Map<string, { readonly text: string; readers: number }>();
   #size = 0;
 
   /** Characters in memory. */
@@ -64,9 +66,13 @@ export class LargeFrames {
 
   #hold(slot: Slot, text: string): void {
     this.#letGo(slot);
-    slot.text = text;
+    const copy = this.#copies.get(text) ?? { text, readers: 0 };
+    if (copy.readers++ === 0) {
+      this.#copies.set(text, copy);
+      this.#size += text.length;
+    }
+    slot.text = copy.text;
     slot.readAt = systemClock.monotonic();
-    this.#size += text.length;
     for (const other of this.#held) {
       const isFull = this.#size > MOST_CHARS;
       if (!isFull && (this.#size <= USUAL_CHARS || slot.readAt - other.readAt < STALLED_MS)) break;
@@ -78,7 +84,11 @@ export class LargeFrames {
   }
 
   #letGo(slot: Slot): void {
-    this.#size -= slot.text?.length ?? 0;
+    const copy = slot.text === undefined ? undefined : this.#copies.get(slot.text);
+    if (copy && --copy.readers === 0) {
+      this.#copies.delete(copy.text);
+      this.#size -= copy.text.length;
+    }
     slot.text = undefined;
     this.#held.delete(slot);
   }

@@ -52,35 +52,47 @@ describe("readers that stall in a large event", () => {
   });
 
   it.each(["dump", "helper"])("hold a bounded amount together, and miss nothing: %s", async (name) => {
-    const { api, url } = await served([call(name, { task: "Dump" }), "Done."], [dump, agentTool(helper)]);
-    const { runId } = await api.run();
-    const path = `/v1/runs/${runId}/events`;
+    const script = ({ messages }) => (messages.length === 1 ? call(name, { task: "Dump" }) : "Done.");
+    const { api, url } = await served(script, [dump, agentTool(helper)]);
+    const paths: string[] = [];
+    for (let count = 0; count < 3; count++) paths.push(`/v1/runs/${(await api.run()).runId}/events`);
     const stalled: any[] = [];
-    for (let count = 0; count < 6; count++) {
-      stalled.push((await once(get(url + path), "response"))[0]);
+    for (const path of [...paths, ...paths]) {
+      stalled.push([path, (await once(get(url + path), "response"))[0]]);
       await untilTrue(async () => (await metric(api, "tsmanus_streams_held_chars")) > 0);
       skipAhead(1_000);
     }
     await until(async () => {
       skipAhead(1_000);
-      await (await api.send("GET", path)).text();
+      await (await api.send("GET", paths[0])).text();
       expect(await metric(api, "tsmanus_streams_held_chars")).toBeLessThanOrEqual(16_000_000);
     });
     const withoutBeats = (text) => text.replaceAll(": heartbeat\n\n", "");
-    const whole = withoutBeats(await (await api.send("GET", path)).text());
-    expect(whole.includes(JSON.stringify(output))).toBe(true);
-    for (const reader of stalled)
+    for (const [path, reader] of stalled) {
+      const whole = withoutBeats(await (await api.send("GET", path)).text());
+      expect(whole.includes(JSON.stringify(output))).toBe(true);
       expect(withoutBeats(Buffer.concat(await reader.toArray()).toString()) === whole).toBe(true);
+    }
     expect(await metric(api, "tsmanus_streams_held_chars")).toBe(0);
+  });
+
+  it("share one copy of the same event, until the last has left", () => {
+    const frames = new LargeFrames();
+    const [first, second] = [frames.add("x".repeat(100_000)), frames.add("x".repeat(100_000))];
+    expect(frames.size).toBe(100_000);
+    first.close();
+    expect(frames.size).toBe(100_000);
+    second.close();
+    expect(frames.size).toBe(0);
   });
 
   it("lose their stream past the highest bound, unless the event can be read again as it was", async () => {
     const frames = new LargeFrames();
-    const text = "x".repeat(50_000_000);
-    const first = [undefined, async () => "another", async () => text].map((remake) => frames.add(text, remake));
-    frames.add(text);
-    frames.add(text);
-    expect(frames.size).toBe(2 * text.length);
+    const [a, b, c, d, e] = [..."abcde"].map((letter) => letter.repeat(50_000_000));
+    const first = [frames.add(a), frames.add(b, async () => "another"), frames.add(c, async () => c)];
+    frames.add(d);
+    frames.add(e);
+    expect(frames.size).toBe(2 * a.length);
     const pieces = await Promise.all(first.map((frame) => frame.nextPiece()));
     expect(pieces.map((piece) => piece?.length)).toEqual([undefined, undefined, 64_000]);
   });
