@@ -17,6 +17,7 @@ export interface BriefingRequest {
 export interface ProposedAnswer {
   readonly run: RunInfo;
   readonly startedAt: number;
+  readonly text: string;
   /** The model gave it through a tool, and not as a plain reply. */
   readonly isExplicit: boolean;
   /** How often the run's answer has been sent back. */

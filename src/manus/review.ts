@@ -1,8 +1,10 @@
 import type { AnswerReview, ProposedAnswer } from "../core/agent-hooks.js";
 import type { Briefing, Entry } from "../core/entries.js";
+import { textOf } from "../core/messages.js";
 import { changedFiles } from "../toolkit/files.js";
 import { isEmptyFile, nameIfMade } from "./expected-files.js";
 import type { Actions } from "./prompt.js";
+import { unseenNumbers } from "./unseen-numbers.js";
 import type { FindWorkspace } from "./workspaces.js";
 
 const MAX_REJECTIONS = 2;
@@ -21,6 +23,7 @@ const HOW_TO_WRITE: Readonly<Record<Actions, string>> = {
 };
 const NO_CODE_RAN =
   "[runtime] No code has run, and you have seen only the start of the data. Reply with a ```python block that computes the answer from the file.";
+const HOW_TO_SHOW = "Reply with a ```python block that computes and prints each result that is missing.";
 
 /** What a run's entries say about its work. */
 interface Work {
@@ -33,6 +36,8 @@ interface Work {
   wasDenied: boolean;
   /** The user has written since the goal, and may have changed it. */
   wasAmended: boolean;
+  /** The goal, the briefing and each result, as the model read them. */
+  seen: string[];
 }
 
 /** Keeps a run that has not done its task from completing, and hands back the files of one that has. */
@@ -66,20 +71,33 @@ export async function review(
   if (missing && !(work.wasAmended && rejections > 0)) {
     return reject(`You have not written ${missing}. ${HOW_TO_WRITE[actions]}`, `The run did not write ${missing}.`);
   }
-  if (actions === "code" && work.briefing?.isPartial && work.calls === 0 && rejections === 0) {
-    return { sendBack: NO_CODE_RAN };
+  if (actions === "code" && work.briefing?.isPartial && rejections === 0) {
+    if (work.calls === 0) return { sendBack: NO_CODE_RAN };
+    const unseen = isExplicit || work.wasAmended ? [] : unseenNumbers(answer.text, work.seen);
+    if (unseen.length > 0) return { sendBack: `[runtime] No output shows ${unseen.join(" or ")}. ${HOW_TO_SHOW}` };
   }
   const files = [...new Set([...made.flatMap((name) => name ?? []), ...(handsBackAll ? changed : [])])];
   return files.length > 0 ? { files: files.slice(0, MAX_HANDED_BACK) } : {};
 }
 
 async function workIn(entries: AsyncIterable<Entry>): Promise<Work> {
-  const work: Work = { calls: 0, hasLastFailed: false, hasOnlyFailed: false, wasDenied: false, wasAmended: false };
+  const work: Work = {
+    calls: 0,
+    hasLastFailed: false,
+    hasOnlyFailed: false,
+    wasDenied: false,
+    wasAmended: false,
+    seen: [],
+  };
   const acting = new Set<string>();
   let hasActed = false;
   /** For each step, whether any of its calls succeeded. */
   let lastStep = { step: "", hasSucceeded: false };
   for await (const entry of entries) {
+    if (entry.type === "run.started") work.seen.push(textOf(entry.input));
+    else if (entry.type === "context.briefed") work.seen.push(entry.text);
+    else if (entry.type === "tool.finished") work.seen.push(entry.shown ?? entry.output);
+
     if (entry.type === "context.briefed") work.briefing = entry;
     else if (entry.type === "message.delivered") work.wasAmended = true;
     else if (entry.type === "request.answered")

@@ -6,6 +6,7 @@ import { memoryStore, replay, scriptedModel } from "tsmanus/testing";
 import { beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { BlockReader, writeBlock } from "../../src/manus/code-actions/blocks.js";
+import { unseenNumbers } from "../../src/manus/unseen-numbers.js";
 import { scratchDir } from "../support/environment.js";
 import { executable, requiresPython } from "../toolkit/python-support.js";
 import { enter, put } from "../toolkit/support.js";
@@ -23,6 +24,18 @@ function read(pieces) {
     bodies: reader.blocks.map(({ body }) => body),
   };
 }
+
+test.each([
+  ["The total is 9,500.00.", "9500.0", []],
+  ["总额为9500元", "9,500", []],
+  ["It fell by 12.35%.", "-0.123456", []],
+  ["p = 0.000, or 1.2e-9", "1.234e-09", []],
+  ["From 120 to 345", "120,345", []],
+  ["1. There are 3 groups.", "", []],
+  ["The total is 1,234, and the mean 47.6.", "9500 47.5", ["1,234", "47.6"]],
+])("the numbers in %j that %j lacks", (answer, output, unseen) => {
+  expect(unseenNumbers(answer, [output])).toEqual(unseen);
+});
 
 describe("reading a reply", () => {
   test.each([
@@ -157,6 +170,22 @@ describe("a run", () => {
     });
     expect(model.requests[1].messages.at(-1)).toMatchObject({ content: expect.stringContaining("No code has run") });
     expect((await inCode(["Paris."]).runtime.run("manus", "What is the capital of France?")).text).toBe("Paris.");
+  });
+
+  test("sends back, once, an answer about a table with a number that no output shows", async () => {
+    put("work/a.csv", "n\n1\n2\n");
+    const script = [
+      block("print(1.5)"),
+      "Mean 1.5, deviation 0.25.",
+      block("print(0.7071)"),
+      "Mean 1.5, deviation 0.71.",
+    ];
+    const { runtime, model } = inCode(script);
+    expect((await runtime.run("manus", "Describe a.csv")).text).toBe("Mean 1.5, deviation 0.71.");
+    expect(model.requests[2].messages.at(-1)).toMatchObject({
+      content: expect.stringContaining("No output shows 0.25."),
+    });
+    expect((await inCode(script.slice(2, 3).concat("0.71")).runtime.run("manus", "Describe a.csv")).text).toBe("0.71");
   });
 
   test("is the default for a local model alone", async () => {

@@ -14,6 +14,7 @@ export function workReview(review: NonNullable<AgentHooks["review"]>): Feature {
       const verdict = await review({
         run: info,
         startedAt: run.startedAt,
+        text: entry.text,
         isExplicit: !isPlainReply(context),
         rejections: run.rejections,
         entries: () => readEntries(store, info, run.firstSeq - 1),

@@ -10,9 +10,9 @@ import { describeTools } from "./tool-list.js";
 export const CODE_ACTIONS: ActionFormat = { encode, generate };
 
 const NO_TOOLS: readonly ToolSpec[] = [];
-/** Without these a small model sends the same block again. */
+/** Without these a small model sends the same block again, or retells a result in a form that was not asked for. */
 const AFTER_OUTPUT =
-  "[runtime] The code has run; do not repeat it. If the task is done, give the final answer now, in the user's language and in the form that was asked for, with no code. Otherwise write the next block.";
+  "[runtime] The code has run; do not repeat it. If work remains, write the next block. Otherwise give the final answer, with no code: first the results exactly as printed. Add words only if they are needed, and only in the language of the user's request.";
 const AFTER_ERROR = "[runtime] Say in one sentence what caused this, then write a different block that avoids it.";
 const AFTER_SAME_ERROR =
   "[runtime] That is the same error again. Leave out the line that fails, and start over with a simpler method.";
