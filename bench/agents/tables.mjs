@@ -57,7 +57,9 @@ async function smolagents(goal, workspace) {
 
 /** A number counts in any spelling of the same value. Other values count as whole words, in any case, without quotes and spaces. */
 function hasValue(answer, value) {
-  if (value.trim() !== "" && Number.isFinite(Number(value))) {
+  // The label of an empty list.
+  if (value.trim() === "") return answer.includes("[]");
+  if (Number.isFinite(Number(value))) {
     const numbers = [answer, answer.replace(/(?<=\d),(?=\d{3}\b)/g, "")].flatMap(
       (text) => text.match(/(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?/gi) ?? [],
     );

@@ -12,7 +12,7 @@ export const CODE_ACTIONS: ActionFormat = { encode, generate };
 const NO_TOOLS: readonly ToolSpec[] = [];
 /** Without these a small model sends the same block again, or retells a result in a form that was not asked for. */
 const AFTER_OUTPUT =
-  "[runtime] The code has run; do not repeat it. If work remains, write the next block. Otherwise give the final answer, with no code: first the results exactly as printed. Add words only if they are needed, and only in the language of the user's request.";
+  "[runtime] The code has run; do not repeat it. If work remains, write the next block. Otherwise reply in two parts. Line 1: the printed result, copied character for character. Then: what it means, in the user's language.";
 const AFTER_ERROR = "[runtime] Say in one sentence what caused this, then write a different block that avoids it.";
 const AFTER_SAME_ERROR =
   "[runtime] That is the same error again. Leave out the line that fails, and start over with a simpler method.";
