@@ -95,15 +95,16 @@ async function workIn(entries: AsyncIterable<Entry>): Promise<Work> {
   let lastStep = { step: "", hasSucceeded: false };
   for await (const entry of entries) {
     if (entry.type === "run.started") work.seen.push(textOf(entry.input));
-    else if (entry.type === "context.briefed") work.seen.push(entry.text);
-    else if (entry.type === "tool.finished") work.seen.push(entry.shown ?? entry.output);
-
-    if (entry.type === "context.briefed") work.briefing = entry;
-    else if (entry.type === "message.delivered") work.wasAmended = true;
+    else if (entry.type === "context.briefed") {
+      work.briefing = entry;
+      work.seen.push(entry.text);
+    } else if (entry.type === "message.delivered") work.wasAmended = true;
     else if (entry.type === "request.answered")
       work.wasDenied ||= "approve" in entry.answer && !entry.answer.approve && !!entry.by;
     else if (entry.type === "tool.started" && entry.effect !== "read") acting.add(entry.callId);
-    else if (entry.type === "tool.finished" && !NOT_WORK.includes(entry.tool)) {
+    else if (entry.type === "tool.finished") {
+      work.seen.push(entry.shown ?? entry.output);
+      if (NOT_WORK.includes(entry.tool)) continue;
       const [step = ""] = entry.callId.split(".");
       // A call that was interrupted may have done its work.
       const isOk = entry.status === "ok" || entry.status === "unknown";
