@@ -6,6 +6,7 @@ import { memoryStore, replay, scriptedModel } from "tsmanus/testing";
 import { beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { BlockReader, writeBlock } from "../../src/manus/code-actions/blocks.js";
+import { CODE_ACTIONS } from "../../src/manus/code-actions/format.js";
 import { unseenNumbers } from "../../src/manus/unseen-numbers.js";
 import { scratchDir } from "../support/environment.js";
 import { executable, requiresPython } from "../toolkit/python-support.js";
@@ -214,5 +215,35 @@ describe("a run", () => {
     expect((await runtime.run(team, "Write out.txt.")).status).toBe("completed");
     expect(readFileSync("work/out.txt", "utf8")).toBe("hi");
     expect(model.requests.flatMap(({ tools }) => tools)).toEqual([]);
+  });
+});
+
+describe("what follows a block's result", () => {
+  const told = (goal, content) =>
+    CODE_ACTIONS.encode({
+      system: "",
+      tools: [],
+      messages: [
+        {
+          role: "user",
+          content: `${goal}\n\nsales.csv has 3 rows and the columns region and amount`,
+          briefedAt: goal.length,
+        },
+        { role: "assistant", text: "", calls: [{ id: "1", name: "python_execute", arguments: '{"code":"x"}' }] },
+        { role: "tool", callId: "1", name: "python_execute", content, isError: false },
+      ],
+    }).messages.at(-1).content;
+
+  test.each([
+    ["汇总 amount 列，把结果写进 report.md", true],
+    ["Sum the 金额 column and write report.md", false],
+    ["金額の列を合計して", false],
+  ])("is in the language of %j", (goal, isChinese) => {
+    expect(told(goal, "9500").includes("中文")).toBe(isChinese);
+  });
+
+  test("asks for the printed result only where something was printed", () => {
+    expect(told("Sum it", "[1, 2]\n[Created: a.md]")).toContain("the printed result");
+    expect(told("Sum it", "[Created: a.md]\n[a.md reads: 3]")).not.toContain("the printed result");
   });
 });

@@ -1,26 +1,23 @@
 import type { ActionFormat, Prompt } from "../../core/agent-hooks.js";
 import { imagesOf } from "../../core/images.js";
-import { type Message, textOf, type UserMessage } from "../../core/messages.js";
+import { type Message, ownText, textOf, type UserMessage } from "../../core/messages.js";
 import type { DeltaKind, ModelReply, ModelRequest, ToolSpec } from "../../core/model.js";
 import { BlockReader, writeBlock } from "./blocks.js";
 import { blockOf, callsOf, PYTHON, toolFor } from "./calls.js";
+import { afterError, afterOutput, type Language, languageOf } from "./next-step.js";
 import { describeTools } from "./tool-list.js";
 
 /** Code as the action: the model writes fenced blocks as plain text, and reads results as the user's messages. */
 export const CODE_ACTIONS: ActionFormat = { encode, generate };
 
 const NO_TOOLS: readonly ToolSpec[] = [];
-/** Without these a small model sends the same block again, or retells a result in a form that was not asked for. */
-const AFTER_OUTPUT =
-  "[runtime] The code has run; do not repeat it. If work remains, write the next block. Otherwise reply in two parts. Line 1: the printed result, copied character for character. Then: what it means, in the user's language.";
-const AFTER_ERROR = "[runtime] Say in one sentence what caused this, then write a different block that avoids it.";
-const AFTER_SAME_ERROR =
-  "[runtime] That is the same error again. Leave out the line that fails, and start over with a simpler method.";
 
 function encode({ system, messages, tools }: Prompt): Prompt {
   const encoded: Message[] = [];
+  let language: Language = "en";
   for (const [index, original] of messages.entries()) {
-    const message = asText(original, messages[index - 2]);
+    if (original.role === "user" && !original.fromRuntime) language = languageOf(ownText(original));
+    const message = asText(original, messages[index - 2], language);
     const last = encoded.at(-1);
     // Chat templates that have no tools often insist that the roles alternate.
     if (message.role === "user" && last?.role === "user") encoded[encoded.length - 1] = joined(last, message);
@@ -30,12 +27,12 @@ function encode({ system, messages, tools }: Prompt): Prompt {
 }
 
 /** `twoBack` is the result before a result, where each reply has one block. */
-function asText(message: Message, twoBack: Message | undefined): Message {
+function asText(message: Message, twoBack: Message | undefined, language: Language): Message {
   if (message.role === "tool") {
     const { name, content, isError } = message;
     const heading = isError ? "Error" : "Output";
     const isRepeat = twoBack?.role === "tool" && twoBack.content === content;
-    const next = isError ? (isRepeat ? AFTER_SAME_ERROR : AFTER_ERROR) : AFTER_OUTPUT;
+    const next = isError ? afterError(isRepeat) : afterOutput(content, language);
     const text =
       name === PYTHON ? `${heading}:\n${content.trimEnd()}\n\n${next}` : `${heading} of ${name}:\n${content}`;
     return userMessage(text, [message]);

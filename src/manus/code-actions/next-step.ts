@@ -1,0 +1,34 @@
+/** What follows a block's result. Without it a small model sends the same block again, or retells a result in a form that was not asked for. */
+const AFTER_OUTPUT = {
+  en: "[runtime] The code has run; do not repeat it. If work remains, write the next block. Otherwise reply in two parts. Line 1: the printed result, copied character for character. Then: what it means, in the user's language.",
+  zh: "[runtime] 代码已经运行，不要重复。如果还有工作，就写下一个代码块。否则用中文回答：先原样写出打印的结果，再说明它的含义。",
+} as const;
+/** There is no printed result to copy, and a model that is asked for one copies the runtime's remarks. */
+const AFTER_WRITING = {
+  en: "[runtime] The code has run; do not repeat it. If work remains, write the next block. Otherwise tell the user the result and the file's name, in one sentence in their language.",
+  zh: "[runtime] 代码已经运行，不要重复。如果还有工作，就写下一个代码块。否则用一句中文告诉用户结果和文件名。",
+} as const;
+const AFTER_ERROR = "[runtime] Say in one sentence what caused this, then write a different block that avoids it.";
+const AFTER_SAME_ERROR =
+  "[runtime] That is the same error again. Leave out the line that fails, and start over with a simpler method.";
+
+const BEGINS_WITH_CHANGES = /^\[(Created|Changed|Deleted): /;
+const SAMPLE_CHARS = 500;
+
+export type Language = keyof typeof AFTER_OUTPUT;
+
+/** A small model answers in the language that it read last. A Chinese name in an English request does not make it Chinese. */
+export function languageOf(request: string): Language {
+  const sample = request.slice(0, SAMPLE_CHARS);
+  const count = (pattern: RegExp): number => sample.match(pattern)?.length ?? 0;
+  const isJapanese = /[\p{Script=Hiragana}\p{Script=Katakana}]/u.test(sample);
+  return !isJapanese && count(/\p{Script=Han}/gu) > count(/\p{Script=Latin}+/gu) ? "zh" : "en";
+}
+
+export function afterOutput(output: string, language: Language): string {
+  return (BEGINS_WITH_CHANGES.test(output) ? AFTER_WRITING : AFTER_OUTPUT)[language];
+}
+
+export function afterError(isRepeat: boolean): string {
+  return isRepeat ? AFTER_SAME_ERROR : AFTER_ERROR;
+}
