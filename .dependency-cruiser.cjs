@@ -1,8 +1,8 @@
 /** From the top down. A folder imports only from the levels below its own. The entry files in `src/` stand above all. */
 const LEVELS = [
   ["cli"],
-  ["server", "worker", "testing"],
-  ["manus"],
+  ["server", "worker", "testing", "client"],
+  ["manus", "knowledge"],
   ["host", "team", "workflow", "toolkit", "memory", "telemetry"],
   ["agent", "runtime"],
   ["tools", "context", "models", "stores"],

@@ -35,6 +35,7 @@ const TOOL = is.lazy(() =>
     maxOutputChars: is.atLeast(1),
     confirmation: is.internal,
     agent: is.internal,
+    citable: is.internal,
     protocol: is.internal,
   }),
 );

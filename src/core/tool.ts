@@ -139,6 +139,8 @@ export interface ToolDefinition<Schema extends InputSchema = InputSchema, In = I
   readonly confirmation?: (input: In, run: RunInfo, store: Store) => Promise<string | undefined>;
   /** @internal A call is a child run of this agent, and `execute` is not used. */
   readonly agent?: Agent;
+  /** @internal Its results are passages to cite, so an agent that has it has `citations` by default. */
+  readonly citable?: true;
   /** @internal A team's own means of talking. It is always offered, and the host's policy is not asked about it. */
   readonly protocol?: boolean;
 }
