@@ -1,9 +1,10 @@
-import type { Agent } from "../core/agent.js";
+import type { Agent, FixedAgent } from "../core/agent.js";
 import type { EntryBody, ModelReplied, RunFinished } from "../core/entries.js";
 import type { Middleware, ModelCall } from "../core/extension.js";
 import type { AgentMemory } from "../core/memory.js";
 import type { Model, ModelReply } from "../core/model.js";
-import type { RunContext } from "../core/program.js";
+import type { RunContext, Wait } from "../core/program.js";
+import type { Turn } from "../core/state.js";
 import type { Tool } from "../core/tool.js";
 import type { Withheld } from "../core/withholding.js";
 import type { CallSettings } from "../tools/host.js";
@@ -21,6 +22,8 @@ export interface Feature {
   readonly builtIns?: readonly Tool[];
   /** Added to the system prompt. */
   readonly instructions?: string;
+  /** Around carrying out the calls of a reply. */
+  readonly wrapTurn?: Middleware<OpenTurn, Wait | undefined>;
   /** Around all that happens between two turns of calls. It may store something first, in place of calling `next`. */
   readonly wrapStep?: Middleware<AgentRun, void>;
   /** Called once it is certain that a model will be asked. */
@@ -33,15 +36,26 @@ export interface Feature {
   readonly wrapAnswer?: Middleware<ProposedEnding, EntryBody>;
 }
 
-/** An agent with everything worked out that does not depend on the run. */
-export interface PreparedAgent extends PromptParts {
-  readonly definition: Agent;
+/** What an agent has in one runtime, beside its settings. */
+export interface Placement {
+  /** As the host gave it. */
+  readonly source: Agent;
   readonly memory?: AgentMemory;
+  /** The agents to which it can pass the conversation. */
+  readonly handoffs: readonly Agent[];
+}
+
+/** An agent with everything worked out. Where functions give its settings, each run has one of its own. */
+export interface PreparedAgent extends PromptParts, Placement {
+  readonly definition: FixedAgent;
+  /** It has one run's settings, which are not worked out again. */
+  readonly isForRun?: true;
   readonly calls: CallSettings;
   /** The host's `wrapModel` functions, the outermost first. */
   readonly modelMiddleware: readonly Middleware<ModelCall, ModelReply>[];
   readonly features: readonly Feature[];
   /** The features' hooks, composed around the loop's own work. */
+  turn(open: OpenTurn): Promise<Wait | undefined>;
   step(run: AgentRun): Promise<void>;
   reply(request: ReplyRequest): Promise<Reply>;
   request(call: InnerCall): Promise<ModelReply>;
@@ -54,6 +68,11 @@ export interface AgentRun extends RunContext {
   readonly calls: CallSettings;
   readonly prompter: Prompter;
   readonly meter: Meter;
+}
+
+export interface OpenTurn {
+  readonly context: AgentRun;
+  readonly turn: Turn;
 }
 
 export interface ReplyRequest {

@@ -1,31 +1,32 @@
 import { estimateText } from "../context/tokens.js";
-import type { Agent } from "../core/agent.js";
+import type { FixedAgent } from "../core/agent.js";
 import { TSManusError } from "../core/errors.js";
 import { compose, type Handler, type Middleware } from "../core/extension.js";
 import type { CallSettings } from "../tools/host.js";
 import { Toolbox } from "../tools/toolbox.js";
-import type { Feature, PreparedAgent, ProposedEnding, Reply, ReplyRequest } from "./feature.js";
+import type { Feature, Placement, PreparedAgent, ProposedEnding, Reply, ReplyRequest } from "./feature.js";
 import { type FeatureSources, featuresOf } from "./features/index.js";
 import { offerFor, toolSearch } from "./features/tool-search.js";
+import { runCalls } from "./loop.js";
 import { attemptModel } from "./model/attempt.js";
 import { callModel } from "./model/call.js";
 import { paragraphs } from "./prompt.js";
 import { takeStep } from "./step.js";
 
 /** What the agents of one runtime share. */
-export interface Shared extends Omit<FeatureSources, "memory">, Pick<PreparedAgent, "modelMiddleware"> {
+export interface Shared extends Omit<FeatureSources, "memory" | "handoffs">, Pick<PreparedAgent, "modelMiddleware"> {
   readonly calls: Omit<CallSettings, "toolbox" | "parallel">;
 }
 
 /** `like` is an earlier result for the same tools, whose compiled schemas and search index are used again. */
 export function prepareAgent(
-  definition: Agent,
-  memory: FeatureSources["memory"],
+  definition: FixedAgent,
+  { source, memory, handoffs }: Placement,
   shared: Shared,
   like?: PreparedAgent,
 ): PreparedAgent {
   const { name, model, parallelTools = true } = definition;
-  const features = featuresOf(definition, { ...shared, memory });
+  const features = featuresOf(definition, { ...shared, memory, handoffs });
   const tools = [definition, ...features].flatMap((each) => each.tools ?? []);
   const { allowTools } = shared.calls.policy;
   const outsider = allowTools && tools.find((tool) => !tool.protocol && !allowTools.includes(tool.name));
@@ -38,7 +39,9 @@ export function prepareAgent(
   const offer = like ? like.offer : offerFor(definition, tools, toolbox.specs, memory?.tools);
   if (offer) features.unshift(toolSearch(offer));
   if (!like) for (const tool of features.flatMap((each) => each.builtIns ?? [])) toolbox.addBuiltIn(tool);
-  const instructions = paragraphs(...[definition, ...features].map((each) => each.instructions));
+  // What differs between runs comes last, so that providers can cache all that is before it.
+  const parts = typeof source.instructions === "function" ? [...features, definition] : [definition, ...features];
+  const instructions = paragraphs(...parts.map((each) => each.instructions));
   const system = paragraphs(model.systemPrompt, instructions);
 
   function around<Call, Result>(
@@ -52,7 +55,9 @@ export function prepareAgent(
   }
   return {
     definition,
+    source,
     memory,
+    handoffs,
     instructions,
     system,
     systemTokens: estimateText(system),
@@ -60,6 +65,7 @@ export function prepareAgent(
     calls: { ...shared.calls, toolbox, parallel: parallelTools },
     modelMiddleware: shared.modelMiddleware,
     features,
+    turn: around((each) => each.wrapTurn, runCalls),
     step: around((each) => each.wrapStep, takeStep),
     reply: around((each) => each.wrapReply, askModel),
     request: around((each) => each.wrapRequest, attemptModel),

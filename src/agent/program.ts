@@ -1,26 +1,38 @@
 import { windowOf } from "../context/budget.js";
 import { estimateMessages } from "../context/gauge.js";
 import { estimateTools } from "../context/tokens.js";
-import { modelsOf } from "../core/agent.js";
+import { childAgentsOf, modelsOf, nameOf } from "../core/agent.js";
 import type { Prompt } from "../core/agent-hooks.js";
 import { TSManusError } from "../core/errors.js";
+import { limitsOf } from "../core/limits.js";
 import type { Input } from "../core/messages.js";
-import type { AgentDescription, Program } from "../core/program.js";
+import type { Advance, AgentDescription, Program, ProgramHost, RunContext } from "../core/program.js";
 import { oversizedInputAt, type SessionState } from "../core/state.js";
+import { problemWithEdit } from "../tools/edits.js";
 import type { PreparedAgent } from "./feature.js";
 import { openLoop } from "./loop.js";
+import { agentFor, agentInTime, dependsOnRun } from "./per-run.js";
+import type { Shared } from "./prepare.js";
 import { Prompter, systemFor } from "./prompt.js";
 
-export function agentProgram(agent: PreparedAgent): Program {
-  const { definition, memory } = agent;
-  const { name, description, model, hooks } = definition;
+export type OtherPrograms = Pick<ProgramHost, "programOf" | "include">;
+
+export function agentProgram(agent: PreparedAgent, shared: Shared, others: OtherPrograms): Program {
+  const { definition, source, memory, handoffs } = agent;
+  const { name, description, model, roles, hooks } = definition;
   const { toolbox } = agent.calls;
+  const open = (context: RunContext): Advance =>
+    dependsOnRun(agent) ? openPerRun(agent, shared, others, context) : openLoop(agent, context);
   return {
-    definition,
+    definition: source,
     memory,
-    resources: [...modelsOf(definition), ...(memory ? [memory] : [])],
-    open: (context) => openLoop(agent, context),
+    resources: [...modelsOf(source), ...(memory ? [memory] : [])],
+    open: handoffs.length > 0 ? (context) => followingHandoffs(open(context), others, context) : open,
+    // A child's agent may be known only once the function has given its tool.
+    ...(typeof source.tools === "function" && { holdsChildren: true }),
     checkInput: (input, state) => checkFits(agent, input, state),
+    checkEdit: async (run, request, input) =>
+      problemWithEdit((await agentFor(agent, run, shared)).calls, run, request, input),
 
     describe({ withProtocol = true } = {}): AgentDescription {
       const tools = toolbox.specs.flatMap((spec) => {
@@ -28,19 +40,53 @@ export function agentProgram(agent: PreparedAgent): Program {
         if (protocol && !withProtocol) return [];
         return { ...structuredClone(spec), effect: typeof effect === "string" ? effect : ("varies" as const) };
       });
-      return { name, description, model: model.id, tools };
+      return {
+        name,
+        description,
+        model: model.id,
+        tools,
+        ...(roles && { roles: [...roles] }),
+        ...(handoffs.length > 0 && { handoffs: handoffs.map(nameOf) }),
+      };
     },
 
-    /** The instructions and the tools are those of the agent as it is now. */
-    promptAt(state, reply, messages): Prompt {
+    promptAt(state, reply, { messages, system: recorded }): Prompt {
       const { tools } = new Prompter(agent, { ...state, offered: [...state.offered, ...(reply.offered ?? [])] });
-      const system = systemFor(
-        agent,
-        modelsOf(definition).find(({ id }) => id === reply.model),
-      );
+      const system =
+        recorded ??
+        systemFor(
+          agent,
+          modelsOf(definition).find(({ id }) => id === reply.model),
+        );
       const prompt = { system, messages, tools };
       return { ...(hooks?.actions?.encode(prompt) ?? prompt), tools };
     },
+  };
+}
+
+function openPerRun(agent: PreparedAgent, shared: Shared, others: OtherPrograms, context: RunContext): Advance {
+  let advance: Advance = async () => {
+    const own = await agentInTime(agent, shared, context);
+    for (const child of childAgentsOf(own.definition)) others.include(child);
+    if (context.run.children.length > 0) context.children();
+    advance = openLoop(own, context);
+    return undefined;
+  };
+  return () => advance();
+}
+
+/** Once the conversation has been passed on, the run goes on in that agent's program, without being taken anew. */
+function followingHandoffs(own: Advance, others: OtherPrograms, context: RunContext): Advance {
+  const { run } = context;
+  let next: Advance | undefined;
+  return () => {
+    if (!next && run.agent !== context.info.agent) {
+      const program = others.programOf(run.agent) as Program;
+      // The budget was set when this process took the run.
+      const limits = { ...limitsOf(run.limits, program.definition.limits), tokenBudget: context.limits.tokenBudget };
+      next = program.open({ ...context, info: Object.freeze({ ...context.info, agent: run.agent }), limits });
+    }
+    return (next ?? own)();
   };
 }
 

@@ -1,4 +1,4 @@
-import { type Agent, childAgentsOf, defineAgent } from "../core/agent.js";
+import { type Agent, defineAgent, linkedAgentsOf, nameOf } from "../core/agent.js";
 import { CircuitBreaker } from "../core/circuit-breaker.js";
 import { type Clock, systemClock } from "../core/clock.js";
 import { defineTool } from "../core/define-tool.js";
@@ -12,8 +12,9 @@ import type { Services, ToolDefinition } from "../core/tool.js";
 import { createGuards } from "../tools/guards/index.js";
 import { runSingleCall } from "../tools/single-call.js";
 import type { PreparedAgent } from "./feature.js";
+import { fixedPartOf } from "./per-run.js";
 import { prepareAgent, type Shared } from "./prepare.js";
-import { agentProgram } from "./program.js";
+import { agentProgram, type OtherPrograms } from "./program.js";
 
 export interface ProgramOptions {
   readonly agents: readonly Agent[];
@@ -49,26 +50,44 @@ export function prepareAgents(
     [...known.values()].map(({ definition, memory }) => [definition.memory, memory]),
   );
   const all = new Set(agents);
-  for (const definition of all) {
-    const { name, memory } = defineAgent(definition);
-    if (known.get(name)?.definition === definition) continue;
-    if (prepared.has(name)) throw new TSManusError("invalid_config", `Two agents are named "${name}". Rename one.`);
-    if (memory && !memories.has(memory)) memories.set(memory, memory.forStore?.(shared.store()) ?? memory);
-    prepared.set(name, prepareAgent(definition, memory && memories.get(memory), shared));
-    for (const child of childAgentsOf(definition)) all.add(child);
+  const byName = new Map([...known].map(([name, { source }]) => [name, source]));
+  for (const source of all) {
+    const { name } = defineAgent(source);
+    if (known.get(name)?.source === source) continue;
+    if (byName.has(name)) throw new TSManusError("invalid_config", `Two agents are named "${name}". Rename one.`);
+    byName.set(name, source);
+    for (const linked of linkedAgentsOf(source)) all.add(linked);
     for (const { agent } of shared.extensionTools) if (agent) all.add(agent);
+  }
+  for (const [name, source] of byName) {
+    if (known.has(name)) continue;
+    const { memory } = source;
+    const handoffs = handoffsOf(source, byName);
+    if (memory && !memories.has(memory)) memories.set(memory, memory.forStore?.(shared.store()) ?? memory);
+    prepared.set(name, prepareAgent(fixedPartOf(source), { source, memory: memories.get(memory), handoffs }, shared));
   }
   return prepared;
 }
 
-export function programOf(agent: PreparedAgent, others: Pick<ProgramHost, "programOf" | "include">): Program {
-  const plain = agentProgram(agent);
+function handoffsOf({ name, handoffs = [] }: Agent, agents: ReadonlyMap<string, Agent>): Agent[] {
+  return handoffs.map(nameOf).map((wanted) => {
+    const target = agents.get(wanted);
+    if (target && !target.program && wanted !== name) return target;
+    const problem = !target
+      ? "but the runtime has no agent of that name"
+      : `which is ${target.program ? `a ${target.program.kind}. Give it that one with agentTool` : "itself"}`;
+    throw new TSManusError("invalid_config", `handoffs of agent "${name}" has "${wanted}", ${problem}.`);
+  });
+}
+
+export function programOf(agent: PreparedAgent, shared: Shared, others: OtherPrograms): Program {
+  const plain = agentProgram(agent, shared, others);
   const { calls } = agent;
   const runCall: ProgramHost["runCall"] = (context, call, tool) => runSingleCall(calls, context, call, tool);
   return agent.definition.program?.create(plain, { ...others, services: calls.services, runCall }) ?? plain;
 }
 
-/** The map grows when a workflow starts an agent that it had not listed. */
+/** The map grows when a workflow or a run's own tool starts an agent that was not listed. */
 export function createPrograms(options: ProgramOptions, store: () => Store): Map<string, Program> {
   const shared = sharedBy(options, store);
   const programs = new Map<string, Program>();
@@ -78,15 +97,15 @@ export function createPrograms(options: ProgramOptions, store: () => Store): Map
     prepared = prepareAgents(agents, shared, prepared);
     for (const [name, agent] of prepared) {
       if (!programs.has(name))
-        programs.set(name, programOf(agent, { programOf: (other) => programs.get(other), include }));
+        programs.set(name, programOf(agent, shared, { programOf: (other) => programs.get(other), include }));
     }
   }
 
   function include(agent: Agent): void {
-    if (prepared.get(agent.name)?.definition === agent) return;
+    if (prepared.get(agent.name)?.source === agent) return;
     if (options.queue) {
       const problem = `On a queue any worker may have to run "${agent.name}"`;
-      throw new TSManusError("invalid_config", `${problem}. List it in the workflow's agents.`);
+      throw new TSManusError("invalid_config", `${problem}. List it in the workflow's agents, or in createRuntime's.`);
     }
     add([agent]);
   }

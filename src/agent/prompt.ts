@@ -2,7 +2,7 @@ import { corrected, windowOf } from "../context/budget.js";
 import { Gauge } from "../context/gauge.js";
 import { estimateText, estimateTools } from "../context/tokens.js";
 import { FIND_TOOLS, type ToolOffer } from "../context/tool-offer.js";
-import type { Agent } from "../core/agent.js";
+import type { FixedAgent } from "../core/agent.js";
 import type { Prompt } from "../core/agent-hooks.js";
 import { type Fingerprint, fingerprintOf } from "../core/fingerprint.js";
 import type { Model, ToolSpec } from "../core/model.js";
@@ -13,7 +13,7 @@ import type { CallSettings } from "../tools/host.js";
 
 /** What an agent's prompts are made of, beside a session's state. */
 export interface PromptParts {
-  readonly definition: Pick<Agent, "model" | "hooks">;
+  readonly definition: Pick<FixedAgent, "model" | "hooks">;
   /** The agent's and its features' instructions. */
   readonly instructions: string;
   /** The system prompt for the agent's own model. */

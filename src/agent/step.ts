@@ -1,7 +1,9 @@
 import { FIND_TOOLS } from "../context/tool-offer.js";
+import { hasCitations } from "../core/agent.js";
 import type { Write } from "../core/write.js";
 import type { AgentRun } from "./feature.js";
 import { betweenSteps } from "./gates.js";
+import { stageReply } from "./seen-system.js";
 
 /** Stores what is due between two steps, such as the run's end. If nothing is, it asks the model. */
 export function takeStep(context: AgentRun): Promise<void> {
@@ -32,7 +34,7 @@ async function modelStep(context: AgentRun): Promise<void> {
   const offered = prompter.newlyOffered;
   const estimate = usage.estimated || degraded ? undefined : Math.ceil(prompter.estimate);
   prompter.newlyOffered = [];
-  context.stage({
+  await stageReply(context, {
     type: "model.replied",
     step: run.steps + 1,
     model,
@@ -45,6 +47,9 @@ async function modelStep(context: AgentRun): Promise<void> {
     ...(estimate !== undefined && { estimate }),
     ...(offered.length > 0 && { offered }),
     ...(fingerprint && { fingerprint }),
+    ...(!run.citations &&
+      typeof agent.source.tools === "function" &&
+      hasCitations(agent.definition) && { citations: true }),
     ...(withheld && { withheld }),
     ...(truncated && { truncated }),
     ...(swapped && { swapped }),

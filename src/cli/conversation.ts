@@ -49,7 +49,7 @@ export class Conversation {
     const { flags, view, store, tenant, agentSet } = host;
     const sessionId = flags.session ?? `ses_${randomBytes(8).toString("hex")}`;
     const [latest] = await view.runs({ sessionId, limit: 1 });
-    const agent = chooseAgent(agentSet, flags, latest?.agent).name;
+    const agent = chooseAgent(agentSet, flags, latest?.via ?? latest?.agent).name;
     const kept = latest ? await workspaceOfRun(store, latest) : workspaceIn({ tenant, sessionId });
     return new Conversation(host, sessionId, agent, resolve(flags.workspace ?? kept), latest);
   }

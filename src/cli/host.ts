@@ -48,13 +48,15 @@ export interface Host {
 }
 
 export function agentNamed({ agents, teams }: AgentSet, name: string): Agent | undefined {
-  return [...agents, ...(teams?.values() ?? [])].find((agent) => agent.name === name);
+  const all = new Set([...agents, ...(teams?.values() ?? [])]);
+  for (const { handoffs = [] } of all) for (const target of handoffs) if (typeof target !== "string") all.add(target);
+  return [...all].find((agent) => agent.name === name);
 }
 
-/** Absent for a workflow, and for an agent that the settings lack. */
+/** Absent for a workflow, where a function gives it, and for an agent that the settings lack. */
 export function modelIdOf(agentSet: AgentSet, name: string): string | undefined {
   const agent = agentNamed(agentSet, name);
-  return agent && !isWorkflow(agent) ? agent.model.id : undefined;
+  return agent && !isWorkflow(agent) && typeof agent.model !== "function" ? agent.model.id : undefined;
 }
 
 /** The run's agent lives in another program, such as a service that shares the store. That one goes on with it. */

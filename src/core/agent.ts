@@ -2,7 +2,7 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { AgentHooks } from "./agent-hooks.js";
 import { BREAKER, defineTool, SCHEMA } from "./define-tool.js";
 import { TSManusError } from "./errors.js";
-import type { RunInfo } from "./identity.js";
+import type { Identity, RunInfo } from "./identity.js";
 import type { AgentMemory } from "./memory.js";
 import type { Model } from "./model.js";
 import { checkOptions, is, type Shape } from "./options.js";
@@ -25,14 +25,22 @@ export interface Limits {
   readonly maxRepeats?: number;
 }
 
+/** A setting, or a function that gives it for a run. That is called each time a process takes the run. */
+export type PerRun<Value> = Value | ((run: RunInfo) => Value | Promise<Value>);
+
 export interface Agent<Output = unknown, Given = unknown> {
   /** Stored with each run, so that another process finds the agent again. */
   readonly name: string;
   /** What the agent is for, in a sentence. For people, and for other agents that may hand work to it. */
   readonly description?: string;
-  readonly instructions?: string;
-  readonly model: Model;
-  readonly tools?: readonly Tool[];
+  readonly instructions?: PerRun<string>;
+  /** The runtime does not close a model that a function gave. */
+  readonly model: PerRun<Model>;
+  readonly tools?: PerRun<readonly Tool[]>;
+  /** The agents to which it may pass the conversation, or their names. Each is offered as the tool `transfer_to_NAME`. */
+  readonly handoffs?: readonly (Agent | string)[];
+  /** Only an identity with one of these may start it, see it listed or be passed to it. By default anyone may. */
+  readonly roles?: readonly string[];
   readonly limits?: Limits;
   /** Long-term memory, from `tsmanus/memory`. Agents may share one. */
   readonly memory?: AgentMemory;
@@ -56,7 +64,7 @@ export interface Agent<Output = unknown, Given = unknown> {
   readonly toolSearch?:
     | false
     | { readonly above?: number; readonly offer?: number; readonly always?: readonly string[] };
-  /** The model cites tool results, and the runtime checks each citation. */
+  /** The model cites tool results, and the runtime checks each citation. Defaults to whether it can search documents. */
   readonly citations?: boolean;
   /** Removes the files that a run left outside the store. Called for each run of a session that is erased. */
   readonly eraseFiles?: (run: RunInfo) => Promise<void>;
@@ -68,6 +76,13 @@ export interface Agent<Output = unknown, Given = unknown> {
   readonly hooks?: AgentHooks;
   /** @internal Set where the runs are not the agent loop's. */
   readonly program?: ProgramSource;
+}
+
+/** An agent whose settings are the same for every run. */
+export interface FixedAgent<Output = unknown, Given = unknown> extends Agent<Output, Given> {
+  readonly instructions?: string;
+  readonly model: Model;
+  readonly tools?: readonly Tool[];
 }
 
 /** @internal */
@@ -87,9 +102,56 @@ export function isWorkflow({ program }: Agent): boolean {
 }
 
 /** @internal The agents that runs of this one may start as children. */
-export function childAgentsOf({ program, tools = [] }: Agent): Agent[] {
-  return [...(program?.members ?? []), ...tools.flatMap((tool) => tool.agent ?? [])];
+export function childAgentsOf(agent: Agent): Agent[] {
+  return [...(agent.program?.members ?? []), ...fixedToolsOf(agent).flatMap((tool) => tool.agent ?? [])];
 }
+
+/** @internal Its children, and the agents that it holds for hand-offs. */
+export function linkedAgentsOf(agent: Agent): Agent[] {
+  return [...childAgentsOf(agent), ...(agent.handoffs ?? []).filter((each) => typeof each !== "string")];
+}
+
+/** @internal None where a function gives them. */
+export function fixedToolsOf({ tools = [] }: Agent): readonly Tool[] {
+  return typeof tools === "function" ? [] : tools;
+}
+
+/** @internal */
+export function isFixed(agent: Agent): agent is FixedAgent {
+  return [agent.instructions, agent.model, agent.tools].every((setting) => typeof setting !== "function");
+}
+
+/** @internal */
+export function mapPerRun<Value>(setting: PerRun<Value>, change: (value: Value) => Value): PerRun<Value> {
+  if (typeof setting !== "function") return change(setting);
+  return async (run: RunInfo) => change(await (setting as (run: RunInfo) => Value)(run));
+}
+
+/** @internal A copy of the agent whose `handoffs` are changed when first read, since agents may hold each other. */
+export function mapHandoffs(agent: Agent, change: (target: Agent) => Agent): Agent {
+  const { handoffs } = agent;
+  if (!Array.isArray(handoffs)) return agent;
+  const get = (): unknown[] => handoffs.map((target) => (typeof target === "object" ? change(target) : target));
+  return Object.defineProperty({ ...agent }, "handoffs", { enumerable: true, get });
+}
+
+/** @internal */
+export function nameOf(agent: Agent | string): string {
+  return typeof agent === "string" ? agent : agent?.name;
+}
+
+/** @internal */
+export function admits({ roles }: Agent, identity: Pick<Identity, "roles">): boolean {
+  return !roles || roles.some((role) => identity.roles?.includes(role));
+}
+
+/** @internal */
+export function hasCitations(agent: Agent): boolean {
+  return agent.citations ?? fixedToolsOf(agent).some((tool) => tool.citable);
+}
+
+/** @internal A hand-off's tool has this name, and then its agent's. */
+export const TRANSFER_PREFIX = "transfer_to_";
 
 export const LIMITS = is.lazy(() =>
   is.options<Limits>({
@@ -124,13 +186,17 @@ export const MODEL = is.lazy(() =>
 
 export const TOOLS = is.listOf(is.object, "a list of tools");
 
+export const ROLES = is.listOf(is.text, "a list of roles");
+
 const AGENT = is.lazy(() =>
   is.options<Agent>({
     name: is.required(is.filledText),
     description: is.text,
-    instructions: is.text,
-    model: is.required(MODEL),
-    tools: TOOLS,
+    instructions: is.either(is.text, is.func),
+    model: is.required(is.either(MODEL, is.func)),
+    tools: is.either(TOOLS, is.func),
+    handoffs: is.listOf(is.either(is.filledText, is.object), "a list of agents, or of their names"),
+    roles: ROLES,
     limits: LIMITS,
     memory: is.instance('a memory, such as longTermMemory() from "tsmanus/memory"', ["close"]),
     parallelTools: is.flag,
@@ -159,16 +225,18 @@ const AGENT = is.lazy(() =>
 );
 
 /** Checks an agent's definition. An agent holds no state, so any number of runs can share it. */
+export function defineAgent<Output = unknown>(agent: FixedAgent<Output>): FixedAgent<Output>;
+export function defineAgent<Output = unknown>(agent: Agent<Output>): Agent<Output>;
 export function defineAgent<Output = unknown>(agent: Agent<Output>): Agent<Output> {
   const owner = typeof agent?.name === "string" ? `agent "${agent.name}"` : "an agent";
   checkOptions(owner, agent, AGENT);
   if (agent.route && !agent.lightModel)
     throw new TSManusError("invalid_config", `route of ${owner} needs a lightModel to choose.`);
-  for (const tool of agent.tools ?? []) defineTool(tool as ToolDefinition);
+  for (const tool of fixedToolsOf(agent)) defineTool(tool as ToolDefinition);
   return agent;
 }
 
-/** Every model that the agent may call. */
+/** Every model that the agent may call, but for those that a function gives. */
 export function modelsOf({ model, lightModel, fallback }: Agent): Model[] {
-  return [model, lightModel ?? [], fallback?.models ?? []].flat();
+  return [typeof model === "function" ? [] : model, lightModel ?? [], fallback?.models ?? []].flat();
 }

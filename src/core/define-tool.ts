@@ -21,6 +21,8 @@ const TOOL = is.lazy(() =>
     effect: is.required(is.either(is.oneOf(...EFFECTS), is.func)),
     execute: is.required(is.func),
     approval: is.either(is.flag, is.func),
+    describe: is.func,
+    editable: is.listOf(is.text, "a list of the input's fields"),
     approver: is.oneOf("requester"),
     idempotent: is.flag,
     concurrent: is.flag,

@@ -1,17 +1,19 @@
 import type { Limits } from "./agent.js";
 import type { Checkpoint } from "./checkpoint.js";
 import type { ChildEntry, Parent, TeamEntry } from "./children/entries.js";
+import type { Branch } from "./conversation.js";
 import type { ErasureEntry } from "./erasure.js";
 import type { Fingerprint } from "./fingerprint.js";
 import type { Identity } from "./identity.js";
 import type { Json, JsonObject } from "./json.js";
 import type { InitialMemory } from "./memory.js";
-import type { AssistantMessage, ImagePart, Input } from "./messages.js";
+import type { AssistantMessage, HistoryMessage, ImagePart, Input } from "./messages.js";
 import type { ModelSize } from "./model.js";
 import type { Answer, Request } from "./requests.js";
 import type { Degraded } from "./resilience.js";
 import type { Citations, FailureReason, RunError } from "./result.js";
 import type { StepFinished, StepStarted } from "./steps.js";
+import type { RecordedSystem } from "./system-record.js";
 import type { Effect, RunEnding } from "./tool.js";
 import type { Usage } from "./usage.js";
 import type { RunWoken, ToolWaiting } from "./waits.js";
@@ -28,7 +30,17 @@ export type CallStatus = "ok" | "error" | "unknown" | "refused" | "invalid" | "d
 export interface RunStarted {
   readonly type: "run.started";
   readonly agent: string;
+  /** The agent that was asked for, where an earlier run has passed the conversation to `agent`. */
+  readonly via?: string;
   readonly input: Input;
+  /** The messages before the session's first input: imported, or those of the session that was forked. */
+  readonly history?: readonly HistoryMessage[];
+  /** As in the run's summary. */
+  readonly replaces?: string;
+  readonly forkOf?: string;
+  readonly messageId?: string;
+  /** @internal In the journal only: events leave it out. */
+  readonly branch?: Branch;
   readonly identity: Identity;
   readonly context?: JsonObject;
   readonly limits?: Limits;
@@ -97,6 +109,18 @@ export interface RunFinished extends Citations {
   readonly retries?: readonly number[];
   /** Who cancelled. */
   readonly by?: string;
+}
+
+/** The conversation passes to another agent, for the rest of this run and for the session's later ones. */
+export interface RunTransferred {
+  readonly type: "run.transferred";
+  readonly from: string;
+  readonly to: string;
+  /** The call that asked for it. */
+  readonly callId: string;
+  /** That agent has `citations`, or long-term memory. */
+  readonly citations?: true;
+  readonly remembers?: true;
 }
 
 /** The runtime tells the model something between steps. */
@@ -174,6 +198,10 @@ export interface ModelReplied {
   readonly offered?: readonly string[];
   /** On the first reply since the run was taken up, and where the tools offered change. In the journal only: events leave it out. */
   readonly fingerprint?: Fingerprint;
+  /** @internal Where the system prompt is not that of the session's last reply. In the journal only. */
+  readonly system?: RecordedSystem;
+  /** @internal The tools that were given for this run have switched `citations` on. */
+  readonly citations?: true;
   readonly truncated?: boolean;
   /** The provider refused the prompt until these parts were left out. Later prompts leave them out too. */
   readonly withheld?: readonly Withheld[];
@@ -261,6 +289,8 @@ export interface MessageSent {
   readonly type: "message.sent";
   readonly input: Input;
   readonly by: string;
+  /** The hash of the idempotency key that it was sent with. */
+  readonly key?: string;
 }
 
 export interface MessageDelivered {
@@ -274,6 +304,7 @@ export type EntryBody =
   | RunWaiting
   | RunWoken
   | RunFinished
+  | RunTransferred
   | RunNoted
   | MemoryRecalled
   | ContextBriefed

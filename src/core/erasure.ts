@@ -29,6 +29,8 @@ export interface DecisionRecord {
   readonly tool: string;
   /** SHA-256 of the call's input as canonical JSON, so that another system's record of the call can be matched. */
   readonly inputHash: string;
+  /** The same of the input that was approved, where the approver changed it. */
+  readonly editedHash?: string;
   readonly answer: { readonly approve: boolean } | { readonly happened: boolean };
   readonly by: string;
   readonly at: number;

@@ -1,4 +1,5 @@
 import { inspect } from "node:util";
+import type { Decision } from "./requests.js";
 
 /** Later releases may add codes. */
 export type ErrorCode =
@@ -39,6 +40,8 @@ export interface ErrorOptions {
   status?: number;
   /** Set by a model, so that the runtime can leave the refused content out of later prompts. */
   refusal?: Refusal;
+  /** With `request_closed`: the answer that came first. */
+  decision?: Decision;
 }
 
 /** The one class that the library throws. Match on `code`; `message` says what to do. */
@@ -49,6 +52,7 @@ export class TSManusError extends Error {
   readonly retryAfterMs: number | undefined;
   readonly status: number | undefined;
   readonly refusal: Refusal | undefined;
+  readonly decision: Decision | undefined;
 
   constructor(code: ErrorCode, message: string, options: ErrorOptions = {}) {
     super(message, options.cause === undefined ? undefined : { cause: options.cause });
@@ -57,6 +61,7 @@ export class TSManusError extends Error {
     this.retryAfterMs = options.retryAfterMs;
     this.status = options.status;
     this.refusal = options.refusal;
+    this.decision = options.decision;
   }
 }
 

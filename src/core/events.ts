@@ -1,5 +1,6 @@
 import type { Entry } from "./entries.js";
 import { ENTRY_TYPES } from "./entry-types.js";
+import type { Json } from "./json.js";
 import type { Source } from "./sources.js";
 
 /** The entries that watchers get. The others only wake a run, keep a parent in step with its children, or belong to an erasure. */
@@ -30,12 +31,26 @@ export type LiveEvent = { readonly runId: string; readonly traceId: string } & (
       readonly text: string;
     }
   | {
+      /** What a call under way gave to `ctx.progress`. */
+      readonly type: "tool.progress";
+      readonly callId: string;
+      readonly tool: string;
+      readonly data: Json;
+    }
+  | {
       /** The model starts its reply again: drop the partial text and reasoning. */
       readonly type: "model.retrying";
       readonly delayMs: number;
       readonly reason: string;
     }
 );
+
+export type ProgressEvent = Extract<LiveEvent, { readonly type: "tool.progress" }>;
+
+/** Whether `earlier` is progress of the same call as `later`. */
+export function isSameCall(earlier: Entry | LiveEvent, later: ProgressEvent): boolean {
+  return earlier.type === later.type && earlier.runId === later.runId && earlier.callId === later.callId;
+}
 
 /** Later releases may add types and fields. Ignore those that you do not know. */
 export type RunEvent = StoredEvent | LiveEvent;

@@ -1,5 +1,5 @@
 import type { ToolFinished } from "./entries.js";
-import type { RunInfo } from "./identity.js";
+import { isHost, type RunInfo } from "./identity.js";
 import type { FailureReason } from "./result.js";
 import { READ_OUTPUT } from "./sources.js";
 
@@ -37,8 +37,8 @@ const CODE_TOOLS: readonly string[] = ["python_execute", "bash"];
 const CODE_VERDICT = /^\[(Failed with exit code \d|Timed out after \d)/m;
 
 /** Whether the run's own user is an admin, or the runtime itself. */
-export function userReadsFaults({ tenant, user, roles }: RunInfo): boolean {
-  return roles.includes("admin") || (tenant === "default" && user === "host");
+export function userReadsFaults(run: RunInfo): boolean {
+  return run.roles.includes("admin") || isHost(run);
 }
 
 export function isFault(reason: FailureReason | undefined): boolean {

@@ -14,27 +14,24 @@ export interface Fingerprint extends ModelSizes {
 export const MARK_CHARS = 6;
 
 /** By the list of tools, which an agent shares among its runs unless it has too many to offer them all. */
-const made = new WeakMap<readonly ToolSpec[], Fingerprint>();
+const made = new WeakMap<readonly ToolSpec[], { readonly system: string; readonly fingerprint: Fingerprint }>();
 
 export function markOf(text: string): string {
   return sha256(text).slice(0, MARK_CHARS);
 }
 
-/** One list of tools must always come with the same system prompt. A window can be learned later. */
+/** A window can be learned later, and a run may have a system prompt and a model of its own. */
 export function fingerprintOf(system: string, tools: readonly ToolSpec[], model: ModelSizes): Fingerprint {
-  let fingerprint = made.get(tools);
-  if (!fingerprint || fingerprint.contextWindow !== model.contextWindow) {
-    fingerprint = {
-      system: system.split("\n").map(markOf).join(""),
-      tools: tools.map(({ name, description, parameters }) => [
-        name,
-        markOf(description),
-        markOf(JSON.stringify(parameters)),
-      ]),
-      contextWindow: model.contextWindow,
-      maxOutputTokens: model.maxOutputTokens,
-    };
-    made.set(tools, fingerprint);
-  }
+  const { contextWindow, maxOutputTokens } = model;
+  const known = made.get(tools);
+  const fingerprint: Fingerprint = {
+    system: known?.system === system ? known.fingerprint.system : system.split("\n").map(markOf).join(""),
+    tools:
+      known?.fingerprint.tools ??
+      tools.map(({ name, description, parameters }) => [name, markOf(description), markOf(JSON.stringify(parameters))]),
+    contextWindow,
+    maxOutputTokens,
+  };
+  if (known?.system !== system) made.set(tools, { system, fingerprint });
   return fingerprint;
 }

@@ -1,18 +1,19 @@
-import { addConflict, holdAnswer, releaseChildOf } from "./children/state.js";
-import type { Entry, ModelReplied, RequestAnswered, StateWrite, ToolFinished, ToolLate } from "./entries.js";
+import { addConflict, addVoided, releaseChildOf } from "./children/state.js";
+import type { Entry, ModelReplied, StateWrite, ToolFinished, ToolLate } from "./entries.js";
 import { TSManusError } from "./errors.js";
 import { runtimeMessage } from "./messages.js";
 import { countRepeat } from "./repeats.js";
-import { isConfirmation } from "./requests.js";
 import { worseOf } from "./resilience.js";
 import { outputId, presentOutput } from "./sources.js";
 import { type CallState, findCall, type RunState, type SessionState } from "./state.js";
 import { finishStepCall } from "./steps.js";
+import { takeSystem } from "./system-record.js";
 import { addUsage } from "./usage.js";
 import { dropWait } from "./waits.js";
 
 const ANSWERED_TOO_EARLY =
   "[runtime] The task has not ended: you gave your answer before you had seen the results above. Read them, and go on.";
+const WAS_APPROVED = "A person had approved this call, but the approval can no longer be used.";
 
 export function takeReply(state: SessionState, run: RunState, entry: ModelReplied): void {
   const { message, step, resolved, truncated = false } = entry;
@@ -23,6 +24,8 @@ export function takeReply(state: SessionState, run: RunState, entry: ModelReplie
   run.noted = false;
   if (entry.estimate) calibrate(state, entry.usage.input / entry.estimate, entry.estimate);
   if (entry.offered) state.offered = [...state.offered, ...entry.offered];
+  if (entry.system) takeSystem(state, entry.system);
+  if (entry.citations) run.citations = true;
   state.swapped = entry.swapped;
   run.crashes = 0;
   if (hasText) run.text = message.text;
@@ -61,6 +64,11 @@ export function finishCall(state: SessionState, run: RunState, entry: Entry & To
     outputId: outputId(entry),
   };
   if (images) state.hasImages = true;
+  const grant = call.approved ?? call.confirmed;
+  if (grant?.requestId && !call.started && (status === "invalid" || status === "denied")) {
+    addVoided(run, { requestId: grant.requestId, callId: call.id, tool: entry.tool, cause: status });
+    call.result = { ...call.result, content: `${WAS_APPROVED}\n${call.result.content}` };
+  }
   if (call.started?.effect === "exec" && status !== "refused" && !state.executed?.includes(entry.tool)) {
     state.executed = [...(state.executed ?? []), entry.tool];
   }
@@ -104,9 +112,14 @@ function closeTurn(state: SessionState, run: RunState, calls: readonly CallState
       ...(fromPerson && { fromPerson }),
     });
   }
+  for (const { call, edit } of calls) {
+    if (!edit) continue;
+    const changed = `Whoever approved your call of ${call.name} first changed its input, and set ${JSON.stringify(edit)}`;
+    state.messages.push(runtimeMessage(`[runtime] ${changed}. The result is for the changed input. Tell the user.`));
+  }
   // The model wrote its answer before it had seen these results.
   const assumed = calls.slice(0, calls.findIndex((each) => each.answersRun) + 1);
-  if (assumed.some(({ result, fromPerson }) => fromPerson || result?.status !== "ok")) {
+  if (assumed.some(({ result, fromPerson, edit }) => fromPerson || edit || result?.status !== "ok")) {
     run.ending = undefined;
     state.messages.push(runtimeMessage(ANSWERED_TOO_EARLY));
   }
@@ -130,19 +143,6 @@ export function showLateResult(call: CallState): void {
 
 function noteConflict(run: RunState, { callId, tool, status }: ToolLate): void {
   addConflict(run, { callId, tool, happened: status === "ok" });
-}
-
-export function takeAnswer(run: RunState, answered: RequestAnswered): void {
-  const { requestId, answer, by } = answered;
-  const call = run.turn?.calls.find((each) => each.open?.id === requestId);
-  if (call?.open) {
-    if ("approve" in answer && answer.approve) {
-      call[isConfirmation(call.open) ? "confirmed" : "approved"] = { input: call.open.input };
-    }
-    if ("text" in answer || ("approve" in answer && !answer.approve && answer.reason && by)) call.fromPerson = true;
-    call.open = undefined;
-  }
-  if (call || holdAnswer(run, answered)) endWait(run);
 }
 
 export function endWait(run: RunState): void {

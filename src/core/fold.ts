@@ -1,27 +1,20 @@
 import { restore } from "./checkpoint.js";
 import { applyTeamEntry, renewTries } from "./children/plan.js";
 import { applyChildEntry, CHILD_RESULT, failsTree, SEED } from "./children/state.js";
-import type { Briefing, Entry, RunResumed, RunStarted } from "./entries.js";
-import {
-  callOf,
-  endWait,
-  finishCall,
-  showLateResult,
-  takeAnswer,
-  takeLateResult,
-  takeReply,
-  writeMemory,
-} from "./fold-turn.js";
-import { imagesOf } from "./images.js";
+import { beginTurn, deliverInbox } from "./conversation.js";
+import type { Briefing, Entry, RunResumed, RunStarted, RunTransferred } from "./entries.js";
+import { noteSaid, takeAnswer, takeRequest } from "./fold-requests.js";
+import { callOf, endWait, finishCall, takeLateResult, takeReply, writeMemory } from "./fold-turn.js";
 import { type Input, runtimeMessage, textOf, type UserMessage } from "./messages.js";
 import { forgetRepeats } from "./repeats.js";
-import { emptySession, findCall, oversizedInputAt, type RunState, type SessionState } from "./state.js";
+import { MAX_MESSAGE_CHARS } from "./requests.js";
+import { emptySession, findCall, type RunState, type SessionState } from "./state.js";
 import { finishAgentStep, finishStep, retrySteps, startStep } from "./steps.js";
-import { head } from "./text.js";
+import { clip, head } from "./text.js";
 import { ownTraceparent } from "./trace.js";
 import { NO_USAGE } from "./usage.js";
-import { addWait, dropTimeout } from "./waits.js";
-import { afterRefusal, type Withheld, withhold } from "./withholding.js";
+import { addWait } from "./waits.js";
+import { type Withheld, withhold } from "./withholding.js";
 
 const TITLE_CHARS = 200;
 
@@ -69,6 +62,9 @@ export function apply(state: SessionState, entry: Entry): void {
       if ((run.plan || (state.flow && entry.text)) && entry.status === "completed")
         state.messages.push({ role: "assistant", text: entry.text, calls: [] });
       break;
+    case "run.transferred":
+      transfer(state, run, entry);
+      break;
     case "run.noted":
       state.messages.push(runtimeMessage(entry.text));
       run.noted = true;
@@ -114,19 +110,15 @@ export function apply(state: SessionState, entry: Entry): void {
       takeLateResult(run, entry);
       if (entry.afterOutage) withdrawOutcome(run, entry.callId);
       break;
-    case "request.opened": {
-      const call = callOf(run, entry.request.callId);
-      call.open = entry.request;
-      call.asked++;
-      if (call.waiting) dropTimeout(run, call.id);
-      showLateResult(call);
+    case "request.opened":
+      takeRequest(run, entry.request);
       break;
-    }
     case "request.answered":
       takeAnswer(run, entry);
       break;
     case "message.sent":
       state.inbox.push({ role: "user", content: entry.input });
+      noteSaid(run, textOf(entry.input));
       break;
     case "message.delivered":
       deliverInbox(state);
@@ -172,11 +164,11 @@ export function previewRun(state: SessionState, entries: readonly Entry[]): RunS
 function startRun(state: SessionState, entry: Entry & RunStarted): void {
   state.user ??= entry.identity.user;
   if (state.flow) state.flow = undefined;
-  dropOversizedInput(state);
-  if (state.run?.finished?.refused) state.messages = afterRefusal(state.messages);
-  deliverInbox(state);
-  state.messages.push({ role: "user", content: entry.input });
-  if (imagesOf({ role: "user", content: entry.input }).length > 0) state.hasImages = true;
+  const inputAt = beginTurn(state, entry);
+  const text = textOf(entry.input);
+  const { via, replaces, forkOf, messageId } = entry;
+  // A fork's own run takes no step, so it is the next one that could repeat a call.
+  const dropped = entry.branch ? entry.branch.dropped : state.run?.forkOf ? state.run.dropped : undefined;
   if (entry.parent) {
     state.memory.set(SEED, { value: entry.parent.seed, version: 1 });
     state.memory.delete(CHILD_RESULT);
@@ -187,11 +179,12 @@ function startRun(state: SessionState, entry: Entry & RunStarted): void {
     identity: entry.identity,
     context: entry.context ?? {},
     traceparent: entry.traceparent ?? ownTraceparent(entry.runId),
-    title: head(textOf(entry.input), TITLE_CHARS),
+    title: head(text, TITLE_CHARS),
+    said: entry.parent ? [] : [clip(text, MAX_MESSAGE_CHARS)],
     firstSeq: entry.seq,
     startedAt: entry.at,
     citations: entry.citations ?? false,
-    inputAt: state.messages.length - 1,
+    inputAt,
     memories: entry.memories,
     wasCorrected: false,
     rejections: 0,
@@ -212,8 +205,13 @@ function startRun(state: SessionState, entry: Entry & RunStarted): void {
     parent: entry.parent,
     hasFolders: entry.hasFolders,
     allowance: entry.allowance,
-    follows: state.run?.status === "completed" ? undefined : state.run?.id,
+    follows: entry.branch || state.run?.status === "completed" ? undefined : state.run?.id,
     children: [],
+    ...(via && { via }),
+    ...(replaces && { replaces }),
+    ...(forkOf && { forkOf }),
+    ...(messageId && { messageId }),
+    ...(dropped && { dropped }),
   };
 }
 
@@ -228,21 +226,22 @@ function addBriefing(state: SessionState, { inputAt }: RunState, { text, images 
   if (images.length > 0) state.hasImages = true;
 }
 
-/** An input that the provider refused for its size would make every later prompt of the session too long. */
-function dropOversizedInput(state: SessionState): void {
-  const at = oversizedInputAt(state);
-  if (at === undefined) return;
-  // With the session's first request goes all that followed from it, so that the next input becomes the first.
-  state.messages = at === 0 ? [] : state.messages.toSpliced(at, 1);
-  if (at === 0) state.digestAt = undefined;
-  else if (state.digestAt !== undefined && state.digestAt > at) state.digestAt--;
-}
-
 function leaveOutRefused(state: SessionState, run: RunState, parts: readonly Withheld[]): void {
   state.messages = withhold(state.messages, run.inputAt, parts);
   state.calibration = { ...state.calibration, estimate: 0 };
   // The next compaction would write the digest into the prompt again.
   if (state.digest && parts.includes("output")) state.digest = { summary: "", identifiers: [], userWords: [] };
+}
+
+function transfer(state: SessionState, run: RunState, { from, to, citations, remembers }: RunTransferred): void {
+  const via = run.via ?? from;
+  run.agent = to;
+  run.via = via === to ? undefined : via;
+  run.transfers = (run.transfers ?? 0) + 1;
+  run.citations ||= citations === true;
+  if (remembers) run.memories = [];
+  state.calibration = { ...state.calibration, estimate: 0 };
+  state.swapped = undefined;
 }
 
 function resumeRun(run: RunState, entry: RunResumed): void {
@@ -269,9 +268,4 @@ function withdrawOutcome(run: RunState, callId: string): void {
   if (call?.open?.kind !== "outcome") return;
   call.open = undefined;
   endWait(run);
-}
-
-function deliverInbox(state: SessionState): void {
-  state.messages.push(...state.inbox);
-  state.inbox = [];
 }

@@ -7,16 +7,21 @@ export interface Identity {
   readonly roles?: readonly string[];
 }
 
+/** What the host gives each run as `context`. It must be JSON. Add members with `declare module "tsmanus"`. */
+// biome-ignore lint/suspicious/noEmptyInterface: hosts merge their own members into it
+export interface Context {}
+
 /** The run that a call belongs to, as stored when it started. It never reflects who resumed the run. */
 export interface RunInfo {
   readonly runId: string;
   readonly sessionId: string;
+  /** The agent that has the conversation. */
   readonly agent: string;
   readonly tenant: string;
   readonly user: string;
   readonly roles: readonly string[];
   /** The JSON given to `start`. */
-  readonly context: JsonObject;
+  readonly context: Context & JsonObject;
   readonly traceId: string;
   /** The W3C header to send with outgoing calls, so that they join the run's trace. */
   readonly traceparent: string;
@@ -26,4 +31,11 @@ export interface RunInfo {
   readonly root?: { readonly runId: string; readonly sessionId: string };
   /** @internal Present on a team's worker. */
   readonly taskId?: string;
+}
+
+/** The identity of unbound host code. */
+export const HOST_IDENTITY: Identity = { tenant: "default", user: "host" };
+
+export function isHost({ tenant, user }: Identity): boolean {
+  return tenant === HOST_IDENTITY.tenant && user === HOST_IDENTITY.user;
 }

@@ -8,7 +8,7 @@ import { sha256 } from "./text.js";
 export interface Job {
   /** Up to 64 ASCII letters, digits and `_`, in lower case. Unique in the store. */
   readonly id: string;
-  readonly kind: "schedule" | "signal" | "wait" | "notice";
+  readonly kind: "schedule" | "signal" | "wait" | "notice" | "decision";
   readonly tenant: string;
   /** Whose data it holds, so that erasing and exporting find it. */
   readonly user?: string;

@@ -45,3 +45,13 @@ export function canonicalJson(value: Json): string {
     isRecord(item) ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1))) : item,
   );
 }
+
+/** The fields of `after` that `before` lacks, or has with another value. */
+export function changedFields(before: Json, after: JsonObject): JsonObject {
+  const old = new Map(Object.entries(isRecord(before) ? (before as JsonObject) : {}));
+  return Object.fromEntries(
+    Object.entries(after).filter(
+      ([name, value]) => !old.has(name) || canonicalJson(old.get(name) as Json) !== canonicalJson(value),
+    ),
+  );
+}

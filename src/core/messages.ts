@@ -61,6 +61,12 @@ export interface ToolMessage {
 /** A message never changes and keeps its identity from step to step, so an adapter may cache its encoding. */
 export type Message = UserMessage | AssistantMessage | ToolMessage;
 
+/** A message as people read it. */
+export interface HistoryMessage {
+  readonly role: "user" | "assistant";
+  readonly text: string;
+}
+
 export function textOf(input: Input): string {
   return typeof input === "string"
     ? input
@@ -74,4 +80,13 @@ export function ownText({ content, briefedAt }: UserMessage): string {
 
 export function runtimeMessage(content: string): UserMessage {
   return { role: "user", content, fromRuntime: true };
+}
+
+/** What the user and the model said to each other, without calls, results and the runtime's notes. */
+export function historyOf(messages: readonly Message[]): HistoryMessage[] {
+  return messages.flatMap((message) => {
+    if (message.role === "tool" || (message.role === "user" && message.fromRuntime)) return [];
+    const text = message.role === "user" ? ownText(message) : message.text;
+    return text.trim() ? { role: message.role, text } : [];
+  });
 }

@@ -6,8 +6,9 @@ import type { RunInfo } from "./identity.js";
 import type { JsonObject } from "./json.js";
 import type { RunLimits } from "./limits.js";
 import type { AgentMemory } from "./memory.js";
-import type { Input, Message } from "./messages.js";
+import type { Input } from "./messages.js";
 import type { ToolSpec } from "./model.js";
+import type { Request } from "./requests.js";
 import type { PartialWork } from "./run-failure.js";
 import type { ScheduleDraft, ToolSchedules } from "./schedules.js";
 import type { CallState, RunState, SessionState } from "./state.js";
@@ -28,11 +29,14 @@ export type Advance = () => Promise<Wait | undefined>;
 export interface AgentDescription {
   readonly name: string;
   readonly description?: string;
-  /** `none` for a workflow. */
+  /** `none` for a workflow, and `varies` where a function gives it. */
   readonly model: string;
+  readonly roles?: readonly string[];
+  /** The agents to which it may pass the conversation. */
+  readonly handoffs?: readonly string[];
   /** The JSON Schema of a workflow's input, if it has one. */
   readonly input?: JsonObject;
-  /** `varies`: the effect depends on the input. */
+  /** Without those that a function gives. `varies`: the effect depends on the input. */
   readonly tools: readonly (ToolSpec & { readonly effect: Effect | "varies" })[];
 }
 
@@ -51,8 +55,10 @@ export interface Program {
   checkInput(input: Input, state: SessionState): void;
   /** `withProtocol: false` leaves out the tools through which a team's member hands in its work. */
   describe(options?: { readonly withProtocol?: boolean }): AgentDescription;
-  /** The prompt that led to `reply`, built from the state before it with these `messages`. */
-  promptAt?(state: SessionState, reply: ModelReplied, messages: readonly Message[]): Prompt;
+  /** The prompt that led to `reply`, built from the state before it. Without a recorded `system` it has today's. */
+  promptAt?(state: SessionState, reply: ModelReplied, seen: Pick<Prompt, "messages"> & { system?: string }): Prompt;
+  /** Why the approval's call could not run with `input` in the place of its own, where that can be told beforehand. */
+  checkEdit?(run: RunInfo, request: Request, input: JsonObject): Promise<string | undefined>;
   /** What the runtime closes when it closes. Programs may share these. */
   readonly resources?: readonly { close?(): void | Promise<void> }[];
 }
@@ -73,6 +79,8 @@ export interface LiveOutput {
   endReply(): void;
   /** Takes back the reply so far. */
   retrying(delayMs: number, reason: string): void;
+  /** Never throws, whatever `data` is. */
+  progress(callId: string, tool: string, data: unknown): void;
 }
 
 /** The tokens of a root run and all its descendants. */

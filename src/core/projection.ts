@@ -1,6 +1,7 @@
 import type { RunInfo } from "./identity.js";
+import type { Request } from "./requests.js";
 import type { RunResult, RunSummary } from "./result.js";
-import { openRequests, type RunState } from "./state.js";
+import { openRequests, type RunState, saidIn } from "./state.js";
 import type { RunRecord } from "./store.js";
 import { traceIdOf } from "./trace.js";
 import { openWaits, wakeTimes } from "./waits.js";
@@ -14,7 +15,7 @@ export function resultOf(run: RunState, sessionId: string): RunResult {
     status: run.status,
     text: finished?.text ?? run.text,
     usage: run.usage,
-    requests: [...openRequests(run), ...(run.unsettled ?? [])],
+    requests: [...openRequests(run), ...(run.unsettled ?? [])].map((each) => ({ ...each, ...askerOf(run, sessionId) })),
     ...(waits.length > 0 && { waits }),
     ...(finished?.reason && { reason: finished.reason, error: finished.error }),
     ...(finished?.output !== undefined && { output: finished.output }),
@@ -23,11 +24,17 @@ export function resultOf(run: RunState, sessionId: string): RunResult {
     ...(finished?.sources && { sources: finished.sources }),
     ...(finished?.forgedSources && { forgedSources: finished.forgedSources }),
     ...(conflicts.length > 0 && { conflicts }),
+    ...(run.voided && { voidedApprovals: run.voided }),
   } as RunResult;
 }
 
+/** Who asks, as it stands now. A child's request is in its root's session. */
+export function askerOf(run: RunState, sessionId: string): Pick<Request, "sessionId" | "requester" | "messages"> {
+  return { sessionId: run.parent?.root.sessionId ?? sessionId, requester: run.identity.user, messages: saidIn(run) };
+}
+
 export function summaryOf(run: RunState, sessionId: string): RunSummary {
-  const { agent, identity, title, steps, startedAt, updatedAt } = run;
+  const { agent, identity, title, steps, startedAt, updatedAt, via, replaces, forkOf, messageId } = run;
   const { tenant, user } = identity;
   return {
     ...resultOf(run, sessionId),
@@ -40,11 +47,16 @@ export function summaryOf(run: RunState, sessionId: string): RunSummary {
     startedAt,
     updatedAt,
     ...lineageOf(run),
+    ...(via && { via }),
+    ...(replaces && { replaces }),
+    ...(forkOf && { forkOf }),
+    ...(messageId && { messageId }),
   };
 }
 
 export function resultIn(summary: RunSummary): RunResult {
-  const { agent, tenant, user, title, traceId, steps, startedAt, updatedAt, parentRunId, root, ...result } = summary;
+  const { agent, tenant, user, title, traceId, steps, startedAt, updatedAt, parentRunId, root, ...rest } = summary;
+  const { via, replaces, forkOf, messageId, ...result } = rest;
   return result;
 }
 

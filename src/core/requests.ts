@@ -1,8 +1,16 @@
-import type { Json } from "./json.js";
+import type { Json, JsonObject } from "./json.js";
+import type { HistoryMessage } from "./messages.js";
 
 interface RequestBase {
   readonly id: string;
   readonly runId: string;
+  readonly sessionId: string;
+  /** The user whose run it is. */
+  readonly requester: string;
+  /** What that user has written in this run, since the request was opened too: the first and the latest, 20 in all. */
+  readonly messages: readonly string[];
+  /** What the tool's `describe` said of the call. */
+  readonly summary?: string;
   readonly callId: string;
   readonly tool: string;
   /** The exact input of the call, after validation. */
@@ -21,12 +29,16 @@ export type Request =
       readonly expiresAt: number;
       /** Present on a confirmation, which only the run's own user may answer. */
       readonly approver?: "requester";
+      /** The fields of `input` that the answer may change. */
+      readonly editable?: readonly string[];
     })
   | (RequestBase & {
       readonly kind: "question";
       readonly question: string;
       /** No model is available. The question is for an `approver`, whose text becomes the run's answer. */
       readonly handOver?: true;
+      /** On a hand-over: the session's last 50 messages. */
+      readonly conversation?: readonly HistoryMessage[];
     })
   | (RequestBase & {
       readonly kind: "outcome";
@@ -38,10 +50,27 @@ export type Request =
       readonly late?: { readonly happened: boolean; readonly output: string };
     });
 
-export type ApprovalAnswer = { readonly approve: boolean; readonly reason?: string };
+export type ApprovalAnswer = {
+  readonly approve: boolean;
+  readonly reason?: string;
+  /** The input to run with. It may differ only in `editable` fields, and a field that it leaves out stays as it is. */
+  readonly input?: JsonObject;
+};
 export type QuestionAnswer = { readonly text: string };
 export type OutcomeAnswer = { readonly happened: boolean; readonly result?: Json };
 export type Answer = ApprovalAnswer | QuestionAnswer | OutcomeAnswer;
+
+/** Who answered a request, and how. */
+export interface Decision {
+  readonly request: Request;
+  readonly answer: Answer;
+  readonly by: string;
+  readonly at: number;
+  /** Its session has been erased, and with it the input, the summary, the messages and the reason. */
+  readonly erased?: true;
+}
+
+export const MAX_MESSAGE_CHARS = 4_000;
 
 export function isConfirmation(request: Request): boolean {
   return request.kind === "approval" && request.approver === "requester";

@@ -24,6 +24,7 @@ export type FailureReason =
   | "workflow_error"
   | "workflow_changed"
   | "tool_missing"
+  | "settings_error"
   | "crash_loop"
   | "store_error"
   | "internal_error";
@@ -40,6 +41,16 @@ export interface Conflict {
   readonly tool: string;
   /** What the late result shows. The decision said the opposite. */
   readonly happened: boolean;
+}
+
+/** An approval that was granted and not used, because the tool, its schema or the policy had changed since. */
+export interface VoidedApproval {
+  readonly requestId: string;
+  /** For a child's call, `childRunId:callId`. */
+  readonly callId: string;
+  readonly tool: string;
+  /** `invalid`: the input no longer fits. `denied`: the call is no longer allowed. `asked_again`: its input is now another. */
+  readonly cause: "invalid" | "denied" | "asked_again";
 }
 
 /** Present on a completed run of an agent with `citations`. */
@@ -63,6 +74,7 @@ interface ResultBase extends Citations {
   /** The paths that a tool handed back when it ended the run. */
   readonly files?: readonly string[];
   readonly conflicts?: readonly Conflict[];
+  readonly voidedApprovals?: readonly VoidedApproval[];
   /** Present if any step, in the run or its children, was taken by a fallback because the model was down. */
   readonly degraded?: Degraded;
 }
@@ -93,7 +105,16 @@ export type RunResult<Output = unknown> = ResultBase &
 /** A run as it stands in a list. */
 export type RunSummary = RunResult &
   Pick<RunInfo, "parentRunId" | "root"> & {
+    /** The agent that has the conversation. */
     readonly agent: string;
+    /** The agent that was started, where that has passed the conversation on. */
+    readonly via?: string;
+    /** The run whose place it has taken. That one, and those between, are no longer part of the conversation. */
+    readonly replaces?: string;
+    /** Present on a fork's first run, which stands for this run of another session. */
+    readonly forkOf?: string;
+    /** A chat client's id for the input. */
+    readonly messageId?: string;
     readonly tenant: string;
     readonly user: string;
     /** The start of the run's input. */

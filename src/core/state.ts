@@ -10,11 +10,16 @@ import type { ImagePart, Message, ToolCall, UserMessage } from "./messages.js";
 import type { ModelSize } from "./model.js";
 import type { Request } from "./requests.js";
 import type { Degraded } from "./resilience.js";
-import type { Conflict, RunStatus } from "./result.js";
+import type { Conflict, RunStatus, VoidedApproval } from "./result.js";
 import type { FlowState } from "./steps.js";
 import type { RunEnding } from "./tool.js";
 import type { Usage } from "./usage.js";
 import type { RunWait, ToolWaiting } from "./waits.js";
+
+export interface Grant {
+  readonly requestId: string;
+  readonly input: Json;
+}
 
 export interface CallState {
   readonly id: string;
@@ -25,8 +30,12 @@ export interface CallState {
   asked: number;
   open?: Request;
   /** The exact input that an approver approved, and the one that the run's own user confirmed. */
-  approved?: { readonly input: Json };
-  confirmed?: { readonly input: Json };
+  approved?: Grant;
+  confirmed?: Grant;
+  /** The fields that those answers changed. They take the place of the model's. */
+  edit?: JsonObject;
+  /** What the tool's `describe` said. */
+  summary?: string;
   /** Its result is a person's answer to a question, or their reason for a denial. */
   fromPerson?: true;
   /** It is a `read` that gave the run's answer. */
@@ -66,14 +75,26 @@ export interface CallSignature {
 
 export interface RunState {
   readonly id: string;
-  readonly agent: string;
+  agent: string;
+  /** These four are as in the run's summary. */
+  via?: string;
+  readonly replaces?: string;
+  readonly forkOf?: string;
+  readonly messageId?: string;
+  /** Runs that an edit or a fork has left out, whose `external` calls this one does not make again. */
+  readonly dropped?: readonly string[];
+  /** How often the conversation has been passed on. */
+  transfers?: number;
+  /** What its user has written. Read it with `saidIn`. */
+  said?: readonly string[];
+  voided?: readonly VoidedApproval[];
   readonly identity: Identity;
   readonly context: JsonObject;
   readonly traceparent: string;
   readonly title: string;
   readonly firstSeq: number;
   readonly startedAt: number;
-  readonly citations: boolean;
+  citations: boolean;
   /** Where the run's input is in `messages`. */
   inputAt: number;
   /** What the request brought for long-term memory. Absent once memory has been consulted. */
@@ -175,6 +196,9 @@ export interface SessionState {
   window?: { readonly model: string; readonly tokens: number };
   /** The model that gave the last reply, if `wrapModel` put it in the place of the agent's own. */
   swapped?: ModelSize;
+  /** The hash of the last reply's system prompt, and those of the texts that this journal holds. */
+  system?: string;
+  storedSystems?: readonly string[];
   /** Some output is no longer whole in `messages`. */
   hasHiddenOutput: boolean;
   /** The session has had an image. */
@@ -214,6 +238,16 @@ export function isUnfinished(status: RunStatus): boolean {
 export function findCall(run: RunState, callId: string): CallState | undefined {
   const call = run.turn?.calls[Number(callId.slice(callId.indexOf(".") + 1)) - 1];
   return call?.id === callId ? call : run.turn?.calls.find(({ id }) => id === callId);
+}
+
+/** A checkpoint may have only the title. */
+export function saidIn(run: RunState): readonly string[] {
+  return run.said ?? [run.title];
+}
+
+/** The runs whose `external` calls this one does not make again. */
+export function inheritedRuns({ parent, dropped = [] }: RunState): readonly string[] {
+  return parent?.inherits ?? dropped;
 }
 
 export function openRequests(run: RunState): Request[] {

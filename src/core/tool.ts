@@ -55,14 +55,20 @@ export interface RunScope {
   hasExecuted(tool: string): boolean;
 }
 
-export interface ToolContext extends RunInfo {
+/** What a tool may look at before its call is allowed to start. */
+export interface ApprovalContext extends RunInfo {
   /** The call's place in its run, as `step.position`. */
   readonly callId: string;
+  readonly signal: AbortSignal;
+  readonly services: Services;
+  readonly state: Omit<WorkingMemory, "set">;
+}
+
+export interface ToolContext extends ApprovalContext {
   /** The same for every attempt at this call, and for no other call. Pass it to the downstream service. */
   readonly idempotencyKey: string;
   /** Aborts on a timeout, on a cancel, and when this process loses the run. */
   readonly signal: AbortSignal;
-  readonly services: Services;
   readonly state: WorkingMemory;
   /** @internal For a tool that must read its session's journal. */
   readonly store?: Store;
@@ -70,7 +76,12 @@ export interface ToolContext extends RunInfo {
   readonly scope?: RunScope;
   /** @internal Tools that the result must not name. */
   readonly hiddenTools?: readonly string[];
-  /** Throws, to say that the call deliberately did nothing. The model reads `reason`. Never retried. */
+  /** Tells those who watch the run how far the call is. It is JSON of up to 4,000 bytes, and is not stored. */
+  progress(data: unknown): void;
+  /**
+   * Throws, to say that the call deliberately did nothing. The model reads `reason`. Never retried.
+   * Write `return ctx.refuse(...)`, so that TypeScript knows that the code stops there.
+   */
   refuse(reason: string): never;
   /** Return this to end the run. Calls of the same turn that have not started are skipped. */
   endRun(ending: RunEnding): Directive;
@@ -98,6 +109,8 @@ export type InputOf<Schema> = Schema extends StandardSchemaV1
   ? StandardSchemaV1.InferOutput<Schema>
   : Record<string, unknown>;
 
+type FieldOf<In> = keyof In & string;
+
 export interface ToolDefinition<Schema extends InputSchema = InputSchema, In = InputOf<Schema>, Result = unknown> {
   readonly name: string;
   readonly description: string;
@@ -105,7 +118,11 @@ export interface ToolDefinition<Schema extends InputSchema = InputSchema, In = I
   readonly input: Schema;
   readonly effect: Effect | ((input: In) => Effect);
   /** A person must approve each call, or each call for which this returns true. */
-  readonly approval?: boolean | ((input: In) => boolean | Promise<boolean>);
+  readonly approval?: boolean | ((input: In, ctx: ApprovalContext) => boolean | Promise<boolean>);
+  /** Says in a sentence what the call would do, for whoever must approve it. */
+  readonly describe?: (input: In, ctx: ApprovalContext) => string | Promise<string>;
+  /** The input's fields that an approver may change. */
+  readonly editable?: readonly FieldOf<In>[];
   /**
    * With `requester`, the run's own user gives the tool's `approval`, which then defaults to `true`. They need no role,
    * and nobody else's stands in for them. The policy's `ask` still goes to an approver.

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { basename, resolve } from "node:path";
-import { type Agent, defineAgent, LIMITS, type Limits, MODEL, TOOLS } from "../core/agent.js";
+import { defineAgent, type FixedAgent, LIMITS, type Limits, MODEL, TOOLS } from "../core/agent.js";
 import { TSManusError } from "../core/errors.js";
 import type { RunInfo } from "../core/identity.js";
 import type { Model } from "../core/model.js";
@@ -92,7 +92,7 @@ export const GENERAL_AGENT: Shape<GeneralAgentOptions> = {
  * An agent that runs code and edits files in a workspace, and reads the web. It makes no folder until a tool is called.
  * The runtime denies Python and bash unless its policy has `grantExec: ["python_execute", "bash"]`.
  */
-export function generalAgent(options: GeneralAgentOptions): Agent {
+export function generalAgent(options: GeneralAgentOptions): FixedAgent {
   checkOptions("generalAgent", options, is.options(GENERAL_AGENT));
   if (options.ownsWorkspace && typeof options.workspace === "string")
     throw new TSManusError(

@@ -9,6 +9,7 @@ import { previewFile } from "../toolkit/documents/preview.js";
 import type { Machine } from "../toolkit/python/machine.js";
 import { walk } from "../toolkit/workspace/walk.js";
 import { nameIn, type Workspace } from "../toolkit/workspace/workspace.js";
+import { beforeCode } from "./code-actions/cues.js";
 import { expectedFiles } from "./expected-files.js";
 import type { Actions } from "./prompt.js";
 import type { FindWorkspace } from "./workspaces.js";
@@ -23,9 +24,6 @@ const SEARCHED_GOAL_CHARS = 20_000;
 /** Where the goal names no file, a workspace with at most this many tables and documents is what it is about. */
 const MAX_UNNAMED = 3;
 const DATA_FILE = /\.(?:csv|tsv|xlsx|xlsm|xls|pdf|docx|pptx)$/i;
-/** A small model follows what it has read last, and would otherwise answer from the first rows. */
-const START_WITH_CODE =
-  "Do not answer yet. Say in one sentence exactly what is asked, with any required method or rounding. Then write a ```python block that does this and prints the results.";
 
 /** Tells the model the date, what its Python has, and how the files begin that the goal is about. */
 export async function brief(
@@ -48,7 +46,8 @@ export async function brief(
     const { texts, images, hasTable } = await previews(workspace, wanted, signal);
     const others = attached.length > 0 || isFollowUp ? [] : present.filter((name) => !wanted.includes(name));
     const isPartial = hasTable && sources.length > 0;
-    const start = actions === "code" && (isPartial || files.length > 0) ? [START_WITH_CODE] : [];
+    const toWrite = files.map(({ names }) => names.join(" or "));
+    const start = actions === "code" && (isPartial || files.length > 0) ? [beforeCode(goal, toWrite)] : [];
     return {
       text: [facts, ...texts, ...listOf(others), ...start].join("\n\n"),
       ...(images.length > 0 && { images }),

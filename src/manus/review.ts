@@ -19,7 +19,7 @@ const HOW_TO_GO_ON: Readonly<Record<Actions, string>> = {
 };
 const HOW_TO_WRITE: Readonly<Record<Actions, string>> = {
   tools: 'Write it now. If that cannot be done, call terminate with status "failure".',
-  code: "Reply with a ```python block that writes it.",
+  code: "Reply with a ```python block that writes the result to it, as the user asked.",
 };
 const NO_CODE_RAN =
   "[runtime] No code has run, and you have seen only the start of the data. Reply with a ```python block that computes the answer from the file.";

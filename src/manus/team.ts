@@ -1,4 +1,4 @@
-import type { Agent } from "../core/agent.js";
+import type { Agent, FixedAgent } from "../core/agent.js";
 import { isRecord } from "../core/json.js";
 import { checkOptions, is } from "../core/options.js";
 import type { TeamOptions } from "../team/api.js";
@@ -39,7 +39,7 @@ export function teamNameOf({ name }: Agent): string {
 }
 
 /** A team whose workers are like this agent. The other roles get its instructions, and those of its tools that read. */
-export function teamOf(agent: Agent, name: string, { roles = {}, ...teamwork }: Teamwork = {}): Agent {
+export function teamOf(agent: FixedAgent, name: string, { roles = {}, ...teamwork }: Teamwork = {}): Agent {
   // A worker's citations would name calls of its own session, which the answer's reader never sees.
   const {
     name: _,
@@ -54,6 +54,8 @@ export function teamOf(agent: Agent, name: string, { roles = {}, ...teamwork }: 
     lightModel,
     fallback,
     hooks,
+    handoffs,
+    roles: admitted,
     ...habits
   } = agent;
   const actions = hooks?.actions ? "code" : "tools";
@@ -72,7 +74,7 @@ export function teamOf(agent: Agent, name: string, { roles = {}, ...teamwork }: 
     // A worker's input quotes the whole goal, whose files other tasks may write. The team reviews the work.
     return [kind, { ...habits, hooks: { ...hooks, review: undefined }, ...role, instructions: told }];
   });
-  return defineTeam({
+  const team = defineTeam({
     ...teamwork,
     name,
     model,
@@ -91,4 +93,5 @@ export function teamOf(agent: Agent, name: string, { roles = {}, ...teamwork }: 
       coordinator: reader(coordinator),
     },
   });
+  return admitted ? { ...team, roles: admitted } : team;
 }

@@ -1,6 +1,6 @@
-import type { Agent, Limits } from "../core/agent.js";
+import { type Agent, admits, type Limits } from "../core/agent.js";
 import { TSManusError } from "../core/errors.js";
-import type { Identity } from "../core/identity.js";
+import { HOST_IDENTITY, type Identity } from "../core/identity.js";
 import { checkId } from "../core/ids.js";
 import { limitsOf } from "../core/limits.js";
 import type { Policy } from "../core/policy.js";
@@ -13,7 +13,7 @@ export interface Caller {
   readonly isTrusted: boolean;
 }
 
-export const HOST: Caller = { identity: { tenant: "default", user: "host" }, isTrusted: true };
+export const HOST: Caller = { identity: HOST_IDENTITY, isTrusted: true };
 
 export function callerOf(given: Identity): Caller {
   const { tenant, user, roles = [] } = given ?? {};
@@ -39,6 +39,15 @@ export function speaksFor({ identity, isTrusted }: Caller, user: string): boolea
 
 export function maySee(caller: Caller, { tenant, user }: RunSummary): boolean {
   return caller.identity.tenant === tenant && (speaksFor(caller, user) || seesWholeTenant(caller));
+}
+
+export function mayStart({ identity, isTrusted }: Caller, agent: Agent): boolean {
+  return isTrusted || admits(agent, identity);
+}
+
+export function checkMayStart(caller: Caller, agent: Agent): void {
+  if (!mayStart(caller, agent))
+    throw new TSManusError("forbidden", `${caller.identity.user} has no role that may start "${agent.name}".`);
 }
 
 /** Only an admin goes above the agent's own limits. */

@@ -2,15 +2,15 @@ import type { Agent, Limits } from "../core/agent.js";
 import type { Clock } from "../core/clock.js";
 import type { RunEvent } from "../core/events.js";
 import type { Extension } from "../core/extension.js";
-import type { Identity } from "../core/identity.js";
+import type { Context, Identity } from "../core/identity.js";
 import type { JsonObject } from "../core/json.js";
 import type { InitialMemory } from "../core/memory.js";
-import type { Input, Message } from "../core/messages.js";
+import type { HistoryMessage, Input, Message } from "../core/messages.js";
 import type { Notify, UndeliveredNotice } from "../core/notices.js";
 import type { Policy } from "../core/policy.js";
 import type { AgentDescription } from "../core/program.js";
 import type { RedactionRule } from "../core/redaction.js";
-import type { Answer, Request } from "../core/requests.js";
+import type { Answer, Decision, Request } from "../core/requests.js";
 import type { RunResult, RunStatus, RunSummary } from "../core/result.js";
 import type { Schedule, ScheduleOptions } from "../core/schedules.js";
 import type { Store } from "../core/store.js";
@@ -68,8 +68,17 @@ export interface StartOptions {
   readonly sessionId?: string;
   /** A second start by the same user with this key gives the first one's run, whatever its context or limits. */
   readonly idempotencyKey?: string;
-  /** Stored with the run, and given to its tools and to the policy. */
-  readonly context?: JsonObject;
+  /** Stored with the run, and given to its agent's functions, its tools and the policy. */
+  readonly context?: Context & JsonObject;
+  /**
+   * An edit, or a second try: the conversation goes on from before this run of the session, and a run under way is
+   * cancelled. The journal keeps all. The model is told what the turns that are left out have done.
+   */
+  readonly replaces?: string;
+  /** @internal As in the run's summary. */
+  readonly messageId?: string;
+  /** The conversation so far, for a new session. At most 10,000 messages. */
+  readonly history?: readonly HistoryMessage[];
   readonly limits?: Limits;
   /** Facts for the agent's long-term memory. They are kept, and shown to the model in this run. */
   readonly memories?: readonly InitialMemory[];
@@ -84,8 +93,8 @@ export interface RunHandle<Output = unknown> {
   events(options?: { after?: string; signal?: AbortSignal }): AsyncIterable<RunEvent>;
   /** Resolves when the run is finished or waiting; or, as `running`, if this runtime closes first. */
   result(options?: { signal?: AbortSignal }): Promise<RunResult<Output>>;
-  /** Adds a message, which the model reads at its next step. */
-  send(text: string): Promise<void>;
+  /** Adds a message, which the model reads at its next step, and open requests show at once. One key counts once. */
+  send(text: string, options?: { idempotencyKey?: string }): Promise<void>;
   /** Ends the run at once, whichever process executes it. Does nothing to a finished run. */
   cancel(): Promise<void>;
 }
@@ -99,6 +108,46 @@ export interface RunFilter {
   readonly before?: string;
   /** Defaults to 50; at most 1,000. */
   readonly limit?: number;
+}
+
+/** Every condition given must hold. */
+export interface RequestFilter {
+  readonly kind?: Request["kind"];
+  readonly tool?: string;
+  readonly requester?: string;
+  readonly sessionId?: string;
+  /** Adds the requests that this identity sees and may not answer: those of its own runs or, for an admin, the tenant's. */
+  readonly all?: boolean;
+  /** The `cursor` of the last request of the previous page. That one may have been answered since. */
+  readonly after?: string;
+  /** Defaults to 1,000, which is also the most. */
+  readonly limit?: number;
+}
+
+export type ListedRequest = Request & { readonly mayAnswer: boolean; readonly cursor: string };
+
+/** Every condition given must hold. */
+export interface DecisionFilter {
+  readonly by?: string;
+  readonly requester?: string;
+  readonly tool?: string;
+  /** Text, in any letter case, in the names, the input, the summary, the messages or the answer. */
+  readonly search?: string;
+  /** From this time on, and before `to`. */
+  readonly from?: Date | number;
+  readonly to?: Date | number;
+  /** The `cursor` of the last decision of the previous page. */
+  readonly before?: string;
+  /** Defaults to 100; at most 1,000. */
+  readonly limit?: number;
+}
+
+export type ListedDecision = Decision & { readonly cursor: string };
+
+export interface Forked {
+  readonly sessionId: string;
+  /** The new session's one run, which stands for the run that was forked. */
+  readonly runId: string;
 }
 
 /** One session, all of one user's, or a whole tenant's. Only unbound code may name a tenant other than its own. */
@@ -115,7 +164,7 @@ export interface Erased {
 }
 
 export interface SeenPrompt {
-  /** As the agent has it now: instructions are not stored. */
+  /** For a step that format 1 has stored, it is the agent's present one. */
   readonly system: string;
   readonly messages: readonly Message[];
   readonly tools: readonly string[];
@@ -138,7 +187,9 @@ export interface RuntimeView {
   open(runId: string): Promise<RunHandle>;
   /** Continues a session's latest run after a crash or a failure. On any other run it only opens. */
   resume(runId: string, options?: { limits?: Limits }): Promise<RunHandle>;
-  /** Answers a request, and continues the run. */
+  /** Begins a new session with the conversation up to the end of this run, and with a copy of the session's files. */
+  fork(runId: string): Promise<Forked>;
+  /** Answers a request, and continues the run. If another answer came first, the error has its `decision`. */
   respond(runId: string, requestId: string, answer: Answer): Promise<RunHandle>;
   /** The run as it stands now. */
   get(runId: string): Promise<RunSummary>;
@@ -146,10 +197,12 @@ export interface RuntimeView {
   runs(filter?: RunFilter): Promise<RunSummary[]>;
   /** What the model saw at a step, rebuilt from the journal and redacted. Middleware may have changed it further. */
   prompt(runId: string, step: number): Promise<SeenPrompt>;
-  /** The agents that can be started, in the order given. */
+  /** The agents that this identity can start, in the order given. */
   agents(): AgentDescription[];
   /** The open requests that this identity may answer, oldest first. */
-  requests(): Promise<Request[]>;
+  requests(filter?: RequestFilter): Promise<ListedRequest[]>;
+  /** Who approved, denied or settled what, newest first: all that this identity asked for, answered or could have answered. */
+  decisions(filter?: DecisionFilter): Promise<ListedDecision[]>;
   /** Gives `payload` to one call that waits for this name, or keeps it for one. Resolves once it is stored. For an admin. */
   signal(name: string, payload?: unknown, options?: SignalOptions): Promise<SignalReceipt>;
   /** Starts runs later, as this identity. */

@@ -18,7 +18,10 @@ export async function cancelRun(engine: CancelHost, session: SessionKey, runId: 
   await journal.commit(runId, ({ run }) => {
     if (run?.id !== runId || !isUnfinished(run.status)) return undefined;
     const partial = engine.leases.get(runId)?.readPartialWork?.() ?? NO_PARTIAL_WORK;
-    const closed = [...abandonedEntries(run, WHY, engine.clock.now()), ...cancelTasks(run.plan, WHY)];
+    const closed = [
+      ...abandonedEntries({ run, sessionId: session.sessionId, now: engine.clock.now() }, WHY),
+      ...cancelTasks(run.plan, WHY),
+    ];
     return { entries: [...closed, { ...finishedEarly(run, "cancelled", partial), by }], flush: true };
   });
   const { run } = journal.state;

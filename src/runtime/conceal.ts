@@ -57,7 +57,7 @@ export class Concealer {
         return { ...this.#ending(item), requests: item.requests.map((request) => this.request(request)) };
       case "model.replied":
         // `why` has the errors of the models that were tried first, and a fingerprint can confirm a guess at the instructions.
-        return { ...this.#ending(item), why: undefined, fingerprint: undefined };
+        return { ...this.#ending(item), why: undefined, fingerprint: undefined, system: undefined };
       case "model.retrying":
         return { ...item, reason: this.#told("The model failed, and is asked again") };
       case "memory.recalled":
@@ -78,6 +78,11 @@ export class Concealer {
       case "child.started":
         return { ...item, input: this.#cut(item.input) };
       case "run.started":
+        if (item.branch)
+          return {
+            ...item,
+            branch: { ...item.branch, messages: this.messages(item.branch.messages), digest: undefined },
+          };
         return item.parent ? { ...item, input: this.#input(item.input) } : item;
       default:
         return item;

@@ -3,7 +3,6 @@ import type { RunEvent } from "../core/events.js";
 import { checkOptions, is } from "../core/options.js";
 import type { Request } from "../core/requests.js";
 import type { RunResult } from "../core/result.js";
-import { isUnfinished } from "../core/state.js";
 import { type Caller, mayAnswer, seesWholeTenant, speaksFor } from "./access.js";
 import type { RunHandle } from "./api.js";
 import { cancelRun } from "./cancel.js";
@@ -12,13 +11,12 @@ import { Concealer } from "./conceal.js";
 import type { Engine } from "./engine.js";
 import { EventStream } from "./events/stream.js";
 import { Watch, type Watched } from "./events/watch.js";
-import { checkInput } from "./inputs.js";
-
-const MAX_WAITING_MESSAGES = 100;
+import { sendMessage } from "./send.js";
 
 const SIGNAL = is.such("an AbortSignal", (value) => typeof Object(value).addEventListener === "function");
 /** `after` may come from a client, and is refused as `invalid_input` where it is read. */
 const EVENTS = is.lazy(() => is.options({ after: is.unchecked, signal: SIGNAL }));
+const SEND = is.lazy(() => is.options({ idempotencyKey: is.text }));
 const RESULT = is.lazy(() => is.options({ signal: SIGNAL }));
 
 /** `user` is whose run it is. Someone who only answered one of its requests sees how it ends, and not its history. */
@@ -40,10 +38,11 @@ export function createHandle(engine: Engine, caller: Caller, user: string, watch
       const result = presentResult(engine, caller, await watch.result(options.signal), watched.traceId);
       return seesAll ? result : { ...result, requests: await answerable(engine, caller, user, result.requests) };
     },
-    async send(text: string): Promise<void> {
+    async send(text: string, options = {}): Promise<void> {
+      checkOptions("send", options, SEND, "invalid_input");
       if (!isOwner) throw new TSManusError("forbidden", "Only the user whose run it is may send to it.");
       refuseChild(watched);
-      await send(watch, text, by);
+      await sendMessage(engine, watched, { text, by, ...options });
     },
     async cancel(): Promise<void> {
       if (!seesAll) throw new TSManusError("forbidden", "Only the user whose run it is, or an admin, may cancel it.");
@@ -54,14 +53,15 @@ export function createHandle(engine: Engine, caller: Caller, user: string, watch
   };
 }
 
-/** As the caller may read it. Requests keep their exact input: an approval of redacted text would be an approval of something else. */
+/** As the caller may read it. */
 export function presentResult<Result extends RunResult>(
   engine: Pick<Engine, "events">,
   caller: Caller,
   result: Result,
   traceId: string,
 ): Result {
-  const redacted = { ...engine.events.redactor.fields(result), requests: result.requests };
+  const { redactor } = engine.events;
+  const redacted = { ...redactor.fields(result), requests: result.requests.map((each) => redactor.request(each)) };
   return Concealer.for(caller, traceId)?.result(redacted) ?? redacted;
 }
 
@@ -78,24 +78,4 @@ async function answerable(
 
 async function* endingsOnly(events: AsyncIterable<RunEvent>): AsyncGenerator<RunEvent> {
   for await (const event of events) if (event.type === "run.waiting" || event.type === "run.finished") yield event;
-}
-
-async function send({ engine, session, runId }: Watch, text: string, by: string): Promise<void> {
-  engine.checkOpen();
-  const input = checkInput(text);
-  const journal = await engine.openJournal(session, runId);
-  await journal.commit(runId, (state) => {
-    const { run, inbox } = state;
-    if (run?.id !== runId || !isUnfinished(run.status)) {
-      throw new TSManusError("run_finished", `Run ${runId} is over. Start a new run in its session instead.`);
-    }
-    if (inbox.length >= MAX_WAITING_MESSAGES) {
-      throw new TSManusError(
-        "invalid_input",
-        `${MAX_WAITING_MESSAGES} messages are already waiting for the run's next step.`,
-      );
-    }
-    engine.programs.get(run.agent)?.checkInput(input, state);
-    return { entries: [{ type: "message.sent", input, by }] };
-  });
 }

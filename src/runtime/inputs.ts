@@ -2,9 +2,10 @@ import type { Limits } from "../core/agent.js";
 import { messageOf, TSManusError } from "../core/errors.js";
 import { imagesOf, isImageLike, MAX_IMAGES, readImage } from "../core/images.js";
 import { isRecord, type JsonObject } from "../core/json.js";
-import { type Input, type Part, textOf } from "../core/messages.js";
+import { type HistoryMessage, type Input, type Part, textOf } from "../core/messages.js";
 
 const MAX_INPUT_CHARS = 4_000_000;
+const MAX_HISTORY = 10_000;
 const MAX_CONTEXT_CHARS = 100_000;
 const INPUT_SHAPE =
   'The input must be a string, or a list of { type: "text", text } and { type: "image", mediaType, data } parts.';
@@ -32,6 +33,22 @@ function checkPart(part: unknown, index: number): Part {
   const image = readImage(part);
   if (typeof image === "string") throw invalid(`Part ${index + 1} of the input cannot be used as an image: ${image}.`);
   return image;
+}
+
+/** A copy. Messages with no text are left out, since providers refuse them. */
+export function checkHistory(history: unknown): HistoryMessage[] {
+  const shape = 'history must be a list of { role: "user" | "assistant", text }';
+  if (!Array.isArray(history)) throw invalid(`${shape}.`);
+  if (history.length > MAX_HISTORY)
+    throw invalid(`history has ${history.length} messages; the limit is ${MAX_HISTORY}.`);
+  const messages = Array.from(history, (message: unknown, index): HistoryMessage => {
+    const { role, text } = isRecord(message) ? message : ({} as Record<string, unknown>);
+    if ((role === "user" || role === "assistant") && typeof text === "string") return { role, text };
+    throw invalid(`${shape}. Message ${index + 1} is not.`);
+  });
+  const chars = messages.reduce((sum, { text }) => sum + text.length, 0);
+  if (chars > MAX_INPUT_CHARS) throw invalid(`history has ${chars} characters; the limit is ${MAX_INPUT_CHARS}.`);
+  return messages.filter(({ text }) => text.trim());
 }
 
 export function checkContext(context: unknown): JsonObject {

@@ -1,8 +1,10 @@
 import { TSManusError } from "../core/errors.js";
+import type { Fingerprint } from "../core/fingerprint.js";
 import { apply } from "../core/fold.js";
 import { readEntries } from "../core/paging.js";
 import { emptySession } from "../core/state.js";
 import type { StoredRun } from "../core/store.js";
+import { readSystem } from "../core/system-record.js";
 import type { SeenPrompt } from "./api.js";
 import { type Concealer, WITHHELD } from "./conceal.js";
 import type { Engine } from "./engine.js";
@@ -16,21 +18,23 @@ export async function promptAt(
 ): Promise<SeenPrompt> {
   const checkpoint = await store.lastCheckpoint(summary);
   const state = emptySession();
+  let fingerprint: Fingerprint | undefined;
   for await (const entry of readEntries(store, summary, checkpoint > 0 && checkpoint < firstSeq ? checkpoint - 1 : 0)) {
-    if (entry.type !== "model.replied" || entry.runId !== summary.runId || entry.step !== step) {
+    const isOwnReply = entry.type === "model.replied" && entry.runId === summary.runId;
+    if (isOwnReply) fingerprint = entry.fingerprint ?? fingerprint;
+    if (!isOwnReply || entry.step !== step) {
       apply(state, entry);
       continue;
     }
-    const visible = concealer?.messages(state.messages) ?? state.messages;
-    const {
-      system = "",
-      messages = visible,
-      tools = [],
-    } = programs.get(summary.agent)?.promptAt?.(state, entry, visible) ?? {};
+    const hash = entry.system?.hash ?? state.system;
+    const recorded = hash === undefined || concealer ? undefined : await readSystem(store, summary, hash);
+    const seen = { system: recorded, messages: concealer?.messages(state.messages) ?? state.messages };
+    const program = programs.get(state.run?.agent ?? summary.agent);
+    const { system = "", messages } = program?.promptAt?.(state, entry, seen) ?? seen;
     return {
       system: concealer ? WITHHELD : redactor.text(system),
       messages: redactor.fields(messages),
-      tools: tools.map(({ name }) => name),
+      tools: fingerprint?.tools.map(([name]) => name) ?? [],
     };
   }
   throw new TSManusError("not_found", `Run ${summary.runId} has no step ${JSON.stringify(step)}.`);

@@ -66,12 +66,13 @@ export function settleLate(
   { summary }: StoredRun,
   { id, callId }: Request,
   answered: RequestAnswered,
+  jobs: Write["jobs"],
 ): Promise<boolean> {
   return amend(engine, summary, callId, async (record, { started, finished }) => {
     if (!started || !record.summary.requests.some((request) => request.id === id)) return undefined;
     const late = settledAs(answered.answer as OutcomeAnswer);
     const { entries, claims } = await lateWrite(engine.store, summary.runId, started, late, finished);
-    return { entries: [answered, ...entries], claims, flush: true };
+    return { entries: [answered, ...entries], claims, jobs, flush: true };
   });
 }
 

@@ -1,30 +1,28 @@
-import { type Agent, LIMITS } from "../core/agent.js";
+import { type Agent, LIMITS, nameOf } from "../core/agent.js";
 import type { RunStarted } from "../core/entries.js";
 import { hasCode, TSManusError } from "../core/errors.js";
 import { checkId, newId } from "../core/ids.js";
 import type { JobChange } from "../core/jobs.js";
 import { canonicalJson, toJson } from "../core/json.js";
-import { checkInitialMemories } from "../core/memory.js";
 import { checkOptions, is } from "../core/options.js";
 import type { Program } from "../core/program.js";
 import { resultOf } from "../core/projection.js";
 import { isUnfinished, openRequests, type RunState, type SessionState } from "../core/state.js";
 import type { Claim, ClaimChange } from "../core/store.js";
 import { sha256 } from "../core/text.js";
-import { readTraceparent, traceIdOf } from "../core/trace.js";
+import { traceIdOf } from "../core/trace.js";
 import { abandonedEntries } from "../tools/abandon.js";
 import { isExpired } from "../tools/requests.js";
-import { type Caller, speaksFor } from "./access.js";
+import { type Caller, checkMayStart, maySee, mayStart, speaksFor } from "./access.js";
 import type { StartOptions } from "./api.js";
-import { cancelChildren } from "./cancel.js";
+import { cancelChildren, cancelRun } from "./cancel.js";
 import { refuseChild } from "./children/ancestors.js";
-import { type Engine, type Executor, findRun, type RunControl, unknownAgent } from "./engine.js";
+import { type Engine, type Executor, findRun, type RunControl, runNotFound, unknownAgent } from "./engine.js";
 import { completeErasure } from "./erasure/eraser.js";
 import type { Watched } from "./events/watch.js";
-import { checkContext, checkInput, storableLimits } from "./inputs.js";
+import { inSession, startedEntry } from "./first-entry.js";
 import { Journal } from "./journal.js";
 import { wake } from "./takeover.js";
-import { ambientTraceparent } from "./tracing.js";
 
 /** What is unchecked here may come from a client, and is refused as `invalid_input`. */
 const START = is.lazy(() =>
@@ -32,6 +30,9 @@ const START = is.lazy(() =>
     sessionId: is.unchecked,
     idempotencyKey: is.unchecked,
     context: is.unchecked,
+    replaces: is.unchecked,
+    history: is.unchecked,
+    messageId: is.internal,
     limits: LIMITS,
     memories: is.unchecked,
     traceparent: is.unchecked,
@@ -56,31 +57,38 @@ export async function startRun(
 ): Promise<Watched | undefined> {
   engine.checkOpen();
   checkOptions("start", options, START);
-  const program = programOf(engine, agent);
+  const program = programOf(engine, caller, agent);
   const input = program.readInput ? await program.readInput(given) : given;
   const owner = occurrence ? undefined : engine.firstOwner;
-  const started = { ...startedEntry(engine, caller, program.definition, input, options), owner };
+  const asked = { ...startedEntry(engine, caller, program.definition, input, options), owner };
   const runId = newId("run");
-  const sessionId = options.sessionId === undefined ? newId("ses") : checkId("sessionId", options.sessionId);
-  const claim = startClaim(runId, started, options);
+  const chosen = options.sessionId === undefined ? undefined : checkId("sessionId", options.sessionId);
+  const named = asked.replaces === undefined ? chosen : await sessionOfReplaced(engine, caller, asked.replaces, chosen);
+  const sessionId = named ?? newId("ses");
+  const claim = startClaim(runId, asked, options);
   const journal = new Journal(engine, { tenant: caller.identity.tenant, sessionId });
   let earlier: Claim | undefined;
   let previous: RunState | undefined;
   let isStale = false;
   const write = async (): Promise<void> => {
-    if (options.sessionId !== undefined) await journal.sync();
+    if (named !== undefined) await journal.sync();
     await denyExpired(engine, caller, journal);
     for (;;) {
       await journal.commit(runId, async (state) => {
         earlier = claim && (await engine.store.getClaim(claim.key));
         isStale = occurrence !== undefined && !(await occurrence.isCurrent());
         if (earlier || isStale) return undefined;
-        checkSession(state, caller, sessionId);
-        program.checkInput(started.input, state);
+        checkSession(state, caller, sessionId, asked);
         previous = state.run;
-        if (state.run?.turn) return undefined;
+        if (previous && (previous.turn || isUnfinished(previous.status))) {
+          program.checkInput(asked.input, state);
+          return undefined;
+        }
+        const started = await inSession(engine, caller, asked, journal);
+        const holder = engine.programs.get(started.agent) as Program;
+        holder.checkInput(started.input, state);
         const first = engine.fleet
-          ? await engine.fleet.withFolders(program.definition, started, runId, sessionId)
+          ? await engine.fleet.withFolders(holder.definition, started, runId, sessionId)
           : started;
         return {
           entries: [claim ? { ...first, key: claim.key } : first],
@@ -90,7 +98,10 @@ export async function startRun(
       });
       const { run } = journal.state;
       if (earlier || isStale || run?.id === runId) return void engine.executeIfOwned(journal, runId);
-      await closeOpenCalls(journal, run as RunState, engine.clock.now());
+      if (run && isUnfinished(run.status)) {
+        await cancelRun(engine, journal.session, run.id, caller.identity.user);
+        await journal.sync();
+      } else await closeOpenCalls(journal, run as RunState, engine.clock.now());
     }
   };
   try {
@@ -118,10 +129,21 @@ export async function startRun(
   };
 }
 
-function programOf(engine: Executor, agent: Agent | string): Program {
-  const name = typeof agent === "string" ? agent : agent?.name;
+async function sessionOfReplaced(engine: RunControl, caller: Caller, runId: string, named?: string): Promise<string> {
+  const { summary } = await findRun(engine, runId);
+  if (!maySee(caller, summary)) throw runNotFound(runId);
+  if (named === undefined || named === summary.sessionId) return summary.sessionId;
+  throw new TSManusError("invalid_input", `replaces: run ${runId} is not in session "${named}".`);
+}
+
+function programOf(engine: Executor, caller: Caller, agent: Agent | string): Program {
+  const name = nameOf(agent);
   const program = engine.programs.get(name);
-  if (!program || !engine.listed.has(name)) throw unknownAgent(name, engine, " List it in createRuntime({ agents }).");
+  if (!program || !engine.listed.has(name)) {
+    const listed = new Set(startable(engine, caller).map(({ definition }) => definition.name));
+    throw unknownAgent(name, { listed }, " List it in createRuntime({ agents }).");
+  }
+  checkMayStart(caller, program.definition);
   if (typeof agent === "string" || program.definition === agent) return program;
   throw new TSManusError(
     "unknown_agent",
@@ -129,44 +151,27 @@ function programOf(engine: Executor, agent: Agent | string): Program {
   );
 }
 
-function startedEntry(
-  engine: Pick<Engine, "events">,
-  caller: Caller,
-  agent: Agent,
-  input: unknown,
-  { context, limits, memories = [], traceparent }: StartOptions,
-): RunStarted {
-  checkInitialMemories(memories);
-  if (!agent.memory && memories.length !== 0) {
-    throw new TSManusError(
-      "invalid_input",
-      `Agent "${agent.name}" has no memory to keep these memories in. Give it one from "tsmanus/memory".`,
-    );
-  }
-  const trace = readTraceparent(traceparent) ?? ambientTraceparent(engine.events, agent.name);
-  return {
-    type: "run.started",
-    agent: agent.name,
-    input: checkInput(input),
-    identity: caller.identity,
-    ...(trace && { traceparent: trace }),
-    ...(context !== undefined && { context: checkContext(context) }),
-    ...(limits && { limits: storableLimits(limits) }),
-    ...(agent.citations && { citations: true }),
-    ...(agent.memory && { memories: structuredClone(memories) }),
-  };
+/** In the order in which the host listed them. */
+export function startable({ listed, programs }: Executor, caller: Caller): Program[] {
+  return [...listed]
+    .flatMap((name) => programs.get(name) ?? [])
+    .filter(({ definition }) => mayStart(caller, definition));
 }
 
 function startClaim(
   runId: string,
-  { identity, agent, input }: RunStarted,
+  { identity, agent, input, replaces, history }: RunStarted,
   { idempotencyKey, sessionId }: StartOptions,
 ): ClaimChange | undefined {
   if (idempotencyKey === undefined) return undefined;
   const key = sha256(
     JSON.stringify(["start", identity.tenant, identity.user, checkId("idempotencyKey", idempotencyKey)]),
   );
-  return { key, heldBy: null, claim: { runId, inputHash: sha256(canonicalJson(toJson({ agent, input, sessionId }))) } };
+  return {
+    key,
+    heldBy: null,
+    claim: { runId, inputHash: sha256(canonicalJson(toJson({ agent, input, sessionId, replaces, history }))) },
+  };
 }
 
 async function earlierRun(engine: RunControl, earlier: Claim, inputHash: string | undefined): Promise<Watched> {
@@ -194,12 +199,15 @@ async function denyExpired(engine: RunControl, caller: Caller, journal: Journal)
   await journal.sync();
 }
 
-function checkSession({ user, run }: SessionState, caller: Caller, sessionId: string): void {
+/** An edit takes back the run under way too, so that does not make the session busy. */
+function checkSession({ user, run }: SessionState, caller: Caller, sessionId: string, asked: RunStarted): void {
   if (user !== undefined && !speaksFor(caller, user)) {
     throw new TSManusError("forbidden", `Session "${sessionId}" is another user's. Use another session id.`);
   }
   if (run) refuseChild({ runId: run.id, root: run.parent?.root });
-  if (run && isUnfinished(run.status)) {
+  if (run && asked.history)
+    throw new TSManusError("invalid_input", `history is for a new session, and "${sessionId}" already has a run.`);
+  if (run && isUnfinished(run.status) && !asked.replaces) {
     const advice = "Wait for it, or answer, resume or cancel it, or add to it with send()";
     throw new TSManusError(
       "session_busy",
@@ -212,6 +220,7 @@ function checkSession({ user, run }: SessionState, caller: Caller, sessionId: st
 function closeOpenCalls(journal: Journal, failed: RunState, now: number): Promise<void> {
   return journal.commit(failed.id, ({ run }) => {
     const isOpen = run?.id === failed.id && run.status === "failed";
-    return isOpen ? { entries: abandonedEntries(run, "the run failed", now) } : undefined;
+    const { sessionId } = journal.session;
+    return isOpen ? { entries: abandonedEntries({ run, sessionId, now }, "the run failed") } : undefined;
   });
 }

@@ -2,19 +2,21 @@ import { type Agent, LIMITS, type Limits } from "../core/agent.js";
 import { checkId } from "../core/ids.js";
 import type { UndeliveredNotice } from "../core/notices.js";
 import { checkOptions, is } from "../core/options.js";
-import { readRuns } from "../core/paging.js";
 import { summaryOf } from "../core/projection.js";
-import type { Answer, Request } from "../core/requests.js";
+import type { Answer } from "../core/requests.js";
 import type { RunResult, RunSummary } from "../core/result.js";
 import type { Schedule, ScheduleOptions } from "../core/schedules.js";
-import { isUnfinished } from "../core/state.js";
 import type { StoredRun } from "../core/store.js";
-import { isExpired } from "../tools/requests.js";
-import { type Caller, checkMayRaise, mayAnswer, mayKnowOfRequests, maySee, seesWholeTenant } from "./access.js";
+import { type Caller, checkMayRaise, mayKnowOfRequests, maySee, seesWholeTenant } from "./access.js";
 import type {
   AgentDescription,
   DataScope,
+  DecisionFilter,
   Erased,
+  Forked,
+  ListedDecision,
+  ListedRequest,
+  RequestFilter,
   RunFilter,
   RunHandle,
   RuntimeView,
@@ -28,15 +30,18 @@ import { Concealer, concealLines } from "./conceal.js";
 import { type PageQuery, runsAfterCursor } from "./cursors.js";
 import { type Engine, findRun, runNotFound } from "./engine.js";
 import type { Watched } from "./events/watch.js";
+import { fork } from "./fork.js";
 import { createHandle, presentResult } from "./handle.js";
 import { storableLimits } from "./inputs.js";
 import { promptAt } from "./inspect.js";
 import { listNotices } from "./jobs/notice-job.js";
 import { addSchedule, listSchedules, removeSchedule } from "./jobs/schedules.js";
 import { sendSignal } from "./jobs/signals.js";
-import { respond } from "./respond.js";
+import { listDecisions } from "./requests/decisions.js";
+import { listRequests, withAsker } from "./requests/inbox.js";
+import { respond } from "./requests/respond.js";
 import { erase, exportLines } from "./retention.js";
-import { startRun } from "./start.js";
+import { startable, startRun } from "./start.js";
 import { takeOver } from "./takeover.js";
 
 const DEFAULT_PAGE = 50;
@@ -79,7 +84,8 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
   }
 
   function present(summary: RunSummary): RunSummary {
-    return presentResult(engine, caller, summary, summary.traceId);
+    const requests = summary.requests.map((request) => withAsker(request, summary));
+    return presentResult(engine, caller, { ...summary, requests }, summary.traceId);
   }
 
   async function start<Output>(
@@ -121,6 +127,10 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
       return handleOf(engine, caller, record, true);
     },
 
+    async fork(runId: string): Promise<Forked> {
+      return fork(engine, caller, await visibleRun(runId));
+    },
+
     async respond(runId: string, requestId: string, answer: Answer): Promise<RunHandle> {
       const named = await findRun(engine, runId);
       if (!mayKnowOfRequests(caller, engine.policy, named.summary)) throw runNotFound(runId);
@@ -154,20 +164,15 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
     },
 
     agents(): AgentDescription[] {
-      return [...engine.listed].flatMap((name) => engine.programs.get(name)?.describe() ?? []);
+      return startable(engine, caller).map((program) => program.describe());
     },
 
-    async requests(): Promise<Request[]> {
-      engine.checkOpen();
-      const requests: Request[] = [];
-      for await (const { summary } of readRuns(engine.store, { tenant, hasRequests: true })) {
-        for (const request of inboxRequests(summary)) {
-          if (isExpired(request, engine.clock.now()) || !(await mayAnswer(caller, engine.policy, summary, request)))
-            continue;
-          requests.push(Concealer.for(caller, summary.traceId)?.request(request) ?? request);
-        }
-      }
-      return requests.sort((a, b) => a.openedAt - b.openedAt);
+    requests(filter?: RequestFilter): Promise<ListedRequest[]> {
+      return listRequests(engine, caller, filter ?? {});
+    },
+
+    decisions(filter?: DecisionFilter): Promise<ListedDecision[]> {
+      return listDecisions(engine, caller, filter ?? {});
     },
 
     signal(name: string, payload?: unknown, options?: SignalOptions): Promise<SignalReceipt> {
@@ -200,13 +205,6 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
       return concealLines(caller, exportLines(engine, caller, scope));
     },
   };
-}
-
-/** A child's requests are among its root's while it lives. Those that it has left behind are shown in the same way. */
-function inboxRequests({ requests, root, status, runId, agent }: RunSummary): readonly Request[] {
-  if (!root) return requests;
-  if (isUnfinished(status)) return [];
-  return requests.map((request) => ({ ...request, runId: root.runId, origin: { runId, agent } }));
 }
 
 /** It looks at redacted titles, so that a search cannot confirm a guess at hidden text. */

@@ -8,6 +8,7 @@ import type { Input } from "../core/messages.js";
 import type { Answer } from "../core/requests.js";
 import { sha256 } from "../core/text.js";
 import type { AgentDescription, RunHandle } from "../runtime/api.js";
+import { checkContext } from "../runtime/inputs.js";
 import type { ResumeOptions } from "../runtime/view.js";
 import { ANSWER_FIELDS, strayField } from "../tools/requests.js";
 import { HttpError } from "./errors.js";
@@ -17,12 +18,14 @@ import type { Input as GivenInput } from "./schemas.js";
 import { findFile } from "./session-files.js";
 import { Session } from "./sessions.js";
 
-/** All that a client may say about a new run. Its identity and `context` are never among it. */
+/** All that a client may say about a new run. Its identity, `context` and `history` are never among it. */
 export interface Order {
   readonly input: z.output<typeof GivenInput>;
   readonly agent?: string | null;
   readonly sessionId?: string | null;
   readonly files?: readonly string[];
+  readonly replaces?: string | null;
+  readonly messageId?: string;
 }
 
 export function start(exchange: Exchange, order: Order, defaultKey?: string): Promise<RunHandle> {
@@ -32,12 +35,15 @@ export function start(exchange: Exchange, order: Order, defaultKey?: string): Pr
     const session = await sessionOf(exchange, order, idempotencyKey);
     session.checkWritable();
     const agent = agentOf(exchange, order, session);
+    const context = await contextOf(exchange, session);
     const begun = systemClock.now();
     const run = await caller.view
       .start(agent.name, await inputOf(order, agent, session), {
         sessionId: session.id,
         idempotencyKey,
-        context: { workspace: session.workspace },
+        context,
+        replaces: order.replaces ?? undefined,
+        messageId: order.messageId,
         traceparent: http.req.header("traceparent"),
       })
       .catch((error) => {
@@ -49,7 +55,18 @@ export function start(exchange: Exchange, order: Order, defaultKey?: string): Pr
   });
 }
 
-async function sessionOf({ caller }: Exchange, { sessionId }: Order, key: string | undefined): Promise<Session> {
+/** A failure of the host's function is the server's fault, and its text is not for the client. */
+export async function contextOf({ settings, http, caller }: Exchange, { workspace }: Session): Promise<JsonObject> {
+  const { tenant, user, roles } = caller;
+  try {
+    return { ...checkContext((await settings.context?.(http.req.raw, { tenant, user, roles })) ?? {}), workspace };
+  } catch (cause) {
+    throw new Error("server.context must return a JSON object or nothing", { cause });
+  }
+}
+
+async function sessionOf({ caller }: Exchange, order: Order, key: string | undefined): Promise<Session> {
+  const sessionId = order.sessionId ?? (order.replaces && (await caller.view.get(order.replaces)).sessionId);
   if (sessionId) return Session.find(caller, sessionId);
   if (key === undefined) return Session.fresh(caller);
   // A repeat has to name the same session as the first request did.
@@ -59,9 +76,11 @@ async function sessionOf({ caller }: Exchange, { sessionId }: Order, key: string
 export function agentOf({ caller }: Exchange, { agent }: Pick<Order, "agent">, { latest }: Session): AgentDescription {
   const agents = caller.view.agents();
   const names = agents.map(({ name }) => name);
-  const name = agent ?? latest?.agent ?? names[0] ?? "";
+  const name = agent ?? latest?.via ?? latest?.agent ?? names[0] ?? "";
   const found = agents.find((each) => each.name === name);
   if (found) return found;
+  if (caller.allAgents().some((each) => each.name === name))
+    throw new HttpError("forbidden", `${caller.user} has no role that may start ${JSON.stringify(name)}.`, "agent");
   const message = `agent: there is none named ${JSON.stringify(name)}. Name one of: ${names.join(", ")}.`;
   throw new HttpError("unknown_agent", message, "agent");
 }
@@ -108,7 +127,8 @@ export async function respond(exchange: Exchange, runId: string, requestId: stri
     if (error.code === "not_found") throw new HttpError("forbidden", `${caller.user} may not answer in this run.`);
     const request = requests.find(({ id }) => id === requestId);
     const [required = ""] = request ? ANSWER_FIELDS[request.kind] : [];
-    const field = request && ((required in given && strayField(request, given)) || required);
+    const edited = error.message.startsWith("input: ") ? "input" : undefined;
+    const field = request && ((required in given && (strayField(request, given) ?? edited)) || required);
     throw new HttpError("invalid_input", error.message, field);
   });
   workload.follow(caller.tenant, run);

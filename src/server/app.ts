@@ -13,6 +13,7 @@ import { type Env, type Route, route, type Shared } from "./route.js";
 import { CHAT_ROUTES } from "./routes/chat.js";
 import { FILE_ROUTES } from "./routes/files.js";
 import { JAVA_MANUS_ROUTE } from "./routes/java-manus.js";
+import { REQUEST_ROUTES } from "./routes/requests.js";
 import { RUN_ROUTES } from "./routes/runs.js";
 import { SCHEDULE_ROUTES } from "./routes/schedules.js";
 import { SERVICE_ROUTES } from "./routes/service.js";
@@ -27,6 +28,7 @@ let document: object | undefined;
 
 const ROUTES: readonly Route[] = [
   ...RUN_ROUTES,
+  ...REQUEST_ROUTES,
   ...SESSION_ROUTES,
   ...FILE_ROUTES,
   SIGNAL_ROUTE,

@@ -9,6 +9,8 @@ export interface Caller extends Required<Identity> {
   readonly view: RuntimeView;
   /** Sees the caller's whole tenant. Only for finding out whose something is: nothing from it goes to the client. */
   readonly overview: () => Pick<RuntimeView, "get" | "runs">;
+  /** With those that the caller may not start. */
+  readonly allAgents: RuntimeView["agents"];
 }
 
 /** The command's user too, so that a session begun in a terminal goes on in the console. */
@@ -16,12 +18,14 @@ const LOCAL_USER: Identity = { tenant: "default", user: "host", roles: ["admin",
 
 function callerOf(runtime: Runtime, { tenant, user, roles = [] }: Identity): Caller {
   const view = runtime.as({ tenant, user, roles });
-  return { tenant, user, roles, view, overview: () => runtime.as({ tenant, user, roles: ["admin"] }) };
+  const overview = (): RuntimeView => runtime.as({ tenant, user, roles: ["admin"] });
+  return { tenant, user, roles, view, overview, allAgents: runtime.agents };
 }
 
 /** Answers as trusted code, so that it also has the roles that only the host's policy knows. */
 function localCaller(runtime: Runtime): Caller {
-  const caller = callerOf(runtime, LOCAL_USER);
+  const roles = [...(LOCAL_USER.roles ?? []), ...runtime.agents().flatMap((agent) => agent.roles ?? [])];
+  const caller = callerOf(runtime, { ...LOCAL_USER, roles: [...new Set(roles)] });
   return { ...caller, view: { ...caller.view, respond: runtime.respond, requests: runtime.requests } };
 }
 

@@ -1,4 +1,5 @@
 import { hasCode, TSManusError } from "../core/errors.js";
+import type { Decision } from "../core/requests.js";
 
 const STATUSES = {
   invalid_input: 400,
@@ -31,6 +32,9 @@ export class HttpError extends Error {
   /** The part of the request that is wrong. */
   readonly field: string | undefined;
 
+  /** With `request_closed`: the answer that came first. */
+  decision: Decision | undefined;
+
   constructor(code: Code, message: string, field?: string) {
     super(message);
     this.code = code;
@@ -47,11 +51,11 @@ export class HttpError extends Error {
   }
 
   toResponse(): Response {
-    const { code, message, field, status } = this;
+    const { code, message, field, decision, status } = this;
     const headers = new Headers();
     if (status === 401) headers.set("www-authenticate", "Bearer");
     if (status === 429 || status === 503) headers.set("retry-after", RETRY_AFTER_SECONDS);
-    return Response.json({ code, message, field }, { status, headers });
+    return Response.json({ code, message, field, decision }, { status, headers });
   }
 }
 
@@ -59,7 +63,7 @@ export function shuttingDown(): HttpError {
   return new HttpError("runtime_closed", "The server is shutting down. Try again.");
 }
 
-/** For signals, schedules and notices, which a user's own store may be unable to keep. */
+/** For signals, schedules, notices and decisions, which a user's own store may be unable to keep. */
 export function needingJobs<Result>(work: Promise<Result>): Promise<Result> {
   return work.catch((error) => {
     throw hasCode(error, "invalid_config") ? new HttpError("not_supported", error.message) : error;
@@ -72,7 +76,7 @@ export function httpErrorOf(error: unknown): HttpError {
   if (error instanceof TSManusError && error.code in STATUSES) {
     if (error.code === "runtime_closed") return shuttingDown();
     if (error.code === "store_error") return new HttpError(error.code, "The store cannot be reached. Try again.");
-    return new HttpError(error.code as Code, error.message);
+    return Object.assign(new HttpError(error.code as Code, error.message), { decision: error.decision });
   }
   return new HttpError("internal_error", "The server failed. Its log has the cause.");
 }

@@ -1,5 +1,5 @@
+import type { RunStarted } from "../core/entries.js";
 import { charsOf } from "../core/json-size.js";
-import type { Input } from "../core/messages.js";
 import type { RunSummary } from "../core/result.js";
 import type { RunFilter, RuntimeView } from "../runtime/api.js";
 
@@ -19,13 +19,41 @@ export async function pageOfRuns(view: RuntimeView, filter: RunFilter & { limit:
   return { runs, next: hasMore ? before : undefined };
 }
 
-/** What `toItem` makes of each of a session's runs, newest first. */
-export async function pageOfHistory<Item>(
+/** The turns of a session's conversation, newest first: its runs, without those that an edit has left out. */
+export async function* turnsOf(view: RuntimeView, sessionId: string, from?: string): AsyncGenerator<RunSummary> {
+  let last = from === undefined ? undefined : await view.get(from);
+  for (let page: RunSummary[] = []; ; ) {
+    while (last?.replaces) {
+      const { replaces } = last;
+      const at = page.findIndex(({ runId }) => runId === replaces);
+      last = page[at] ?? (await view.get(replaces));
+      page = at === -1 ? [] : page.slice(at + 1);
+    }
+    if (page.length === 0) page = await view.runs({ sessionId, before: last?.runId });
+    last = page.shift();
+    if (!last) return;
+    yield last;
+  }
+}
+
+export async function pageOfTurns(
   view: RuntimeView,
-  filter: RunFilter & { limit: number },
+  sessionId: string,
+  { before, limit }: { before?: string; limit: number },
+): Promise<RunPage> {
+  const runs: RunSummary[] = [];
+  for await (const run of turnsOf(view, sessionId, before)) {
+    if (runs.length === limit) return { runs, next: runs.at(-1)?.runId };
+    runs.push(run);
+  }
+  return { runs };
+}
+
+/** What `toItem` makes of each run of the page, as far as that fits. */
+export async function pageOfHistory<Item>(
+  { runs, next }: RunPage,
   toItem: (run: RunSummary) => Promise<Item>,
 ): Promise<{ items: Item[]; next?: string }> {
-  const { runs, next } = await pageOfRuns(view, filter);
   const items: Item[] = [];
   let chars = 0;
   for (const run of runs) {
@@ -36,8 +64,12 @@ export async function pageOfHistory<Item>(
   return { items, next };
 }
 
-/** The whole input, of which a summary has only the start. */
-export async function inputOf(view: RuntimeView, { runId, title }: RunSummary): Promise<Input> {
-  for await (const event of (await view.open(runId)).events()) if (event.type === "run.started") return event.input;
-  return title;
+/** The whole input, of which a summary has only the start, and the messages that were imported or forked before it. */
+export async function openingOf(
+  view: RuntimeView,
+  { runId, title }: RunSummary,
+): Promise<Pick<RunStarted, "input" | "history">> {
+  for await (const event of (await view.open(runId)).events())
+    if (event.type === "run.started") return { input: event.input, history: event.history };
+  return { input: title };
 }

@@ -1,7 +1,9 @@
-import type { Identity } from "../core/identity.js";
+import type { Context, Identity } from "../core/identity.js";
+import type { JsonObject } from "../core/json.js";
 import { checkOptions, definedOf, is } from "../core/options.js";
 import { LOGGER, type Logger } from "../telemetry/logger.js";
 
+type HostContext = (Context & JsonObject) | undefined;
 type Authenticated = Identity | undefined | null;
 
 export interface ServerLimits {
@@ -25,6 +27,8 @@ export interface ServerLimits {
 export interface ServerOptions {
   /** Who is calling, or nothing for a 401. It must leave the body unread. */
   readonly authenticate?: (request: Request) => Authenticated | Promise<Authenticated>;
+  /** The `context` of a run or a schedule that this request starts. The server adds `workspace`. It must leave the body unread. */
+  readonly context?: (request: Request, identity: Required<Identity>) => HostContext | Promise<HostContext>;
   /** Whoever sends it as `Authorization: Bearer` is the local user. At least 16 characters. */
   readonly token?: string;
   /** Other sites whose pages may call the API, such as `https://app.example.com`. */
@@ -58,6 +62,7 @@ const DEFAULT_LIMITS: Required<ServerLimits> = {
 
 const OPTIONS = is.options<ServerOptions>({
   authenticate: is.func,
+  context: is.func,
   token: is.matching("16 or more ASCII characters, without spaces", /^[!-~]{16,}$/),
   allowOrigins: is.listOf(
     is.such<string>(
@@ -73,7 +78,7 @@ const OPTIONS = is.options<ServerOptions>({
   logger: LOGGER,
 });
 
-type Access = Pick<ServerOptions, "authenticate" | "token">;
+type Access = Pick<ServerOptions, "authenticate" | "token" | "context">;
 export type Settings = Access & Required<Omit<ServerOptions, keyof Access>> & { limits: Required<ServerLimits> };
 
 export function settingsOf(options: unknown): Settings {
@@ -81,6 +86,7 @@ export function settingsOf(options: unknown): Settings {
   const {
     authenticate,
     token,
+    context,
     allowOrigins = [],
     basePath = "",
     limits: given,
@@ -88,7 +94,7 @@ export function settingsOf(options: unknown): Settings {
   } = options as ServerOptions;
   const { heartbeatMs = 10_000, recoverMs = 2_000, drainMs = 5_000 } = options as ServerOptions;
   const limits = { ...DEFAULT_LIMITS, ...definedOf(given) };
-  return { authenticate, token, allowOrigins, basePath, limits, heartbeatMs, recoverMs, drainMs, logger };
+  return { authenticate, token, context, allowOrigins, basePath, limits, heartbeatMs, recoverMs, drainMs, logger };
 }
 
 export function isLocalOnly({ authenticate, token }: Settings): boolean {

@@ -28,6 +28,10 @@ export const Uploads = z.array(z.string()).max(1_000).describe("Files of the ses
 
 export const Status = z.enum(["running", "waiting", "completed", "failed", "cancelled"]);
 
+export const History = z.array(z.object({ role: z.enum(["user", "assistant"]), text: z.string() }));
+
+export const RequestKind = z.enum(["approval", "question", "outcome"]);
+
 export const Page = z.object({
   before: Id.optional().describe("The `next` of the page before"),
   limit: z.coerce.number().int().min(1).max(1_000).default(50),
@@ -37,6 +41,7 @@ export const Page = z.object({
 export const Answer = z.looseObject({
   approve: z.boolean().optional().describe("For an approval"),
   reason: z.string().nullish().describe("With `approve`"),
+  input: z.looseObject({}).nullish().describe("With `approve`: new values for the request's `editable` fields"),
   text: z.string().optional().describe("For a question"),
   happened: z.boolean().optional().describe("For an outcome"),
   result: z.unknown().optional().describe("With `happened`"),
@@ -45,7 +50,12 @@ export const Answer = z.looseObject({
 // The schemas below describe answers. Later releases may add fields to any of them.
 
 export const Failure = z
-  .object({ code: z.string(), message: z.string(), field: z.string().optional() })
+  .object({
+    code: z.string(),
+    message: z.string(),
+    field: z.string().optional(),
+    decision: z.looseObject({}).optional().describe("With `request_closed`: the Decision that came first"),
+  })
   .meta({ id: "Error" });
 
 export const RunIds = z.object({ runId: z.string(), sessionId: z.string() }).meta({ id: "RunIds" });
@@ -54,7 +64,13 @@ export const OpenRequest = z
   .object({
     id: z.string(),
     runId: z.string(),
-    kind: z.enum(["approval", "question", "outcome"]),
+    sessionId: z.string(),
+    kind: RequestKind,
+    requester: z.string().describe("The user whose run it is"),
+    messages: z.array(z.string()).describe("What that user has written in this run"),
+    summary: z.string().optional().describe("What the tool says that the call would do"),
+    editable: z.array(z.string()).optional().describe("The fields of `input` that an approval may change"),
+    conversation: History.optional().describe("On a hand-over"),
     callId: z.string(),
     tool: z.string(),
     input: z.unknown(),
@@ -72,6 +88,17 @@ export const OpenRequest = z
       .describe("The child run that asks"),
   })
   .meta({ id: "Request" });
+
+export const Decision = z
+  .object({
+    request: OpenRequest,
+    answer: Answer,
+    by: z.string(),
+    at: z.number(),
+    erased: z.literal(true).optional().describe("Its session has been erased, and with it all that anyone wrote"),
+    cursor: z.string(),
+  })
+  .meta({ id: "Decision" });
 
 const Wait = z
   .object({
@@ -101,6 +128,7 @@ const REASONS: Readonly<Record<FailureReason, true>> = {
   workflow_error: true,
   workflow_changed: true,
   tool_missing: true,
+  settings_error: true,
   crash_loop: true,
   store_error: true,
   internal_error: true,
@@ -128,6 +156,17 @@ export const Run = z
     sources: z.array(z.looseObject({ id: z.string(), tool: z.string(), callId: z.string() })).optional(),
     forgedSources: z.array(z.string()).optional(),
     conflicts: z.array(z.object({ callId: z.string(), tool: z.string(), happened: z.boolean() })).optional(),
+    voidedApprovals: z
+      .array(z.object({ requestId: z.string(), callId: z.string(), tool: z.string(), cause: z.string() }))
+      .optional()
+      .describe("Approvals that were granted and not used, because the tool or the policy had changed"),
+    via: z
+      .string()
+      .optional()
+      .describe("The agent that was started, where that has passed the conversation to `agent`"),
+    replaces: z.string().optional().describe("That run, and those between, are no longer part of the conversation"),
+    forkOf: z.string().optional().describe("The run of another session that this one stands for"),
+    messageId: z.string().optional().describe("A chat client's id for the input"),
     parentRunId: z.string().optional(),
     root: RunIds.optional(),
     agent: z.string(),

@@ -1,4 +1,4 @@
-import type { Agent, Limits } from "../core/agent.js";
+import type { Agent, FixedAgent, Limits } from "../core/agent.js";
 import type { Task } from "../core/children/entries.js";
 import type { RunInfo } from "../core/identity.js";
 import type { Model } from "../core/model.js";
@@ -34,7 +34,7 @@ export interface PlanRequest {
 export type Planner = (request: PlanRequest) => Plan | Promise<Plan>;
 
 /** An agent's settings, each defaulting to the team's. `instructions` follow the role's built-in prompt. */
-export interface Role extends Partial<Omit<Agent, "name" | "eraseFiles" | "program">> {
+export interface Role extends Partial<Omit<FixedAgent, "name" | "eraseFiles" | "program" | "roles" | "handoffs">> {
   /** Denies the role every call that is not a `read`. The orchestrator, critic and coordinator always are. */
   readonly readOnly?: boolean;
 }

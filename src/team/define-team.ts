@@ -16,6 +16,7 @@ const ROLE = is.lazy(() =>
   is.instance("an object, such as { instructions }", [], {
     readOnly: is.flag,
     instructions: is.text,
+    model: MODEL,
     tools: TOOLS,
     limits: LIMITS,
   }),

@@ -27,7 +27,7 @@ const CONTENT: readonly string[] = [
 
 /** Nothing for the pieces of a stream, of which there are too many. */
 export function levelOf(event: RunEvent, run: RunInfo): Level | undefined {
-  if (event.type.endsWith(".delta")) return undefined;
+  if (event.type.endsWith(".delta") || event.type === "tool.progress") return undefined;
   switch (event.type) {
     case "run.finished":
       if (event.status !== "failed") return event.degraded ? "warn" : "info";

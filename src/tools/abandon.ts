@@ -1,32 +1,27 @@
 import type { EntryBody } from "../core/entries.js";
-import type { CallState, RunState } from "../core/state.js";
+import type { CallState } from "../core/state.js";
 import { idempotencyKeyOf, mustSettle } from "./execution.js";
 import type { CallResult } from "./plan.js";
-import { newRequest } from "./requests.js";
+import { type Asker, newRequest } from "./requests.js";
 import { finishedEntry, unknownOutcome } from "./results.js";
 
 /**
  * A true result for each open call of a run that will not go on. An outcome that must be settled keeps its request,
  * which outlives the run.
  */
-export function abandonedEntries({ id: runId, turn }: RunState, why: string, now: number): EntryBody[] {
+export function abandonedEntries(asker: Asker, why: string): EntryBody[] {
+  const { id: runId, turn } = asker.run;
   return (turn?.calls ?? []).flatMap((call): EntryBody[] => {
     if (call.result) return [];
     const finished = finishedEntry(call, resultOfOpenCall(call, why));
     const { started, open } = call;
     if (finished.status !== "unknown" || !started || !mustSettle(started) || open?.kind === "outcome")
       return [finished];
-    const request = newRequest(
-      runId,
-      call,
-      started.input,
-      {
-        kind: "outcome",
-        reason: `${started.tool} was ${call.waiting || open ? "waiting" : "running"} when ${why}`,
-        idempotencyKey: idempotencyKeyOf(runId, call),
-      },
-      now,
-    );
+    const request = newRequest(asker, call, started.input, {
+      kind: "outcome",
+      reason: `${started.tool} was ${call.waiting || open ? "waiting" : "running"} when ${why}`,
+      idempotencyKey: idempotencyKeyOf(runId, call),
+    });
     return [{ type: "request.opened", request }, finished];
   });
 }

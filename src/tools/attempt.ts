@@ -52,6 +52,7 @@ export function attempt(work: (ctx: ToolContext) => unknown, options: AttemptOpt
   const controller = new AbortController();
   let memory: MemoryDraft | undefined;
   let schedules: ScheduleDraft[] | undefined;
+  let isOver = false;
   const idempotencyKey = idempotencyKeyOf(host.info.runId, call);
   const ctx = withLazyMembers(
     {
@@ -60,6 +61,7 @@ export function attempt(work: (ctx: ToolContext) => unknown, options: AttemptOpt
       services: host.calls.services,
       store: host.store,
       hiddenTools: host.run.turn?.hiddenTools,
+      progress: (data) => void (isOver || host.output.progress(call.id, call.tool ?? "", data)),
       refuse,
       endRun,
       ask,
@@ -81,7 +83,6 @@ export function attempt(work: (ctx: ToolContext) => unknown, options: AttemptOpt
     },
   );
   return new Promise((resolve) => {
-    let isOver = false;
     const end = (result: Attempt): void => {
       if (isOver) {
         onLate?.(result);

@@ -1,7 +1,7 @@
 import type { ToolOutcome } from "../core/extension.js";
 import { canonicalJson, type Json } from "../core/json.js";
 import { readEntries } from "../core/paging.js";
-import type { CallState, RunState } from "../core/state.js";
+import { type CallState, inheritedRuns, type RunState } from "../core/state.js";
 import type { Store } from "../core/store.js";
 import { clip } from "../core/text.js";
 import type { Effect } from "../core/tool.js";
@@ -66,7 +66,7 @@ export function describeEffects(effects: readonly PastEffect[]): string {
 }
 
 export function mayRepeatEarlier({ run }: CallHost, call: CallState, effect: Effect): boolean {
-  return effect === "external" && !call.started && !!run.parent?.inherits?.length;
+  return effect === "external" && !call.started && inheritedRuns(run).length > 0;
 }
 
 /** The runs that a run inherits from have ended, so their journals are read once. */
@@ -78,7 +78,7 @@ export async function earlierOutcome(
   { tool, isStep }: CallState,
   inputText: string,
 ): Promise<ToolOutcome | undefined> {
-  if (!inherited.has(run)) inherited.set(run, effectsOf(store, run.parent?.inherits ?? []));
+  if (!inherited.has(run)) inherited.set(run, effectsOf(store, inheritedRuns(run)));
   const input = canonicalJson(JSON.parse(inputText) as Json);
   const same =
     (await inherited.get(run))?.filter((each) => each.tool === tool && canonicalJson(each.input) === input) ?? [];

@@ -2,7 +2,10 @@ import type { ToolStarted } from "../core/entries.js";
 import type { ToolOutcome } from "../core/extension.js";
 import { Halt } from "../core/halt.js";
 import { type Json, stringifyAnything } from "../core/json.js";
+import { type HistoryMessage, historyOf, type Message } from "../core/messages.js";
+import { MAX_MESSAGE_CHARS } from "../core/requests.js";
 import { HAND_OVER } from "../core/resilience.js";
+import { clip } from "../core/text.js";
 import { delegate } from "./agent-tool.js";
 import { type Attempt, attempt, timeoutOf } from "./attempt.js";
 import { adoptsAnothers, businessKeyOf, claimKey, resultForAnother } from "./business-keys.js";
@@ -12,6 +15,8 @@ import { type AuthorisedCall, mustSettle, WAITING } from "./execution.js";
 import { startedWith } from "./interrupted.js";
 import { openRequest } from "./requests.js";
 import { outputFor, splitImages } from "./results.js";
+
+const MAX_HANDED_OVER = 50;
 
 /** The only place where a tool's `execute` is called: once the intent is stored, and never a second time unless that is safe. */
 export async function execute(authorised: AuthorisedCall): Promise<ToolOutcome> {
@@ -65,6 +70,14 @@ export async function execute(authorised: AuthorisedCall): Promise<ToolOutcome> 
   return record.ran;
 }
 
+function handOverOf(messages: readonly Message[]): { handOver: true; conversation: HistoryMessage[] } {
+  const latest = historyOf(messages).slice(-MAX_HANDED_OVER);
+  return {
+    handOver: true,
+    conversation: latest.map(({ role, text }) => ({ role, text: clip(text, MAX_MESSAGE_CHARS) })),
+  };
+}
+
 function isParking(value: unknown): boolean {
   return value instanceof WaitDirective || value instanceof AskDirective;
 }
@@ -116,7 +129,7 @@ async function interpret(authorised: AuthorisedCall, started: ToolStarted, resul
         status: "unknown",
         output: `${tool.name} has a business key, and so cannot use ctx.ask. Ask in a tool of its own`,
       };
-    const handOver = tool.protocol && tool.name === HAND_OVER ? ({ handOver: true } as const) : undefined;
+    const handOver = tool.protocol && tool.name === HAND_OVER ? handOverOf(host.state.messages) : undefined;
     await openRequest(host, call, started.input, { kind: "question", question: value.question, ...handOver });
     return WAITING;
   }

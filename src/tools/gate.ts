@@ -1,15 +1,22 @@
+import { untilAborted } from "../core/abort.js";
+import { withTimeout } from "../core/clock.js";
 import { messageOf } from "../core/errors.js";
 import type { ToolOutcome } from "../core/extension.js";
 import { BEFORE_FAULT } from "../core/faults.js";
 import { canonicalJson, type Json } from "../core/json.js";
 import type { PolicyDecision } from "../core/policy.js";
+import { MAX_MESSAGE_CHARS } from "../core/requests.js";
 import type { CallState } from "../core/state.js";
+import { clip } from "../core/text.js";
+import type { ApprovalContext } from "../core/tool.js";
 import { WAITING } from "./execution.js";
 import type { CallHost } from "./host.js";
 import type { Plan } from "./plan.js";
 import { openRequest } from "./requests.js";
+import { MemoryDraft } from "./working-memory.js";
 
 const DEFAULT_APPROVAL_TTL_MS = 24 * 60 * 60 * 1000;
+const DESCRIBE_TIMEOUT_MS = 10_000;
 export const DENIED_BY_POLICY = "Not run. Denied by policy";
 
 interface PolicyResult {
@@ -63,13 +70,33 @@ export async function authorise(
   const expiresAt = host.clock.now() + (host.calls.policy.approvalTtlMs ?? DEFAULT_APPROVAL_TTL_MS);
   const earlier = asksUser ? call.confirmed : call.approved;
   const why = earlier ? "The input is no longer the one that was approved." : asksUser ? concern : reason;
+  const summary = await summaryOf(host, plan);
+  const { editable } = plan.tool;
   await openRequest(host, call, input, {
     kind: "approval",
     expiresAt,
+    ...(summary && { summary }),
+    ...(editable?.length && { editable: [...editable] }),
     ...(why && { reason: why }),
     ...(asksUser && { approver: "requester" }),
   });
   return WAITING;
+}
+
+function contextOf({ info, calls, state, signal }: CallHost, call: CallState): ApprovalContext {
+  return { ...info, callId: call.id, signal, services: calls.services, state: new MemoryDraft(state.memory) };
+}
+
+/** Nothing where `describe` fails or is slow: the approver still has the input. */
+async function summaryOf(host: CallHost, { call, tool, input }: Plan): Promise<string | undefined> {
+  if (!tool.describe || host.calls.ignoresConcerns) return undefined;
+  const signal = withTimeout(host.clock, DESCRIBE_TIMEOUT_MS, host.signal);
+  try {
+    const summary = await untilAborted(tool.describe(input as never, { ...contextOf(host, call), signal }), signal);
+    return typeof summary === "string" ? clip(summary, MAX_MESSAGE_CHARS) : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 async function judgeWithConcern(host: CallHost, plan: Plan): Promise<PolicyResult> {
@@ -80,7 +107,7 @@ async function judgeWithConcern(host: CallHost, plan: Plan): Promise<PolicyResul
   return concern ? { ...judgement, needsConfirmation: true, concern } : judgement;
 }
 
-async function judge(host: CallHost, { tool, input, effect }: Plan): Promise<PolicyResult> {
+async function judge(host: CallHost, { call, tool, input, effect }: Plan): Promise<PolicyResult> {
   if (effect !== "read" && (host.run.turn?.readOnly || (host.run.parent?.readOnly && !tool.agent))) {
     return { decision: "deny", reason: "in this role you may only read." };
   }
@@ -94,7 +121,9 @@ async function judge(host: CallHost, { tool, input, effect }: Plan): Promise<Pol
   const isForRequester = tool.approver === "requester";
   if (decision !== "allow" && !(decision === "ask" && isForRequester)) return { decision, reason };
   const { approval = isForRequester } = tool;
-  const needsApproval = Boolean(typeof approval === "function" ? await approval.call(tool, input as never) : approval);
+  const needsApproval = Boolean(
+    typeof approval === "function" ? await approval.call(tool, input as never, contextOf(host, call)) : approval,
+  );
   return isForRequester
     ? { decision, reason, needsConfirmation: needsApproval }
     : { decision: needsApproval ? "ask" : "allow" };

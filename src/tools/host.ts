@@ -13,7 +13,7 @@ export interface CallSettings {
   readonly middleware: readonly Middleware<ToolInvocation, ToolOutcome>[];
   readonly guards: readonly Guard[];
   readonly parallel: boolean;
-  /** No tool's `confirmation` is asked, as in a replay, which has no workspace. */
+  /** No tool's `confirmation` or `describe` is asked, as in a replay, which has no workspace. */
   readonly ignoresConcerns?: true;
 }
 
@@ -27,6 +27,7 @@ export interface CallHost
     | "store"
     | "clock"
     | "signal"
+    | "output"
     | "schedules"
     | "scope"
     | "children"

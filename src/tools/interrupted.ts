@@ -10,7 +10,7 @@ import { type Changes, changesToStore, waitWrite, withoutChanges } from "./chang
 import { WaitDirective } from "./directives.js";
 import { idempotencyKeyOf, mustSettle } from "./execution.js";
 import type { CallHost } from "./host.js";
-import { newRequest } from "./requests.js";
+import { askerIn, newRequest } from "./requests.js";
 import { finishedEntry, MAX_SHOWN_CHARS, unknownOutcome } from "./results.js";
 import { settlementWrite } from "./settlement.js";
 
@@ -42,13 +42,7 @@ export async function resolveInterrupted(
     if (!mustSettle(started)) return { entries: [finishedEntry(call, unknownOutcome(why), tool)] };
     const reason = clip(`${why}${settlement}`, MAX_SHOWN_CHARS);
     const idempotencyKey = idempotencyKeyOf(runId, call);
-    const request = newRequest(
-      runId,
-      call,
-      started.input,
-      { kind: "outcome", reason, idempotencyKey },
-      host.clock.now(),
-    );
+    const request = newRequest(askerIn(host), call, started.input, { kind: "outcome", reason, idempotencyKey });
     return { entries: [{ type: "request.opened", request }] };
   });
   return call.result !== undefined;

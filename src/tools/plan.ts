@@ -39,7 +39,8 @@ export async function planCall(call: CallState, known: KnownTool, parsed: Parsed
   try {
     // A call that has been put to a person, or has started, was accepted as it is.
     const isNew = call.asked === 0 && !call.started;
-    const validated = await schema.validate(parsed.problem === undefined ? parsed.value : parsed.withBigInts, isNew);
+    const written = parsed.problem === undefined ? parsed.value : parsed.withBigInts;
+    const validated = await schema.validate(call.edit ? { ...written, ...call.edit } : written, isNew);
     if (!validated.problems) return { call, tool, input: validated.value, effect: effectOf(tool, validated.value) };
     const problems = validated.problems.slice(0, MAX_PROBLEMS).map((problem) => `- ${problem}`);
     // Without the schema: the prompt has it, and a small model copies its keywords into the next call.

@@ -1,7 +1,8 @@
 import type { EntryBody, RequestAnswered } from "../core/entries.js";
 import { TSManusError } from "../core/errors.js";
-import { isRecord, type Json, toJson } from "../core/json.js";
-import type { Answer, Request } from "../core/requests.js";
+import { changedFields, isRecord, type Json, type JsonObject, toJson } from "../core/json.js";
+import { askerOf } from "../core/projection.js";
+import type { Answer, ApprovalAnswer, Request } from "../core/requests.js";
 import { type CallState, findCall, openRequests, type RunState } from "../core/state.js";
 import type { Store } from "../core/store.js";
 import { head } from "../core/text.js";
@@ -12,14 +13,14 @@ import { finishedEntry, outputFor } from "./results.js";
 import { settlementWrite } from "./settlement.js";
 
 type RequestDetails<R = Request> = R extends Request
-  ? Omit<R, "id" | "runId" | "callId" | "tool" | "input" | "openedAt">
+  ? Omit<R, "id" | "runId" | "sessionId" | "requester" | "messages" | "callId" | "tool" | "input" | "openedAt">
   : never;
 
 const MAX_ANSWER_CHARS = 1_000_000;
 const MAX_FIELD_CHARS = 100;
 /** The first is required. */
 export const ANSWER_FIELDS: Readonly<Record<Request["kind"], readonly string[]>> = {
-  approval: ["approve", "reason"],
+  approval: ["approve", "reason", "input"],
   question: ["text"],
   outcome: ["happened", "result"],
 };
@@ -28,14 +29,42 @@ const EXPIRED: CallResult = {
   output: "Not run. Denied: nobody approved it before the request expired.",
 };
 
-export function newRequest(runId: string, call: CallState, input: Json, details: RequestDetails, now: number): Request {
-  const id = `${runId}.${call.id}.${call.asked + 1}`;
-  return { id, runId, callId: call.id, tool: call.tool ?? "", input, openedAt: now, ...details };
+/** A run in its session, at a time. */
+export interface Asker {
+  readonly run: RunState;
+  readonly sessionId: string;
+  readonly now: number;
+}
+
+export function askerIn({ run, info, clock }: Pick<CallHost, "run" | "info" | "clock">): Asker {
+  return { run, sessionId: info.sessionId, now: clock.now() };
+}
+
+export function newRequest(
+  { run, sessionId, now }: Asker,
+  call: CallState,
+  input: Json,
+  details: RequestDetails,
+): Request {
+  const { id: callId, summary } = call;
+  return {
+    id: `${run.id}.${callId}.${call.asked + 1}`,
+    runId: run.id,
+    ...askerOf(run, sessionId),
+    callId,
+    tool: call.tool ?? "",
+    input,
+    openedAt: now,
+    // A summary is of the input that was asked about.
+    ...(summary && !call.edit && details.kind !== "approval" && { summary }),
+    ...details,
+  };
 }
 
 export function openRequest(host: CallHost, call: CallState, input: Json, details: RequestDetails): Promise<void> {
-  const request = newRequest(host.info.runId, call, input, details, host.clock.now());
-  return host.commit(() => ({ entries: [{ type: "request.opened", request }] }));
+  return host.commit(() => ({
+    entries: [{ type: "request.opened", request: newRequest(askerIn(host), call, input, details) }],
+  }));
 }
 
 export function isExpired(request: Request, now: number): boolean {
@@ -64,11 +93,13 @@ export function strayField({ kind }: Request, given: unknown): string | undefine
 
 /** A copy of the answer. Throws unless it is exactly an answer to this kind of request. */
 export function checkAnswer(request: Request, given: unknown): Answer {
-  const { approve, reason, text, happened, result } = isRecord(given) ? given : ({} as Record<string, unknown>);
+  const { approve, reason, input, text, happened, result } = isRecord(given) ? given : ({} as Record<string, unknown>);
   const [shape, answer] = {
     approval: [
-      "{ approve: boolean, reason?: string }",
-      typeof approve === "boolean" && typeof (reason ?? "") === "string" && { approve, reason: reason || undefined },
+      "{ approve: boolean, reason?: string, input?: object }",
+      typeof approve === "boolean" &&
+        typeof (reason ?? "") === "string" &&
+        isRecord(input ?? {}) && { approve, reason: reason || undefined, input: input ?? undefined },
     ],
     question: ["{ text: string }", typeof text === "string" && { text }],
     outcome: ["{ happened: boolean, result?: JSON }", typeof happened === "boolean" && { happened, result }],
@@ -79,9 +110,22 @@ export function checkAnswer(request: Request, given: unknown): Answer {
     const problem = `This ${request.kind} request takes no field ${JSON.stringify(head(stray, MAX_FIELD_CHARS))}`;
     throw new TSManusError("invalid_input", `${problem}, only ${shape}. It is still open, and nothing was run.`);
   }
-  const clean = toJson(answer);
-  if (JSON.stringify(clean).length <= MAX_ANSWER_CHARS) return clean as Answer;
-  throw new TSManusError("invalid_input", `An answer may have at most ${MAX_ANSWER_CHARS} characters.`);
+  const clean = toJson(answer) as Answer;
+  if (JSON.stringify(clean).length > MAX_ANSWER_CHARS)
+    throw new TSManusError("invalid_input", `An answer may have at most ${MAX_ANSWER_CHARS} characters.`);
+  return request.kind === "approval" ? withWholeInput(request, clean as ApprovalAnswer) : clean;
+}
+
+/** The answer has `input` only if it approves another than the request's. */
+function withWholeInput(request: Request & { kind: "approval" }, { input = {}, ...verdict }: ApprovalAnswer): Answer {
+  const changes = changedFields(request.input, input);
+  if (!verdict.approve || Object.keys(changes).length === 0) return verdict;
+  const { editable = [], tool } = request;
+  const fixed = Object.keys(changes).find((name) => !editable.includes(name));
+  if (fixed === undefined) return { ...verdict, input: { ...(request.input as JsonObject), ...changes } };
+  const allowed = editable.length > 0 ? `Only ${editable.join(", ")} may be` : `${tool} has no editable field`;
+  const problem = `input: ${JSON.stringify(head(fixed, MAX_FIELD_CHARS))} may not be changed. ${allowed}`;
+  throw new TSManusError("invalid_input", `${problem}. The request is still open, and nothing was run.`);
 }
 
 /** An answer that decides a call's result stores that result in the same write, so it needs none of the tool's code. */

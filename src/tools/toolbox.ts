@@ -15,6 +15,15 @@ export interface KnownTool {
   readonly schema: CompiledSchema;
 }
 
+/** A tool may be in a new toolbox for each run. */
+const compiled = new WeakMap<Tool, CompiledSchema>();
+
+function checkEditable({ name, editable = [] }: Tool, { parameters }: CompiledSchema): void {
+  const stray = editable.find((field) => !Object.hasOwn(parameters.properties as object, field));
+  if (stray !== undefined)
+    throw new TSManusError("invalid_config", `editable of tool "${name}" names "${stray}", which its input lacks.`);
+}
+
 /** An agent's tools by name. */
 export class Toolbox {
   readonly specs: readonly ToolSpec[];
@@ -71,7 +80,9 @@ export class Toolbox {
         `${problem}, counting those of extensions, memory and the runtime. Rename one.`,
       );
     }
-    const schema = compileSchema(tool);
+    const schema = compiled.get(tool) ?? compileSchema(tool);
+    compiled.set(tool, schema);
+    checkEditable(tool, schema);
     this.#byName.set(name, { tool, schema });
     return { name, description, parameters: schema.parameters };
   }

@@ -45,6 +45,8 @@ export interface WorkflowOptions<Schema extends InputSchema | undefined = undefi
   /** Stored with each run, so that another process finds the workflow again. */
   readonly name: string;
   readonly description?: string;
+  /** Only an identity with one of these may start it. By default anyone may. */
+  readonly roles?: readonly string[];
   /** An object's schema, as for a tool. Without it the input is text. */
   readonly input?: Schema;
   /** The agents that `flow.agent` starts. On a queue they must be listed, and elsewhere erasing needs them. */

@@ -1,4 +1,4 @@
-import { type Agent, LIMITS } from "../core/agent.js";
+import { type Agent, LIMITS, ROLES } from "../core/agent.js";
 import { SCHEMA } from "../core/define-tool.js";
 import { TSManusError } from "../core/errors.js";
 import type { Model } from "../core/model.js";
@@ -18,6 +18,7 @@ const WORKFLOW = is.lazy(() =>
   is.options<WorkflowOptions>({
     name: is.required(is.filledText),
     description: is.text,
+    roles: ROLES,
     input: SCHEMA,
     agents: is.listOf(is.object, "a list of agents"),
     limits: LIMITS,
@@ -32,10 +33,11 @@ export function defineWorkflow<Schema extends InputSchema | undefined = undefine
   options: WorkflowOptions<Schema, Result>,
 ): Agent<OutputOf<Result>, Schema extends InputSchema ? GivenTo<Schema> : unknown> {
   checkOptions(typeof options?.name === "string" ? `workflow "${options.name}"` : "a workflow", options, WORKFLOW);
-  const { name, description, limits } = options;
+  const { name, description, roles, limits } = options;
   return {
     name,
     description,
+    roles,
     model: NO_MODEL,
     limits: { ...limits, maxSteps: limits?.maxSteps ?? DEFAULT_MAX_STEPS },
     program: workflowProgram(options as unknown as WorkflowOptions<InputSchema>),

@@ -181,7 +181,7 @@ export class WorkflowExecution {
   }
 
   async #finish(ending: NonNullable<Playback["ending"]>): Promise<undefined> {
-    const { run, clock, commit } = this.#context;
+    const { run, info, clock, commit } = this.#context;
     const fail = (message: string, retries?: readonly number[]): Promise<void> =>
       commit(() => ({ entries: [{ ...failedEntry(run, new RunFailure("workflow_error", message)), retries }] }));
     if ("error" in ending) {
@@ -195,7 +195,7 @@ export class WorkflowExecution {
     else
       await commit(() => ({
         entries: [
-          ...abandonedEntries(run, "the workflow had returned", clock.now()),
+          ...abandonedEntries({ run, sessionId: info.sessionId, now: clock.now() }, "the workflow had returned"),
           { ...finishedEntry(run, "completed", text), ...(!isText && { output: JSON.parse(text) }) },
         ],
       }));

@@ -45,7 +45,8 @@ export function workflowProgram(options: WorkflowOptions<InputSchema>): Workflow
       describe: () => ({
         name,
         description: definition.description,
-        model: definition.model.id,
+        model: "none",
+        ...(definition.roles && { roles: [...definition.roles] }),
         tools: [],
         ...(schema && { input: schema.parameters }),
       }),

@@ -5,6 +5,7 @@ import {
   validateUIMessages,
 } from "ai";
 import { defineWorkflow, TSManusError } from "tsmanus";
+import { scriptedModel } from "tsmanus/testing";
 import { describe, expect, it } from "vitest";
 import { z } from "zod";
 import { call, calls, deferred, tool } from "../support/runtime.js";
@@ -50,7 +51,7 @@ const verdict = (id, input = {}) => ({
 });
 
 describe("the AI SDK's client", () => {
-  it("says that a run waits for a signal, takes no message for it, and has the answer after a reload", async () => {
+  it("says that a run waits for a signal, and has the answer after a reload", async () => {
     const pay = tool("pay", (_, ctx) => ctx.waitFor("paid:1"));
     const { api, url } = await served([call("pay"), "It is paid."], [pay]);
     const chat = new Chat(url);
@@ -59,7 +60,6 @@ describe("the AI SDK's client", () => {
     expect(chat.outline).toEqual(["tool-pay input-available", said, "data-wait"]);
     expect(chat.parts.at(-1).data).toMatchObject({ tool: "pay", signal: "paid:1" });
     expect((await api.get("/api/chat/c")).body.messages[1].parts.at(-1)).toEqual(chat.parts.at(-1));
-    expect((await api.post("/api/chat", { id: "c", message: user("Any news?") })).body.code).toBe("session_busy");
     await api.result((await api.post("/v1/signals/paid:1")).body.runIds[0]);
     const { messages } = (await api.get("/api/chat/c")).body;
     expect(new Chat(url, { messages }).outline).toEqual(["tool-pay output-available", "It is paid."]);
@@ -195,25 +195,87 @@ describe("the AI SDK's client", () => {
     expect((await api.get("/v1/runs")).body.runs).toHaveLength(1);
   });
 
-  it("cannot edit or regenerate a finished turn, before a reload or after it", async () => {
-    const ask = tool("ask", (_, ctx) => ctx.ask("Which colour?"));
-    const { api, url, model } = await served(["One.", call("ask"), "Two."], [ask]);
-    const first = new Chat(url);
-    for (const text of ["Order 50 chairs.", "And a table.", "Red."]) await first.sendMessage({ text });
-    for (const messages of [first.messages, (await api.get("/api/chat/c")).body.messages]) {
-      const attempts = {
-        edited: [(chat) => chat.sendMessage({ text: "Order 5 chairs.", messageId: messages[0].id })],
-        regenerated: [(chat) => chat.regenerate(), (chat) => chat.regenerate({ messageId: messages[1].id })],
-      };
-      for (const [how, ways] of Object.entries(attempts)) {
-        for (const attempt of ways) {
-          const chat = new Chat(url, { messages });
-          await attempt(chat);
-          expect(chat.error?.message).toContain(`cannot be ${how}`);
-        }
-      }
+  it.each(["before", "after"])("edits and regenerates %s a reload, and the history follows", async (when) => {
+    const { api, url, model } = await served(
+      ({ messages }) => `Reply ${model.requests.length} to ${messages.at(-1).content}`,
+    );
+    const reload = async (query = "") => (await api.get(`/api/chat/c${query}`)).body;
+    const textsOf = (messages) => messages.map(({ parts }) => parts.at(-1).text);
+    let chat = new Chat(url);
+    async function act(action) {
+      if (when === "after") chat = new Chat(url, { messages: (await reload()).messages });
+      await action(chat);
+      expect(chat.error).toBeUndefined();
+      const shown = textsOf(chat.messages);
+      expect(textsOf((await reload()).messages)).toEqual(shown);
+      expect(model.requests.at(-1).messages.map((each) => each.content ?? each.text)).toEqual(shown.slice(0, -1));
+      return shown;
     }
-    expect(model.requests).toHaveLength(3);
+    for (const text of ["Hi", "Order 50.", "In red."]) await chat.sendMessage({ text });
+    const edit = (text) => act(() => chat.sendMessage({ text, messageId: chat.messages[2].id }));
+    expect((await edit("Order 5.")).slice(2)).toEqual(["Order 5.", "Reply 4 to Order 5."]);
+    expect((await act(() => chat.regenerate())).at(-1)).toBe("Reply 5 to Order 5.");
+    expect((await act(() => chat.regenerate())).at(-1)).toBe("Reply 6 to Order 5.");
+    expect((await edit("Order 50.")).at(-1)).toBe("Reply 7 to Order 50.");
+    const { next } = await reload("?limit=1");
+    expect(textsOf((await reload(`?before=${next}`)).messages)).toEqual(["Hi", "Reply 1 to Hi"]);
+    expect(await act(() => chat.regenerate({ messageId: chat.messages[1].id }))).toEqual(["Hi", "Reply 8 to Hi"]);
+    expect((await api.get("/v1/runs")).body.runs).toHaveLength(8);
+  });
+
+  it("takes one edit that is sent twice as one, and refuses that of a message which began no turn", async () => {
+    const { api, url, model } = await served(() => "Ok.");
+    const send = async (text, id, messageId?) =>
+      (await api.send("POST", "/api/chat", { id: "c", message: user(text, id), messageId })).text();
+    await send("Order 50.", "m1");
+    for (const _ of [1, 2]) await send("Order 5.", "m1", "m1");
+    expect(model.requests).toHaveLength(2);
+    const chat = new Chat(url, { messages: [user("Unknown")] });
+    await chat.sendMessage({ text: "Other", messageId: "Unknown" });
+    expect(chat.error?.message).toContain("Only a message that began a turn");
+  });
+
+  it("regenerates a turn that had a question with all that the user said in it, and keeps its files", async () => {
+    const ask = tool("ask", (_, ctx) => ctx.ask("Which colour?"));
+    const { api, url, model } = await served([call("ask"), "One.", "Two."], [ask]);
+    await api.put("/v1/sessions/c/files/a.csv", "x");
+    const chat = new Chat(url);
+    await chat.sendMessage({ text: "A table." }, { body: { files: ["a.csv"] } });
+    await chat.sendMessage({ text: "Red." });
+    await chat.regenerate();
+    expect(chat.outline).toEqual(["Two."]);
+    expect(model.requests.at(-1).messages).toMatchObject([
+      { content: expect.stringMatching(/^A table\.\n\nRed\..*a\.csv$/s) },
+    ]);
+  });
+
+  it("lets a customer write while a manager decides, and shows that after a reload", async () => {
+    const { refund } = refundTool();
+    const { api, url, model } = await served([call("refund"), "As you wish."], [refund], { server: { authenticate } });
+    const chat = new Chat(url, { token: "t/ann" });
+    for (const text of ["Refund it.", "Never mind."]) await chat.sendMessage({ text });
+    expect([chat.error, chat.lastMessage.metadata.status]).toEqual([undefined, "waiting"]);
+    const manager = api.as("t/mia/approver");
+    const [{ runId, id, messages }] = (await manager.get("/v1/requests")).body.requests;
+    expect(messages).toEqual(["Refund it.", "Never mind."]);
+    await manager.post(`/v1/runs/${runId}/requests/${id}`, { approve: false });
+    await api.as("t/ann").result(runId);
+    expect(model.requests.at(-1).messages.at(-1).content).toBe("Never mind.");
+    const reloaded = (await api.as("t/ann").get("/api/chat/c")).body.messages;
+    await validateUIMessages({ messages: reloaded });
+    expect(reloaded.map(({ parts }) => parts.at(-1).text)).toEqual(["Refund it.", "Never mind.", "As you wish."]);
+  });
+
+  it("gets a hand-off and a call's latest progress as data, and the next turn stays with the specialist", async () => {
+    const work = tool("work", (_, ctx) => [1, 2].forEach((done) => void ctx.progress({ done })));
+    const billing = { name: "billing", model: scriptedModel([call("work"), "Billed.", "Welcome."]), tools: [work] };
+    const { url } = await served([call("transfer_to_billing")], [], { agent: { handoffs: [billing] } });
+    const chat = new Chat(url);
+    await chat.sendMessage({ text: "My bill" });
+    expect(chat.outline).toEqual(["data-handoff", "tool-work output-available", "data-progress", "Billed."]);
+    expect([chat.parts[0].data, chat.parts[2].data.data]).toEqual([{ from: "a", to: "billing" }, { done: 2 }]);
+    await chat.sendMessage({ text: "Thanks" });
+    expect(chat.outline).toEqual(["Welcome."]);
   });
 
   it("regenerate sends a message that never arrived, and goes on from a failure after a reload", async () => {

@@ -1,4 +1,4 @@
-import type { Agent } from "../../core/agent.js";
+import { type Agent, type FixedAgent, hasCitations } from "../../core/agent.js";
 import type { CircuitBreaker } from "../../core/circuit-breaker.js";
 import type { AgentMemory } from "../../core/memory.js";
 import type { Model } from "../../core/model.js";
@@ -14,6 +14,7 @@ import { citations } from "./citations.js";
 import { compaction } from "./compaction.js";
 import { degradation } from "./degradation.js";
 import { fallbackModels } from "./fallback-models.js";
+import { handoffs } from "./handoffs.js";
 import { images } from "./images.js";
 import { output } from "./output.js";
 import { overflow } from "./overflow.js";
@@ -29,19 +30,21 @@ import { workReview } from "./work-review.js";
 export interface FeatureSources {
   readonly store: () => Store;
   readonly memory: AgentMemory | undefined;
+  readonly handoffs: readonly Agent[];
   /** The tools that extensions add to every agent. */
   readonly extensionTools: readonly Tool[];
   readonly modelBreaker: CircuitBreaker<Model>;
 }
 
 /** The features that an agent's options select. For each hook, an earlier feature is outside a later one. */
-export function featuresOf(agent: Agent, sources: FeatureSources): Feature[] {
+export function featuresOf(agent: FixedAgent, sources: FeatureSources): Feature[] {
   const { name, model, lightModel, fallback, hooks } = agent;
   const form = agent.output && answerForm(name, agent.output);
   const hasChoice = lightModel || fallback;
   return [
     recall(sources.memory),
     { tools: sources.extensionTools },
+    sources.handoffs.length > 0 && handoffs(sources.handoffs),
     hooks?.brief && briefing(hooks.brief),
     tokenReservation,
     compaction(agent.compaction, sources.store),
@@ -60,7 +63,7 @@ export function featuresOf(agent: Agent, sources: FeatureSources): Feature[] {
     rateLimit,
     hooks?.actions && actionFormat(hooks.actions),
 
-    citations(agent.citations),
+    citations(hasCitations(agent)),
     callsInText,
     hooks?.review && workReview(hooks.review),
     form && output(form),

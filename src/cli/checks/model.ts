@@ -36,7 +36,12 @@ export async function examineModels(screen: Screen, flags: Flags, config: Config
   const models = agents ? withModel(agents, choice?.model).flatMap(modelsOf) : [choice?.model as Model];
   if (models.length === 0)
     return [
-      { check: "model", ok: true, detail: "The workflows list no agent, and need none.", exitCode: EXIT.completed },
+      {
+        check: "model",
+        ok: true,
+        detail: "There is none to try: the agents are workflows, or choose a model for each run.",
+        exitCode: EXIT.completed,
+      },
     ];
   return Promise.all(
     [...new Set(models)].map((model) =>
@@ -46,7 +51,8 @@ export async function examineModels(screen: Screen, flags: Flags, config: Config
 }
 
 function modelsOf(agent: Agent): Model[] {
-  return isWorkflow(agent) ? childAgentsOf(agent).flatMap(modelsOf) : [agent.model];
+  if (isWorkflow(agent)) return childAgentsOf(agent).flatMap(modelsOf);
+  return typeof agent.model === "function" ? [] : [agent.model];
 }
 
 /** One short request, which is dropped at the first sign of a reply. */

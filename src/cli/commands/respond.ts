@@ -56,7 +56,10 @@ function respond(
     const run = named.root && isUnfinished(named.status) ? await host.view.get(named.root.runId) : named;
     const { runId } = run;
     const requests = run.requests.filter(({ id }) => !named.root || named.requests.some((own) => own.id === id));
-    const request = findRequest(host, { ...run, requests }, second ?? (first === namedId ? undefined : first), kind);
+    const id = second ?? (first === namedId ? undefined : first);
+    // The runtime refuses this answer, and says who was first.
+    if (id !== undefined && !run.requests.some((each) => each.id === id)) await host.view.respond(runId, id, given);
+    const request = findRequest(host, { ...run, requests }, id, kind);
     if (!isUnfinished(run.status)) return settleOnly(host, run, request, given);
     if (!agentNamed(host.agentSet, run.agent)) return answerOnly(host, run, request, given);
     const presenter = new RunPresenter(host);

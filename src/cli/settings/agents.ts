@@ -1,4 +1,4 @@
-import { type Agent, isWorkflow } from "../../core/agent.js";
+import { type Agent, type FixedAgent, isFixed, isWorkflow, mapPerRun } from "../../core/agent.js";
 import { isRecord } from "../../core/json.js";
 import type { Model } from "../../core/model.js";
 import type { Policy } from "../../core/policy.js";
@@ -57,7 +57,7 @@ export function withModel(
 ): readonly Agent[] {
   if (!model) return agents;
   return mapAgents(agents, (agent) => {
-    if (isWorkflow(agent) || agent.model?.id === model.id) return agent;
+    if (isWorkflow(agent) || (typeof agent.model !== "function" && agent.model?.id === model.id)) return agent;
     onReplaced?.();
     return { ...agent, model };
   });
@@ -68,7 +68,7 @@ function withTools(screen: Screen, agents: readonly Agent[], added: readonly Too
   if (added.length === 0) return agents;
   return mapAgents(agents, (agent) => {
     if (!agents.includes(agent) || isWorkflow(agent)) return agent;
-    if (!agent.program) return { ...agent, tools: [...(agent.tools ?? []), ...added] };
+    if (!agent.program) return { ...agent, tools: mapPerRun(agent.tools ?? [], (own) => [...own, ...added]) };
     screen.warn(`The team "${agent.name}" gets no MCP tools. Pass those of connectMcp to defineTeam.`);
     return agent;
   });
@@ -85,7 +85,7 @@ export interface CastOptions {
   /** Those of the MCP servers. */
   readonly tools: readonly Tool[];
   /** Gives the general agent its memory. */
-  readonly withMemory: (general: Agent) => Promise<Agent>;
+  readonly withMemory: (general: FixedAgent) => Promise<FixedAgent>;
 }
 
 export async function chooseAgents(
@@ -137,7 +137,7 @@ export async function chooseAgents(
 }
 
 /** Installing is the command's own addition, so a policy that does not list the tool is no fault. */
-function withoutUnlistedInstaller(agent: Agent, policy: Policy | undefined): Agent {
+function withoutUnlistedInstaller(agent: FixedAgent, policy: Policy | undefined): FixedAgent {
   const listed = policy?.allowTools;
   if (!Array.isArray(listed) || listed.includes(INSTALL_PACKAGES)) return agent;
   const always = agent.toolSearch ? agent.toolSearch.always?.filter((name) => name !== INSTALL_PACKAGES) : undefined;
@@ -147,7 +147,7 @@ function withoutUnlistedInstaller(agent: Agent, policy: Policy | undefined): Age
 async function teamsOf(agents: readonly Agent[]): Promise<Map<string, Agent>> {
   const { teamNameOf, teamOf } = await import("../../manus/team.js");
   const isFree = (name: string): boolean => !agents.some((agent) => agent.name === name);
-  const plain = agents.filter((agent) => !agent.program && isFree(teamNameOf(agent)));
+  const plain = agents.filter(isFixed).filter((agent) => !agent.program && isFree(teamNameOf(agent)));
   try {
     return new Map(plain.map((agent) => [agent.name, teamOf(agent, teamNameOf(agent))]));
   } catch {

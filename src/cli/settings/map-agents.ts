@@ -1,13 +1,13 @@
-import { type Agent, isWorkflow, type ProgramSource } from "../../core/agent.js";
+import { type Agent, fixedToolsOf, isWorkflow, mapHandoffs, type ProgramSource } from "../../core/agent.js";
 
 /**
- * Applies `change` to the agents, their members and the agents that are their tools. An agent that a workflow has not
+ * Applies `change` to the agents, their members, their hand-offs and the agents that are their tools. An agent that a workflow has not
  * listed is changed when a run first asks for it. One that is in two places stays one.
  */
 export function mapAgents(agents: readonly Agent[], change: (agent: Agent) => Agent): Agent[] {
   const known = new WeakMap<Agent, Agent>();
   const visit = (agent: Agent): Agent => {
-    const changed = known.get(agent) ?? withParts(change(agent));
+    const changed = known.get(agent) ?? mapHandoffs(withParts(change(agent)), visit);
     known.set(agent, changed);
     return changed;
   };
@@ -19,7 +19,7 @@ export function mapAgents(agents: readonly Agent[], change: (agent: Agent) => Ag
       return { ...agent, program: { ...program, members: program.members.map(visit), create } };
     }
     // Tools of the wrong type stay, for the runtime to refuse.
-    const tools = Array.isArray(agent.tools) ? (agent.tools as NonNullable<Agent["tools"]>) : [];
+    const tools = Array.isArray(agent.tools) ? fixedToolsOf(agent) : [];
     const parts = [...(program?.members ?? []), ...tools.flatMap((tool) => tool?.agent ?? [])];
     if (parts.every((part) => visit(part) === part)) return agent;
     if (program) return { ...agent, program: { ...program, members: program.members.map(visit) } };

@@ -1,3 +1,4 @@
+import { TRANSFER_PREFIX } from "../../core/agent.js";
 import type { Entry, ModelReplied, ToolFinished, ToolStarted } from "../../core/entries.js";
 import { isRecord, type Json } from "../../core/json.js";
 import { textOf } from "../../core/messages.js";
@@ -53,6 +54,8 @@ export class Activity {
     else if (entry.type.startsWith("child.") || entry.type === "step.started") this.#agentStep(entry);
     else if (entry.type === "run.noted")
       this.#heading("yellow", `${entry.rejects ? "The answer was sent back. " : ""}${entry.text}`);
+    else if (entry.type === "run.transferred")
+      this.#heading("bold", `${entry.from} passed the conversation to ${entry.to}.`);
     else if (entry.type === "run.waiting") this.#running.clear();
     else if (entry.type === "message.sent") this.#heading("bold", `${entry.by} added:`, textOf(entry.input));
     else if (entry.type === "request.answered") this.#heading("dim", answerText(entry.answer, entry.by));
@@ -106,6 +109,7 @@ export class Activity {
     const started = this.#running.get(callId);
     this.#running.delete(callId);
     if (!this.#isWhole && (ending || (tool === "ask_human" && status === "ok"))) return;
+    if (status === "ok" && !started && !via && tool.startsWith(TRANSFER_PREFIX)) return;
     const source = via ? `from ${via.replace("_", " ")}` : started && duration(at - started.at);
     this.#heading(status === "ok" ? "green" : "yellow", `<- ${tool}${status === "ok" ? "" : ` ${status}`}`, source);
     this.#block(output);
@@ -151,5 +155,6 @@ export function answerText(answer: Answer, by: string | undefined): string {
   if (by === undefined) return "The approval expired.";
   if ("text" in answer) return `${by} answered: ${answer.text}`;
   if ("happened" in answer) return `${by} said that the call ${answer.happened ? "happened" : "did not happen"}.`;
-  return `${by} ${answer.approve ? "approved" : "denied"} the call${answer.reason ? `: ${answer.reason}` : "."}`;
+  const edited = answer.input ? ` with the input ${JSON.stringify(answer.input)}` : "";
+  return `${by} ${answer.approve ? "approved" : "denied"} the call${edited}${answer.reason ? `: ${answer.reason}` : "."}`;
 }

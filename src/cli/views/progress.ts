@@ -73,6 +73,10 @@ export class Progress {
       else if (event.delayMs >= NOTABLE_WAIT_MS) {
         this.#screen.warn(`[${child}] Trying again in ${duration(event.delayMs)}. ${event.reason}`);
       }
+    } else if (event.type === "tool.progress") {
+      const { tool, data } = event;
+      const label = `${tool}: ${typeof data === "string" ? data : JSON.stringify(data)}`;
+      if (child === undefined) this.#screen.busy(oneLine(this.#screen.plain(label)));
     } else if (event.type === "model.replied") {
       if (child === undefined || event.runId === this.#speaker) this.#replied(event.message.text);
       (child === undefined ? this.#activity : this.#teamwork).print(event);

@@ -1,3 +1,4 @@
+import { HOST_IDENTITY } from "../../core/identity.js";
 import { isRecord, type Json } from "../../core/json.js";
 import type { Request } from "../../core/requests.js";
 import { cutTo } from "../terminal/columns.js";
@@ -31,6 +32,7 @@ function wholeRequest(screen: Screen, request: Request, stream: Screen["out"]): 
     const lines = screen.plain(request.question).split("\n");
     return [
       title(request.handOver ? "Handed over. What you answer is the run's answer:" : "The agent asks:"),
+      ...(request.conversation ?? []).flatMap(({ role, text }) => [`  ${role}:`, ...block(text)]),
       ...lines.map((line) => `  ${line}`),
     ].join("\n");
   }
@@ -41,7 +43,11 @@ function wholeRequest(screen: Screen, request: Request, stream: Screen["out"]): 
   if (request.kind === "approval") {
     const expiry = request.expiresAt < Date.UTC(9999, 0) ? ` (until ${moment(request.expiresAt)})` : "";
     const need = request.approver ? "its user's confirmation" : "approval";
-    return [title(`${tool} needs ${need}${expiry}`), ...input, ...why].join("\n");
+    const summary = request.summary ? [`  ${inline(request.summary)}`] : [];
+    // The command's own user knows what they wrote.
+    const isOthers = request.requester !== HOST_IDENTITY.user && request.messages?.length > 0;
+    const said = isOthers ? [`${inline(request.requester)} wrote:`, ...request.messages.flatMap(block)] : [];
+    return [title(`${tool} needs ${need}${expiry}`), ...summary, ...input, ...why, ...said].join("\n");
   }
   const { late, idempotencyKey } = request;
   return [

@@ -2,7 +2,7 @@ import type { Limits } from "../agent.js";
 import type { Json } from "../json.js";
 import type { Request } from "../requests.js";
 import type { Degraded } from "../resilience.js";
-import type { Conflict, FailureReason, RunError } from "../result.js";
+import type { Conflict, FailureReason, RunError, VoidedApproval } from "../result.js";
 import type { Usage } from "../usage.js";
 import type { RunWait } from "../waits.js";
 
@@ -60,6 +60,7 @@ export interface ChildAdvanced {
   readonly requests: readonly Request[];
   readonly waits?: readonly RunWait[];
   readonly conflicts: readonly Conflict[];
+  readonly voided?: readonly VoidedApproval[];
   readonly degraded?: Degraded;
   /** How many of its wake-ups the child has acted on. */
   readonly wakes: number;

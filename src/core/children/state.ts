@@ -2,7 +2,7 @@ import type { RequestAnswered } from "../entries.js";
 import { newId } from "../ids.js";
 import type { Request } from "../requests.js";
 import { worseOf } from "../resilience.js";
-import type { Conflict, FailureReason } from "../result.js";
+import type { Conflict, FailureReason, VoidedApproval } from "../result.js";
 import type { RunState } from "../state.js";
 import { addUsage, NO_USAGE, type Usage, usageSince } from "../usage.js";
 import type { RunWait } from "../waits.js";
@@ -33,6 +33,7 @@ export interface Child {
 const SHARED_FAILURES: readonly (FailureReason | undefined)[] = [
   "token_budget",
   "tool_missing",
+  "settings_error",
   "workflow_changed",
   "crash_loop",
   "store_error",
@@ -70,6 +71,11 @@ export function qualifiedCallId(runId: string, callId: string): string {
 
 export function addConflict(run: RunState, conflict: Conflict): void {
   if (!run.conflicts.some(({ callId }) => callId === conflict.callId)) run.conflicts = [...run.conflicts, conflict];
+}
+
+export function addVoided(run: RunState, approval: VoidedApproval): void {
+  const { voided = [] } = run;
+  if (!voided.some(({ requestId }) => requestId === approval.requestId)) run.voided = [...voided, approval];
 }
 
 export function applyChildEntry(run: RunState, entry: ChildEntry, heard: number): void {
@@ -117,6 +123,7 @@ function advance(run: RunState, child: Child, entry: ChildAdvanced): void {
   run.usage = addUsage(run.usage, usageSince(child.usage, usage));
   run.degraded = worseOf(run.degraded, entry.degraded);
   if (usage.input > child.usage.input) run.crashes = 0;
+  for (const each of entry.voided ?? []) addVoided(run, { ...each, callId: qualifiedCallId(childRunId, each.callId) });
   for (const each of entry.conflicts) addConflict(run, { ...each, callId: qualifiedCallId(childRunId, each.callId) });
 }
 

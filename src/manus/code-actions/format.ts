@@ -4,7 +4,7 @@ import { type Message, ownText, textOf, type UserMessage } from "../../core/mess
 import type { DeltaKind, ModelReply, ModelRequest, ToolSpec } from "../../core/model.js";
 import { BlockReader, writeBlock } from "./blocks.js";
 import { blockOf, callsOf, PYTHON, toolFor } from "./calls.js";
-import { afterError, afterOutput, type Language, languageOf } from "./next-step.js";
+import { afterError, afterOutput, type Language, languageOf } from "./cues.js";
 import { describeTools } from "./tool-list.js";
 
 /** Code as the action: the model writes fenced blocks as plain text, and reads results as the user's messages. */

@@ -1,3 +1,4 @@
+import { hasCitations } from "../../core/agent.js";
 import type { ChildAdvanced, ChildFinished, ChildStarted } from "../../core/children/entries.js";
 import { CHILD_RESULT, type Child, failsTree, findChild } from "../../core/children/state.js";
 import type { EntryBody, RunStarted } from "../../core/entries.js";
@@ -5,7 +6,7 @@ import { imagesOf } from "../../core/images.js";
 import type { Input, Message } from "../../core/messages.js";
 import type { Program } from "../../core/program.js";
 import { RunFailure } from "../../core/run-failure.js";
-import { isUnfinished, openRequests, type RunState } from "../../core/state.js";
+import { inheritedRuns, isUnfinished, openRequests, type RunState } from "../../core/state.js";
 import { openWaits } from "../../core/waits.js";
 import type { Write } from "../../core/write.js";
 import { relayWrite } from "../../tools/requests.js";
@@ -95,7 +96,7 @@ export abstract class ChildRunner implements Runner {
     // A goal's images belong to it, so each member that is told the goal gets them.
     const images = duty && this.journal.seq === 0 ? imagesOf(state.messages[run.inputAt] as Message) : [];
     const input: Input = images.length > 0 ? [...images, { type: "text", text }] : text;
-    const { citations, memory } = (this.engine.programs.get(agent) as Program).definition;
+    const { definition } = this.engine.programs.get(agent) as Program;
     return {
       type: "run.started",
       agent,
@@ -111,10 +112,10 @@ export abstract class ChildRunner implements Runner {
         runId: run.id,
         root: info.root ?? { runId: run.id, sessionId: info.sessionId },
         readOnly: terms.readOnly || run.parent?.readOnly,
-        inherits: [...(run.parent?.inherits ?? []), ...(terms.inherits ?? [])],
+        inherits: [...inheritedRuns(run), ...(terms.inherits ?? [])],
       },
-      ...(citations && { citations }),
-      ...(memory && { memories: [] }),
+      ...(hasCitations(definition) && { citations: true }),
+      ...(definition.memory && { memories: [] }),
     };
   }
 
@@ -136,6 +137,7 @@ export abstract class ChildRunner implements Runner {
       requests: openRequests(run),
       ...(waits.length > 0 && { waits }),
       conflicts: run.conflicts,
+      voided: run.voided,
       degraded: run.degraded,
       wakes: this.#wakes,
     };

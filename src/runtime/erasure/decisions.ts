@@ -7,6 +7,8 @@ import type { RunSummary } from "../../core/result.js";
 import type { Store } from "../../core/store.js";
 import { sha256 } from "../../core/text.js";
 import { NO_USAGE } from "../../core/usage.js";
+import { eraseJobs } from "../jobs/personal-data.js";
+import { erasedDecisionJob } from "../requests/decision-job.js";
 
 /** Collects the decisions that were made in one journal. An answer that was passed down to a child counts at the root. */
 export class DecisionReader {
@@ -39,6 +41,7 @@ export class DecisionReader {
       callId: request.callId,
       tool: request.tool,
       inputHash: sha256(canonicalJson(request.input)),
+      ...("approve" in answer && answer.input && { editedHash: sha256(canonicalJson(answer.input)) }),
       answer: "approve" in answer ? { approve: answer.approve } : { happened: answer.happened },
       by,
       at,
@@ -56,7 +59,7 @@ export interface DecisionScope {
  * The decisions of an erased session are a journal of their own, so that any store keeps them and `migrate` copies
  * them. They are filed under a tenant that no caller can be, since an id has no control character.
  */
-function archiveOf(tenant: string): string {
+export function archiveOf(tenant: string): string {
   return `\u001fdecisions:${sha256(tenant)}`;
 }
 
@@ -92,6 +95,7 @@ export async function keepDecisions(
   const entries = decisions.map(
     (decision, index): Entry => ({ type: "decision.kept", decision, runId, at: decision.at, seq: index + 1 }),
   );
+  await store.jobs?.change(decisions.map((decision) => erasedDecisionJob(session.tenant, decision)));
   await store.append({ ...session, entries, run: { summary, firstSeq: 1, lastSeq: entries.length }, flush: true });
 }
 
@@ -103,6 +107,7 @@ export async function* keptDecisions(store: Store, { tenant, user }: DecisionSco
 }
 
 export async function eraseDecisions(store: Store, { tenant, user }: DecisionScope): Promise<void> {
+  await eraseJobs(store, { tenant: archiveOf(tenant), user });
   for await (const { summary, lastSeq } of readRuns(store, { tenant: archiveOf(tenant), user })) {
     await store.erase({ tenant: summary.tenant, sessionId: summary.sessionId, head: lastSeq, claims: [] });
   }

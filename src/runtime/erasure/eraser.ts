@@ -115,7 +115,7 @@ export class Eraser {
       const childRun = each === contents ? undefined : each.runs.at(-1);
       const record = childRun && (await store.getRun(childRun.runId));
       if (record && isExecuting(record)) throw stillLive(contents.sessionId);
-      for (const { agent } of each.runs) {
+      for (const { agent } of each.work) {
         const needsMemory = terms.memories && each.remembering.has(agent);
         if (!programs.has(agent) || (needsMemory && !programs.get(agent)?.memory)) missing.add(agent);
       }
@@ -148,9 +148,9 @@ export class Eraser {
     const { store, programs } = this.#engine;
     const { tenant, terms: { memories, keepsDecisions } = {} } = root;
     const family = withDescendants(root);
-    for (const { sessionId, runs } of family) {
+    for (const { sessionId, work } of family) {
       if (memories && !skips.memories) await this.memories({ tenant, owner: memories.owner, sessionId });
-      for (const run of runs) {
+      for (const run of work) {
         await programs.get(run.agent)?.definition.eraseFiles?.(run);
         await pace();
       }

@@ -13,6 +13,8 @@ const ERASED_RESULT = "This operation was carried out earlier. Its result has si
 /** What a session's journal says about all that belongs to the session. */
 export interface Contents extends Erasure {
   readonly runs: readonly RunInfo[];
+  /** Each run once for every agent that has worked in it. */
+  readonly work: readonly RunInfo[];
   /** The agents that had long-term memory in its runs. */
   readonly remembering: ReadonlySet<string>;
   readonly decisions: readonly DecisionRecord[];
@@ -24,6 +26,7 @@ export interface Contents extends Erasure {
 
 export async function survey(store: Store, { tenant, sessionId }: SessionKey): Promise<Contents> {
   const runs: RunInfo[] = [];
+  const work: RunInfo[] = [];
   const claims: ClaimChange[] = [];
   const [remembering, childIds] = [new Set<string>(), new Set<string>()];
   const reader = new DecisionReader(sessionId);
@@ -34,16 +37,21 @@ export async function survey(store: Store, { tenant, sessionId }: SessionKey): P
     reader.read(entry);
     if (entry.type === "run.started") {
       runs.push(runInfoOf(fold([entry]).run as RunState, sessionId));
+      if (!entry.forkOf) work.push(runs.at(-1) as RunInfo);
       if (entry.memories) remembering.add(entry.agent);
       if (entry.key) claims.push({ key: entry.key });
-    } else if (entry.type === "child.started") childIds.add(entry.childSessionId);
+    } else if (entry.type === "run.transferred") {
+      work.push({ ...(runs.at(-1) as RunInfo), agent: entry.to });
+      if (entry.remembers) remembering.add(entry.to);
+    } else if (entry.type === "message.sent" && entry.key) claims.push({ key: entry.key });
+    else if (entry.type === "child.started") childIds.add(entry.childSessionId);
     else if (entry.type === "tool.started") claims.push(...(await withoutResult(store, entry)));
     else if (entry.type === "session.erasing")
       terms = { memories: entry.memories, keepsDecisions: entry.keepsDecisions };
   }
   const children: Contents[] = [];
   for (const id of childIds) children.push(await survey(store, { tenant, sessionId: id }));
-  return { tenant, sessionId, head, claims, runs, remembering, decisions: reader.decisions, terms, children };
+  return { tenant, sessionId, head, claims, runs, work, remembering, decisions: reader.decisions, terms, children };
 }
 
 /** The session and all below it, each after its children. */

@@ -1,6 +1,7 @@
 import type { Entry } from "../../core/entries.js";
 import type { LiveEvent } from "../../core/events.js";
 import type { RunInfo } from "../../core/identity.js";
+import { type Json, toJson } from "../../core/json.js";
 import type { LiveOutput } from "../../core/program.js";
 import type { LiveUpdate } from "../fleet/messages.js";
 import type { EventDispatcher } from "./dispatcher.js";
@@ -8,6 +9,9 @@ import type { TextStream } from "./redactor.js";
 import { Subscription } from "./subscription.js";
 
 type Kind = "text" | "reasoning";
+
+/** It must fit into one message between processes. */
+const MAX_PROGRESS_BYTES = 4_000;
 
 /** What happens in a run, as it happens, for those who watch in the process that executes it. */
 export class Feed implements LiveOutput {
@@ -18,6 +22,8 @@ export class Feed implements LiveOutput {
   #streams: Partial<Record<Kind, TextStream>> = {};
   /** The reply so far, for a watcher who joins in the middle of it. */
   #partial: Record<Kind, string> = { reasoning: "", text: "" };
+  /** The latest of each call under way, likewise. */
+  #progress: Map<string, LiveEvent> | undefined;
 
   /** Set where other processes may be watching. */
   tap: ((update: LiveUpdate) => void) | undefined;
@@ -50,7 +56,7 @@ export class Feed implements LiveOutput {
 
   /** Takes a live event of a child, or of that child's descendants. */
   forward(event: LiveEvent, asOwn: boolean): void {
-    if (asOwn) {
+    if (asOwn && event.type !== "tool.progress") {
       if (event.type === "model.retrying") this.#forgetPartial();
       else this.#partial[event.type === "reasoning.delta" ? "reasoning" : "text"] += event.text;
       this.#publish({ ...event, runId: this.#info.runId });
@@ -82,8 +88,17 @@ export class Feed implements LiveOutput {
     });
   }
 
+  progress(callId: string, tool: string, given: unknown): void {
+    const { runId, traceId } = this.#info;
+    const event = { type: "tool.progress", runId, traceId, callId, tool, data: this.#progressData(given) } as const;
+    this.#progress ??= new Map();
+    this.#progress.set(callId, event);
+    this.#emit(event);
+  }
+
   entry(entry: Entry): void {
     this.#seq = entry.seq;
+    if (entry.type === "tool.finished" || entry.type === "tool.waiting") this.#progress?.delete(entry.callId);
     if (entry.type === "model.replied" || entry.type === "child.advanced") this.#forgetPartial();
     for (const subscription of this.#subscriptions) subscription.push(entry);
   }
@@ -92,13 +107,26 @@ export class Feed implements LiveOutput {
     for (const subscription of this.#subscriptions) subscription.end();
   }
 
+  /** A throw would make an `external` call's outcome unknown, so what cannot be sent is replaced by the reason. */
+  #progressData(given: unknown): Json {
+    try {
+      const data = this.#events.redactor.fields(toJson(given), true);
+      const bytes = Buffer.byteLength(JSON.stringify(data));
+      return bytes <= MAX_PROGRESS_BYTES
+        ? data
+        : `(left out: it has ${bytes} bytes, and the limit is ${MAX_PROGRESS_BYTES})`;
+    } catch {
+      return "(left out: it cannot be written as JSON)";
+    }
+  }
+
   #forgetPartial(): void {
     this.#partial = { reasoning: "", text: "" };
   }
 
   #soFar(): LiveEvent[] {
     const kinds = (["reasoning", "text"] as const).filter((kind) => this.#partial[kind]);
-    return kinds.map((kind) => this.#deltaEvent(kind, this.#partial[kind]));
+    return [...kinds.map((kind) => this.#deltaEvent(kind, this.#partial[kind])), ...(this.#progress?.values() ?? [])];
   }
 
   #deltaEvent(kind: Kind, text: string): LiveEvent {

@@ -1,6 +1,7 @@
 import { isImageLike } from "../../core/images.js";
 import { isRecord } from "../../core/json.js";
 import type { RedactionRule } from "../../core/redaction.js";
+import type { Request } from "../../core/requests.js";
 import { escapeRegExp, head } from "../../core/text.js";
 
 const DEFAULT_MAX_LENGTH = 128;
@@ -10,6 +11,7 @@ const DEFAULT_REPLACEMENT = "[redacted]";
 const CONTENT_FIELDS: ReadonlySet<string> = new Set([
   ...["text", "reasoning", "arguments", "output", "shown", "note", "question", "reason", "message", "title"],
   ...["input", "context", "result", "value", "files", "content", "description", "seed", "forgedSources", "signal"],
+  ...["messages", "summary"],
 ]);
 
 interface Rule {
@@ -97,6 +99,13 @@ export class Redactor {
   /** A value with its content redacted. Fields kept for the provider are left out: they may repeat any text. */
   fields<Value>(value: Value, isAllContent: boolean = false): Value {
     return this.#rules.length === 0 ? value : (this.#walk(value, isAllContent) as Value);
+  }
+
+  /** It keeps its exact input, since an approval of redacted text would be an approval of something else. */
+  request(request: Request): Request {
+    if (this.#rules.length === 0) return request;
+    const conversation = request.kind === "question" && request.conversation;
+    return { ...request, ...this.fields({ messages: request.messages, ...(conversation && { conversation }) }) };
   }
 
   #walk(value: unknown, isContent: boolean): unknown {

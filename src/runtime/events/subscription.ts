@@ -1,5 +1,5 @@
 import type { Entry } from "../../core/entries.js";
-import type { LiveEvent } from "../../core/events.js";
+import { isSameCall, type LiveEvent } from "../../core/events.js";
 import { charsOf } from "../../core/json-size.js";
 
 /** Past this many waiting items, a delta joins the one before it. */
@@ -34,6 +34,11 @@ export class Subscription {
       if (last?.type === item.type && last.runId === item.runId)
         this.#items[this.#items.length - 1] = { ...item, text: last.text + item.text };
       else this.#items.push(item);
+    } else if (item.type === "tool.progress") {
+      // For a watcher who is behind, the latest of each call will do.
+      const at = this.#items.length >= MERGE_FROM ? this.#items.findLastIndex((each) => isSameCall(each, item)) : -1;
+      if (at >= 0) this.#items.splice(at, 1);
+      this.#items.push(item);
     } else {
       if (item.type === "model.replied" || item.type === "model.retrying" || item.type === "child.started")
         this.#isMuted = false;
@@ -76,6 +81,6 @@ export class Subscription {
   #overflow(last: Entry | LiveEvent): void {
     this.take();
     this.storedUpTo = this.#lastSeq;
-    this.#isMuted = !("seq" in last);
+    this.#isMuted = !("seq" in last) && last.type !== "tool.progress";
   }
 }

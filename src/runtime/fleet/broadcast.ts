@@ -1,3 +1,4 @@
+import { isSameCall } from "../../core/events.js";
 import { type Bus, MAX_MESSAGE_BYTES } from "../../core/queue.js";
 import { head } from "../../core/text.js";
 import { detached } from "../detach.js";
@@ -49,6 +50,7 @@ function join(last: RunUpdate | undefined, next: RunUpdate): RunUpdate | undefin
   if (typeof last !== "object" || typeof next !== "object")
     return typeof last === "number" && typeof next === "number" ? Math.max(last, next) : undefined;
   const [first, second] = [last.event, next.event];
+  if (second.type === "tool.progress") return isSameCall(first, second) ? next : undefined;
   if (!("text" in first && "text" in second) || first.type !== second.type || first.runId !== second.runId)
     return undefined;
   if (last.after !== next.after || last.isRepeat || next.isRepeat) return undefined;
@@ -58,6 +60,7 @@ function join(last: RunUpdate | undefined, next: RunUpdate): RunUpdate | undefin
 function cut(update: RunUpdate): RunUpdate[] {
   if (typeof update === "number") return [update];
   const { event, offset } = update;
+  if (event.type === "tool.progress") return [update];
   if (!("text" in event)) return [{ ...update, event: { ...event, reason: head(event.reason, PIECE_CHARS) } }];
   const pieces: LiveUpdate[] = [];
   for (let at = 0; at < event.text.length; ) {

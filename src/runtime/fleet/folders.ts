@@ -1,5 +1,5 @@
 import { access } from "node:fs/promises";
-import { type Agent, childAgentsOf } from "../../core/agent.js";
+import { type Agent, linkedAgentsOf } from "../../core/agent.js";
 import type { Entry, RunStarted } from "../../core/entries.js";
 import { TSManusError } from "../../core/errors.js";
 import { fold } from "../../core/fold.js";
@@ -10,7 +10,7 @@ import { makeFolder } from "../../stores/state-folder.js";
 
 function foldersOf(agent: Agent, run: RunInfo): string[] {
   const all = new Set([agent]);
-  for (const each of all) for (const child of childAgentsOf(each)) all.add(child);
+  for (const each of all) for (const child of linkedAgentsOf(each)) all.add(child);
   return [...new Set([...all].flatMap(({ folderOf }) => folderOf?.(run) ?? []))];
 }
 

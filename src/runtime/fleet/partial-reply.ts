@@ -36,6 +36,7 @@ export class PartialReply {
   take({ event, after, offset, isRepeat }: LiveUpdate): LiveEvent[] {
     if (event.runId !== this.#ids.runId)
       return after < (this.#childrenAt.get(event.runId) ?? this.#followedFrom) ? [] : [event];
+    if (event.type === "tool.progress") return after < this.#begunAt ? [] : [event];
     if (after < this.#begunAt || event.type === "child.delta") return [];
     if (event.type === "model.retrying") {
       this.#forget();

@@ -2,6 +2,7 @@ import { TSManusError } from "../../core/errors.js";
 import { hashOf, type Job, jobsOf, newVersion, readJobs } from "../../core/jobs.js";
 import type { JsonObject } from "../../core/json.js";
 import type { Notice, UndeliveredNotice } from "../../core/notices.js";
+import { askerOf } from "../../core/projection.js";
 import type { Request } from "../../core/requests.js";
 import { isUnfinished, openRequests, type RunState } from "../../core/state.js";
 import type { RunRecord, Store } from "../../core/store.js";
@@ -23,9 +24,10 @@ export function noticeJobs(
   const known = new Set(earlier && answerable(earlier).map(({ id }) => id));
   const notices = answerable(after)
     .filter(({ id }) => !known.has(id))
+    .map((request) => ({ ...request, ...askerOf(after, run.sessionId) }))
     .map((request): Notice => ({ id: idOf(request.id), type: "request.opened", run, request }));
   // A run that has failed and is resumed finishes again.
-  if (!after.parent && after.finished && after.finished !== earlier?.finished)
+  if (!after.parent && !after.forkOf && after.finished && after.finished !== earlier?.finished)
     notices.push({ id: idOf(`${run.runId}:${lastSeq}`), type: "run.finished", run });
   const { tenant, user } = run;
   const { sessionId } = run.root ?? run;

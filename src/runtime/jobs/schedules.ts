@@ -4,6 +4,7 @@ import { checkId, newId } from "../../core/ids.js";
 import { type JobChange, jobsOf, readJobs, removal } from "../../core/jobs.js";
 import { stringifyAnything } from "../../core/json.js";
 import { checkOptions, is } from "../../core/options.js";
+import type { Program } from "../../core/program.js";
 import type {
   Schedule,
   ScheduleDraft,
@@ -11,7 +12,7 @@ import type {
   ToolScheduleOptions,
   ToolSchedules,
 } from "../../core/schedules.js";
-import { type Caller, HOST, seesWholeTenant, speaksFor } from "../access.js";
+import { type Caller, checkMayStart, HOST, seesWholeTenant, speaksFor } from "../access.js";
 import { type RunControl, unknownAgent } from "../engine.js";
 import { checkContext, checkInput } from "../inputs.js";
 import { type ScheduleJob, scheduleIn, scheduleJob, scheduleJobId } from "./schedule-job.js";
@@ -47,6 +48,7 @@ export async function addSchedule(engine: ScheduleHost, caller: Caller, options:
   const draft = draftSchedule(engine, options, newId("sch"));
   const { agent } = draft;
   if (agent === undefined) throw new TSManusError("invalid_input", "A schedule needs an agent.");
+  checkMayStart(caller, (engine.programs.get(agent) as Program).definition);
   const { tenant, user } = caller.identity;
   // A signal brings a part of the input, so the fields can be checked only when it comes.
   if (draft.signal === undefined) await engine.programs.get(agent)?.readInput?.(draft.input);

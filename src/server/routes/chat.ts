@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { RunEvent } from "../../core/events.js";
-import { pageOfHistory } from "../history.js";
+import { pageOfHistory, pageOfTurns } from "../history.js";
 import { type Exchange, type Route, route } from "../route.js";
 import { Next, Page, SSE } from "../schemas.js";
 import { Session } from "../sessions.js";
@@ -56,7 +56,7 @@ export const CHAT_ROUTES: readonly Route[] = [
     answer: z.object({ messages: z.array(z.looseObject({})), next: Next }),
     async handle({ caller, params, query, http }) {
       const { id: sessionId } = await Session.visible(caller, params.id);
-      const { items, next } = await pageOfHistory(caller.view, { ...query, sessionId }, (run) =>
+      const { items, next } = await pageOfHistory(await pageOfTurns(caller.view, sessionId, query), (run) =>
         messagesOf(caller.view, run, http.req.raw.signal),
       );
       return { messages: items.reverse().flat(), next };

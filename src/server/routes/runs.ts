@@ -1,14 +1,13 @@
 import { z } from "zod";
 import { hasCode } from "../../core/errors.js";
 import type { RunEvent } from "../../core/events.js";
-import type { Answer as RuntimeAnswer } from "../../core/requests.js";
 import type { RunHandle } from "../../runtime/api.js";
-import { respond, resume, start } from "../actions.js";
+import { resume, start } from "../actions.js";
 import { HttpError } from "../errors.js";
 import { pageOfRuns } from "../history.js";
-import { validate } from "../input.js";
+import { idempotencyKeyOf, validate } from "../input.js";
 import { type Route, route } from "../route.js";
-import { Answer, Id, Input, Next, OpenRequest, Page, Run, RunIds, SSE, Status, Text, Uploads } from "../schemas.js";
+import { Id, Input, Next, Page, Run, RunIds, SSE, Status, Text, Uploads } from "../schemas.js";
 import type { Format } from "../streams.js";
 
 const Count = z.int().positive();
@@ -34,7 +33,13 @@ export const RUN_ROUTES: readonly Route[] = [
     path: "/v1/runs",
     summary: "Start a run",
     headers: z.object({ "Idempotency-Key": Id.optional(), traceparent: z.string().optional() }),
-    body: z.object({ input: Input, agent: Id.nullish(), sessionId: Id.nullish(), files: Uploads.optional() }),
+    body: z.object({
+      input: Input,
+      agent: Id.nullish(),
+      sessionId: Id.nullish(),
+      files: Uploads.optional(),
+      replaces: Id.nullish().describe("An edit: the conversation goes on from before this run"),
+    }),
     answer: RunIds,
     handle: async (exchange) => idsOf(await start(exchange, exchange.body)),
   }),
@@ -81,22 +86,11 @@ export const RUN_ROUTES: readonly Route[] = [
     handle: ({ caller, params }) => caller.view.prompt(params.id, validate(Count, Number(params.step), "step")),
   }),
   route({
-    method: "get",
-    path: "/v1/requests",
-    summary: "The open requests that the caller may answer, oldest first",
-    answer: z.object({ requests: z.array(OpenRequest) }),
-    handle: async ({ caller }) => ({ requests: await caller.view.requests() }),
-  }),
-  route({
     method: "post",
-    path: "/v1/runs/{id}/requests/{requestId}",
-    summary: "Answer a request, and go on",
-    body: Answer,
+    path: "/v1/runs/{id}/fork",
+    summary: "Begin a new session with the conversation up to the end of this run",
     answer: RunIds,
-    async handle(exchange) {
-      const { params, body } = exchange;
-      return idsOf(await respond(exchange, params.id, params.requestId, body as RuntimeAnswer));
-    },
+    handle: ({ caller, params }) => caller.view.fork(params.id),
   }),
   route({
     method: "post",
@@ -128,11 +122,14 @@ export const RUN_ROUTES: readonly Route[] = [
     method: "post",
     path: "/v1/runs/{id}/messages",
     summary: "Add a message, which the model reads at its next step",
+    headers: z.object({ "Idempotency-Key": Id.optional() }),
     body: z.object({ text: Text.optional(), input: Text.optional().describe("Another name for `text`") }),
     answer: RunIds,
-    async handle({ caller, params, body }) {
+    async handle({ caller, params, body, http }) {
       const run = await caller.view.open(params.id);
-      await run.send(validate(Text, body.text ?? body.input, "text"));
+      await run.send(validate(Text, body.text ?? body.input, "text"), {
+        idempotencyKey: idempotencyKeyOf(http.req.raw),
+      });
       return idsOf(run);
     },
   }),

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { JsonObject } from "../../core/json.js";
 import type { Schedule as StoredSchedule } from "../../core/schedules.js";
-import { agentOf } from "../actions.js";
+import { agentOf, contextOf } from "../actions.js";
 import { HttpError, needingJobs } from "../errors.js";
 import { type Exchange, type Route, route } from "../route.js";
 import { Id, ObjectInput, Text } from "../schemas.js";
@@ -52,13 +52,14 @@ async function addSchedule(exchange: Exchange<string, unknown, z.output<typeof N
   const agent = agentOf(exchange, body, session);
   if (typeof input !== "string" && !agent.input)
     throw new HttpError("invalid_input", `input: must be text, since "${agent.name}" has no input schema.`, "input");
+  const context = await contextOf(exchange, session);
   await session.claim();
   const scheduled = caller.view.schedule({
     id: id ?? undefined,
     agent: agent.name,
     input: input as string | JsonObject,
     sessionId: session.id,
-    context: { workspace: session.workspace },
+    context,
     at: typeof at === "string" ? Date.parse(at) : (at ?? undefined),
     cron: cron ?? undefined,
     timeZone: timeZone ?? undefined,

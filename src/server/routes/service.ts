@@ -12,7 +12,9 @@ const Tool = z.object({
 const Agent = z.object({
   name: z.string(),
   description: z.string().optional(),
-  model: z.string().describe("`none` for a workflow"),
+  model: z.string().describe("`none` for a workflow, `varies` where it depends on the run"),
+  roles: z.array(z.string()).optional(),
+  handoffs: z.array(z.string()).optional(),
   input: z.looseObject({}).optional().describe("The JSON Schema of a workflow's input"),
   tools: z.array(Tool),
 });
@@ -45,7 +47,7 @@ export const SERVICE_ROUTES: readonly Route[] = [
   route({
     method: "get",
     path: "/v1/agents",
-    summary: "The agents and their tools. The first is the default",
+    summary: "The agents that the caller may start, and their tools. The first is the default",
     answer: z.object({ agents: z.array(Agent) }),
     handle: ({ caller }) => ({ agents: caller.view.agents() }),
   }),

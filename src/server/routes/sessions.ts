@@ -1,9 +1,9 @@
 import { z } from "zod";
 import type { RunSummary } from "../../core/result.js";
 import type { RuntimeView } from "../../runtime/api.js";
-import { inputOf, pageOfHistory, pageOfRuns } from "../history.js";
+import { openingOf, pageOfHistory, pageOfRuns, pageOfTurns } from "../history.js";
 import { type Route, route } from "../route.js";
-import { Input, Next, Page, Run } from "../schemas.js";
+import { History, Input, Next, Page, Run } from "../schemas.js";
 import { Session } from "../sessions.js";
 
 const SCAN = 500;
@@ -43,15 +43,23 @@ export const SESSION_ROUTES: readonly Route[] = [
   route({
     method: "get",
     path: "/v1/sessions/{id}",
-    summary: "A session's history: its runs with their inputs, newest first",
+    summary:
+      "A session's conversation: its runs with their inputs, newest first, without those that an edit has replaced",
     query: Page,
-    answer: z.object({ sessionId: z.string(), runs: z.array(Run.and(z.object({ input: Input }))), next: Next }),
+    answer: z.object({
+      sessionId: z.string(),
+      runs: z.array(Run.and(z.object({ input: Input, history: History.optional() }))),
+      next: Next,
+    }),
     async handle({ caller, params, query }) {
       const { id: sessionId } = await Session.visible(caller, params.id);
-      const { items: runs, next } = await pageOfHistory(caller.view, { ...query, sessionId }, async (run) => ({
-        ...run,
-        input: await inputOf(caller.view, run),
-      }));
+      const { items: runs, next } = await pageOfHistory(
+        await pageOfTurns(caller.view, sessionId, query),
+        async (run) => ({
+          ...run,
+          ...(await openingOf(caller.view, run)),
+        }),
+      );
       return { sessionId, runs, next };
     },
   }),

@@ -1,3 +1,5 @@
+import { TRANSFER_PREFIX } from "../../core/agent.js";
+import type { ToolFinished } from "../../core/entries.js";
 import type { RunEvent } from "../../core/events.js";
 import type { Json } from "../../core/json.js";
 import { type Degraded, worseOf } from "../../core/resilience.js";
@@ -27,8 +29,14 @@ export type Chunk =
   | { type: "tool-output-available"; toolCallId: string; output: string }
   | { type: "tool-output-error"; toolCallId: string; errorText: string }
   | { type: "tool-output-denied"; toolCallId: string }
-  | { type: "data-request" | "data-retry" | "data-wait"; data: object }
+  | { type: "data-request" | "data-retry" | "data-wait" | "data-handoff"; data: object }
+  | { type: "data-progress"; id: string; data: object }
   | { type: "error"; errorText: string };
+
+/** A hand-off's call ends without having started, and is told by its `run.transferred`. */
+function isTransfer({ tool, status, via }: ToolFinished, isShown: boolean): boolean {
+  return status === "ok" && !via && !isShown && tool.startsWith(TRANSFER_PREFIX);
+}
 
 /**
  * Retells a run as one assistant message. A call appears only once it starts, ends or asks: the SDK sends approvals
@@ -79,8 +87,19 @@ export class ChunkEncoder {
     } else if (event.type === "tool.started") {
       const id = callIdOf(event);
       if (!this.#shown.has(id)) this.#show({ id, name: event.tool, input: event.input });
+    } else if (event.type === "tool.progress") {
+      const toolCallId = callIdOf(event);
+      // The client keeps one part for each id, so the latest takes the place of the one before.
+      this.#chunks.push({
+        type: "data-progress",
+        id: toolCallId,
+        data: { toolCallId, tool: event.tool, data: event.data },
+      });
+    } else if (event.type === "run.transferred") {
+      if (event.runId === this.#runId)
+        this.#chunks.push({ type: "data-handoff", data: { from: event.from, to: event.to } });
     } else if (event.type === "tool.finished") {
-      this.#settle(event);
+      if (!isTransfer(event, this.#shown.has(callIdOf(event)))) this.#settle(event);
     }
     return this.#chunks;
   }
@@ -96,8 +115,8 @@ export class ChunkEncoder {
       this.#ask();
     }
     if (this.#step !== "none") this.#chunks.push({ type: "finish-step" });
-    const { status = isWaiting ? "waiting" : "running", usage, files, output } = finished ?? {};
-    const messageMetadata = { runId: this.#runId, status, usage, files, output, degraded: this.#degraded };
+    const { status = isWaiting ? "waiting" : "running", usage, files, output, sources } = finished ?? {};
+    const messageMetadata = { runId: this.#runId, status, usage, files, output, sources, degraded: this.#degraded };
     if (status === "completed" || status === "waiting") return [...this.#chunks, { type: "finish", messageMetadata }];
     const errorText = this.#status.problem(this.#runId);
     return [...this.#chunks, { type: "message-metadata", messageMetadata }, { type: "error", errorText }];

@@ -1,7 +1,7 @@
 import type { Input } from "../../core/messages.js";
 import type { RunSummary } from "../../core/result.js";
 import type { RuntimeView } from "../../runtime/api.js";
-import { inputOf } from "../history.js";
+import { openingOf } from "../history.js";
 import { type Chunk, ChunkEncoder } from "./chunks.js";
 
 /** What the SDK's client makes of the same chunks. */
@@ -21,6 +21,7 @@ class AssistantMessage {
       case "data-request":
       case "data-retry":
       case "data-wait":
+      case "data-handoff":
         return void this.parts.push(chunk);
       case "tool-input-available": {
         const { toolCallId, toolName, input, providerExecuted } = chunk;
@@ -58,13 +59,23 @@ function partsOf(input: Input): object[] {
 /** A run as the SDK's `UIMessage`s. The answer of one that is under way is left to its stream. */
 export async function messagesOf(view: RuntimeView, run: RunSummary, signal: AbortSignal): Promise<object[]> {
   const { runId } = run;
-  const asked = { id: `${runId}.input`, role: "user", parts: partsOf(await inputOf(view, run)) };
-  if (run.status === "running") return [asked];
+  const { input, history = [] } = await openingOf(view, run);
+  const messages: object[] = history.map(({ role, text }, at) => ({
+    id: `${runId}.history.${at}`,
+    role,
+    parts: partsOf(text),
+  }));
+  messages.push({ id: `${runId}.input`, role: "user", parts: partsOf(input) });
+  if (run.status === "running") return messages;
   const encoder = new ChunkEncoder(runId);
   const answer = new AssistantMessage();
   for await (const event of (await view.open(runId)).events({ signal })) {
     if ("cursor" in event) for (const chunk of encoder.encode(event)) answer.add(chunk);
+    if (event.type !== "message.sent" || event.runId !== runId) continue;
+    const parts = answer.parts.splice(0);
+    if (parts.length > 0) messages.push({ id: `${runId}.before.${event.seq}`, role: "assistant", parts });
+    messages.push({ id: `${runId}.message.${event.seq}`, role: "user", parts: partsOf(event.input) });
   }
   for (const chunk of encoder.end()) answer.add(chunk);
-  return [asked, { id: runId, role: "assistant", metadata: answer.metadata, parts: answer.parts }];
+  return [...messages, { id: runId, role: "assistant", metadata: answer.metadata, parts: answer.parts }];
 }

@@ -1,15 +1,17 @@
 import { z } from "zod";
+import { attachmentList } from "../../core/attachments.js";
 import { type Answer, isForUser } from "../../core/requests.js";
 import type { RunSummary } from "../../core/result.js";
 import { sha256 } from "../../core/text.js";
 import type { RunHandle } from "../../runtime/api.js";
-import { respond, resume, start } from "../actions.js";
+import { respond, start } from "../actions.js";
 import { HttpError } from "../errors.js";
 import { validate } from "../input.js";
 import type { Exchange } from "../route.js";
 import { Id, Text, Uploads } from "../schemas.js";
 import { Session } from "../sessions.js";
 import { ChunkEncoder } from "./chunks.js";
+import { rewrite } from "./rewrite.js";
 
 const Part = z.object({
   type: z.string(),
@@ -20,14 +22,14 @@ const Part = z.object({
   approval: z.object({ id: z.string(), approved: z.boolean().optional(), reason: z.string().nullish() }).optional(),
 });
 
-const Message = z.object({ id: z.string().optional(), role: z.enum(["user", "assistant"]), parts: z.array(Part) });
+const Message = z.object({ id: Id.optional(), role: z.enum(["user", "assistant"]), parts: z.array(Part) });
 
 export const ChatBody = z.object({
   id: Id.describe("The session's id"),
   messages: z.array(z.unknown()).optional().describe("Only the last is read: the history is the server's"),
   message: Message.optional().describe("In place of `messages`"),
   trigger: z.string().optional(),
-  messageId: z.string().nullish().describe("With a user's message it marks an edit, which is refused"),
+  messageId: z.string().nullish().describe("With a user's message it marks an edit"),
   agent: Id.nullish(),
   files: Uploads.optional(),
 });
@@ -60,45 +62,31 @@ async function say(exchange: ChatExchange, latest: RunSummary | undefined, { id,
     images.length > 0
       ? [...(text ? [{ type: "text", text } as const] : []), ...images]
       : validate(Text, text, "messages");
-  const isAgain = trigger === "regenerate-message";
-  // The ids that a reload gives.
-  const reloadedFrom = /^(run_\w+)\.input$/.exec(id ?? "")?.[1];
-  if (latest && !isAgain && (messageId || reloadedFrom)) throw cannotRewrite("edited");
-  if (latest && isAgain && reloadedFrom) return retry(exchange, latest, reloadedFrom);
-  if (latest && isAgain && (await wasAnswer(exchange, latest, text))) return retry(exchange, latest, latest.runId);
-  const question = isAgain ? undefined : latest?.requests.find((each) => each.kind === "question" && isForUser(each));
-  if (question && images.length > 0)
-    throw new HttpError("invalid_input", "messages: an answer can only be text.", "messages");
-  if (question) return goOn(exchange, question.runId, new Map([[question.id, { text }]]), []);
+  const order = { input, sessionId, agent, files, messageId: id };
   const key = id && sha256(JSON.stringify([sessionId, id, input]));
-  const run = await start(exchange, { input, sessionId, agent, files }, key || undefined);
-  // A message that never reached the server has just begun its run.
-  const isKnown = latest && isAgain && (latest.runId === run.id || (await latestRunId(exchange)) !== run.id);
-  return isKnown ? retry(exchange, latest, run.id) : { run, encoder: new ChunkEncoder(run.id) };
+  const isAgain = trigger === "regenerate-message";
+  const rewritten = latest && (isAgain || messageId) && (await rewrite(exchange, latest, order, isAgain));
+  if (rewritten) return turnOf(rewritten);
+  // The first message may be sent again while its run waits.
+  if (latest?.status !== "waiting" || (id && latest.messageId === id))
+    return turnOf(await start(exchange, order, key || undefined));
+  if (images.length > 0)
+    throw new HttpError("invalid_input", "messages: while the run waits, a message can only be text.", "messages");
+  const { runId, requests } = latest;
+  const question = requests.find((each) => each.kind === "question" && isForUser(each));
+  return goOn(exchange, runId, [], (run) =>
+    question
+      ? respond(exchange, runId, question.id, { text })
+      : run.send(withFiles(text, files), { idempotencyKey: key || undefined }),
+  );
 }
 
-function cannotRewrite(how: "edited" | "regenerated"): HttpError {
-  const message = `A turn cannot be ${how}: it stays in the history, with whatever its calls did. Send a new message instead.`;
-  return new HttpError("invalid_input", message, "messageId");
+function turnOf(run: RunHandle): Turn {
+  return { run, encoder: new ChunkEncoder(run.id) };
 }
 
-/** `regenerate()` is also how a client tries again after an error. That goes on with the run, and repeats nothing. */
-async function retry(exchange: ChatExchange, { runId, status }: RunSummary, wanted: string): Promise<Turn> {
-  if (wanted !== runId || status === "completed" || status === "cancelled") throw cannotRewrite("regenerated");
-  return { run: await resume(exchange, runId), encoder: new ChunkEncoder(runId) };
-}
-
-async function latestRunId({ caller, body }: ChatExchange): Promise<string | undefined> {
-  return (await caller.view.runs({ sessionId: body.id, limit: 1 }))[0]?.runId;
-}
-
-/** Whether the text answered a question of the run, and so has no run of its own. */
-async function wasAnswer({ caller }: ChatExchange, { runId, status }: RunSummary, text: string): Promise<boolean> {
-  if (status === "running") return false;
-  for await (const event of (await caller.view.open(runId)).events()) {
-    if (event.type === "request.answered" && "text" in event.answer && event.answer.text === text) return true;
-  }
-  return false;
+function withFiles(text: string, files: readonly string[] = []): string {
+  return files.length > 0 ? `${text}\n\n${attachmentList(files)}` : text;
 }
 
 /** No URL is ever fetched. */
@@ -119,14 +107,17 @@ function approve(exchange: ChatExchange, latest: RunSummary | undefined, { parts
     throw new HttpError("request_closed", "The last message is no user's, and answers no open approval of this chat.");
   }
   const callIds = parts.flatMap((part) => part.toolCallId ?? []);
-  return goOn(exchange, latest.runId, answers, callIds);
+  return goOn(exchange, latest.runId, callIds, async () => {
+    for (const [requestId, answer] of answers) await respond(exchange, latest.runId, requestId, answer);
+  });
 }
 
+/** Streams what follows from `act`, into a message that has parts for `callIds`. */
 async function goOn(
   exchange: ChatExchange,
   runId: string,
-  answers: ReadonlyMap<string, Answer>,
   callIds: readonly string[],
+  act: (run: RunHandle) => Promise<unknown>,
 ): Promise<Turn> {
   const run = await exchange.caller.view.open(runId);
   const encoder = new ChunkEncoder(runId);
@@ -136,6 +127,6 @@ async function goOn(
     if ("cursor" in event) after = event.cursor;
   }
   encoder.continueIn(callIds);
-  for (const [requestId, answer] of answers) await respond(exchange, runId, requestId, answer);
+  await act(run);
   return { run, encoder, after };
 }

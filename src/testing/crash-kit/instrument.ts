@@ -1,4 +1,4 @@
-import type { Agent, ProgramSource } from "../../core/agent.js";
+import { type Agent, mapHandoffs, mapPerRun, type ProgramSource } from "../../core/agent.js";
 import type { Extension } from "../../core/extension.js";
 import { Halt } from "../../core/halt.js";
 import { canonicalJson, toJson } from "../../core/json.js";
@@ -33,7 +33,7 @@ export function instrument(options: RuntimeOptions, probes: Probes): RuntimeOpti
       wrappers.set(tool, tool.agent ? { ...tool, agent: watchAgent(tool.agent) } : watchTool(tool, probes));
     return wrappers.get(tool) as Tool;
   };
-  const watchAll = (tools: readonly Tool[] = []): Tool[] => tools.map(watchOne);
+  const watchAll = (tools: readonly Tool[] = []): readonly Tool[] => tools.map(watchOne);
   // A workflow names its tools and agents only as it runs.
   const watchHost = (host: ProgramHost): ProgramHost => ({
     ...host,
@@ -49,7 +49,8 @@ export function instrument(options: RuntimeOptions, probes: Probes): RuntimeOpti
       members: source.members.map(watchAgent),
       create: (asAgent, host) => stoppableProgram(source.create(asAgent, watchHost(host)), probes.simulated),
     };
-    if (!watched.has(agent)) watched.set(agent, { ...agent, tools: watchAll(agent.tools), program });
+    if (!watched.has(agent))
+      watched.set(agent, mapHandoffs({ ...agent, tools: mapPerRun(agent.tools ?? [], watchAll), program }, watchAgent));
     return watched.get(agent) as Agent;
   };
   return {
@@ -167,7 +168,7 @@ function watchTool(tool: Tool, { simulated, recorder, report }: Probes): Tool {
   });
 
   async function execute(input: never, ctx: ToolContext): Promise<unknown> {
-    return run(input, ctx, Boolean(typeof approval === "function" ? await approval(input) : approval));
+    return run(input, ctx, Boolean(typeof approval === "function" ? await approval(input, ctx) : approval));
   }
 
   return {

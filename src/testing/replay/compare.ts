@@ -76,7 +76,7 @@ export function compareEntries(recorded: EntryBody | undefined, now: EntryBody |
   return [{ kind, summary: `${subject} ${then.does} as before, but with other content.`, ...details }];
 }
 
-export function compareSystems(recorded: Fingerprint, system: string): Change[] {
+export function compareSystems(recorded: Fingerprint, system: string, recordedText: string | undefined): Change[] {
   const lines = system.split("\n");
   const marks = lines.map(markOf);
   if (marks.join("") === recorded.system) return [];
@@ -85,10 +85,21 @@ export function compareSystems(recorded: Fingerprint, system: string): Change[] 
   const at = marks.findIndex((mark, index) => mark !== old[index]);
   const added = lines.filter((_, index) => !oldMarks.has(marks[index] as string));
   const gone = old.filter((mark) => !newMarks.has(mark)).length;
+  const goneText = recordedText
+    ?.split("\n")
+    .filter((line) => !newMarks.has(markOf(line)))
+    .join("\n");
   const summary =
     `The system prompt differs from line ${(at === -1 ? marks.length : at) + 1} on ` +
     `(lines new: ${added.length}, gone: ${gone}).`;
-  return [{ kind: "prompt", summary, ...(added.length > 0 && { now: added.join("\n") }) }];
+  return [
+    {
+      kind: "prompt",
+      summary,
+      ...(goneText && { recorded: goneText }),
+      ...(added.length > 0 && { now: added.join("\n") }),
+    },
+  ];
 }
 
 /** Without `isSameChoice`, only the tools that both offer are compared. */

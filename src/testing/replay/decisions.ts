@@ -22,6 +22,7 @@ export function isDecision(run: RunState, entries: readonly Entry[], at: number,
   const callId = callIdOf(entry);
   if (callId !== undefined) {
     if (findCall(run, callId)?.started || isConcern(entry)) return false;
+    if (entry.type === "tool.finished" && entries[at + 1]?.type === "run.transferred") return true;
     return entry.type !== "tool.finished" || isVerdict(entry, entries[at - 1], withMiddleware);
   }
   switch (entry.type) {

@@ -68,7 +68,7 @@ export async function nextWrite(
     clock: systemClock,
     signal,
     schedules: { draft: halt, jobsFor: halt },
-    output: { delta: ignore, endReply: ignore, retrying: ignore },
+    output: { delta: ignore, endReply: ignore, retrying: ignore, progress: ignore },
     budget: { limit: NEVER, left: NEVER, streaming: 0 },
     scope: () => new OwnedScope(state, signal),
     // Children have journals of their own, which are replayed by themselves.
@@ -92,7 +92,7 @@ export async function nextWrite(
         findCall(run, callId ?? "") as CallState,
         point.tool,
       )
-    : advanceWhile(() => true, programOf(stubAgent(agent, shared, point), others), context);
+    : advanceWhile(() => true, programOf(stubAgent(agent, shared, point), shared, others), context);
   await advancing.catch((cause) => {
     if (!(cause instanceof Halt)) written ??= [failedEntry(run, asFailure(cause))];
   });
@@ -150,5 +150,6 @@ function stubAgent(
     hooks: { actions: hooks?.actions, review: hooks?.review && review },
   };
   const calls = { ...shared.calls, ignoresConcerns: true } as const;
-  return prepareAgent(definition, agent.memory, { ...shared, calls, modelMiddleware: [answer] }, agent);
+  const stub = prepareAgent(definition, agent, { ...shared, calls, modelMiddleware: [answer] }, agent);
+  return { ...stub, isForRun: true };
 }

@@ -8,7 +8,7 @@ import { runNotFound } from "../../runtime/engine.js";
 import { readUtf8 } from "../../toolkit/loading/jsonc.js";
 
 const FORMAT = "tsmanus-recording";
-/** Version 2 adds the entries of waits and workflows, which a reader of version 1 would misread. */
+/** Version 2 adds the entries of waits, workflows, hand-offs and edits, which a reader of version 1 would misread. */
 const VERSION = 2;
 const MAX_BYTES = 500_000_000;
 
@@ -38,11 +38,19 @@ export async function record({ store, runId }: RunInStore): Promise<Recording> {
     for await (const entry of readEntries(store, { tenant, sessionId }, 0)) {
       if (entry.type === "run.started" && hasBegun) break;
       hasBegun ||= entry.runId === runId;
-      entries.push(entry);
+      entries.push(await withSystem(store, entry, entries));
       if (entry.type === "child.started" && !sessions.has(entry.childSessionId)) sessions.set(entry.childSessionId, []);
     }
   }
   return { runId, tenant, sessionId: summary.sessionId, sessions };
+}
+
+/** A fixed system prompt is stored beside the journals, and a recording must hold it itself. */
+async function withSystem(store: Store, entry: Entry, earlier: readonly Entry[]): Promise<Entry> {
+  if (entry.type !== "model.replied" || !entry.system || entry.system.text !== undefined) return entry;
+  const { hash } = entry.system;
+  if (earlier.some((each) => each.type === "model.replied" && each.system?.hash === hash)) return entry;
+  return { ...entry, system: { hash, text: (await store.getClaim(hash))?.output } };
 }
 
 /** Writes a run to a new file, which `replay` reads. It holds the exact journal, with nothing redacted. */

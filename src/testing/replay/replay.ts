@@ -28,7 +28,7 @@ export interface ReplayDifference {
   readonly step: number;
   readonly callId?: string;
   readonly summary: string;
-  /** The texts that differ, redacted. The recorded instructions and tool descriptions are not known. */
+  /** The texts that differ, redacted. Recorded tool descriptions are not known. */
   readonly recorded?: string;
   readonly now?: string;
 }

@@ -1,9 +1,12 @@
 import type { PreparedAgent } from "../../agent/feature.js";
+import { agentFor } from "../../agent/per-run.js";
 import type { Shared } from "../../agent/prepare.js";
-import type { Agent } from "../../core/agent.js";
+import { type Agent, childAgentsOf } from "../../core/agent.js";
 import type { Entry, EntryBody, ModelReplied, ToolFinished } from "../../core/entries.js";
+import { messageOf } from "../../core/errors.js";
 import type { Fingerprint } from "../../core/fingerprint.js";
 import { apply } from "../../core/fold.js";
+import { runInfoOf } from "../../core/projection.js";
 import { type CallState, emptySession, findCall, type RunState, type SessionState } from "../../core/state.js";
 import { stepOf } from "../../core/steps.js";
 import type { SessionKey } from "../../core/store.js";
@@ -35,10 +38,13 @@ export class Walker {
   readonly #session: SessionKey;
   readonly #entries: readonly Entry[];
   readonly #state = emptySession();
+  /** The recorded system prompts, by their hashes. */
+  readonly #systems = new Map<string | undefined, string>();
   #at = 0;
   /** Entries before this index were checked with an earlier one of the same write. */
   #checkedUpTo = 0;
   #fingerprint: Fingerprint | undefined;
+  #own: PreparedAgent | undefined;
   #isCompacted = false;
   /** Calls of the open turn that today go to another tool, or to none. */
   #strayCalls = new Set<string>();
@@ -51,6 +57,9 @@ export class Walker {
     this.#context = context;
     this.#session = session;
     this.#entries = entries;
+    for (const entry of entries)
+      if (entry.type === "model.replied" && entry.system?.text !== undefined)
+        this.#systems.set(entry.system.hash, entry.system.text);
   }
 
   async walk(upToSeq: number = this.#entries.length): Promise<void> {
@@ -70,14 +79,17 @@ export class Walker {
       this.#fingerprint = this.#firstFingerprint();
       this.#isCompacted = false;
       this.#snapshots = [];
+      this.#own = undefined;
       const agent = agents.get(entry.agent);
       if (!agent) return [{ kind: "course", summary: `There is no agent named ${entry.agent}.` }];
       this.#workflow = undefined;
       return agent.definition.program?.kind === "workflow" ? this.#beginWorkflow(agent, entry.runId) : [];
     }
     const { run } = this.#state;
-    const agent = run?.id === entry.runId ? agents.get(run.agent) : undefined;
-    if (!run || !agent) return [];
+    if (run?.id !== entry.runId) return [];
+    if (entry.type === "run.transferred") this.#fingerprint = this.#firstFingerprint();
+    const agent = await this.#agentOf(run);
+    if (!agent || "kind" in agent) return agent ? [agent] : [];
     if (agent.definition.program?.kind === "workflow") return this.#checkInWorkflow(agent, run, entry);
     if (entry.type === "step.started" || entry.type === "step.finished")
       return [{ kind: "course", summary: `${run.agent} is no longer a workflow.` }];
@@ -96,6 +108,21 @@ export class Walker {
     if (entry.type !== "model.replied") return changes;
     this.#isCompacted = false;
     return [...changes, ...this.#checkNames(agent, entry)];
+  }
+
+  /** The run's agent, with what its functions give today for this run. */
+  async #agentOf(run: RunState): Promise<PreparedAgent | Change | undefined> {
+    const { agents, shared, include } = this.#context;
+    const agent = agents.get(run.agent);
+    if (!agent) return run.transfers ? { kind: "course", summary: `There is no agent named ${run.agent}.` } : undefined;
+    try {
+      if (this.#own?.source !== agent.source)
+        this.#own = await agentFor(agent, runInfoOf(run, this.#session.sessionId), shared);
+    } catch (error) {
+      return { kind: "course", summary: `${run.agent} now has no settings for this run.`, now: messageOf(error) };
+    }
+    for (const child of childAgentsOf(this.#own.definition)) include(child);
+    return this.#own;
   }
 
   async #beginWorkflow(agent: PreparedAgent, runId: string): Promise<Change[]> {
@@ -152,7 +179,12 @@ export class Walker {
       const [then, now] = [this.#fingerprint, first.fingerprint];
       // The tools were chosen before the compaction, from messages that are gone now.
       const isSameChoice = !(this.#isCompacted && agent.offer);
-      return then && now ? [...compareSystems(then, agent.system), ...compareTools(then, now, isSameChoice)] : [];
+      return then && now
+        ? [
+            ...compareSystems(then, agent.system, this.#systems.get(recorded.system?.hash ?? this.#state.system)),
+            ...compareTools(then, now, isSameChoice),
+          ]
+        : [];
     }
     for (const [index, entry] of (first ? written : [undefined]).entries()) {
       const changes = compareEntries(this.#entries[this.#at + index], entry, call?.call.name);

@@ -4,7 +4,7 @@ import type { Guard } from "../execution.js";
 
 /** Switches a failing tool off for one tenant. The model is not told the earlier errors, which may be about another user's data. */
 export function breaker(): Guard {
-  const byTool = new Map<Tool, CircuitBreaker<string>>();
+  const byTool = new WeakMap<Tool, CircuitBreaker<string>>();
   return async (authorised, next) => {
     const { tool, host, record } = authorised;
     if (tool.breaker === false) return next(authorised);

@@ -34,7 +34,7 @@ function waitForSlot({ queues }: Slots, { host, signal }: AuthorisedCall): Promi
 
 /** Each tool has its own slots and queues, so a slow tool holds up only its own callers. Tenants take turns. */
 export function concurrencyLimit(): Guard {
-  const slotsByTool = new Map<Tool, Slots>();
+  const slotsByTool = new WeakMap<Tool, Slots>();
   return async (authorised, next) => {
     const { tool } = authorised;
     const slots: Slots = slotsByTool.get(tool) ?? { taken: 0, queues: new Map() };

@@ -1,3 +1,10 @@
+/** A small model follows what it has read last, and would otherwise answer from a table's first rows. */
+const BEFORE_CODE = {
+  en: (files: string): string =>
+    `Do not answer yet. Say in one sentence exactly what is asked, with any required method or rounding. Then write a \`\`\`python block that does this and ${files ? `writes the results to ${files}` : "prints the results"}.`,
+  zh: (files: string): string =>
+    `先不要回答。先用一句话准确说出用户要求做什么。然后写一个 \`\`\`python 代码块，只做这件事，并${files ? `把结果写入 ${files}` : "打印结果"}。`,
+} as const;
 /** What follows a block's result. Without it a small model sends the same block again, or retells a result in a form that was not asked for. */
 const AFTER_OUTPUT = {
   en: "[runtime] The code has run; do not repeat it. If work remains, write the next block. Otherwise reply in two parts. Line 1: the printed result, copied character for character. Then: what it means, in the user's language.",
@@ -23,6 +30,11 @@ export function languageOf(request: string): Language {
   const count = (pattern: RegExp): number => sample.match(pattern)?.length ?? 0;
   const isJapanese = /[\p{Script=Hiragana}\p{Script=Katakana}]/u.test(sample);
   return !isJapanese && count(/\p{Script=Han}/gu) > count(/\p{Script=Latin}+/gu) ? "zh" : "en";
+}
+
+/** `files` are those that the goal asks for. Told only to print, a small model leaves them out. */
+export function beforeCode(goal: string, files: readonly string[]): string {
+  return BEFORE_CODE[languageOf(goal)](files.join(", "));
 }
 
 export function afterOutput(output: string, language: Language): string {

@@ -1,0 +1,114 @@
+import { z } from "zod";
+import type { Answer as RuntimeAnswer } from "../../core/requests.js";
+import type { DecisionFilter, ListedDecision, RuntimeView } from "../../runtime/api.js";
+import { respond } from "../actions.js";
+import { CSV_HEADER, csvRows } from "../decisions-csv.js";
+import { needingJobs } from "../errors.js";
+import { type Route, route } from "../route.js";
+import { Answer, Decision, Id, Next, OpenRequest, RequestKind, RunIds } from "../schemas.js";
+
+const MAX_PAGE = 1_000;
+const Limit = z.coerce.number().int().min(1).max(MAX_PAGE);
+const Cursor = z.string().max(1_000).optional().describe("The `next` of the page before");
+const Time = z
+  .union(
+    [z.coerce.number(), z.iso.datetime({ offset: true }).transform(Date.parse)],
+    "must be milliseconds since 1970, or an ISO time with a zone",
+  )
+  .optional();
+
+/** The `next` of a full page, if anything follows it. */
+async function nextOf(
+  page: readonly { readonly cursor: string }[],
+  limit: number,
+  following: (cursor: string) => Promise<readonly unknown[]>,
+): Promise<string | undefined> {
+  const cursor = page[limit - 1]?.cursor;
+  return cursor !== undefined && (await following(cursor)).length > 0 ? cursor : undefined;
+}
+
+/** All decisions that match, read a page at a time as the client takes them. */
+async function csvOf(view: RuntimeView, filter: DecisionFilter): Promise<Response> {
+  const read = (before = filter.before): Promise<ListedDecision[]> =>
+    view.decisions({ ...filter, before, limit: MAX_PAGE });
+  // Before the answer begins, so that a wrong filter gets its error.
+  let page = await needingJobs(read());
+  const body = new ReadableStream<Uint8Array>({
+    start: (stream) => stream.enqueue(Buffer.from(CSV_HEADER)),
+    async pull(stream): Promise<void> {
+      if (page.length === 0) return stream.close();
+      stream.enqueue(Buffer.from(csvRows(page)));
+      page = page.length < MAX_PAGE ? [] : await read(page.at(-1)?.cursor);
+    },
+  });
+  const headers = {
+    "content-type": "text/csv; charset=utf-8",
+    "content-disposition": 'attachment; filename="decisions.csv"',
+  };
+  return new Response(body, { headers });
+}
+
+export const REQUEST_ROUTES: readonly Route[] = [
+  route({
+    method: "get",
+    path: "/v1/requests",
+    summary: "The open requests that the caller may answer, oldest first",
+    query: z.object({
+      kind: RequestKind.optional(),
+      tool: Id.optional(),
+      requester: Id.optional(),
+      sessionId: Id.optional(),
+      all: z.stringbool().optional().describe("Adds those that the caller sees and may not answer"),
+      after: Cursor,
+      limit: Limit.default(MAX_PAGE),
+    }),
+    answer: z.object({
+      requests: z.array(OpenRequest.and(z.object({ mayAnswer: z.boolean(), cursor: z.string() }))),
+      next: Next,
+    }),
+    async handle({ caller: { view }, query }) {
+      const requests = await view.requests(query);
+      return {
+        requests,
+        next: await nextOf(requests, query.limit, (after) => view.requests({ ...query, after, limit: 1 })),
+      };
+    },
+  }),
+  route({
+    method: "post",
+    path: "/v1/runs/{id}/requests/{requestId}",
+    summary: "Answer a request, and go on",
+    body: Answer,
+    answer: RunIds,
+    async handle(exchange) {
+      const { params, body } = exchange;
+      const { id: runId, sessionId } = await respond(exchange, params.id, params.requestId, body as RuntimeAnswer);
+      return { runId, sessionId };
+    },
+  }),
+  route({
+    method: "get",
+    path: "/v1/decisions",
+    summary: "Who approved, denied or settled what, newest first",
+    query: z.object({
+      by: Id.optional(),
+      requester: Id.optional(),
+      tool: Id.optional(),
+      search: Id.optional(),
+      from: Time,
+      to: Time,
+      before: Cursor,
+      limit: Limit.default(100),
+      format: z.enum(["json", "csv"]).optional().describe("`csv` gives all that match, whatever the limit"),
+    }),
+    answer: z.object({ decisions: z.array(Decision), next: Next }),
+    async handle({ caller: { view }, query: { format, ...filter }, http }) {
+      if (format ? format === "csv" : http.req.header("accept")?.startsWith("text/csv")) return csvOf(view, filter);
+      const decisions = await needingJobs(view.decisions(filter));
+      return {
+        decisions,
+        next: await nextOf(decisions, filter.limit, (before) => view.decisions({ ...filter, before, limit: 1 })),
+      };
+    },
+  }),
+];
