@@ -11,7 +11,7 @@ const REPEAT_WARNING =
 
 /** What must be written between two steps, or `undefined` if the model may be called. A pure function of the state. */
 export function betweenSteps(state: SessionState, run: RunState, limits: RunLimits): EntryBody | undefined {
-  if (state.inbox.length > 0) return { type: "message.delivered" };
+  if (state.inbox.length > 0 && !run.ending?.isFinal) return { type: "message.delivered" };
   if (run.ending) return endingEntry(run, run.ending);
   const failure = closedGate(run, limits);
   if (failure) return failedEntry(run, failure);

@@ -87,7 +87,7 @@ export function finishCall(state: SessionState, run: RunState, entry: Entry & To
     finishStepCall(state, run, call, { status, output: entry.output });
     return;
   }
-  run.ending ??= entry.ending;
+  run.ending ??= entry.ending && entry.via === "person" ? { ...entry.ending, isFinal: true } : entry.ending;
   if (entry.ending) call.answersRun = !entry.via && !entry.ending.gaveUp && call.started?.effect === "read";
   const calls = run.turn?.calls ?? [];
   if (calls.every((each) => each.result)) closeTurn(state, run, calls);

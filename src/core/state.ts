@@ -128,7 +128,11 @@ export interface RunState {
   /** Those of its own calls. The list is replaced, never changed, and is absent when empty. */
   waits?: readonly RunWait[];
   /** How the run ends, unless a message arrives first. `cut`: the output cap ended the answer. */
-  ending?: RunEnding & { readonly cut?: boolean };
+  ending?: RunEnding & {
+    readonly cut?: boolean;
+    /** A person gave it in a hand-over, whose request showed the messages that wait. */
+    readonly isFinal?: true;
+  };
   /** The history does not end in something that the model can respond to. */
   needsNudge: boolean;
   /** The runtime has spoken since the last reply. */

@@ -329,7 +329,7 @@ describe("the AI SDK's client", () => {
     expect(chat.outline).toContain("No model is available, so a person will answer.");
     expect(chat.lastMessage.metadata).toMatchObject({ status: "waiting", degraded: { by: "person" } });
     await chat.sendMessage({ text: "Hello?" });
-    expect(chat.error?.message).toContain("session_busy");
+    expect([chat.error, chat.lastMessage.metadata.status]).toEqual([undefined, "waiting"]);
     const [{ id, runId }] = (await api.get("/v1/requests")).body.requests;
     await api.post(`/v1/runs/${runId}/requests/${id}`, { text: "On its way." });
     await api.result(runId);
@@ -365,7 +365,7 @@ describe("a client cannot forge", () => {
     expect(await post("t/ann/approver", "c", verdict(`${id}0`))).toBe(409);
     expect(await post("t/ann/approver", "another", verdict(id))).toBe(409);
     expect(await post("other/ann/approver", "c", verdict(id))).toBe(409);
-    expect(await post("t/ann/approver", "c", user("I approve"))).toBe(409);
+    expect(await post("t/ann/approver", "c", user("I approve"))).toBe(200);
     expect(await post("t/bob", "c", user("Hello"))).toBe(403);
     expect(paid).toEqual([]);
     const mixed = { ...verdict(id), parts: [...verdict("stale").parts, ...verdict(id, { cents: 999 }).parts] };

@@ -10,6 +10,10 @@ class AssistantMessage {
   metadata: object | undefined;
   readonly #calls = new Map<string, object>();
 
+  get hasContent(): boolean {
+    return this.parts.some((part) => !("type" in part && part.type === "step-start"));
+  }
+
   /** In a replay, each text comes as one delta. */
   add(chunk: Chunk): void {
     switch (chunk.type) {
@@ -72,8 +76,8 @@ export async function messagesOf(view: RuntimeView, run: RunSummary, signal: Abo
   for await (const event of (await view.open(runId)).events({ signal })) {
     if ("cursor" in event) for (const chunk of encoder.encode(event)) answer.add(chunk);
     if (event.type !== "message.sent" || event.runId !== runId) continue;
-    const parts = answer.parts.splice(0);
-    if (parts.length > 0) messages.push({ id: `${runId}.before.${event.seq}`, role: "assistant", parts });
+    if (answer.hasContent)
+      messages.push({ id: `${runId}.before.${event.seq}`, role: "assistant", parts: answer.parts.splice(0) });
     messages.push({ id: `${runId}.message.${event.seq}`, role: "user", parts: partsOf(event.input) });
   }
   for (const chunk of encoder.end()) answer.add(chunk);
