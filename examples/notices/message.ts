@@ -18,7 +18,7 @@ export function messageOf({ run, request }: Notice, consoleUrl: string): Message
     const text = clip(run.error?.message ?? (run.text || run.status));
     return { title: `${run.agent}: ${run.status}`, text, link: `${consoleUrl}#/runs/${run.runId}` };
   }
-  const subject = request.kind === "question" ? request.question : JSON.stringify(request.input);
+  const subject = request.kind === "question" ? request.question : (request.summary ?? JSON.stringify(request.input));
   const text = clip(`${subject}\nFor ${run.user}, who wrote: ${run.title}`);
   return { title: `${request.tool} ${NEEDS[request.kind]}`, text, link: `${consoleUrl}#/inbox/${request.id}` };
 }

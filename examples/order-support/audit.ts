@@ -13,11 +13,9 @@ export const NIGHTLY_AUDIT = {
 export function auditOf(shop: Shop): Agent {
   return defineWorkflow({
     name: NIGHTLY_AUDIT.agent,
+    roles: ["admin"],
     async run(_input, flow) {
-      // Any user may start a listed workflow, and this one reads all customers' refunds.
-      const isCommand = flow.tenant === "default" && flow.user === "host";
-      if (!isCommand && !flow.roles.includes("admin")) throw new Error("Only an admin may run the audit.");
-      const unpaid = await flow.step("unpaid refunds", () => shop.unpaidRefunds());
+      const unpaid = await flow.step("unpaid refunds", () => shop.unpaidRefunds(flow.tenant));
       if (unpaid.length === 0) return "The bank has paid every refund.";
       const lines = unpaid.map(({ orderId, cents }) => `Order ${orderId}: ${cents} cents`);
       return ["The bank has not paid these refunds:", ...lines].join("\n");

@@ -1,44 +1,42 @@
 import Sqlite, { type Database } from "better-sqlite3";
+import type { Identity } from "tsmanus";
+
+export interface Tenant {
+  readonly id: string;
+  readonly name: string;
+  readonly plan: "basic" | "pro";
+}
 
 export interface Order {
   readonly id: string;
   readonly customer: string;
-  readonly sku: string;
-  readonly quantity: number;
+  readonly item: string;
   readonly paidCents: number;
+  /** A card is refunded at once. The refund of a transfer is paid only when the bank reports so. */
+  readonly paidBy: "card" | "transfer";
   readonly refundedCents: number;
 }
 
-export interface Product {
-  readonly sku: string;
-  readonly name: string;
-  readonly cents: number;
-}
-
 export interface Refund {
-  readonly id: number;
+  readonly tenant: string;
   readonly orderId: string;
   readonly cents: number;
+  readonly status: "pending" | "paid" | "failed";
 }
 
-// "host" is the user that the tsmanus command acts as.
 const SETUP = `
-  CREATE TABLE IF NOT EXISTS products (sku TEXT PRIMARY KEY, name TEXT NOT NULL, cents INTEGER NOT NULL);
-  CREATE TABLE IF NOT EXISTS orders (
-    id TEXT PRIMARY KEY, customer TEXT NOT NULL, sku TEXT NOT NULL, quantity INTEGER NOT NULL, paidCents INTEGER NOT NULL
-  );
-  CREATE TABLE IF NOT EXISTS refunds (
-    id INTEGER PRIMARY KEY, orderId TEXT NOT NULL, cents INTEGER NOT NULL, reference TEXT NOT NULL
-  );
-  CREATE TABLE IF NOT EXISTS transfers (orderId TEXT PRIMARY KEY);
-  CREATE TABLE IF NOT EXISTS bankReports (reference TEXT PRIMARY KEY, paid INTEGER NOT NULL);
-  INSERT OR IGNORE INTO products VALUES ('TEA', 'Longjing tea, 250 g', 2400), ('POT', 'Clay teapot', 8900);
+  CREATE TABLE IF NOT EXISTS tenants (id TEXT PRIMARY KEY, name TEXT, plan TEXT);
+  CREATE TABLE IF NOT EXISTS logins (tenant TEXT, user TEXT, roles TEXT, token TEXT UNIQUE DEFAULT (hex(randomblob(16))), PRIMARY KEY (tenant, user));
+  CREATE TABLE IF NOT EXISTS orders (tenant TEXT, id TEXT, customer TEXT, item TEXT, paidCents INTEGER, paidBy TEXT, PRIMARY KEY (tenant, id));
+  CREATE TABLE IF NOT EXISTS refunds (tenant TEXT, orderId TEXT, cents INTEGER, status TEXT, reference TEXT);
+  INSERT OR IGNORE INTO tenants VALUES ('tea', 'the tea shop', 'pro'), ('cha', '茶庄', 'basic');
+  INSERT OR IGNORE INTO logins (tenant, user, roles) VALUES
+    ('tea', 'u17', '[]'), ('tea', 'm3', '["approver","admin"]'), ('cha', 'u17', '[]'), ('cha', 'm5', '["approver","admin"]');
   INSERT OR IGNORE INTO orders VALUES
-    ('1042', 'host', 'POT', 1, 9900), ('1043', 'host', 'TEA', 2, 4800), ('2001', 'u17', 'TEA', 1, 2400),
-    ('1044', 'host', 'POT', 2, 17800), ('2002', 'u17', 'POT', 1, 8900);
-  INSERT OR IGNORE INTO transfers VALUES ('1044'), ('2002');`;
+    ('tea', '1042', 'u17', 'Clay teapot', 9900, 'card'), ('tea', '1044', 'u17', 'Tea set', 17800, 'transfer'),
+    ('cha', '1042', 'u17', '龙井 250 克', 2400, 'card');`;
 
-/** The shop's own database, with sample rows. Its `refunds` table stands in for a payment service. */
+/** The shops' own database, with sample rows. Its `refunds` table stands in for a payment service. */
 export class Shop {
   readonly #db: Database;
 
@@ -46,46 +44,48 @@ export class Shop {
     this.#db = new Sqlite(path).exec(SETUP);
   }
 
-  order(id: string): Order | undefined {
-    const refunded = "SELECT coalesce(sum(cents), 0) FROM refunds WHERE orderId = orders.id";
-    return this.#db
-      .prepare<[string], Order>(`SELECT *, (${refunded}) AS refundedCents FROM orders WHERE id = ?`)
-      .get(id);
+  tenants(): Tenant[] {
+    return this.#all("SELECT * FROM tenants");
   }
 
-  product(sku: string): Product | undefined {
-    return this.#db.prepare<[string], Product>("SELECT * FROM products WHERE sku = ? COLLATE NOCASE").get(sku);
+  tenant(id: string): Tenant {
+    return this.#all<Tenant>("SELECT * FROM tenants WHERE id = ?", id)[0] as Tenant;
+  }
+
+  logins(): { tenant: string; user: string; roles: string; token: string }[] {
+    return this.#all("SELECT * FROM logins");
+  }
+
+  identify(token = ""): Identity | undefined {
+    const [login] = this.#all<Identity & { roles: string }>("SELECT * FROM logins WHERE token = ?", token);
+    return login && { tenant: login.tenant, user: login.user, roles: JSON.parse(login.roles) };
+  }
+
+  order(tenant: string, id: string): Order | undefined {
+    const refunded = "SELECT total(cents) FROM refunds WHERE tenant = orders.tenant AND orderId = orders.id";
+    return this.#all<Order>(`SELECT *, (${refunded}) AS refundedCents FROM orders WHERE tenant = ? AND id = ?`, tenant, id)[0];
   }
 
   /** Pays each time it is called, even with a reference that it has seen. */
-  payRefund(orderId: string, cents: number, reference: string): Refund {
-    const insert = this.#db.prepare("INSERT INTO refunds (orderId, cents, reference) VALUES (?, ?, ?)");
-    return { id: Number(insert.run(orderId, cents, reference).lastInsertRowid), orderId, cents };
+  payRefund(tenant: string, { id, paidBy }: Order, cents: number, reference: string): Refund {
+    const status = paidBy === "card" ? "paid" : "pending";
+    this.#db.prepare("INSERT INTO refunds VALUES (?, ?, ?, ?, ?)").run(tenant, id, cents, status, reference);
+    return { tenant, orderId: id, cents, status };
   }
 
   findRefund(reference: string): Refund | undefined {
-    return this.#db
-      .prepare<[string], Refund>("SELECT id, orderId, cents FROM refunds WHERE reference = ?")
-      .get(reference);
-  }
-
-  /** A card is refunded at once. The refund of a bank transfer is paid only when the bank reports so. */
-  wasPaidByTransfer(orderId: string): boolean {
-    return this.#db.prepare("SELECT 1 FROM transfers WHERE orderId = ?").get(orderId) !== undefined;
+    return this.#all<Refund>("SELECT tenant, orderId, cents, status FROM refunds WHERE reference = ?", reference)[0];
   }
 
   recordBankReport(reference: string, paid: boolean): void {
-    this.#db.prepare("INSERT OR REPLACE INTO bankReports VALUES (?, ?)").run(reference, Number(paid));
+    this.#db.prepare("UPDATE refunds SET status = ? WHERE reference = ?").run(paid ? "paid" : "failed", reference);
   }
 
-  /** Absent while the bank has not reported. */
-  bankReport(reference: string): { readonly paid: boolean } | undefined {
-    const paid = this.#db.prepare("SELECT paid FROM bankReports WHERE reference = ?").pluck().get(reference);
-    return paid === undefined ? undefined : { paid: paid === 1 };
+  unpaidRefunds(tenant: string): Refund[] {
+    return this.#all("SELECT * FROM refunds WHERE tenant = ? AND status != 'paid'", tenant);
   }
 
-  unpaidRefunds(): Refund[] {
-    const from = "refunds JOIN transfers USING (orderId) LEFT JOIN bankReports USING (reference)";
-    return this.#db.prepare<[], Refund>(`SELECT id, orderId, cents FROM ${from} WHERE paid IS NOT 1`).all();
+  #all<Row>(sql: string, ...values: string[]): Row[] {
+    return this.#db.prepare<string[], Row>(sql).all(...values);
   }
 }

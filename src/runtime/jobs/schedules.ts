@@ -1,7 +1,7 @@
 import { TSManusError } from "../../core/errors.js";
 import type { Identity, RunInfo } from "../../core/identity.js";
 import { checkId, newId } from "../../core/ids.js";
-import { type JobChange, jobsOf, readJobs, removal } from "../../core/jobs.js";
+import { type JobChange, type JobStore, jobsOf, readJobs, removal } from "../../core/jobs.js";
 import { stringifyAnything } from "../../core/json.js";
 import { checkOptions, is } from "../../core/options.js";
 import type { Program } from "../../core/program.js";
@@ -55,14 +55,25 @@ export async function addSchedule(engine: ScheduleHost, caller: Caller, options:
   const [latest] = draft.sessionId ? await engine.store.listRuns({ tenant, sessionId: draft.sessionId, limit: 1 }) : [];
   if (latest && !speaksFor(caller, latest.summary.user))
     throw new TSManusError("forbidden", `Session "${draft.sessionId}" is another user's. Use another session id.`);
-  const job = scheduleJob(caller, { ...draft, agent }, engine.clock.now());
-  await engine.exclusively(JSON.stringify(["schedules", tenant, user]), async () => {
-    if (await exceedsLimit(engine, caller, [job]))
+  const fresh = scheduleJob(caller, { ...draft, agent }, engine.clock.now());
+  const job = await engine.exclusively(JSON.stringify(["schedules", tenant, user]), async () => {
+    if (await exceedsLimit(engine, caller, [fresh]))
       throw new TSManusError("invalid_input", `Not scheduled: ${TOO_MANY}. Remove one first.`);
-    await jobsOf(engine.store, "schedules").change([{ id: job.id, job }]);
+    return putSchedule(jobsOf(engine.store, "schedules"), fresh);
   });
   engine.wakeAt(job.dueAt as number);
   return scheduleIn(job);
+}
+
+/** The same `cron` keeps its place, so a service that schedules at each start misses no run that fell due while it was down. */
+async function putSchedule(jobs: JobStore, fresh: ScheduleJob): Promise<ScheduleJob> {
+  const { id, data } = fresh;
+  for (;;) {
+    const old = data.cron === undefined ? undefined : ((await jobs.get(id)) as ScheduleJob | undefined);
+    const isSameTime = old && old.data.cron === data.cron && old.data.timeZone === data.timeZone;
+    const job = isSameTime ? { ...fresh, dueAt: old.dueAt } : fresh;
+    if (await jobs.change([{ id, job, ifVersion: isSameTime ? old.version : undefined }])) return job;
+  }
 }
 
 /** The caller's own or, for an admin, the tenant's. The next one that is due comes first. */
