@@ -115,6 +115,17 @@ describe("a schedule", () => {
     expect((await runsAfter(HOUR, admin)).map(({ text }) => text)).toEqual(["Got: new"]);
   });
 
+  test("that is made again with the same cron keeps an occurrence that fell due meanwhile", async () => {
+    const { ann, runtime, clock } = scene([], START, { recover: false });
+    const hourly = { id: "r", agent: "a", input: "old", cron: "0 * * * *" };
+    await ann.schedule(hourly);
+    await clock.advance(90 * MINUTE);
+    expect((await ann.schedule({ ...hourly, input: "new" })).nextAt).toBe(START + HOUR);
+    const [run] = (await runtime.recover()).resumed;
+    expect((await run.result()).text).toBe("Got: new");
+    expect((await ann.schedule({ ...hourly, cron: "0 0 * * *", timeZone: "UTC" })).nextAt).toBe(START + 12 * HOUR);
+  });
+
   test("cannot speak in another user's session, even one that they begin later", async () => {
     const { ann, runtime, runsAfter } = scene();
     const bob = runtime.as(BOB);
