@@ -20,6 +20,7 @@ export type { Answer, Request } from "./core/requests.js";
 export type { Fallback, Router } from "./core/resilience.js";
 export type { RunResult, RunSummary } from "./core/result.js";
 export type { Schedule, ScheduleOptions } from "./core/schedules.js";
+export type { Budget, Budgets, UsageQuery, UsageReport } from "./core/spending.js";
 export type { Store } from "./core/store.js";
 export type { Services, StateKey, Tool, ToolContext } from "./core/tool.js";
 export type { Usage } from "./core/usage.js";

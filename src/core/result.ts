@@ -11,6 +11,7 @@ export type RunStatus = "running" | "waiting" | "completed" | "failed" | "cancel
 export type FailureReason =
   | "max_steps"
   | "token_budget"
+  | "spending_limit"
   | "step_timeout"
   | "stuck"
   | "output_limit"

@@ -13,6 +13,7 @@ import type { RedactionRule } from "../core/redaction.js";
 import type { Answer, Request } from "../core/requests.js";
 import type { RunResult, RunStatus, RunSummary } from "../core/result.js";
 import type { Schedule, ScheduleOptions } from "../core/schedules.js";
+import type { Budgets, UsageQuery, UsageReport } from "../core/spending.js";
 import type { Store } from "../core/store.js";
 import type { Services } from "../core/tool.js";
 import type { Queue } from "./queue.js";
@@ -27,6 +28,8 @@ export interface RuntimeOptions {
   /** With a queue, runs are carried out by the runtimes on it that `work`. The runtime closes it. */
   readonly queue?: Queue;
   readonly policy?: Policy;
+  /** What a tenant or a user may spend in a period. Give the same to every runtime on the store. */
+  readonly budgets?: Budgets;
   /** The first is the outermost. */
   readonly extensions?: readonly Extension[];
   /** Given to tools as `ctx.services`. */
@@ -160,6 +163,8 @@ export interface RuntimeView {
   unschedule(id: string, options?: { user?: string }): Promise<boolean>;
   /** The tenant's notices that have not got through. For an admin. */
   notices(): Promise<UndeliveredNotice[]>;
+  /** What this user or, for an admin, the tenant has spent. */
+  usage(query?: UsageQuery): Promise<UsageReport>;
   /** Removes journals, files, schedules and memories for good. Refuses, erasing nothing, if a run is not finished or an agent is missing. */
   erase(scope: DataScope): Promise<Erased>;
   /** The exact journals and memories as JSON Lines: each string is one line, with its line end. */

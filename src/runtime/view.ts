@@ -7,6 +7,7 @@ import { summaryOf } from "../core/projection.js";
 import type { Answer, Request } from "../core/requests.js";
 import type { RunResult, RunSummary } from "../core/result.js";
 import type { Schedule, ScheduleOptions } from "../core/schedules.js";
+import type { UsageQuery, UsageReport } from "../core/spending.js";
 import { isUnfinished } from "../core/state.js";
 import type { StoredRun } from "../core/store.js";
 import { isExpired } from "../tools/requests.js";
@@ -36,6 +37,7 @@ import { addSchedule, listSchedules, removeSchedule } from "./jobs/schedules.js"
 import { sendSignal } from "./jobs/signals.js";
 import { respond } from "./respond.js";
 import { erase, exportLines } from "./retention.js";
+import { reportUsage } from "./spending/report.js";
 import { startRun } from "./start.js";
 import { takeOver } from "./takeover.js";
 
@@ -190,6 +192,10 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
     async notices(): Promise<UndeliveredNotice[]> {
       engine.checkOpen();
       return listNotices(engine.store, caller);
+    },
+
+    usage(query?: UsageQuery): Promise<UsageReport> {
+      return reportUsage(engine, caller, query ?? {});
     },
 
     erase(scope: DataScope): Promise<Erased> {

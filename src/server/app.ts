@@ -18,6 +18,7 @@ import { SCHEDULE_ROUTES } from "./routes/schedules.js";
 import { SERVICE_ROUTES } from "./routes/service.js";
 import { SESSION_ROUTES } from "./routes/sessions.js";
 import { SIGNAL_ROUTE } from "./routes/signals.js";
+import { USAGE_ROUTE } from "./routes/usage.js";
 
 const HEALTH_WAIT_MS = 2_000;
 /** Not `.+`, since a file's name may hold a line break. */
@@ -33,6 +34,7 @@ const ROUTES: readonly Route[] = [
   ...SCHEDULE_ROUTES,
   JAVA_MANUS_ROUTE,
   ...CHAT_ROUTES,
+  USAGE_ROUTE,
   ...SERVICE_ROUTES,
   route({
     method: "get",

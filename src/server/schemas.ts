@@ -88,6 +88,7 @@ const Wait = z
 const REASONS: Readonly<Record<FailureReason, true>> = {
   max_steps: true,
   token_budget: true,
+  spending_limit: true,
   step_timeout: true,
   stuck: true,
   output_limit: true,
