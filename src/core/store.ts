@@ -1,5 +1,6 @@
 import type { Entry } from "./entries.js";
 import type { JobChange, JobStore } from "./jobs.js";
+import type { Ledger, LedgerRow } from "./ledger.js";
 import type { MemoryStorage } from "./memory-storage.js";
 import type { RunStatus, RunSummary } from "./result.js";
 
@@ -62,6 +63,8 @@ export interface Append extends SessionKey {
   readonly claims?: readonly ClaimChange[];
   /** Only for a store that has `jobs`. A condition that fails is a `claim_conflict`. */
   readonly jobs?: readonly JobChange[];
+  /** Only for a store that has a `ledger`. Added to it, with no condition. Two rows may have one key. */
+  readonly spending?: readonly LedgerRow[];
   /** The `seq` of one of these entries, from which the session can be opened from now on. */
   readonly checkpoint?: number;
 }
@@ -150,6 +153,8 @@ export interface Store {
   health?(): Promise<StoreHealth>;
   /** Needed for signals, schedules and notices. Without it an idle scheduler also costs several queries a sweep. */
   readonly jobs?: JobStore;
+  /** Needed for `budgets` and `usage()`. */
+  readonly ledger?: Ledger;
   /** Needed only to copy from or to this store. */
   readonly contents?: StoreContents;
   /** Needed only by a `longTermMemory()` that names no storage. */

@@ -45,7 +45,7 @@ export function retryingStore(store: Store, retryForMs: number, onOutage?: () =>
     return canonicalJson(toJson(found)) === canonicalJson(toJson(last)) ? "stored" : outcome;
   }
 
-  const { jobs } = store;
+  const { jobs, ledger } = store;
   return {
     append: (write) => persist((isRetry) => (isRetry ? appendAgain(write) : store.append(write))),
     read: (session, after, limit) => persist(() => store.read(session, after, limit)),
@@ -65,6 +65,14 @@ export function retryingStore(store: Store, retryForMs: number, onOutage?: () =>
       get: (id) => persist(() => jobs.get(id)),
       list: (query) => persist(() => jobs.list(query)),
       pending: () => persist(() => jobs.pending()),
+    },
+    ledger: ledger && {
+      // Nothing would tell whether a failed try had landed.
+      add: (rows) => ledger.add(rows),
+      sum: (query) => persist(() => ledger.sum(query)),
+      tenants: () => persist(() => ledger.tenants()),
+      forget: (tenant, account) => persist(() => ledger.forget(tenant, account)),
+      erase: (tenant) => persist(() => ledger.erase(tenant)),
     },
     close: () => store.close(),
   };

@@ -17,6 +17,7 @@ import type {
   StoreMemories,
 } from "../core/store.js";
 import { checkAppend } from "./conditions.js";
+import { type MemoryLedger, memoryLedger } from "./memory-ledger.js";
 
 interface Session {
   readonly entries: string[];
@@ -95,6 +96,8 @@ class MemoryStore implements Store {
 
   readonly memories: StoreMemories = { file: ":memory:", open: () => (this.#memories ??= lastingMemories()) };
 
+  readonly ledger: MemoryLedger = memoryLedger();
+
   readonly jobs: JobStore = {
     change: async (changes) => this.#changeJobs(changes),
     get: async (id) => (this.#jobs.has(id) ? copy(this.#jobs.get(id)) : undefined),
@@ -134,6 +137,7 @@ class MemoryStore implements Store {
     session.checkpoint = append.checkpoint ?? session.checkpoint;
     if (append.run) this.#putRun(append.run, append.leaseMs);
     this.#changeClaims(append.claims ?? []);
+    if (append.spending) this.ledger.addNow(append.spending);
     return outcome;
   }
 

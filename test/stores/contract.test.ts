@@ -6,13 +6,15 @@ describe("the in-memory store", () => {
   for (const { name, run } of storeContract(memoryStore)) it(name, run);
 });
 
-describe("a store without jobs", () => {
+describe("a store without jobs or a ledger", () => {
   const open = () => {
     const store = memoryStore();
     const append = store.append.bind(store);
     return Object.assign(store, {
       jobs: undefined,
-      append: (write) => (write.jobs ? Promise.reject(new Error("it was given jobs")) : append(write)),
+      ledger: undefined,
+      append: (write) =>
+        write.jobs || write.spending ? Promise.reject(new Error("it cannot keep that")) : append(write),
     });
   };
   for (const { name, run } of storeContract(open)) it(name, run);

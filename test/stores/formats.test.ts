@@ -4,13 +4,14 @@ import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { fakeClock } from "tsmanus/testing";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { ALL_TIME, readLedger } from "../../src/core/ledger.js";
 import { JOB_INDEXES } from "../../src/stores/job-index.js";
 import { job, session } from "../../src/testing/contracts/store-subject.js";
 import { ask, freshStoreUrl, KINDS, spaceOf, storeAt } from "../support/databases.js";
 import { projectRoot } from "../support/environment.js";
-import { call, setUp, tool } from "../support/runtime.js";
+import { call, collect, setUp, tool } from "../support/runtime.js";
 import { until } from "../support/until.js";
-import { ALICE, goOn, JOBS, WENT_ON, waitingChild } from "./support/history.js";
+import { ALICE, goOn, JOBS, SPENT, WENT_ON, waitingChild } from "./support/history.js";
 
 // Each fixture is a dump of `makeHistory` and of one session with a checkpoint, with FIXTURE for its schema or prefix.
 // They stand for stores that users have, so they are never made anew.
@@ -36,7 +37,24 @@ describe.each(KINDS)("a store on %s", (kind) => {
     const fromCheckpoint = await store.read(session, (await store.lastCheckpoint(session)) - 1, 9);
     expect(fromCheckpoint).toMatchObject([{ seq: 2, text: expect.stringMatching(/^x+$/) }]);
     expect(await store.jobs!.list({ limit: 9 })).toEqual(format === 1 ? [] : JOBS);
+    const days = await collect(readLedger(store.ledger!, { tenant: ALICE.tenant }));
+    expect(days.flatMap(({ rows }) => rows)).toEqual(format === 1 ? [] : [SPENT]);
     expect(await goOn(store)).toEqual(WENT_ON);
+    const sums = await (await storeAt(url)).ledger!.sum({ tenant: ALICE.tenant, ...ALL_TIME, by: ["model"] });
+    expect(sums.map(({ model }) => model).sort()).toEqual(format === 1 ? ["scripted"] : ["m", "scripted"]);
+  });
+
+  it.skipIf(kind === "redis")("of format 2 that lacks the ledger is given one", async (context) => {
+    const url = freshStoreUrl(context, kind);
+    await LOAD[kind](url, 2);
+    if (kind === "sqlite") {
+      new Sqlite(url)
+        .exec("DROP TABLE tsmanus_ledger; DROP VIEW tsmanus_accounts; DROP TABLE tsmanus_account_slots")
+        .close();
+    } else await ask(url, `DROP TABLE ${spaceOf(url)}${kind === "mysql" ? "_" : ".tsmanus_"}ledger`);
+    const stores = await Promise.all([storeAt(url), storeAt(url)]);
+    await Promise.all(stores.map((store) => store.ledger!.add([SPENT])));
+    expect(await stores[0].ledger!.sum({ tenant: ALICE.tenant, ...ALL_TIME, by: [] })).toMatchObject([{ input: 20 }]);
   });
 
   it("of format 1 has its waiting run go on into a wait, with a signal, a schedule and a notice", async (context) => {

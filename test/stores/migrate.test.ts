@@ -2,7 +2,8 @@ import { existsSync } from "node:fs";
 import { migrateStore } from "tsmanus/migrate";
 import { memoryStore } from "tsmanus/testing";
 import { describe, expect, it } from "vitest";
-import { claim, job, note, record, session } from "../../src/testing/contracts/store-subject.js";
+import { ALL_TIME, DAY_MS } from "../../src/core/ledger.js";
+import { claim, job, note, record, session, spent } from "../../src/testing/contracts/store-subject.js";
 import { project } from "../cli/support.js";
 import { intercepted } from "../crash/support/stores.js";
 import { freshStoreUrl, KINDS, storeAt } from "../support/databases.js";
@@ -32,17 +33,21 @@ async function filled() {
     const claims = [{ key: sessionId, claim: { ...claim, runId: sessionId } }];
     await store.append({ ...session, sessionId, entries: [note(1)], run: record(sessionId, { sessionId }), claims });
     await store.jobs!.change([{ id: sessionId, job: job(sessionId) }]);
+    const user = index % 5 ? sessionId : undefined;
+    await store.ledger!.add([
+      spent({ at: (index % 3) * DAY_MS, account: sessionId.padEnd(32), user, cost: index / 7 }),
+    ]);
   }
   return store;
 }
-const FILLED = { sessions: 231, entries: 1_330, runs: 230, claims: 230, jobs: 230 };
+const FILLED = { sessions: 231, entries: 1_330, runs: 230, claims: 230, jobs: 230, spending: 230 };
 const order = async (store) => (await store.listRuns({ limit: 999 })).map(({ summary }) => summary.runId);
 
 it.for(KINDS)(
   "a copy to %s that is interrupted in each part goes on, and keeps order and checkpoints",
   async (kind, context) => {
     const [from, to] = [await filled(), await storeAt(freshStoreUrl(context, kind))];
-    for (const what of ["entries", "sessions", "claims", "jobs", "runs"]) {
+    for (const what of ["entries", "sessions", "claims", "jobs", "spending", "runs"]) {
       const onProgress = (progress) => {
         if (progress.stage === "copy" && progress[what] > 40) throw new Error("interrupted");
       };
@@ -51,6 +56,8 @@ it.for(KINDS)(
     expect(await order(to)).toHaveLength(200);
     expect(await migrateStore({ from, to })).toMatchObject(FILLED);
     expect([await order(to), await to.lastCheckpoint(session)]).toEqual([await order(from), 777]);
+    const total = await to.ledger!.sum({ tenant: "t", ...ALL_TIME, by: [] });
+    expect(total).toMatchObject([{ input: 2_300, cost: expect.closeTo((229 * 230) / 14) }]);
     const back = memoryStore();
     expect(await migrateStore({ from: to, to: back })).toMatchObject(FILLED);
     expect(await order(back)).toEqual(await order(from));
@@ -62,8 +69,14 @@ it("follows a source that was used after an earlier copy", async () => {
   await migrateStore({ from, to });
   const run = { ...record("s0", { sessionId: "s0", status: "completed" }), lastSeq: 2 };
   await from.append({ ...session, sessionId: "s0", entries: [note(2)], run, claims: [{ key: "s0" }] });
+  await from.ledger!.add([spent({ account: "s0".padEnd(32), user: undefined })]);
   expect(await migrateStore({ from, to })).toMatchObject({ ...FILLED, entries: 1_331, claims: 229 });
   expect([(await to.getRun("s0"))?.summary.status, await to.getClaim("s0")]).toEqual(["completed", undefined]);
+});
+
+it("leaves the ledger behind where the target has none", async () => {
+  const to = Object.assign(memoryStore(), { ledger: undefined });
+  expect(await migrateStore({ from: await filled(), to })).toMatchObject({ ...FILLED, spending: 0 });
 });
 
 it("copies between stores that have no `jobs`", async () => {
@@ -83,6 +96,7 @@ describe("it refuses, and copies nothing", () => {
     ["another run", (to) => to.contents.restore([record("mine")], []), /the run mine/],
     ["another key", (to) => to.contents.restore([], [{ key: "k", claim }]), /a key of the run r/],
     ["another job", (to) => to.jobs.change([{ id: "mine", job: job("mine") }]), /a signal of the tenant "t"/],
+    ["other spending", (to) => to.ledger.add([spent()]), /spending of the tenant "t"/],
     ["another version of a job", (to) => to.jobs.change([{ id: "s0", job: job("s0", { version: "2" }) }]), /a signal/],
     [
       "no place for jobs",
@@ -141,6 +155,7 @@ describe("the verification finds", () => {
     ],
     ["a lost key", (to) => keeping(to, (runs, claims) => to.contents.restore(runs, claims.slice(1))), /a key/],
     ["a lost job", (to) => Object.assign(to, { jobs: { ...to.jobs, change: async () => true } }), /a signal/],
+    ["lost spending", (to) => Object.assign(to, { ledger: { ...to.ledger, add: async () => {} } }), /spending/],
   ] as const)("%s", async ([, spoil, what]) => {
     const store = memoryStore();
     const to = spoil(store);

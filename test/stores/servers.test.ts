@@ -180,7 +180,7 @@ it("PostgreSQL needs no right but to create in its schema, beside the host's tab
 it("MySQL makes its procedure again, as after a dump without routines", async (context) => {
   const url = freshStoreUrl(context, "mysql");
   await (await storeAt(url)).getRun("r");
-  await ask(url, `DROP PROCEDURE ${spaceOf(url)}_write_2`);
+  await ask(url, `DROP PROCEDURE ${spaceOf(url)}_write_3`);
   expect(await (await storeAt(url)).append(first)).toBe("stored");
 });
 

@@ -7,14 +7,15 @@ import { existsAt, locateStore } from "../locate.js";
 import { CLAIMS } from "./claims.js";
 import { JOBS } from "./jobs.js";
 import { JOURNALS } from "./journals.js";
+import { LEDGER } from "./ledger.js";
 import { type IndexOf, withMemories } from "./memories.js";
 import type { Part, Side, StoreCounts } from "./part.js";
 import { RUNS } from "./runs.js";
 
 /** The index of runs goes last, so that no run can be found before all that it needs is there. */
-const PARTS: readonly Part[] = [JOURNALS, CLAIMS, JOBS, RUNS];
+const PARTS: readonly Part[] = [JOURNALS, CLAIMS, JOBS, LEDGER, RUNS];
 
-const NOTHING: StoreCounts = { sessions: 0, entries: 0, runs: 0, claims: 0, jobs: 0, memories: 0 };
+const NOTHING: StoreCounts = { sessions: 0, entries: 0, runs: 0, claims: 0, jobs: 0, spending: 0, memories: 0 };
 
 /** The counts begin at 0 in each stage. */
 export interface MigrationProgress extends StoreCounts {

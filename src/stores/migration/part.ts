@@ -11,6 +11,8 @@ export interface StoreCounts {
   readonly claims: number;
   /** Schedules, kept signals, waits for a signal, and notices still to be delivered. */
   readonly jobs: number;
+  /** Rows of the ledger. */
+  readonly spending: number;
   /** Long-term memories. */
   readonly memories: number;
 }

@@ -1,5 +1,6 @@
 import { promisify } from "node:util";
 import { gunzipSync, gzip } from "node:zlib";
+import type { LedgerTuple } from "../ledger-totals.js";
 import type { ClaimRow, JobChangeRow, Write } from "../remote/writes.js";
 
 /** Compression lets a large output, whose JSON can be six times its size, fit `max_allowed_packet`. */
@@ -16,6 +17,11 @@ export function jsonIn(value: unknown): string {
 /** Ids pass through the server's JSON functions as hexadecimal, so that no character set has a say. */
 export function hex(id: string | undefined): string | undefined {
   return id === undefined ? undefined : Buffer.from(id).toString("hex");
+}
+
+/** A row without a user has an empty one, since servers differ in how they read JSON's null. */
+function spendingOf([tenant, at, account, agent, model, user, ...counts]: LedgerTuple): unknown[] {
+  return [hex(tenant), at, hex(account), hex(agent), hex(model), hex(user ?? ""), ...counts];
 }
 
 /** The procedure's arguments: a line of JSON for each write, and the bytes of their texts, in which the lines name places. */
@@ -50,27 +56,30 @@ export async function argumentsOf(writes: readonly Write[]): Promise<[Buffer, Bu
       text: await placed(job.text),
     },
   });
-  const items = writes.map(async ({ tenant, session, entries = [], run, claims, jobs, head, checkpoint, erases }) => ({
-    tenant: hex(tenant),
-    session: hex(session),
-    head,
-    checkpoint,
-    erases,
-    entries: await Promise.all(entries.map(placed)),
-    run: run && {
-      ...run,
-      id: hex(run.id),
-      tenant: hex(run.tenant),
-      user: hex(run.user),
-      session: hex(run.session),
-      status: hex(run.status),
-      blockedOn: hex(run.blockedOn),
-      owner: hex(run.owner),
-      record: await placed(run.record),
-    },
-    claims: claims && (await Promise.all(claims.map(claimOf))),
-    jobs: jobs && (await Promise.all(jobs.map(jobOf))),
-  }));
+  const items = writes.map(
+    async ({ tenant, session, entries = [], run, claims, jobs, spending, head, checkpoint, erases }) => ({
+      tenant: hex(tenant),
+      session: hex(session),
+      head,
+      checkpoint,
+      erases,
+      entries: await Promise.all(entries.map(placed)),
+      run: run && {
+        ...run,
+        id: hex(run.id),
+        tenant: hex(run.tenant),
+        user: hex(run.user),
+        session: hex(run.session),
+        status: hex(run.status),
+        blockedOn: hex(run.blockedOn),
+        owner: hex(run.owner),
+        record: await placed(run.record),
+      },
+      claims: claims && (await Promise.all(claims.map(claimOf))),
+      jobs: jobs && (await Promise.all(jobs.map(jobOf))),
+      spending: spending?.map(spendingOf),
+    }),
+  );
   const lines = (await Promise.all(items)).map((item) => `${JSON.stringify(item)}\n`);
   return [Buffer.from(lines.join("")), Buffer.concat(parts)];
 }

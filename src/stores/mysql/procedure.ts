@@ -1,7 +1,8 @@
-import { CHILD_WAKE_OFFSET, ID, NOW } from "./schema.js";
+import { COUNT_COLUMNS } from "../sql/ledger.js";
+import { CHILD_WAKE_OFFSET, HEX_ID, ID, NOW } from "./schema.js";
 
 /** A changed procedure gets a new name, since processes of an earlier release may still be calling this one. */
-export const WRITE = "write_2";
+export const WRITE = "write_3";
 
 const has = (json: string, path: string): string => `JSON_CONTAINS_PATH(${json}, 'one', '$.${path}')`;
 const numberAt = (json: string, path: string): string => `CAST(JSON_EXTRACT(${json}, '$.${path}') AS SIGNED)`;
@@ -18,6 +19,19 @@ const forEach = (list: string, body: string): string => `
     ${body}
     SET place = place + 1;
   END WHILE;`;
+
+/** Adds the lists of rows in `spent`. All of a tenant's runs want the same row, so it comes last and keeps one order. */
+function addSpending(ledger: string): string {
+  const types = [HEX_ID, "BIGINT", HEX_ID, HEX_ID, HEX_ID, HEX_ID, ...COUNT_COLUMNS.map(() => "DOUBLE")];
+  const user = "NULLIF(UNHEX(given.c5), '')";
+  return `
+    SET spent = CONCAT('[', SUBSTRING(spent, 2), ']');
+    INSERT INTO ${ledger}
+    SELECT UNHEX(c0), c1, UNHEX(c2), UNHEX(c3), UNHEX(c4), ${user}, ${COUNT_COLUMNS.map((_, index) => `c${index + 6}`)}
+    FROM JSON_TABLE(spent, '$[*][*]' COLUMNS (${types.map((type, index) => `c${index} ${type} PATH '$[${index}]'`)})) AS given
+    ORDER BY c1, CRC32(CONCAT_WS(' ', c0, c2, c3, c4))
+    ON DUPLICATE KEY UPDATE user_id = ${user}, ${COUNT_COLUMNS.map((name, index) => `${name} = ${name} + given.c${index + 6}`)};`;
+}
 
 /**
  * Takes what `argumentsOf` gives, and selects the outcomes. The transaction begins and ends within the call. A row
@@ -94,6 +108,7 @@ export function writeProcedure(table: (name: string) => string): string {
     DECLARE item, part JSON;
     DECLARE the_tenant, the_session, the_key, the_holder, the_version ${ID};
     DECLARE the_text LONGBLOB;
+    DECLARE spent LONGTEXT CHARACTER SET utf8mb4 DEFAULT '';
     DECLARE the_number, the_head BIGINT;
     DECLARE line_start, line_end, place, is_taken INT DEFAULT 1;
     DECLARE outcome, outcomes VARCHAR(2000) CHARACTER SET ascii DEFAULT '';
@@ -142,9 +157,11 @@ export function writeProcedure(table: (name: string) => string): string {
         END IF;
         SET part = JSON_EXTRACT(item, '$.run');
         IF part IS NOT NULL THEN ${putRun} END IF;
+        IF ${has("item", "spending")} THEN SET spent = CONCAT(spent, ',', JSON_EXTRACT(item, '$.spending')); END IF;
       END one_write;
       SET outcomes = CONCAT(outcomes, outcome, ','), line_start = line_end + 1;
     END WHILE;
+    IF LENGTH(spent) > 0 THEN ${addSpending(table("ledger"))} END IF;
     COMMIT AND NO CHAIN NO RELEASE;
     SELECT outcomes;
   END`;

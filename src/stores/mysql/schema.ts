@@ -1,7 +1,9 @@
+import { MAX_LABEL_CHARS } from "../../core/ledger.js";
 import { JOB_INDEXES } from "../job-index.js";
 import { MAX_ID_BYTES } from "../remote/writes.js";
 import type { Schema } from "../sql/database.js";
 import { columnsOf } from "../sql/jobs.js";
+import { COUNT_COLUMNS, LEDGER_KEY } from "../sql/ledger.js";
 import type { MysqlMigration } from "./database.js";
 
 /** In UTC, since a session's time zone repeats an hour each autumn. */
@@ -9,6 +11,9 @@ export const NOW = "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) 
 
 /** Bytes, not text: collations take "a", "A" and "a " for the same. */
 export const ID = `VARBINARY(${MAX_ID_BYTES})`;
+
+/** Longer than any stored id, so that a cut one matches none. */
+export const HEX_ID = `VARCHAR(${2 * MAX_ID_BYTES + 2}) CHARACTER SET ascii`;
 
 const INNODB = "ENGINE = InnoDB ROW_FORMAT = DYNAMIC";
 
@@ -83,4 +88,21 @@ const jobs: MysqlMigration = (table) => [
   `UPDATE ${table("runs")} FORCE INDEX (due) SET wake_at = wake_at + ${CHILD_WAKE_OFFSET} WHERE ${IS_PLAIN_WAKE} AND is_child = 1`,
 ];
 
-export const JOURNAL: Schema<MysqlMigration> = { formatTable: "format", migrations: [tables, jobs] };
+export const ledger: MysqlMigration = (table) => [
+  `CREATE TABLE IF NOT EXISTS ${table("ledger")} (
+    tenant ${ID} NOT NULL,
+    spent_at BIGINT NOT NULL,
+    account VARBINARY(64) NOT NULL,
+    agent VARBINARY(${3 * MAX_LABEL_CHARS}) NOT NULL,
+    model VARBINARY(${3 * MAX_LABEL_CHARS}) NOT NULL,
+    user_id ${ID},
+    ${COUNT_COLUMNS.map((name) => `${name} DOUBLE NOT NULL`).join(", ")},
+    PRIMARY KEY (${LEDGER_KEY}),
+    KEY by_account (tenant, account, spent_at)
+  ) ${INNODB}`,
+];
+
+export const JOURNAL: Schema<MysqlMigration> = {
+  formatTable: "format",
+  migrations: [tables, (table) => [...jobs(table), ...ledger(table)]],
+};

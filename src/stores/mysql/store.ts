@@ -2,22 +2,19 @@ import type { AppendOutcome, Store } from "../../core/store.js";
 import type { PendingRow } from "../pending.js";
 import { failure } from "../remote/failures.js";
 import { remoteStore } from "../remote/store.js";
-import { MAX_ID_BYTES } from "../remote/writes.js";
 import { codeOf } from "../sql/database.js";
 import { type Sql, STANDARD_SQL } from "../sql/jobs.js";
+import { sqlLedger } from "../sql/ledger.js";
 import { type Dialect, sqlReads } from "../sql/reads.js";
 import { MysqlDatabase, type MysqlOptions, type MysqlPool } from "./database.js";
 import { argumentsOf, hex, jsonIn } from "./encoding.js";
 import { WRITE, writeProcedure } from "./procedure.js";
-import { CHILD_WAKE_OFFSET, IS_PLAIN_WAKE, JOURNAL, NOW } from "./schema.js";
+import { CHILD_WAKE_OFFSET, HEX_ID, IS_PLAIN_WAKE, JOURNAL, ledger, NOW } from "./schema.js";
 
 /** Room in a packet for all but the procedure's arguments. */
 const PACKET_SLACK_BYTES = 1_024;
 /** MariaDB's default, which takes an output of 10 MB. */
 const LEAST_PACKET_BYTES = 16 * 1024 * 1024;
-
-/** Longer than any stored id, so that a cut one matches none. */
-const HEX_ID = `VARCHAR(${2 * MAX_ID_BYTES + 2}) CHARACTER SET ascii`;
 
 /** For MySQL 8 and MariaDB 10.6 or later. It connects at its first use. `close` leaves a pool of yours open. */
 export function mysqlStore(server: string | MysqlPool, options: MysqlOptions = {}): Store {
@@ -37,6 +34,10 @@ export function mysqlStore(server: string | MysqlPool, options: MysqlOptions = {
       jobs: { ...STANDARD_SQL, useIndex, dueAfter },
       selectJobs: select,
     }),
+    ledger: sqlLedger(
+      { table: db.table("ledger"), useIndex: (isByAccount) => useIndex(isByAccount ? "by_account" : undefined) },
+      select,
+    ),
     async open() {
       packetBytes = await prepare(db);
     },
@@ -111,6 +112,8 @@ async function prepare(db: MysqlDatabase): Promise<number> {
   }
   await db.migrate(JOURNAL);
   if (Number(procedures) === 0) {
+    // Tables of format 2 from before that format's release may lack the ledger.
+    for (const sql of ledger((name) => db.table(name))) await db.change(sql);
     await db.change(writeProcedure((name) => db.table(name))).catch((error: unknown) => {
       if (codeOf(error) !== "ER_SP_ALREADY_EXISTS") throw error;
     });

@@ -53,16 +53,19 @@ export class PostgresDatabase extends SqlDatabase<PostgresMigration> {
           INSERT INTO ${format} VALUES (${index + 1});
         END IF;`,
     );
-    const sql = `
+    await this.changeUnderLock(`
+      -- CREATE SCHEMA IF NOT EXISTS would need the right to create one even where it exists.
+      IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = '${space}') THEN CREATE SCHEMA "${space}"; END IF;
+      CREATE TABLE IF NOT EXISTS ${format} (version integer PRIMARY KEY);
+      ${steps.join("")}`);
+  }
+
+  /** Runs statements of PL/pgSQL while no other process changes the schema's tables. */
+  changeUnderLock(statements: string): Promise<void> {
+    return this.change(`
       SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
-      SELECT pg_advisory_xact_lock(hashtextextended('tsmanus migrates ${space}', 0));
-      DO $migration$ BEGIN
-        -- CREATE SCHEMA IF NOT EXISTS would need the right to create one even where it exists.
-        IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = '${space}') THEN CREATE SCHEMA "${space}"; END IF;
-        CREATE TABLE IF NOT EXISTS ${format} (version integer PRIMARY KEY);
-        ${steps.join("")}
-      END $migration$`;
-    await this.change(sql);
+      SELECT pg_advisory_xact_lock(hashtextextended('tsmanus migrates ${this.address.space}', 0));
+      DO $migration$ BEGIN ${statements} END $migration$`);
   }
 
   async #checkEncoding(): Promise<void> {

@@ -2,6 +2,7 @@ import { JOB_INDEXES } from "../job-index.js";
 import type { RunIndex } from "../run-index.js";
 import type { Schema } from "../sql/database.js";
 import { columnsOf } from "../sql/jobs.js";
+import { COUNT_COLUMNS, LEDGER_KEY } from "../sql/ledger.js";
 import type { PostgresMigration } from "./database.js";
 import { write } from "./write.js";
 
@@ -116,8 +117,29 @@ const pending: PostgresMigration = (table) => `
     coalesce((SELECT 1 FROM ${table("runs")} WHERE blocked_on IS NOT NULL ORDER BY blocked_on LIMIT 1), 0);
   END $pending$;`;
 
+/** The free room in each page lets a row be added to without a change of the indexes. */
+const ledger: PostgresMigration = (table) => `
+  CREATE TABLE ${table("ledger")} (
+    tenant text COLLATE "C" NOT NULL,
+    spent_at bigint NOT NULL,
+    account text COLLATE "C" NOT NULL,
+    agent text COLLATE "C" NOT NULL,
+    model text COLLATE "C" NOT NULL,
+    user_id text COLLATE "C",
+    ${COUNT_COLUMNS.map((name) => `${name} double precision NOT NULL`).join(", ")},
+    PRIMARY KEY (${LEDGER_KEY})
+  ) WITH (fillfactor = 80);
+  CREATE INDEX tsmanus_ledger_by_account ON ${table("ledger")} (account, tenant, spent_at);`;
+
+/** For tables of format 2 from before that format's release, which may lack the ledger. */
+export const missingLedger: PostgresMigration = (table) => `
+  IF to_regclass('${table("ledger")}') IS NULL THEN ${ledger(table)} ${write(table)} END IF;`;
+
 /** Migrations share a transaction, so only the last one needs to define `write`. */
 export const JOURNAL: Schema<PostgresMigration> = {
   formatTable: "format",
-  migrations: [(table) => tables(table) + list(table), (table) => jobs(table) + pending(table) + write(table)],
+  migrations: [
+    (table) => tables(table) + list(table),
+    (table) => jobs(table) + pending(table) + ledger(table) + write(table),
+  ],
 };

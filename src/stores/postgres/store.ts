@@ -2,9 +2,10 @@ import type { AppendOutcome, Store } from "../../core/store.js";
 import type { PendingRow } from "../pending.js";
 import { remoteStore } from "../remote/store.js";
 import { STANDARD_SQL } from "../sql/jobs.js";
+import { sqlLedger } from "../sql/ledger.js";
 import { type Dialect, sqlReads } from "../sql/reads.js";
 import { PostgresDatabase, type PostgresOptions, type PostgresPool } from "./database.js";
-import { JOURNAL, jobIdIn, numberIn } from "./schema.js";
+import { JOURNAL, jobIdIn, missingLedger, numberIn } from "./schema.js";
 import { NOW } from "./write.js";
 
 const RISKS: Readonly<Record<string, string>> = {
@@ -36,7 +37,14 @@ export function postgresStore(server: string | PostgresPool, options: PostgresOp
       jobs: { ...STANDARD_SQL, useIndex: () => "", idIn: jobIdIn },
       selectJobs: selectThrough("list_jobs"),
     }),
-    open: () => db.migrate(JOURNAL),
+    ledger: sqlLedger({ table: db.table("ledger"), useIndex: () => "" }, (sql, values) =>
+      db.query(numbered(sql), values),
+    ),
+    async open() {
+      await db.migrate(JOURNAL);
+      const [row] = await db.query("SELECT to_regclass($1)", [db.table("ledger")]);
+      if (!row?.[0]) await db.changeUnderLock(missingLedger((name) => db.table(name)));
+    },
     async write(writes) {
       const [row] = await db.query(`SELECT ${db.table("write")}($1)`, [JSON.stringify(writes)]);
       return String(row?.[0]).split(",") as AppendOutcome[];

@@ -1,10 +1,12 @@
+import { COUNT_COLUMNS, LEDGER_KEY } from "../sql/ledger.js";
 import type { PostgresMigration } from "./database.js";
 
 export const NOW = "(extract(epoch FROM clock_timestamp()) * 1000)::bigint";
 
 /**
- * Takes a list of `Write`, and gives their outcomes. It first takes every lock that it needs, in an order that all
- * processes share, so batches cannot deadlock. Its plans are kept, and must not be those that suit an empty table.
+ * Takes a list of `Write`, and gives their outcomes. It takes its locks in an order that all processes share, so
+ * batches cannot deadlock. Those of the ledger come last, since all of a tenant's runs want the same row. Its plans are
+ * kept, and must not be those that suit an empty table.
  */
 export const write: PostgresMigration = (table) => `
   CREATE OR REPLACE FUNCTION ${table("write")}(batch jsonb) RETURNS text
@@ -16,6 +18,7 @@ export const write: PostgresMigration = (table) => `
     given_job jsonb;
     has_jobs boolean := batch @> '[{"jobs": []}]';
     known record;
+    spent jsonb[] := '{}';
     outcomes text[] := '{}';
   BEGIN
     IF batch @> '[{"flush": true}]' AND current_setting('synchronous_commit') = 'off' THEN
@@ -126,7 +129,16 @@ export const write: PostgresMigration = (table) => `
           wake_at = excluded.wake_at, blocked_on = excluded.blocked_on, owner = excluded.owner,
           lease_until = coalesce(excluded.lease_until, earlier.lease_until), record = excluded.record;
       END IF;
+      IF item ? 'spending' THEN spent := array_append(spent, item->'spending'); END IF;
       outcomes := outcomes || 'stored'::text;
     END LOOP;
+    IF cardinality(spent) > 0 THEN
+      INSERT INTO ${table("ledger")} AS earlier
+      SELECT r->>0, (r->>1)::bigint, r->>2, r->>3, r->>4, max(r->>5),
+        ${COUNT_COLUMNS.map((_, index) => `sum((r->>${index + 6})::double precision)`).join(", ")}
+      FROM unnest(spent) list, jsonb_array_elements(list) r GROUP BY 1, 2, 3, 4, 5 ORDER BY 1, 2, 3, 4, 5
+      ON CONFLICT (${LEDGER_KEY}) DO UPDATE SET user_id = excluded.user_id,
+        ${COUNT_COLUMNS.map((name) => `${name} = earlier.${name} + excluded.${name}`).join(", ")};
+    END IF;
     RETURN array_to_string(outcomes, ',');
   END $write$;`;

@@ -1,3 +1,4 @@
+import { COUNTS } from "../../core/ledger.js";
 import { JOB_FIELDS } from "../job-index.js";
 import { PAGE_CHARS, PAGE_ROWS } from "../pages.js";
 import { TIME_DIGITS } from "./jobs.js";
@@ -18,11 +19,17 @@ import type { Script } from "./server.js";
  *   claims             a sorted set of the claims' keys
  *   job:ID             a hash: the job, its version, what lists select by, and the lists that hold it
  *   jobs:LIST          a sorted set of ids; see jobs.ts
+ *   ledger:rows:TENANT a hash from a row's key to its counts and, after a line break, its user; see ledger.ts
+ *   ledger:LIST:TENANT a sorted set of those keys: `by_account` as they are, and `by_time` each after its time
+ *   ledger:tenants     a set of the tenants that have rows
  */
 export const FORMAT = 2;
 
 /** A script blocks the server, so a list that finds few of the items it looks at goes on in another call. */
 const MAX_SEEN = 2_000;
+
+/** Rows of the ledger that one script reads. */
+export const LEDGER_PAGE = 1_000;
 
 /** Lua for a list of names. */
 const JOB_FIELD_NAMES = JOB_FIELDS.map((field) => `'${field}'`).join(", ");
@@ -135,6 +142,20 @@ export const WRITE = script(
     elseif tonumber(earlier[3]) then call('ZREM', prefix .. due, run.id) end
   end
 
+  local function spend(row)
+    local rows, counts = prefix .. 'ledger:rows:' .. row.tenant, row.counts
+    local earlier = call('HGET', rows, row.key)
+    if earlier then
+      local read = string.gmatch(earlier, '%S+')
+      for place, count in ipairs(counts) do counts[place] = count + read() end
+    else
+      call('ZADD', prefix .. 'ledger:by_account:' .. row.tenant, 0, row.key)
+      if row.byTime then call('ZADD', prefix .. 'ledger:by_time:' .. row.tenant, 0, row.byTime) end
+      call('SADD', prefix .. 'ledger:tenants', row.tenant)
+    end
+    call('HSET', rows, row.key, string.format('${COUNTS.map(() => "%.17g").join(" ")}\\n', unpack(counts)) .. row.user)
+  end
+
   local function erase(name)
     for _, id in ipairs(call('ZRANGE', prefix .. 'runs:by_session:' .. name, 0, -1)) do
       local key = prefix .. 'run:' .. id
@@ -178,6 +199,7 @@ export const WRITE = script(
     if item.jobs then
       for _, change in ipairs(item.jobs) do changeJob(change) end
     end
+    for _, row in ipairs(item.spending or {}) do spend(row) end
     return 'stored'
   end
 
@@ -313,6 +335,35 @@ export const PENDING = script(
     call('ZCARD', prefix .. 'runs:' .. ARGV[1]),
     call('EXISTS', prefix .. 'runs:blocked'),
   }`,
+);
+
+/** Takes a tenant, a list's name and a range of it. Gives a page of members, and their rows. */
+export const LEDGER_ROWS = script(
+  "ledger",
+  `local members = call('ZRANGEBYLEX', prefix .. 'ledger:' .. ARGV[2] .. ':' .. ARGV[1], ARGV[3], ARGV[4], 'LIMIT', 0, ${LEDGER_PAGE})
+  if #members == 0 then return { {}, {} } end
+  local keys = {}
+  for place, member in ipairs(members) do
+    keys[place] = ARGV[2] == 'by_time' and string.sub(member, ${TIME_DIGITS + 1}) or member
+  end
+  return { members, call('HMGET', prefix .. 'ledger:rows:' .. ARGV[1], unpack(keys)) }`,
+);
+
+export const LEDGER_TENANTS = script("ledger_tenants", "return call('SMEMBERS', prefix .. 'ledger:tenants')");
+
+/** Takes a tenant and a range of `by_account`. Gives the bound to go on from, if there may be more. */
+export const FORGET_ACCOUNT = script(
+  "forget_account",
+  `local rows = prefix .. 'ledger:rows:' .. ARGV[1]
+  local keys = call('ZRANGEBYLEX', prefix .. 'ledger:by_account:' .. ARGV[1], ARGV[2], ARGV[3], 'LIMIT', 0, ${LEDGER_PAGE})
+  for _, key in ipairs(keys) do call('HSET', rows, key, string.match(call('HGET', rows, key), '^.-\\n')) end
+  return #keys == ${LEDGER_PAGE} and '(' .. keys[#keys]`,
+);
+
+export const REMOVE_LEDGER = script(
+  "remove_ledger",
+  `for _, name in ipairs({ 'rows', 'by_account', 'by_time' }) do call('UNLINK', prefix .. 'ledger:' .. name .. ':' .. ARGV[1]) end
+  call('SREM', prefix .. 'ledger:tenants', ARGV[1])`,
 );
 
 export const SESSIONS_AFTER = script(

@@ -6,6 +6,7 @@ import { checkFormat } from "../remote/failures.js";
 import { remoteStore } from "../remote/store.js";
 import { escapeSession, type Write } from "../remote/writes.js";
 import { dueMember, jobListsOf, jobRangeFor } from "./jobs.js";
+import { ledgerItemOf, redisLedger } from "./ledger.js";
 import { listFor, listsOf, sessionName } from "./lists.js";
 import type { RedisClient, RedisOptions } from "./options.js";
 import * as scripts from "./scripts.js";
@@ -51,6 +52,7 @@ export function redisStore(server: string | RedisClient, options: RedisOptions =
     getJob: async (id) => ((await redis.run(scripts.GET_JOB, [id])) as string | null) ?? undefined,
     listJobs: (query) => listJobs(redis, query),
     pending: () => redis.run(scripts.PENDING, [listFor({ status: "running", limit: 1 })]) as Promise<PendingRow>,
+    ledger: redisLedger(redis),
     async sessionsAfter(last) {
       const rows = (await redis.run(scripts.SESSIONS_AFTER, [last ? `(${sessionName(last)}` : "-"])) as Row[];
       return rows.map(([name, head, checkpoint]) => {
@@ -106,12 +108,13 @@ async function listJobs(redis: RedisServer, query: JobQuery): Promise<string[]> 
 function argumentsOf(writes: readonly Write[]): string[] {
   const values = [""];
   const placed = (text: string): number => values.push(text);
-  const items = writes.map(({ tenant, session, entries, run, claims, jobs, ...rest }) => ({
+  const items = writes.map(({ tenant, session, entries, run, claims, jobs, spending, ...rest }) => ({
     ...rest,
     name: tenant === undefined ? undefined : sessionName({ tenant, sessionId: session as string }),
     entries: entries?.map(placed),
     run: run && { ...run, record: placed(run.record), lists: listsOf(run).join("\n") },
     claims: claims?.map((change) => ({ ...change, claim: change.claim && placed(change.claim) })),
+    spending: spending?.map(ledgerItemOf),
     jobs: jobs?.map(({ job, ...change }) => ({
       ...change,
       job: job && {

@@ -1,4 +1,5 @@
 import type { JobQuery } from "../../core/jobs.js";
+import type { Ledger } from "../../core/ledger.js";
 import type { AppendOutcome, RunQuery, SessionKey, StoredSession, StoreHealth } from "../../core/store.js";
 import type { PendingRow } from "../pending.js";
 import type { Write } from "./writes.js";
@@ -26,6 +27,8 @@ export interface Backend {
   getJob(id: string): Promise<string | undefined>;
   listJobs(query: JobQuery): Promise<string[]>;
   pending(): Promise<PendingRow>;
+  /** Its calls may take several round trips. */
+  readonly ledger: Omit<Ledger, "add">;
   /** Each of these three gives the page after the last item of its previous one. */
   sessionsAfter(last: SessionKey | undefined): Promise<StoredSession[]>;
   runsAfter(number: number): Promise<(FoundRun & { readonly number: number })[]>;

@@ -1,6 +1,7 @@
 import type { Entry } from "../../core/entries.js";
 import { TSManusError } from "../../core/errors.js";
 import type { Job, JobQuery, JobStore } from "../../core/jobs.js";
+import type { Ledger, LedgerSum } from "../../core/ledger.js";
 import type { Claim, RunQuery, RunRecord, Store, StoreContents, StoredRun, StoredSession } from "../../core/store.js";
 import { paged } from "../pages.js";
 import { pendingWorkOf } from "../pending.js";
@@ -14,6 +15,7 @@ import {
   writeOfAppend,
   writeOfErasure,
   writeOfJobs,
+  writeOfSpending,
   writesOfRestoring,
 } from "./writes.js";
 
@@ -76,6 +78,7 @@ export function remoteStore(backend: Backend): Store {
     erase: async (erasure) => (await use(() => batches.add(writeOfErasure(erasure)))) === "stored",
     health: () => tracked(() => backend.health()),
     jobs: jobsOf(backend, batches, use),
+    ledger: ledgerOf(backend, batches, use),
     contents: contentsOf(backend, batches, use),
     close() {
       closed ??= Promise.allSettled(calls).then(() => backend.close());
@@ -103,6 +106,30 @@ function jobsOf(backend: Backend, batches: Batches, use: Use): JobStore {
     },
     pending: async () => pendingWorkOf(await use(() => backend.pending())),
   };
+}
+
+function ledgerOf({ ledger }: Backend, batches: Batches, use: Use): Ledger {
+  return {
+    async add(rows) {
+      const write = writeOfSpending(rows);
+      if (rows.length > 0) await use(() => batches.add(write));
+    },
+    async sum({ tenant, account, ...query }) {
+      const escaped = { ...query, tenant: escapeId(tenant), account: account && escapeId(account) };
+      return (await use(() => ledger.sum(escaped))).map(unescapeSum);
+    },
+    tenants: async () => (await use(() => ledger.tenants())).map(unescapeId),
+    forget: (tenant, account) => use(() => ledger.forget(escapeId(tenant), escapeId(account))),
+    erase: (tenant) => use(() => ledger.erase(escapeId(tenant))),
+  };
+}
+
+function unescapeSum(sum: LedgerSum): LedgerSum {
+  for (const field of ["account", "agent", "model", "user"] as const) {
+    const id = sum[field];
+    if (id?.includes("\\")) Object.assign(sum, { [field]: unescapeId(id) });
+  }
+  return sum;
 }
 
 function contentsOf(backend: Backend, batches: Batches, use: Use): StoreContents {

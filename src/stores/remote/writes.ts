@@ -1,6 +1,8 @@
 import { TSManusError } from "../../core/errors.js";
 import type { Job, JobChange } from "../../core/jobs.js";
+import type { LedgerRow } from "../../core/ledger.js";
 import type { Append, ClaimChange, Erasure, RunRecord, SessionKey } from "../../core/store.js";
+import { type LedgerTuple, tuplesOf } from "../ledger-totals.js";
 
 /** The runtime's longest id takes 768. Two ids must fit one row of an index. */
 export const MAX_ID_BYTES = 1_000;
@@ -58,11 +60,11 @@ export interface JobChangeRow {
 }
 
 /**
- * An append, an erasure, a change of jobs or a restored row, as a server's routine takes it. All of it happens, or
+ * An append, an erasure, a change of jobs or of the ledger, or a restored row, as a server's routine takes it. All of it happens, or
  * none. Ids are escaped.
  */
 export interface Write {
-  /** Absent, with `session` and `head`, for a change of jobs or a restored row. */
+  /** Absent, with `session` and `head`, unless it is an append or an erasure. */
   readonly tenant?: string;
   readonly session?: string;
   /** What the session's last `seq` must be. */
@@ -74,11 +76,12 @@ export interface Write {
   readonly run?: RunRow;
   readonly claims?: readonly ClaimRow[];
   readonly jobs?: readonly JobChangeRow[];
+  readonly spending?: readonly LedgerTuple[];
   readonly flush?: boolean;
 }
 
 export function writeOfAppend(append: Append): Write {
-  const { entries, checkpoint, run, leaseMs, claims, jobs, flush } = append;
+  const { entries, checkpoint, run, leaseMs, claims, jobs, spending, flush } = append;
   return {
     tenant: storedId(append.tenant),
     session: storedId(append.sessionId),
@@ -88,12 +91,17 @@ export function writeOfAppend(append: Append): Write {
     run: run && runRow(run, leaseMs),
     claims: claims?.length ? claims.map(claimRow) : undefined,
     jobs: jobs?.length ? jobs.map(jobChangeRow) : undefined,
+    spending: spending?.length ? tuplesOf(spending, storedId) : undefined,
     flush,
   };
 }
 
 export function writeOfJobs(changes: readonly JobChange[]): Write {
   return { jobs: changes.map(jobChangeRow), flush: true };
+}
+
+export function writeOfSpending(rows: readonly LedgerRow[]): Write {
+  return { spending: tuplesOf(rows, storedId), flush: true };
 }
 
 export function writeOfErasure(erasure: Erasure): Write {

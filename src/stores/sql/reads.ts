@@ -27,7 +27,7 @@ export interface Dialect {
   selectJobs(sql: string, values: readonly (string | number)[]): Promise<Row[]>;
 }
 
-export type Reads = Omit<Backend, "open" | "write" | "heads" | "renew" | "pending" | "health" | "close">;
+export type Reads = Omit<Backend, "open" | "write" | "heads" | "renew" | "pending" | "ledger" | "health" | "close">;
 
 /** The reads that all SQL stores share. */
 export function sqlReads(dialect: Dialect): Reads {

@@ -2,6 +2,7 @@ import type { Database } from "better-sqlite3";
 import { TSManusError } from "../../core/errors.js";
 import { JOB_INDEXES } from "../job-index.js";
 import { columnsOf } from "../sql/jobs.js";
+import { LEDGER_TABLES } from "./ledger.js";
 import { moveIntoSlots, SLOT_TABLES, type Slotted, slottedView } from "./slots.js";
 
 const RUN_INDEXES = `
@@ -115,7 +116,8 @@ export const MIGRATIONS: readonly string[] = [
    CREATE TABLE tsmanus_claim_slots (key TEXT PRIMARY KEY, slot INTEGER NOT NULL);
    ${SLOTTED.map((each) => moveIntoSlots(each) + slottedView(each)).join("")}
    ${RUN_INDEXES}
-   ${JOBS}`,
+   ${JOBS}
+   ${LEDGER_TABLES}`,
 ];
 
 /** A group of tables with a format version of its own. Several can share a file. */
@@ -130,6 +132,12 @@ export const JOURNAL: Schema = { formatTable: "tsmanus_format", migrations: MIGR
 function formatOf(db: Database, table: string): number {
   if (!db.prepare("SELECT 1 FROM sqlite_master WHERE name = ?").get(table)) return 0;
   return db.prepare(`SELECT version FROM ${table}`).pluck().get() as number;
+}
+
+/** A file of format 2 from before that format's release may lack the ledger. */
+export function addMissingLedger(db: Database): void {
+  const found = db.prepare("SELECT 1 FROM sqlite_master WHERE name = 'tsmanus_ledger'");
+  if (!found.get()) db.transaction(() => found.get() ?? db.exec(LEDGER_TABLES)).immediate();
 }
 
 /** Brings the file to the latest format in one transaction. Safe when several processes do it at once. */

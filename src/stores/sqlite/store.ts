@@ -3,6 +3,7 @@ import type { Database, Statement } from "better-sqlite3";
 import type { Entry } from "../../core/entries.js";
 import { TSManusError } from "../../core/errors.js";
 import type { JobStore } from "../../core/jobs.js";
+import type { Ledger } from "../../core/ledger.js";
 import type {
   Append,
   AppendOutcome,
@@ -22,6 +23,7 @@ import { PAGE_CHARS } from "../pages.js";
 import { HEAD, listsOf } from "./contents.js";
 import { ErasedSessions } from "./erased-sessions.js";
 import { type EncodedJobChange, encodeJobChange, JobTable } from "./jobs.js";
+import { LedgerTable } from "./ledger.js";
 import { openDatabase } from "./open.js";
 import { RunTable } from "./runs.js";
 
@@ -53,9 +55,22 @@ class SqliteStore implements Store {
     list: async (query) => this.#openJobs().list(query),
     pending: async () => this.#openJobs().pending(),
   };
+  readonly ledger: Ledger = {
+    add: async (rows) => {
+      await this.#enqueue(() => {
+        this.#ledger.add(rows);
+        return "stored";
+      }, true);
+    },
+    sum: async (query) => this.#openLedger().sum(query),
+    tenants: async () => this.#openLedger().tenants(),
+    forget: async (tenant, account) => this.#openLedger().forget(tenant, account),
+    erase: async (tenant) => this.#openLedger().erase(tenant),
+  };
   readonly #db: Database;
   readonly #runs: RunTable;
   readonly #jobs: JobTable;
+  readonly #ledger: LedgerTable;
   readonly #erased: ErasedSessions;
   readonly #session: Statement<[string, string], SessionRow>;
   readonly #addSession: Statement;
@@ -76,6 +91,7 @@ class SqliteStore implements Store {
     this.memories = { file, open: async () => (await import("./memories/storage.js")).sqliteMemoryStorage(file) };
     this.#runs = new RunTable(db);
     this.#jobs = new JobTable(db);
+    this.#ledger = new LedgerTable(db);
     this.#erased = new ErasedSessions(db);
     this.contents = { ...listsOf(db), restore: async (runs, claims) => this.#restore(runs, claims) };
     this.#session = db.prepare(
@@ -183,6 +199,11 @@ class SqliteStore implements Store {
     return this.#jobs;
   }
 
+  #openLedger(): LedgerTable {
+    this.#checkOpen();
+    return this.#ledger;
+  }
+
   #find({ tenant, sessionId }: SessionKey): SessionRow | undefined {
     this.#checkOpen();
     return this.#session.get(tenant, sessionId);
@@ -255,6 +276,7 @@ class SqliteStore implements Store {
     if (append.checkpoint) this.#setCheckpoint.run(append.checkpoint, number);
     if (append.run) this.#runs.put(append.run, append.leaseMs);
     if (append.claims) this.#changeClaims(append.claims);
+    if (append.spending) this.#ledger.add(append.spending);
     return outcome;
   }
 

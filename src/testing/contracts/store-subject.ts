@@ -1,5 +1,6 @@
 import type { Entry } from "../../core/entries.js";
 import type { Job } from "../../core/jobs.js";
+import type { LedgerRow } from "../../core/ledger.js";
 import type { Append, AppendOutcome, Claim, RunQuery, RunRecord, SessionKey, Store } from "../../core/store.js";
 
 export const session: SessionKey = { tenant: "t", sessionId: "s" };
@@ -20,6 +21,11 @@ export function record(
 
 export function job(id: string, changes: Partial<Job> = {}): Job {
   return { id, kind: "signal", tenant: "t", version: "1", data: {}, ...changes };
+}
+
+export function spent(changes: Partial<LedgerRow> = {}): LedgerRow {
+  const counts = { input: 10, output: 6, cached: 4, cacheWritten: 3, reasoning: 2, cost: 0.25, estimated: 1 };
+  return { tenant: "t", at: 0, account: "a".repeat(32), agent: "a", model: "m", user: "ann", ...counts, ...changes };
 }
 
 export interface StoreSubject {

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { AppendOutcome, RunQuery, Store } from "../../core/store.js";
 import { type Checks, type ContractCheck, checksOn, same } from "./check.js";
 import { JOB_CHECKS } from "./store-jobs.js";
+import { LEDGER_CHECKS } from "./store-ledger.js";
 import { RACE_CHECKS } from "./store-races.js";
 import { claim, note, record, type StoreSubject, session, subjectOf } from "./store-subject.js";
 
@@ -16,6 +17,7 @@ export function storeContract(create: Create, createTwin?: Create): ContractChec
     ...CHECKS,
     ...RACE_CHECKS,
     ...JOB_CHECKS,
+    ...LEDGER_CHECKS,
   });
 }
 

@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { TSManusError } from "../../core/errors.js";
 import type { JobChange, JobStore } from "../../core/jobs.js";
+import type { Ledger } from "../../core/ledger.js";
 import type { Append, AppendOutcome, Store, StoredRun } from "../../core/store.js";
 import type { FaultSchedule } from "./faults.js";
 
@@ -68,6 +69,13 @@ export class SimulatedProcess {
         list: (query) => this.#reachJobs().list(query),
         pending: () => this.#reachJobs().pending(),
       },
+      ledger: real.ledger && {
+        add: (rows) => this.#reachLedger().add(rows),
+        sum: (query) => this.#reachLedger().sum(query),
+        tenants: () => this.#reachLedger().tenants(),
+        forget: (tenant, account) => this.#reachLedger().forget(tenant, account),
+        erase: (tenant) => this.#reachLedger().erase(tenant),
+      },
       close: async () => {},
     };
   }
@@ -95,6 +103,10 @@ export class SimulatedProcess {
 
   #reachJobs(): JobStore {
     return this.#reach().jobs as JobStore;
+  }
+
+  #reachLedger(): Ledger {
+    return this.#reach().ledger as Ledger;
   }
 
   #append(append: Append): Promise<AppendOutcome> {

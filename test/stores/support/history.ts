@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { job, record } from "../../../src/testing/contracts/store-subject.js";
+import { job, record, spent } from "../../../src/testing/contracts/store-subject.js";
 import { call, setUp, tool } from "../../support/runtime.js";
 
 export const AWKWARD = "nul \u0000, half \ud800, 😀 中文 '); --";
@@ -35,6 +35,9 @@ export const JOBS = [
     data: { text: AWKWARD },
   }),
 ];
+
+/** The fixtures of format 2 hold it. */
+export const SPENT = spent({ ...ALICE, at: 900_000 });
 
 /** It wakes before the root that `makeHistory` leaves waiting. The fixtures of format 2 hold it, as "child". */
 export const waitingChild = (runId) =>
