@@ -11,6 +11,7 @@ import { recordOf } from "../core/projection.js";
 import { emptySession, type RunState, type SessionState } from "../core/state.js";
 import type { Append, AppendOutcome, RunRecord, SessionKey, Store } from "../core/store.js";
 import type { Decide, Write } from "../core/write.js";
+import { type CalledModel, spendingIn } from "./spending/rows.js";
 
 export interface JournalSettings {
   readonly store: Store;
@@ -37,6 +38,8 @@ export class Journal {
   observer: ((entry: Entry) => void) | undefined;
   /** The session is being erased, or is gone since it was read. Nothing more can be written to it. */
   isErased = false;
+  /** The model that this process last called for the session. Usage whose entry names no model is charged to it. */
+  calledModel: CalledModel | undefined;
   readonly #settings: JournalSettings;
   #staged: UnplacedEntry[] = [];
   #queue: Promise<unknown> = Promise.resolve();
@@ -138,7 +141,9 @@ export class Journal {
     const { tenant, sessionId } = this.session;
     const checkpoint = unfolded.find(({ type }) => type === "context.compacted")?.seq;
     const { flush, claims, jobs } = write;
-    const append: Append = { tenant, sessionId, entries, flush, claims, jobs, checkpoint };
+    const staged = entries.length - unfolded.length;
+    const spending = this.#settings.store.ledger && spendingIn(entries, staged, this.state, this.calledModel);
+    const append: Append = { tenant, sessionId, entries, flush, claims, jobs, spending, checkpoint };
     const before = this.state.run;
     if (before?.status === "running" && !unfolded.some((entry) => changesRecord(before, entry))) return append;
     const lastSeq = this.seq + entries.length;

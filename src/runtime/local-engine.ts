@@ -28,6 +28,8 @@ import { LeaseManager } from "./leases.js";
 import { newOwner } from "./owner.js";
 import { retryingStore } from "./retrying-store.js";
 import { Scheduler, SWEEP_INTERVAL_MS } from "./scheduler.js";
+import { SpendingGuard } from "./spending/guard.js";
+import { ledgerOf } from "./spending/rows.js";
 import { sweep } from "./sweep.js";
 import { wakeBlocked } from "./takeover.js";
 import { Tasks } from "./tasks.js";
@@ -56,6 +58,7 @@ export class LocalEngine extends Tasks implements Engine, ExecutionHost {
   readonly scheduler: Scheduler;
   readonly schedules: ToolSchedules = toolSchedules(this);
   readonly notifier: Notifier | undefined;
+  readonly spending: SpendingGuard | undefined;
   readonly fleet: Fleet | undefined;
   #closed: Promise<void> | undefined;
 
@@ -76,6 +79,7 @@ export class LocalEngine extends Tasks implements Engine, ExecutionHost {
     this.policy = options.policy ?? {};
     this.events = new EventDispatcher(new Redactor(options.redact), options.extensions ?? []);
     this.store = open();
+    this.spending = options.budgets && new SpendingGuard(options.budgets, ledgerOf(this.store, "budgets"), this.clock);
     this.leases = new LeaseManager(this.store, this.owner, this.leaseMs);
     this.notifier = options.notify && new Notifier(this, options.notify);
     const { recover = true } = options;

@@ -4,6 +4,8 @@ import { checkOptions, is, type Shape, unknownOption } from "../core/options.js"
 import type { Policy } from "../core/policy.js";
 import { similarity } from "../core/similarity.js";
 import type { RuntimeOptions } from "./api.js";
+import { BUDGET_LIST } from "./spending/budgets.js";
+import { ledgerOf } from "./spending/rows.js";
 import type { WakeLimits } from "./wake-limit.js";
 
 const EXTENSION: Shape<Extension> = {
@@ -40,6 +42,7 @@ const RUNTIME = is.lazy(() => {
       },
       "an object, such as { check(call) { ... } }",
     ),
+    budgets: is.either(BUDGET_LIST, is.func),
     extensions: is.listOf(
       is.instance('an object. For names of modules, use loadExtensions from "tsmanus/toolkit"', [], EXTENSION),
     ),
@@ -56,6 +59,7 @@ const RUNTIME = is.lazy(() => {
 
 export function checkRuntimeOptions(options: RuntimeOptions): void {
   checkOptions("createRuntime", options, RUNTIME);
+  if (options.budgets && options.store) ledgerOf(options.store, "budgets");
   for (const extension of options.extensions ?? []) {
     const stray = misspeltHook(extension);
     if (stray) throw unknownOption(stray, `extension "${extension.name}"`, Object.keys(EXTENSION));

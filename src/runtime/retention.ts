@@ -15,6 +15,7 @@ import { eraseDecisions, keptDecisions } from "./erasure/decisions.js";
 import { type Candidate, Eraser, type ErasureHost, memoriesOf } from "./erasure/eraser.js";
 import { giveUp } from "./erasure/mark.js";
 import { eraseJobs, exportedJobs, hasSchedule } from "./jobs/personal-data.js";
+import { eraseSpending, exportedSpending } from "./spending/personal-data.js";
 
 /** Their marks share a flush. */
 const MARKS_AT_ONCE = 32;
@@ -43,6 +44,7 @@ export async function erase(engine: ErasureHost, caller: Caller, scope: DataScop
     // All are marked before any is removed, so that after a crash all are finished.
     const refusal = await markAll(eraser, sessions, terms, begun);
     if (!refusal) await eraseJobs(engine.store, jobs);
+    if (!refusal && !isOneSession) await eraseSpending(engine.store, { tenant, user: owner });
     if (!refusal) for (const each of memories) await eraser.memories(each);
     const skips = { memories: !refusal, cursors: !refusal && !isOneSession && owner === undefined };
     for (const session of begun) await eraser.complete(session, skips);
@@ -142,7 +144,9 @@ export async function* exportLines(engine: ErasureHost, caller: Caller, scope: D
   }
   for await (const job of exportedJobs(engine.store, { tenant, user: owner, sessionId }, seesWholeTenant(caller)))
     yield `${JSON.stringify(job)}\n`;
-  if (isOneSession || !seesWholeTenant(caller)) return;
+  if (isOneSession) return;
+  for await (const row of exportedSpending(engine.store, { tenant, user: owner })) yield `${JSON.stringify(row)}\n`;
+  if (!seesWholeTenant(caller)) return;
   for await (const decision of keptDecisions(engine.store, { tenant, user: owner })) {
     yield `${JSON.stringify({ kind: "decision", tenant, ...decision })}\n`;
   }

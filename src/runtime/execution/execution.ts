@@ -5,6 +5,7 @@ import { hasCode, messageOf } from "../../core/errors.js";
 import { Halt, Pause } from "../../core/halt.js";
 import type { RunInfo } from "../../core/identity.js";
 import { limitsOf } from "../../core/limits.js";
+import type { Model } from "../../core/model.js";
 import type { LateResult, Program, RunContext } from "../../core/program.js";
 import { resultOf, runInfoOf } from "../../core/projection.js";
 import type { RunResult } from "../../core/result.js";
@@ -19,6 +20,7 @@ import { detached } from "../detach.js";
 import type { EventDispatcher } from "../events/dispatcher.js";
 import { Feed } from "../events/feed.js";
 import type { Journal } from "../journal.js";
+import type { SpendingCheck, SpendingGuard } from "../spending/guard.js";
 import { announceExecution } from "../tracing.js";
 import { advanceWhile, checkCrashes } from "./advance.js";
 import { Budget, type Reservation, tokensOf } from "./budget.js";
@@ -28,6 +30,8 @@ import { Timeouts } from "./timeouts.js";
 export interface ExecutionHost extends SupervisorHost, Pick<RunContext, "store" | "clock" | "schedules"> {
   readonly owner: string;
   readonly events: EventDispatcher;
+  /** Absent where the host has set no budgets. */
+  readonly spending: SpendingGuard | undefined;
   reportLate(run: RunInfo, started: ToolStarted, late: LateResult): void;
   runnerOf(parent: RunExecution, child: Child): Runner;
   /** For a child whose parent executes elsewhere. Throws `Halt` unless its ancestors still run. */
@@ -75,6 +79,7 @@ export class RunExecution {
   #supervisor: ChildSupervisor | undefined;
   #listener: (() => void) | undefined;
   #scope: OwnedScope | undefined;
+  #checkSpending: SpendingCheck | undefined;
 
   constructor(host: ExecutionHost, program: Program, journal: Journal, parentLink?: ParentLink) {
     this.#host = host;
@@ -114,6 +119,7 @@ export class RunExecution {
       beginStep: this.#beginStep.bind(this),
       continueStep: this.#restartStepTimeout.bind(this),
       reserveTokens: this.#reserve.bind(this),
+      admitModelCall: this.#admitModelCall.bind(this),
       setPartialWork: this.#setPartialWork.bind(this),
       fail: this.stop.bind(this),
       reportLate: this.#reportLate.bind(this),
@@ -238,6 +244,27 @@ export class RunExecution {
     this.reservation = await this.budget.reserve(tokens, this.context.signal);
     if (!this.isActive) this.reservation.release();
     this.#restartStepTimeout();
+  }
+
+  #admitModelCall(model: Model): Promise<void> | undefined {
+    this.#checkSpending ??= this.#host.spending?.checkFor(this.context.info);
+    if (this.#checkSpending) return this.#admitWithinBudgets(model, this.#checkSpending);
+    this.journal.calledModel = model;
+    return undefined;
+  }
+
+  /** It stops the run itself, so that no extension or fallback takes the refusal for a failure of the model. */
+  async #admitWithinBudgets(model: Model, check: SpendingCheck): Promise<void> {
+    try {
+      await check(model);
+    } catch (cause) {
+      // A run that has its answer loses only its closing summary.
+      const isAnswered = this.context.run.ending && cause instanceof RunFailure && cause.reason === "spending_limit";
+      if (!isAnswered) this.stop(cause);
+      throw cause;
+    }
+    this.context.signal.throwIfAborted();
+    this.journal.calledModel = model;
   }
 
   #setPartialWork(read: (() => PartialWork) | undefined): void {
