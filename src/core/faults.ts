@@ -20,6 +20,7 @@ export const BEFORE_FAULT = {
 const PLAIN_FAILURES: readonly (FailureReason | undefined)[] = [
   "max_steps",
   "token_budget",
+  "spending_limit",
   "step_timeout",
   "task_timeout",
   "stuck",

@@ -7,7 +7,7 @@ import type { JsonObject } from "./json.js";
 import type { RunLimits } from "./limits.js";
 import type { AgentMemory } from "./memory.js";
 import type { Input, Message } from "./messages.js";
-import type { ToolSpec } from "./model.js";
+import type { Model, ToolSpec } from "./model.js";
 import type { PartialWork } from "./run-failure.js";
 import type { ScheduleDraft, ToolSchedules } from "./schedules.js";
 import type { CallState, RunState, SessionState } from "./state.js";
@@ -128,6 +128,8 @@ export interface RunContext {
   continueStep(): void;
   /** Waits until a prompt of this size fits the budget that a child shares with its tree. */
   reserveTokens(tokens: number): Promise<void>;
+  /** Call it before each call of a model, and await what it gives. It rejects if a budget of the tenant or user forbids the call. */
+  admitModelCall?(model: Model): Promise<void> | undefined;
   /** Set during work that has no effects and may be done again. If the run ends meanwhile, its ending counts that work. */
   setPartialWork(read: (() => PartialWork) | undefined): void;
   /** Ends the run from outside the program's own flow. */

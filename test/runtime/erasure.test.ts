@@ -48,6 +48,11 @@ async function scene(context, kind) {
 
 const isMark = (name, append) => name === "append" && append.entries[0].type === "session.erasing";
 
+/** Without the ledger's rows, which outlive every session. */
+async function exported(view, scope) {
+  return (await collect(view.export(scope))).map((line) => JSON.parse(line)).filter(({ kind }) => kind !== "spending");
+}
+
 describe.for(KINDS)("on %s", (kind) => {
   it("a prune that loses its race removes nothing", async (context) => {
     const { runtime, other, eraseFiles, hooks } = await scene(context, kind);
@@ -193,7 +198,7 @@ describe.for(KINDS)("on %s", (kind) => {
     await runtime.as(ann).erase({ sessionId: "ann" });
     await runtime.as({ ...ann, user: "bo" }).erase({ user: "bo" });
     await runtime.prune({ olderThanMs: 0 });
-    expect([await runtime.as(admin).runs(), await collect(runtime.as(ann).export({ user: "ann" }))]).toEqual([[], []]);
+    expect([await runtime.as(admin).runs(), await exported(runtime.as(ann), { user: "ann" })]).toEqual([[], []]);
     expect(await collect(runtime.export({ tenant: "other" }))).toEqual([]);
     await runtime.close();
 
@@ -201,7 +206,7 @@ describe.for(KINDS)("on %s", (kind) => {
     await migrateStore({ from: url, to: target });
     const store = await storeAt(target);
     const moved = another({ store }).as(admin);
-    const rows = async () => (await collect(moved.export({ tenant: "acme" }))).map((line) => JSON.parse(line));
+    const rows = () => exported(moved, { tenant: "acme" });
     const kept = (user) =>
       [{ approve: true }, { happened: true }].map((answer) => ({
         ...{ kind: "decision", requester: user, sessionId: user, tool: "pay", answer, by: "boss" },
@@ -265,7 +270,7 @@ it("a cancelled call keeps its session until it is settled, and that decision st
   const [request] = await runtime.as(boss).requests();
   await runtime.as(boss).respond(request.runId, request.id, { happened: false });
   await runtime.as(ann).erase({ user: "ann" });
-  expect((await collect(runtime.export({ tenant: "acme" }))).map((line) => JSON.parse(line))).toMatchObject([
+  expect(await exported(runtime, { tenant: "acme" })).toMatchObject([
     { sessionId: run.sessionId, tool: "pay", by: "boss", answer: { happened: false } },
   ]);
 });

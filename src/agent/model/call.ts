@@ -51,6 +51,8 @@ export async function callModel(origin: ReplyRequest, prompt: Prompt, purpose: M
       const middleware = agent.modelMiddleware[depth];
       if (middleware) return middleware(call, layer(depth + 1));
       if (meter.hasOutput) restart(0, "An extension asked the model again.");
+      const admission = context.admitModelCall?.(call.model);
+      if (admission) await admission;
       called = call.model;
       const reply = await agent.request({ ...call, origin, fail, restart });
       return depth === 0 ? reply : priced(reply);

@@ -32,6 +32,7 @@ export interface Child {
 
 const SHARED_FAILURES: readonly (FailureReason | undefined)[] = [
   "token_budget",
+  "spending_limit",
   "tool_missing",
   "workflow_changed",
   "crash_loop",
