@@ -42,6 +42,7 @@ export type {
 } from "./core/result.js";
 export type { Schedule, ScheduleOptions } from "./core/schedules.js";
 export type { Source } from "./core/sources.js";
+export type { Budget, Budgets, UsageQuery, UsageReport, UsageRow } from "./core/spending.js";
 export type { Store } from "./core/store.js";
 export type {
   ApprovalContext,

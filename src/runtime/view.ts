@@ -6,6 +6,7 @@ import { summaryOf } from "../core/projection.js";
 import type { Answer } from "../core/requests.js";
 import type { RunResult, RunSummary } from "../core/result.js";
 import type { Schedule, ScheduleOptions } from "../core/schedules.js";
+import type { UsageQuery, UsageReport } from "../core/spending.js";
 import type { StoredRun } from "../core/store.js";
 import { type Caller, checkMayRaise, mayKnowOfRequests, maySee, seesWholeTenant } from "./access.js";
 import type {
@@ -41,6 +42,7 @@ import { listDecisions } from "./requests/decisions.js";
 import { listRequests, withAsker } from "./requests/inbox.js";
 import { respond } from "./requests/respond.js";
 import { erase, exportLines } from "./retention.js";
+import { reportUsage } from "./spending/report.js";
 import { startable, startRun } from "./start.js";
 import { takeOver } from "./takeover.js";
 
@@ -195,6 +197,10 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
     async notices(): Promise<UndeliveredNotice[]> {
       engine.checkOpen();
       return listNotices(engine.store, caller);
+    },
+
+    usage(query?: UsageQuery): Promise<UsageReport> {
+      return reportUsage(engine, caller, query ?? {});
     },
 
     erase(scope: DataScope): Promise<Erased> {
