@@ -14,7 +14,9 @@ export function forManager(send: Notify): Notify {
 export function managersChat(env: NodeJS.ProcessEnv): Notify {
   const consoleUrl = (env.TSMANUS_CONSOLE_URL ?? "http://127.0.0.1:18080").replace(/\/?$/, "/");
   return forManager((notice, attempt) => {
-    const [toFeishu, secret = "", toSlack] = ["FEISHU_URL", "FEISHU_SECRET", "SLACK_URL"].map((name) => env[`${name}_${notice.run.tenant.toUpperCase()}`]);
+    const [toFeishu, secret = "", toSlack] = ["FEISHU_URL", "FEISHU_SECRET", "SLACK_URL"].map(
+      (name) => env[`${name}_${notice.run.tenant.toUpperCase()}`],
+    );
     if (toFeishu) return feishu({ url: toFeishu, secret, consoleUrl })(notice, attempt);
     return toSlack && slack({ url: toSlack, consoleUrl })(notice, attempt);
   });

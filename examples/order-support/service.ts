@@ -23,12 +23,18 @@ const desk = supportDesk(shop, help.tool, ({ tenant }) => models.get(tenant) as 
 
 for (const { id: tenant } of shop.tenants()) {
   const apiKey = process.env[`KEY_OF_${tenant.toUpperCase()}`] ?? LLM_API_KEY;
-  models.set(tenant, LLM_API_URL ? openaiCompatible({ baseURL: LLM_API_URL, apiKey, model: LLM_MODEL }) : ark("doubao-seed-2-1-pro-260628", { apiKey }));
+  models.set(
+    tenant,
+    LLM_API_URL
+      ? openaiCompatible({ baseURL: LLM_API_URL, apiKey, model: LLM_MODEL })
+      : ark("doubao-seed-2-1-pro-260628", { apiKey }),
+  );
   await help.index({ tenant, folder: fileURLToPath(new URL(`help/${tenant}`, import.meta.url)) });
 }
 
 const runtime = createRuntime({ ...desk, notify: managersChat(process.env) });
-for (const { id: tenant } of shop.tenants()) await runtime.as({ tenant, user: "back-office", roles: ["admin"] }).schedule(NIGHTLY_AUDIT);
+for (const { id: tenant } of shop.tenants())
+  await runtime.as({ tenant, user: "back-office", roles: ["admin"] }).schedule(NIGHTLY_AUDIT);
 
 const agent = createHandler(runtime, {
   authenticate: ({ headers }) => shop.identify(headers.get("authorization")?.replace("Bearer ", "")),

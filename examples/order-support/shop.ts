@@ -63,7 +63,11 @@ export class Shop {
 
   order(tenant: string, id: string): Order | undefined {
     const refunded = "SELECT total(cents) FROM refunds WHERE tenant = orders.tenant AND orderId = orders.id";
-    return this.#all<Order>(`SELECT *, (${refunded}) AS refundedCents FROM orders WHERE tenant = ? AND id = ?`, tenant, id)[0];
+    return this.#all<Order>(
+      `SELECT *, (${refunded}) AS refundedCents FROM orders WHERE tenant = ? AND id = ?`,
+      tenant,
+      id,
+    )[0];
   }
 
   /** Pays each time it is called, even with a reference that it has seen. */

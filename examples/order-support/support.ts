@@ -40,7 +40,9 @@ export function supportDesk(shop: Shop, searchHelp: Tool, model: (run: RunInfo) 
       ctx.progress("Asking the bank");
       const made = shop.payRefund(ctx.tenant, order, cents, ctx.idempotencyKey);
       // The run holds no process meanwhile. The bank's report becomes this call's result.
-      return made.status === "paid" ? made : ctx.waitFor(`refund:${ctx.idempotencyKey}`, { timeoutMs: BANK_TIMEOUT_MS });
+      return made.status === "paid"
+        ? made
+        : ctx.waitFor(`refund:${ctx.idempotencyKey}`, { timeoutMs: BANK_TIMEOUT_MS });
     },
     // After a crash or a day without the bank's report, the shop's records say what happened, or else a manager does.
     reconcile(_input, ctx) {
@@ -82,7 +84,9 @@ export function supportDesk(shop: Shop, searchHelp: Tool, model: (run: RunInfo) 
         const { orderId, cents = 0 } = input as { orderId: string; cents?: number };
         const order = shop.order(tenant, orderId);
         if (order?.customer !== user) return { decision: "deny", reason: "this customer has no such order." };
-        return cents > order.paidCents ? { decision: "deny", reason: `only ${order.paidCents} cents were paid.` } : "allow";
+        return cents > order.paidCents
+          ? { decision: "deny", reason: `only ${order.paidCents} cents were paid.` }
+          : "allow";
       },
     },
   };

@@ -17,7 +17,7 @@ export async function cancelRun(engine: CancelHost, session: SessionKey, runId: 
   const journal = await engine.openJournal(session, runId);
   await journal.commit(runId, ({ run }) => {
     if (run?.id !== runId || !isUnfinished(run.status)) return undefined;
-    const partial = engine.leases.get(runId)?.readPartialWork?.() ?? NO_PARTIAL_WORK;
+    const partial = engine.leases.get(runId)?.claimPartialWork() ?? NO_PARTIAL_WORK;
     const closed = [
       ...abandonedEntries({ run, sessionId: session.sessionId, now: engine.clock.now() }, WHY),
       ...cancelTasks(run.plan, WHY),

@@ -10,6 +10,7 @@ import type { LateResult, Program } from "../core/program.js";
 import type { ToolSchedules } from "../core/schedules.js";
 import type { RunState, SessionState } from "../core/state.js";
 import type { Append, RunRecord, SessionKey, Store } from "../core/store.js";
+import type { Usage } from "../core/usage.js";
 import type { RuntimeOptions } from "./api.js";
 import { checkAncestors } from "./children/check-in.js";
 import { LocalRunner } from "./children/local-runner.js";
@@ -29,7 +30,7 @@ import { newOwner } from "./owner.js";
 import { retryingStore } from "./retrying-store.js";
 import { Scheduler, SWEEP_INTERVAL_MS } from "./scheduler.js";
 import { SpendingGuard } from "./spending/guard.js";
-import { ledgerOf } from "./spending/rows.js";
+import { type CalledModel, ledgerOf, withUnnamed } from "./spending/rows.js";
 import { sweep } from "./sweep.js";
 import { wakeBlocked } from "./takeover.js";
 import { Tasks } from "./tasks.js";
@@ -151,6 +152,11 @@ export class LocalEngine extends Tasks implements Engine, ExecutionHost {
 
   reportLate(run: RunInfo, started: ToolStarted, late: LateResult): void {
     this.inBackground(() => recordLate(this, run, started, late));
+  }
+
+  countUnstored(run: RunState, usage: Usage, model: CalledModel | undefined): void {
+    const rows = withUnnamed(undefined, run, this.clock.now(), usage, model);
+    if (rows) this.inBackground(async () => this.store.ledger?.add(rows));
   }
 
   close(timeoutMs: number): Promise<void> {

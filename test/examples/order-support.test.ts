@@ -35,7 +35,9 @@ function desk(script, options = {}) {
 
 describe("the support desk", () => {
   it("pays nothing on a denial or above what was paid, and then an order once", async () => {
-    const { ask, decide, refunded } = desk([9900, 99_999, 9900, 9900].flatMap((cents) => [toBilling, refund(cents), echo]));
+    const { ask, decide, refunded } = desk(
+      [9900, 99_999, 9900, 9900].flatMap((cents) => [toBilling, refund(cents), echo]),
+    );
     expect((await decide(await ask(), { approve: false })).text).toContain("Denied by a person");
     expect((await ask()).text).toContain("only 9900 cents were paid");
     const waiting = await ask();
@@ -45,14 +47,20 @@ describe("the support desk", () => {
     expect([(await ask()).text, refunded()]).toEqual([expect.stringContaining("Conflict"), 4000]);
   });
 
-  it.each([call("find_order", { orderId: "1042" }), refund()])("keeps an order from another customer", async (reply) => {
-    expect((await desk([toBilling, reply, echo]).ask("u99")).text).toContain("no such order");
-  });
+  it.each([call("find_order", { orderId: "1042" }), refund()])(
+    "keeps an order from another customer",
+    async (reply) => {
+      expect((await desk([toBilling, reply, echo]).ask("u99")).text).toContain("no such order");
+    },
+  );
 
   it("gives the other shop its own order of that number, and no refund tool", async () => {
     const { ask, model } = desk([toBilling, refund(), call("find_order", { orderId: "1042" }), echo]);
     expect((await ask("u17", "cha")).text).toContain("龙井");
-    expect([model.requests[2].system, echo(model.requests[2])]).toEqual([expect.stringContaining("茶庄"), expect.stringContaining("no tool named")]);
+    expect([model.requests[2].system, echo(model.requests[2])]).toEqual([
+      expect.stringContaining("茶庄"),
+      expect.stringContaining("no tool named"),
+    ]);
   });
 
   it("tells the manager of the approval, of the audit's finding, and of a bank that stays silent", async () => {
@@ -66,7 +74,9 @@ describe("the support desk", () => {
     await until(() => expect(told).toEqual(["approval", expect.stringContaining("Order 1044: 900 cents")]));
     await clock.advance(18 * HOUR);
     await until(() => expect(told.slice(2)).toEqual(["outcome"]));
-    await expect(runtime.as({ tenant: "tea", user: "u17" }).run("audit", "Go")).rejects.toMatchObject({ code: "forbidden" });
+    await expect(runtime.as({ tenant: "tea", user: "u17" }).run("audit", "Go")).rejects.toMatchObject({
+      code: "forbidden",
+    });
   });
 
   it("refunds exactly once, wherever the process dies", async () => {
@@ -118,7 +128,9 @@ it("service.ts, with a scripted model over HTTP, serves a day of two shops", asy
     createClient({ url, token: shop.logins().find((each) => each.tenant === tenant && each.user === user)!.token });
   const [customer, manager, other] = [signIn("tea", "u17"), signIn("tea", "m3"), signIn("cha", "u17")];
 
-  expect((await other.run("support", "破损能退款吗？")).sources).toMatchObject([{ document: "退款.md", heading: expect.stringContaining("破损") }]);
+  expect((await other.run("support", "破损能退款吗？")).sources).toMatchObject([
+    { document: "退款.md", heading: expect.stringContaining("破损") },
+  ]);
   const run = await customer.start("support", "Refund 1044.");
   await run.result();
   await run.send("Only the lid is broken.");
@@ -131,7 +143,11 @@ it("service.ts, with a scripted model over HTTP, serves a day of two shops", asy
   async function report(secret) {
     const [body, now] = [JSON.stringify({ reference, paid: true }), new Date()];
     const signature = new Webhook(secret).sign("evt_1", now, body);
-    const headers = { "webhook-id": "evt_1", "webhook-timestamp": `${Math.floor(+now / 1000)}`, "webhook-signature": signature };
+    const headers = {
+      "webhook-id": "evt_1",
+      "webhook-timestamp": `${Math.floor(+now / 1000)}`,
+      "webhook-signature": signature,
+    };
     return (await clientOf(url).send("POST", "/bank", body, headers)).status;
   }
   expect([await report("B".repeat(32)), (await run.result()).status]).toEqual([400, "waiting"]);

@@ -1,8 +1,9 @@
 import { agentTool, defineAgent } from "tsmanus";
 import { crashTest, memoryStore, scriptedModel } from "tsmanus/testing";
 import { expect, it } from "vitest";
+import { estimateText } from "../../src/context/tokens.js";
 import { ALL_TIME } from "../../src/core/ledger.js";
-import { call, never, tool } from "../support/runtime.js";
+import { call, deferred, never, setUp, tool } from "../support/runtime.js";
 import { until } from "../support/until.js";
 import { ANN, answer, ending, PRICES, spender, usage } from "./support.js";
 
@@ -100,4 +101,27 @@ it("a model's senseless counts spoil no sum", async () => {
   const { ann } = spender({}, [answer, { text: "Done.", usage: { input: Number.NaN, output: -500 } }]);
   for (const _ of [1, 2]) await ending(ann);
   expect((await ann.usage()).total).toEqual({ ...usage, cost: 0.1 });
+});
+
+it.each(["its own", "another"])("a reply that %s process cancels counts once", async (which) => {
+  const [store, begun] = [memoryStore(), deferred()];
+  function generate({ onDelta }) {
+    onDelta("text", "A long answer. ".repeat(100));
+    begun.resolve();
+    return never();
+  }
+  const { runtime, another } = setUp([], [], { store, agent: { model: { id: "m", generate } } });
+  const run = await runtime.start("a", "Go");
+  await begun.promise;
+  await (await (which === "another" ? another() : runtime).open(run.id)).cancel();
+  await run.result();
+  await until(async () => expect((await runtime.usage()).total.output).toBeGreaterThan(250));
+  expect((await runtime.usage({ by: "model" })).rows).toEqual([
+    {
+      model: "m",
+      input: expect.any(Number),
+      output: Math.ceil(estimateText("A long answer. ".repeat(100))),
+      estimated: true,
+    },
+  ]);
 });

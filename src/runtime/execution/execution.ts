@@ -12,6 +12,7 @@ import type { RunResult } from "../../core/result.js";
 import { asFailure, failedEntry, overBudget, type PartialWork, RunFailure } from "../../core/run-failure.js";
 import type { RunState } from "../../core/state.js";
 import type { StepStarted } from "../../core/steps.js";
+import type { Usage } from "../../core/usage.js";
 import type { Decide } from "../../core/write.js";
 import { isUnsettled } from "../../tools/execution.js";
 import { OwnedScope } from "../../tools/run-scope.js";
@@ -21,6 +22,7 @@ import type { EventDispatcher } from "../events/dispatcher.js";
 import { Feed } from "../events/feed.js";
 import type { Journal } from "../journal.js";
 import type { SpendingCheck, SpendingGuard } from "../spending/guard.js";
+import type { CalledModel } from "../spending/rows.js";
 import { announceExecution } from "../tracing.js";
 import { advanceWhile, checkCrashes } from "./advance.js";
 import { Budget, type Reservation, tokensOf } from "./budget.js";
@@ -33,6 +35,8 @@ export interface ExecutionHost extends SupervisorHost, Pick<RunContext, "store" 
   /** Absent where the host has set no budgets. */
   readonly spending: SpendingGuard | undefined;
   reportLate(run: RunInfo, started: ToolStarted, late: LateResult): void;
+  /** For a reply that no entry will hold, as when another process has cancelled the run. */
+  countUnstored(run: RunState, usage: Usage, model: CalledModel | undefined): void;
   runnerOf(parent: RunExecution, child: Child): Runner;
   /** For a child whose parent executes elsewhere. Throws `Halt` unless its ancestors still run. */
   checkAncestors(child: RunExecution): Promise<void>;
@@ -76,6 +80,7 @@ export class RunExecution {
   #flush: NodeJS.Immediate | undefined;
   #markEnded: (() => void) | undefined;
   #isStopping = false;
+  #isPartialWorkClaimed = false;
   #supervisor: ChildSupervisor | undefined;
   #listener: (() => void) | undefined;
   #scope: OwnedScope | undefined;
@@ -147,13 +152,19 @@ export class RunExecution {
     return this.parentLink ? this.parentLink.report() : this.#host.checkAncestors(this);
   }
 
+  /** For an ending that will count it. */
+  claimPartialWork(): PartialWork | undefined {
+    this.#isPartialWorkClaimed = true;
+    return this.readPartialWork?.();
+  }
+
   /** Aborts what is under way, waiting for none of it. A `Halt` frees the run for another runtime; anything else fails it. */
   stop(cause: unknown): void {
     if (!this.isActive) return;
     this.#isStopping = true;
     const { run } = this.context;
-    const partial = this.readPartialWork?.();
     const failure = cause instanceof Halt ? undefined : asFailure(cause);
+    const partial = failure && this.claimPartialWork();
     this.#abort();
     const workedMs = this.#timeouts?.workedMs;
     const halted: EntryBody =
@@ -303,6 +314,8 @@ export class RunExecution {
     if (!markEnded) return;
     this.#markEnded = undefined;
     this.journal.observer = undefined;
+    const uncounted = this.#isPartialWorkClaimed ? undefined : this.readPartialWork?.().usage;
+    if (uncounted?.input) this.#host.countUnstored(this.context.run, uncounted, this.journal.calledModel);
     this.result = run && resultOf(run, this.context.info.sessionId);
     // A run that ends by itself has nothing under way, and an abort costs a stack trace.
     if (run?.status !== "completed") this.#abort();

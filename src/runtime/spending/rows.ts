@@ -45,11 +45,20 @@ export function spendingIn(
       // The run's total holds its replies and its children's, which are in the ledger already.
       unnamed = usageSince((previewRun(state, entries.slice(staged, index)) ?? run).usage, entry.usage);
     }
-    if (!unnamed) continue;
-    const priced = unnamed.cost ? unnamed : withCost(unnamed, called?.prices);
-    rows = withRow(rows, run, entry.at, called?.id ?? "unknown", priced);
+    if (unnamed) rows = withUnnamed(rows, run, entry.at, unnamed, called);
   }
   return rows;
+}
+
+/** Adds usage that names no model, at the prices of the one that was `called`. */
+export function withUnnamed(
+  rows: LedgerRow[] | undefined,
+  run: RunState,
+  time: number,
+  usage: Usage,
+  called: CalledModel | undefined,
+): LedgerRow[] | undefined {
+  return withRow(rows, run, time, called?.id ?? "unknown", usage.cost ? usage : withCost(usage, called?.prices));
 }
 
 function withRow(
