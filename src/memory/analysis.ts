@@ -65,7 +65,7 @@ function grams(run: string): string[] {
 }
 
 /** Whether the text has a word of another text, even inside a longer word. */
-export function hasWord({ terms }: Analysis, word: string): boolean {
+export function hasWord({ terms }: Pick<Analysis, "terms">, word: string): boolean {
   if (terms.has(word)) return true;
   const parts = word.length > 2 && isUnspaced(word) ? grams(word) : [];
   return parts.length > 0 && parts.every((part) => terms.has(part));

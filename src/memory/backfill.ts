@@ -1,21 +1,13 @@
 import { setImmediate as yieldToLoop } from "node:timers/promises";
-import type { Embedder, Vector } from "../core/embedder.js";
-import type { Memory } from "../core/memory.js";
 import type { MemoryReader, MemoryVectors } from "../core/memory-storage.js";
-import { BACKGROUND_MS, embedChecked, isOutage, withinTime } from "./guarded-embedder.js";
-import { SAMPLE_FACTS } from "./similarity-floor.js";
+import { BATCH, type BatchSettings, embedBatch } from "./embed-batch.js";
 
-const BATCH = 16;
 /** A backlog of more batches than this goes on without anyone waiting for it. */
 const AWAITED_BATCHES = 8;
 
-export interface BackfillSettings {
-  readonly embedder: Embedder;
+export interface BackfillSettings extends BatchSettings {
   readonly vectors: MemoryVectors;
   readonly space: string;
-  readonly size: number;
-  readonly signal: AbortSignal;
-  readonly onError: (error: unknown) => void;
 }
 
 interface Job {
@@ -61,34 +53,12 @@ export class Backfill {
       if (batches === AWAITED_BATCHES) release();
       const memories = await vectors.missing(reader, space, BATCH);
       if (memories.length === 0) return;
-      await this.#fill(memories);
+      const made = await embedBatch(
+        this.#settings,
+        memories.map(({ text }) => text),
+      );
+      for (const [index, memory] of memories.entries()) await vectors.put(memory, space, made[index]);
       await yieldToLoop();
     }
-  }
-
-  /** A text that the provider refuses, for its length or its content, must not hold up the others for ever. */
-  async #fill(memories: readonly Memory[]): Promise<void> {
-    const { vectors, space, onError } = this.#settings;
-    let made: readonly Vector[] = [];
-    try {
-      made = await this.#embed(memories.map(({ text }) => text));
-    } catch (error) {
-      if (isOutage(error)) throw error;
-      // If a harmless text fails too, the fault is in the key or the account.
-      await this.#embed(SAMPLE_FACTS.slice(0, 1));
-      if (memories.length > 1) {
-        for (const memory of memories) await this.#fill([memory]);
-        return;
-      }
-      onError(error);
-    }
-    for (const [index, memory] of memories.entries()) await vectors.put(memory, space, made[index]);
-  }
-
-  #embed(texts: readonly string[]): Promise<readonly Vector[]> {
-    const { embedder, size, signal: closing } = this.#settings;
-    return withinTime(BACKGROUND_MS, closing, (signal) =>
-      embedChecked(embedder, texts, { purpose: "memory", signal }, size),
-    );
   }
 }

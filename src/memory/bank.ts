@@ -1,26 +1,17 @@
 import { systemClock } from "../core/clock.js";
 import type { Memory } from "../core/memory.js";
 import type { MemoryReader, MemoryStorage } from "../core/memory-storage.js";
-import { head, sha256, tail } from "../core/text.js";
-import { analyse, indexOf } from "./analysis.js";
+import { sha256 } from "../core/text.js";
+import { indexOf } from "./analysis.js";
+import { DEPTH, termsOfQuery, textToEmbed } from "./query.js";
 import { fuse, relevantByText } from "./relevance.js";
 import { VectorSearch, type VectorSettings } from "./vector-search.js";
-
-/** A request says what it wants at its start or its end. What lies between is most often pasted material. */
-const TEXT_QUERY_CHARS = 1_000;
-const VECTOR_QUERY_CHARS = 480;
-/** Asked of each kind of search, before the floors and the fusion. */
-const DEPTH = 30;
 
 export type NewMemory = Omit<Memory, "id" | "at">;
 
 /** The same for every attempt at one write. */
 export function memoryId(idempotencyKey: string): string {
   return `m_${sha256(idempotencyKey).slice(0, 16)}`;
-}
-
-function ends(text: string, chars: number): string {
-  return text.length <= chars ? text : `${head(text, chars / 2)}\n${tail(text, chars / 2)}`;
 }
 
 /** Keeps and finds memories. The tools and the brief both go through it. */
@@ -47,10 +38,10 @@ export class MemoryBank {
     const text = query.trim();
     // Someone with no memories costs no request to the embedder.
     if (!text || (await this.storage.list({ tenant, visibleTo: user, limit: 1 })).length === 0) return [];
-    const byMeaning = await this.#byMeaning?.search(reader, ends(text, VECTOR_QUERY_CHARS), DEPTH, signal);
-    const analysis = analyse(ends(text, TEXT_QUERY_CHARS));
+    const byMeaning = await this.#byMeaning?.search(reader, textToEmbed(text), DEPTH, signal);
+    const analysis = termsOfQuery(text);
     const byText = relevantByText(analysis, await this.storage.search(reader, [...analysis.terms], DEPTH));
-    return fuse([byMeaning ?? [], byText]).slice(0, limit);
+    return fuse([byMeaning ?? [], byText], ({ id }) => id).slice(0, limit);
   }
 
   async close(): Promise<void> {

@@ -23,20 +23,32 @@ function overlap(query: Analysis, memory: Analysis): number {
   return Math.max(found, foundBack) / (Math.min(weigh(query.words), weigh(memory.words)) || 1);
 }
 
+/** Whether a long text, which has these `terms` of the query, shares a whole word with it or enough of its characters. */
+export function sharesEnough(query: Analysis, terms: readonly string[]): boolean {
+  const text = { terms: new Set(terms) };
+  const found = weigh([...query.words].filter((word) => hasWord(text, word)));
+  return found >= Math.min(1, LEAST_OVERLAP * weigh(query.words));
+}
+
+/** Takes matches by text, the best first. */
+export function nearBest<Match extends { readonly score: number }>(matches: readonly Match[]): Match[] {
+  const floor = (matches[0]?.score ?? 0) * SHARE_OF_BEST;
+  return matches.filter(({ score }) => score >= floor);
+}
+
 /** Drops matches that share only a stray word or character with the query. */
 export function relevantByText(query: Analysis, matches: readonly MemoryMatch[]): Memory[] {
   const related = matches.filter(({ memory }) => overlap(query, analyse(memory.text)) >= LEAST_OVERLAP);
-  const floor = (related[0]?.score ?? 0) * SHARE_OF_BEST;
-  return related.filter(({ score }) => score >= floor).map(({ memory }) => memory);
+  return nearBest(related).map(({ memory }) => memory);
 }
 
 /** Reciprocal rank fusion. A tie goes to the earlier list. */
-export function fuse(rankings: readonly (readonly Memory[])[]): Memory[] {
-  const fused = new Map<string, MemoryMatch>();
+export function fuse<Item>(rankings: readonly (readonly Item[])[], idOf: (item: Item) => unknown): Item[] {
+  const fused = new Map<unknown, { readonly item: Item; readonly score: number }>();
   for (const ranking of rankings) {
-    for (const [rank, memory] of ranking.entries()) {
-      fused.set(memory.id, { memory, score: (fused.get(memory.id)?.score ?? 0) + 1 / (FUSION_K + rank) });
+    for (const [rank, item] of ranking.entries()) {
+      fused.set(idOf(item), { item, score: (fused.get(idOf(item))?.score ?? 0) + 1 / (FUSION_K + rank) });
     }
   }
-  return [...fused.values()].sort((a, b) => b.score - a.score).map(({ memory }) => memory);
+  return [...fused.values()].sort((a, b) => b.score - a.score).map(({ item }) => item);
 }

@@ -14,7 +14,8 @@ function escapeUnits(character: string): string {
   return character.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
-function lineOf(entry: JsonObject): string {
+/** JSON on one line, in which no text can pass for markup. */
+export function lineOf(entry: JsonObject): string {
   return JSON.stringify(entry).replace(UNSAFE, escapeUnits);
 }
 

@@ -4,11 +4,9 @@ import type { Embedder, Vector } from "../core/embedder.js";
 import type { Memory } from "../core/memory.js";
 import type { MemoryReader, MemoryVectors } from "../core/memory-storage.js";
 import { Backfill } from "./backfill.js";
-import { BACKGROUND_MS, embedChecked, isOutage, withinTime } from "./guarded-embedder.js";
+import { EmbedderHealth } from "./embedder-health.js";
+import { BACKGROUND_MS, embedChecked, withinTime } from "./guarded-embedder.js";
 import { SAMPLE_FACTS, SAMPLE_QUESTIONS, similarityFloor } from "./similarity-floor.js";
-
-/** After an outage the embedder is left alone for this long, so that each run does not wait for it in turn. */
-const PAUSE_MS = 30_000;
 
 export interface VectorSettings {
   readonly embedder: Embedder;
@@ -29,16 +27,17 @@ interface Space {
 export class VectorSearch {
   readonly #settings: VectorSettings;
   readonly #closing = new AbortController();
+  readonly #health: EmbedderHealth;
   #space: Promise<Space> | undefined;
-  #pausedUntil = 0;
 
   constructor(settings: VectorSettings) {
     this.#settings = settings;
+    this.#health = new EmbedderHealth(settings.onError);
     setMaxListeners(0, this.#closing.signal);
   }
 
   async search(reader: MemoryReader, query: string, limit: number, signal: AbortSignal): Promise<Memory[]> {
-    if (systemClock.monotonic() < this.#pausedUntil) return [];
+    if (this.#health.isPaused) return [];
     const { embedder, vectors, timeoutMs, minSimilarity } = this.#settings;
     const deadline = systemClock.monotonic() + timeoutMs;
     try {
@@ -64,7 +63,7 @@ export class VectorSearch {
 
   /** Starts to embed what the reader has just stored. */
   catchUp(reader: MemoryReader): void {
-    if (systemClock.monotonic() < this.#pausedUntil) return;
+    if (this.#health.isPaused) return;
     this.#enter().then(
       (space) => space.backfill.run(reader),
       (error: unknown) => this.#report(error),
@@ -96,12 +95,6 @@ export class VectorSearch {
   }
 
   #report(error: unknown): void {
-    if (this.#closing.signal.aborted) return;
-    if (isOutage(error)) this.#pausedUntil = systemClock.monotonic() + PAUSE_MS;
-    try {
-      this.#settings.onError(error);
-    } catch {
-      // A listener's fault must not end a run.
-    }
+    if (!this.#closing.signal.aborted) this.#health.report(error);
   }
 }

@@ -1,5 +1,6 @@
 import type { Memory } from "../../core/memory.js";
-import type { Content, Extent } from "./ranking.js";
+import type { Content } from "./ranking.js";
+import type { TermIndex } from "./term-search.js";
 
 /** The sets that a memory belongs to. Each is a hash, in hexadecimal. */
 export interface Scopes {
@@ -50,20 +51,6 @@ export interface Removal {
   readonly hasMore: boolean;
 }
 
-export interface Statistics {
-  readonly partitions: readonly Extent[];
-  /** How many memories have each token. */
-  readonly frequencies: readonly number[];
-}
-
-export interface LookUp {
-  readonly partition: string;
-  /** One or two, the rarer first. */
-  readonly tokens: readonly string[];
-  /** So many of the partition's memories have them, that going through the newest is the shorter way. */
-  readonly isDense: boolean;
-}
-
 export interface Neighbour {
   readonly number: number;
   readonly score: number;
@@ -75,8 +62,11 @@ export interface ListedRow extends Partial<Placement> {
   readonly cursor: string;
 }
 
-/** What differs between servers. Each write is atomic. A memory's `number` is never used again, and later ones are higher. */
-export interface MemoryBackend {
+/**
+ * What differs between servers. Each write is atomic. A memory's `number` is never used again, and later ones are higher.
+ * `postings` gives the newest.
+ */
+export interface MemoryBackend extends TermIndex<Content> {
   /** Creates or migrates the tables or keys. */
   open(): Promise<void>;
   /** Creates nothing. Like `open`, it throws on a later format. */
@@ -86,12 +76,6 @@ export interface MemoryBackend {
   /** In descending order of position. */
   select(selection: Selection): Promise<Memory[]>;
   remove(selection: Selection, receipt: Receipt | undefined): Promise<Removal>;
-  /** `tokens` has a list for each partition. */
-  statistics(partitions: readonly string[], tokens: readonly (readonly string[])[]): Promise<Statistics>;
-  /** For each, the numbers of the newest memories with all its tokens. */
-  postings(lookUps: readonly LookUp[], limit: number): Promise<number[][]>;
-  /** Those that still exist on these partitions. Their terms are tokens. */
-  read(partitions: readonly string[], numbers: readonly number[]): Promise<Map<number, Content>>;
   missing(partition: string, space: string, limit: number): Promise<Memory[]>;
   place(key: string, placement: Placement): Promise<void>;
   /** A partition's nearest vectors among those that the server can compare itself. */

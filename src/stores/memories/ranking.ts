@@ -92,18 +92,25 @@ export function candidatesOf(terms: readonly Weighted[], findings: readonly Find
   return best;
 }
 
+/** For a text of `length` terms, of which those in the query have this `weight` together. */
+export function scoreOf(weight: number, length: number, partitions: readonly Extent[]): number {
+  const meanLength = sum(partitions.map(({ terms }) => terms)) / sum(partitions.map(({ size }) => size));
+  return ((BM25_K1 + 1) / (1 + BM25_K1 * (1 - BM25_B + (BM25_B * length) / meanLength))) * weight;
+}
+
+export function bestOf(matches: readonly MemoryMatch[], limit: number): MemoryMatch[] {
+  return matches.toSorted((a, b) => b.score - a.score || b.memory.at - a.memory.at).slice(0, limit);
+}
+
 export function ranked(
   candidates: readonly Content[],
   weights: ReadonlyMap<string, number>,
   partitions: readonly Extent[],
   limit: number,
 ): MemoryMatch[] {
-  const meanLength = sum(partitions.map(({ terms }) => terms)) / sum(partitions.map(({ size }) => size));
-  return candidates
-    .map(({ memory, terms }) => {
-      const damping = (BM25_K1 + 1) / (1 + BM25_K1 * (1 - BM25_B + (BM25_B * terms.length) / meanLength));
-      return { memory, score: damping * sum(terms.map((term) => weights.get(term) ?? 0)) };
-    })
-    .sort((a, b) => b.score - a.score || b.memory.at - a.memory.at)
-    .slice(0, limit);
+  const matches = candidates.map(({ memory, terms }) => ({
+    memory,
+    score: scoreOf(sum(terms.map((term) => weights.get(term) ?? 0)), terms.length, partitions),
+  }));
+  return bestOf(matches, limit);
 }

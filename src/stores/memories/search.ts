@@ -1,64 +1,23 @@
 import type { Vector } from "../../core/embedder.js";
 import type { MemoryMatch, MemoryReader } from "../../core/memory-storage.js";
 import { paged } from "../pages.js";
-import type { LookUp, MemoryBackend, Neighbour } from "./backend.js";
-import { candidatesOf, groupsOf, isWorthLookingUp, POSTINGS, ranked, rarest, sum, weightOf } from "./ranking.js";
+import type { MemoryBackend, Neighbour } from "./backend.js";
+import { bestOf } from "./ranking.js";
 import { hexPartitionsOf, tokenOf } from "./rows.js";
+import { matchTerms } from "./term-search.js";
 import { cosine, HEADER, unitVector } from "./vectors.js";
 
-interface Listing {
-  readonly token: string;
-  readonly frequency: number;
-}
-
-/** Three round trips: how common each term is, who has the rarest, and the best of those. */
 export async function searchByTerms(
   backend: MemoryBackend,
   reader: MemoryReader,
-  texts: readonly string[],
+  terms: readonly string[],
   limit: number,
 ): Promise<MemoryMatch[]> {
-  const partitions = hexPartitionsOf(reader);
-  const tokens = partitions.map((partition) => texts.map((text) => tokenOf(partition, text)));
-  const { partitions: extents, frequencies } = await backend.statistics(partitions, tokens);
-  const terms = texts.flatMap((_text, place) => {
-    const listings = tokens.map((own, partition) => ({
-      token: own[place] as string,
-      frequency: frequencies[partition * texts.length + place] as number,
-    }));
-    const frequency = sum(listings.map((listing) => listing.frequency));
-    return frequency > 0 ? [{ listings, weight: weightOf(frequency, extents) }] : [];
-  });
-  if (terms.length === 0) return [];
-
-  const finding = rarest(terms);
-  const lookUps = groupsOf(finding).flatMap(({ terms: group, bits }) =>
-    partitions.flatMap((partition, place) => {
-      const listings = group.map((term) => term.listings[place] as Listing);
-      if (!isWorthLookingUp(listings.map(({ frequency }) => frequency))) return [];
-      return [{ bits, lookUp: lookUpOf(partition, extents[place]?.size ?? 0, listings) }];
-    }),
-  );
-  const postings = await backend.postings(
-    lookUps.map(({ lookUp }) => lookUp),
-    POSTINGS,
-  );
-  const findings = lookUps.map(({ bits }, place) => ({ bits, numbers: postings[place] ?? [] }));
-  const numbers = candidatesOf(finding, findings, limit);
-  const contents = await backend.read(partitions, numbers);
-  const weights = new Map(terms.flatMap(({ listings, weight }) => listings.map(({ token }) => [token, weight])));
-  return ranked(
-    numbers.flatMap((number) => contents.get(number) ?? []),
-    weights,
-    extents,
+  const matches = await matchTerms(backend, { partitions: hexPartitionsOf(reader), terms, tokenOf, limit });
+  return bestOf(
+    matches.map(({ content, score }) => ({ memory: content.memory, score })),
     limit,
   );
-}
-
-function lookUpOf(partition: string, size: number, listings: readonly Listing[]): LookUp {
-  const share = listings.reduce((product, { frequency }) => (product * frequency) / size, 1);
-  const tokens = listings.toSorted((a, b) => a.frequency - b.frequency).map(({ token }) => token);
-  return { partition, tokens, isDense: POSTINGS / share < size * share };
 }
 
 /** Exhaustive, within what the reader can see. */

@@ -2,6 +2,7 @@ import type { Memory } from "../../core/memory.js";
 import type { MemoryContents, MemoryPage, MemoryStorage, MemoryVectors } from "../../core/memory-storage.js";
 import { paged } from "../pages.js";
 import type { ListedRow, MemoryBackend } from "./backend.js";
+import { lazyConnection, type Use } from "./connection.js";
 import { hexKeyOf, hexPartitionsOf, placementOf, positionOf, rowOf, selectionOf } from "./rows.js";
 import { searchByTerms, searchByVector } from "./search.js";
 import { stepsOf } from "./vectors.js";
@@ -9,48 +10,9 @@ import { stepsOf } from "./vectors.js";
 /** Deleted in one step. Between two, other writers have their turn. */
 const DELETE_BATCH = 25;
 
-type Use = <Result>(work: (backend: MemoryBackend) => Promise<Result>) => Promise<Result>;
-
-/** A backend from its making to its `close`, which waits for the calls under way. */
-class Connection {
-  readonly #backend: MemoryBackend;
-  readonly #calls = new Set<Promise<unknown>>();
-  #opened: Promise<void> | undefined;
-
-  constructor(backend: MemoryBackend) {
-    this.#backend = backend;
-  }
-
-  readonly unopened: Use = (work) => {
-    const call = work(this.#backend).finally(() => this.#calls.delete(call));
-    this.#calls.add(call);
-    return call;
-  };
-
-  readonly use: Use = (work) =>
-    this.unopened(async (backend) => {
-      this.#opened ??= backend.open().catch((error: unknown) => {
-        this.#opened = undefined;
-        throw error;
-      });
-      await this.#opened;
-      return work(backend);
-    });
-
-  async close(): Promise<void> {
-    await Promise.allSettled(this.#calls);
-    await this.#backend.close();
-  }
-}
-
 /** Memories on a database server. `connect` is called at once, to check the settings, and again after a `close`. */
 export function remoteMemories(connect: () => MemoryBackend): MemoryStorage {
-  let connection: Connection | undefined = new Connection(connect());
-  function current(): Connection {
-    connection ??= new Connection(connect());
-    return connection;
-  }
-  const use: Use = (work) => current().use(work);
+  const { use, unopened, close } = lazyConnection(connect);
 
   return {
     async upsert(memory, index) {
@@ -70,12 +32,8 @@ export function remoteMemories(connect: () => MemoryBackend): MemoryStorage {
       }
     },
     vectors: vectorsOf(use),
-    contents: contentsOf(use, () => current().unopened((backend) => backend.exists())),
-    async close() {
-      const closing = connection;
-      connection = undefined;
-      await closing?.close();
-    },
+    contents: contentsOf(use, () => unopened((backend) => backend.exists())),
+    close,
   };
 }
 
@@ -92,7 +50,7 @@ async function list(backend: MemoryBackend, page: MemoryPage): Promise<Memory[]>
     .slice(0, limit);
 }
 
-function vectorsOf(use: Use): MemoryVectors {
+function vectorsOf(use: Use<MemoryBackend>): MemoryVectors {
   return {
     missing: (reader, space, limit) =>
       use(async (backend) => {
@@ -107,7 +65,7 @@ function vectorsOf(use: Use): MemoryVectors {
   };
 }
 
-function contentsOf(use: Use, exists: () => Promise<boolean>): MemoryContents {
+function contentsOf(use: Use<MemoryBackend>, exists: () => Promise<boolean>): MemoryContents {
   return {
     async *all() {
       if (!(await exists())) return;

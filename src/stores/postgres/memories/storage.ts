@@ -7,6 +7,7 @@ import { unescapeId } from "../../remote/writes.js";
 import { PostgresDatabase, type PostgresOptions, type PostgresPool } from "../database.js";
 import { memoryIn, toJsonb } from "./json.js";
 import { MEMORIES } from "./schema.js";
+import { numbersIn, statisticsIn, tsqueryOf } from "./terms.js";
 import { postgresVectors } from "./vectors.js";
 
 /**
@@ -70,31 +71,18 @@ function sqlOf({ scopes, before, limit }: Selection): { clauses: string; values:
 }
 
 function textSearchOn(db: PostgresDatabase): Pick<MemoryBackend, "statistics" | "postings" | "read"> {
-  const inOrder = (column: string, table: string, key: string, list: string): string => `(
-    SELECT coalesce(json_agg(coalesce((SELECT ${column} FROM ${db.table(table)} WHERE ${key} = wanted), 0) ORDER BY place), '[]')
-    FROM unnest(${list}::text[]) WITH ORDINALITY AS given (wanted, place))`;
-  const statistics = `SELECT ${[
-    inOrder("size", "memory_shelves", "shelf", "$1"),
-    inOrder("terms", "memory_shelves", "shelf", "$1"),
-    inOrder("frequency", "memory_tokens", "token", "$2"),
-  ].join()}`;
   const postings = `
     SELECT to_json(${db.table("memory_postings")}(shelf, query, is_dense, $4))
     FROM unnest($1::text[], $2::tsquery[], $3::boolean[]) WITH ORDINALITY AS given (shelf, query, is_dense, place) ORDER BY place`;
   const read = `
     SELECT number, memory, array_to_string(tsvector_to_array(tokens), ' ')
     FROM ${db.table("memories")} WHERE number = ANY ($2) AND shelf || '' = ANY ($1)`;
-  const numbersIn = (column: unknown): number[] => JSON.parse(column as string);
   return {
-    async statistics(partitions, tokens) {
-      const [row = []] = await db.query(statistics, [partitions, tokens.flat()]);
-      const [sizes = [], terms = [], frequencies = []] = row.map(numbersIn);
-      return { partitions: sizes.map((size, place) => ({ size, terms: terms[place] as number })), frequencies };
-    },
+    statistics: statisticsIn(db, { partitions: "memory_shelves", key: "shelf", tokens: "memory_tokens" }),
     async postings(lookUps, limit) {
       const columns = [
         lookUps.map(({ partition }) => partition),
-        lookUps.map(({ tokens }) => tokens.map((token) => `'${token}'`).join(" & ")),
+        lookUps.map(tsqueryOf),
         lookUps.map(({ isDense }) => isDense),
       ];
       return (await db.query(postings, [...columns, limit])).map(([numbers]) => numbersIn(numbers));

@@ -3,14 +3,11 @@ import { bytesIn, HEADER, stepsOf } from "../../memories/vectors.js";
 import { escapeId } from "../../remote/writes.js";
 import type { PostgresDatabase } from "../database.js";
 import { memoryIn } from "./json.js";
+import { pgvectorSchema } from "./pgvector.js";
 
 const PAGE = 1_000;
 /** pgvector's own limit. */
 const MAX_DIMENSIONS = 16_000;
-
-const PGVECTOR_SCHEMA = `
-  SELECT quote_ident(nspname) FROM pg_extension JOIN pg_namespace n ON n.oid = extnamespace
-  WHERE extname = 'vector' AND has_schema_privilege(n.oid, 'USAGE')`;
 
 type VectorMethods = Required<Pick<MemoryBackend, "missing" | "place" | "nearest" | "vectorsAfter">>;
 
@@ -38,7 +35,7 @@ export function postgresVectors(db: PostgresDatabase): Vectors {
   return {
     columnsOf,
     async open() {
-      pgvector = (await db.query(PGVECTOR_SCHEMA))[0]?.[0] as string | undefined;
+      pgvector = await pgvectorSchema(db, "cosine_distance");
     },
     async missing(partition, space, limit) {
       const beside = (operator: string): string =>
