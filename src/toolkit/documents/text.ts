@@ -26,11 +26,17 @@ export interface Text {
 
 /** Gives nothing for bytes that are not text. */
 export async function readText(bytes: Buffer): Promise<Text | undefined> {
-  const [label, encoding] = ENCODINGS[isUtf8(bytes) && !bytes.includes(0) ? "utf-8" : await detected(bytes)] ?? [];
+  const [label, encoding] = ENCODINGS[isUtf8(bytes) && !mayBeUtf16(bytes) ? "utf-8" : await detected(bytes)] ?? [];
   if (!label || !encoding) return undefined;
   const { legacyHookDecode } = await import("@exodus/bytes/encoding.js");
   const text = legacyHookDecode(bytes, label);
   return text.includes("\0") ? undefined : { text, encoding };
+}
+
+/** UTF-16 can pass for UTF-8, with many NULs. A stray one must not make the detector read UTF-8 as UTF-16. */
+function mayBeUtf16(bytes: Buffer): boolean {
+  const sample = bytes.subarray(0, SAMPLE_BYTES);
+  return sample.filter((byte) => byte === 0).length > sample.length / 25;
 }
 
 async function detected(bytes: Buffer): Promise<string> {
