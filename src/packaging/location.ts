@@ -48,3 +48,9 @@ export function packageVersion(): string {
   const folder = findPackage();
   return folder === undefined ? "unknown" : readManifest(folder).version;
 }
+
+/** For `createRequire` in another thread, which then finds the package's dependencies, or else those beside the bundle. */
+export function dependencyBase(): string {
+  const folder = findPackage();
+  return folder === undefined ? ownFile() : join(folder, "package.json");
+}
