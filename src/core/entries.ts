@@ -222,6 +222,8 @@ export interface ToolFinished {
   /** The decision of a person or of `reconcile` says the opposite of a late result. */
   readonly contradicts?: boolean;
   readonly polling?: boolean;
+  /** The output lists passages, each of which can be cited. */
+  readonly citable?: boolean;
   readonly state?: readonly StateWrite[];
   readonly ending?: RunEnding;
 }

@@ -65,6 +65,7 @@ export function finishedEntry(call: CallState, { status, output }: CallResult, t
     hash: sha256(output),
     ...(output.length > limit && { shown: clip(output, limit - PRESENTATION_CHARS) }),
     ...(tool?.polling && status === "ok" && { polling: true }),
+    ...(tool?.citable && status === "ok" && { citable: true }),
   };
 }
 

@@ -10,6 +10,7 @@ const DEFAULT_REPLACEMENT = "[redacted]";
 const CONTENT_FIELDS: ReadonlySet<string> = new Set([
   ...["text", "reasoning", "arguments", "output", "shown", "note", "question", "reason", "message", "title"],
   ...["input", "context", "result", "value", "files", "content", "description", "seed", "forgedSources", "signal"],
+  ...["document", "heading"],
 ]);
 
 interface Rule {

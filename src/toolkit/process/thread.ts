@@ -1,7 +1,6 @@
 import { once } from "node:events";
-import { join } from "node:path";
 import { Worker } from "node:worker_threads";
-import { findPackage, notInBundle, ownFile } from "../../packaging/location.js";
+import { dependencyBase, findPackage, notInBundle } from "../../packaging/location.js";
 
 const MAX_HEAP_MB = 1024;
 /** With `keepNames`, esbuild wraps each named function in a call of a helper, which the copy of a source text also needs. */
@@ -16,8 +15,7 @@ export type Portable<Question, Answer> = (question: Question, load: NodeJS.Requi
 /** An expression that calls `work` on the value of the expression `question`. */
 export function callOf(work: Portable<never, unknown>, question: string): string {
   const folder = findPackage();
-  const from = folder === undefined ? ownFile() : join(folder, "package.json");
-  const loadAny = `require("node:module").createRequire(${JSON.stringify(from)})`;
+  const loadAny = `require("node:module").createRequire(${JSON.stringify(dependencyBase())})`;
   // A bundle that is deployed without the package has only Node's modules and the SQLite driver.
   const loadExternal = `(name) => {
     if (/^(node:|better-sqlite3$)/.test(name)) return ${loadAny}(name);
