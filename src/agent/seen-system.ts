@@ -10,7 +10,7 @@ const shared = new WeakMap<Store, Set<string>>();
 const latest = new WeakMap<PreparedAgent, { readonly text: string; readonly hash: string }>();
 
 /** Stores the reply, with the system prompt that led to it. */
-export function stageReply(context: AgentRun, reply: ModelReplied): Promise<void> | undefined {
+export function stageReply(context: AgentRun, reply: ModelReplied): void {
   const { agent, state, store } = context;
   const { definition, source } = agent;
   const { model } = definition;
@@ -23,12 +23,8 @@ export function stageReply(context: AgentRun, reply: ModelReplied): Promise<void
   if (known?.hash !== hash) latest.set(agent, { text, hash });
   const isFixed = typeof source.instructions !== "function" && typeof source.model !== "function";
   const isNew = !isFixed && !state.storedSystems?.includes(hash);
-  context.stage(isNew || state.system !== hash ? { ...reply, system: isNew ? { hash, text } : { hash } } : reply);
-  return isFixed && !shared.get(store)?.has(hash) ? share(context, hash, text) : undefined;
-}
-
-/** The claim goes with the staged reply. If another write has taken that along, the next reply brings the claim. */
-async function share({ store, commit }: AgentRun, hash: string, text: string): Promise<void> {
-  await commit(() => ({ entries: [], claims: [sharedSystem(hash, text)] }));
-  if (await store.getClaim(hash)) shared.set(store, (shared.get(store) ?? new Set()).add(hash));
+  const entry = isNew || state.system !== hash ? { ...reply, system: isNew ? { hash, text } : { hash } } : reply;
+  if (!isFixed || shared.get(store)?.has(hash)) return context.stage(entry);
+  const onStored = (): void => void shared.set(store, (shared.get(store) ?? new Set()).add(hash));
+  context.stage(entry, { claim: sharedSystem(hash, text), onStored });
 }

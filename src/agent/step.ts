@@ -34,7 +34,7 @@ async function modelStep(context: AgentRun): Promise<void> {
   const offered = prompter.newlyOffered;
   const estimate = usage.estimated || degraded ? undefined : Math.ceil(prompter.estimate);
   prompter.newlyOffered = [];
-  await stageReply(context, {
+  stageReply(context, {
     type: "model.replied",
     step: run.steps + 1,
     model,

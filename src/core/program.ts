@@ -15,7 +15,7 @@ import type { CallState, RunState, SessionState } from "./state.js";
 import type { StepStarted } from "./steps.js";
 import type { Store } from "./store.js";
 import type { Effect, RunScope, Services, Tool } from "./tool.js";
-import type { Decide } from "./write.js";
+import type { Decide, StagedClaim } from "./write.js";
 
 /** Says that a run cannot advance. The runtime parks it, unless something that can end a wait has come meanwhile. */
 export interface Wait {
@@ -125,7 +125,7 @@ export interface RunContext {
   /** Throws `Halt` unless this process still owns the run. */
   commit(decide: Decide): Promise<void>;
   /** Folds the entry now, and stores it with the next commit. */
-  stage(entry: ModelReplied | StepStarted): void;
+  stage(entry: ModelReplied | StepStarted, claim?: StagedClaim): void;
   /** Sets the one listener that is called whenever an append has been folded, whoever made it. */
   onAppended(listener: () => void): void;
   /** Throws `Halt` if nothing new may start, as when the runtime is closing. */

@@ -18,3 +18,9 @@ export interface Write {
 
 /** Looks at the state and says what to write. It runs again whenever another writer got there first. */
 export type Decide = (state: SessionState) => Write | undefined | Promise<Write | undefined>;
+
+/** A claim with no condition, which is stored in the same write as a staged entry. */
+export interface StagedClaim {
+  readonly claim: ClaimChange;
+  onStored(): void;
+}

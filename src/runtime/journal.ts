@@ -10,7 +10,7 @@ import { readEntries } from "../core/paging.js";
 import { recordOf } from "../core/projection.js";
 import { emptySession, type RunState, type SessionState } from "../core/state.js";
 import type { Append, AppendOutcome, RunRecord, SessionKey, Store } from "../core/store.js";
-import type { Decide, Write } from "../core/write.js";
+import type { Decide, StagedClaim, Write } from "../core/write.js";
 import { type CalledModel, spendingIn } from "./spending/rows.js";
 
 export interface JournalSettings {
@@ -42,6 +42,7 @@ export class Journal {
   calledModel: CalledModel | undefined;
   readonly #settings: JournalSettings;
   #staged: UnplacedEntry[] = [];
+  #stagedClaim: StagedClaim | undefined;
   #queue: Promise<unknown> = Promise.resolve();
   #failure: { readonly error: unknown } | undefined;
 
@@ -86,7 +87,8 @@ export class Journal {
    * Folds an entry now, and stores it with the next commit or in the next turn of the event loop. That saves a
    * write in each step. Only for the owner's `model.replied` or `step.started`, which mean the same before or after others' entries.
    */
-  stage(runId: string, body: EntryBody): void {
+  stage(runId: string, body: EntryBody, claim?: StagedClaim): void {
+    if (claim) this.#stagedClaim = claim;
     const draft = { ...body, runId, at: this.#settings.clock.now() };
     this.#staged.push(draft);
     apply(this.state, draft as Entry);
@@ -112,7 +114,9 @@ export class Journal {
     const at = this.#settings.clock.now();
     const drafts = [...this.#staged, ...write.entries.map((body) => ({ ...body, runId, at }))];
     const entries = drafts.map((draft, index) => Object.assign(draft, { seq: this.seq + index + 1 }));
-    const append = this.#appendOf(runId, write, entries, entries.slice(staged));
+    const extra = this.#stagedClaim;
+    const whole = extra ? { ...write, claims: [...(write.claims ?? []), extra.claim] } : write;
+    const append = this.#appendOf(runId, whole, entries, entries.slice(staged));
     try {
       const outcome = await this.#settings.store.append(append);
       if (outcome !== "stored") return outcome;
@@ -122,6 +126,8 @@ export class Journal {
       throw error;
     }
     this.#staged.splice(0, staged);
+    if (this.#stagedClaim === extra) this.#stagedClaim = undefined;
+    extra?.onStored();
     if (this.#overrulesStaged(entries)) await this.#dropStaged();
     for (const entry of entries.slice(staged)) apply(this.state, entry);
     this.#advance(entries);

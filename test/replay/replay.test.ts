@@ -53,7 +53,7 @@ describe("a replay", () => {
     const { today, runId } = await shop();
     const summary = "The system prompt differs from line 2 on (lines new: 1, gone: 1).";
     expect((await today({ agent: { instructions: "One.\nThree." } })).differences).toEqual([
-      { kind: "prompt", runId, agent: "a", step: 1, summary, now: "Three." },
+      { kind: "prompt", runId, agent: "a", step: 1, summary, recorded: "Two.", now: "Three." },
     ]);
   });
 

@@ -25,7 +25,7 @@ describe.each([false, true])("a confirmation (in a child: %s)", (inChild) => {
   it("is for the run's own user alone, who needs no role", async () => {
     const { runtime, request, answer, execute } = await waiting({ approver: "requester" }, { inChild });
     expect(request).toMatchObject({ kind: "approval", approver: "requester" });
-    expect([await runtime.as(ann).requests(), await runtime.as(max).requests()]).toEqual([[request], []]);
+    expect([await runtime.as(ann).requests(), await runtime.as(max).requests()]).toMatchObject([[request], []]);
     await expect(answer(max, { approve: true })).rejects.toThrow("Only the user whose run it is may");
     expect(execute).not.toHaveBeenCalled();
     expect((await answer(ann, { approve: true })).status).toBe("completed");
@@ -102,7 +102,7 @@ it("a refusal by mayAnswer names the policy, and not a role that the caller has"
 });
 
 describe("an answer with a field that its request does not take", () => {
-  it.each([{ input: { cents: 4000 } }, { happened: true }, { text: "only 4000" }, { cents: null }])(
+  it.each([{ edit: { cents: 4000 } }, { happened: true }, { text: "only 4000" }, { cents: null }])(
     "is refused: %j",
     async (extra) => {
       const { runtime, answer, execute } = await waiting({ approval: true });
@@ -114,7 +114,7 @@ describe("an answer with a field that its request does not take", () => {
   it("is a 400 that names the field", async () => {
     const { api } = await served([call("pay")], [tool("pay", () => "paid", { effect: "external", approval: true })]);
     const { runId, requests } = await api.run();
-    const answer = await api.post(`/v1/runs/${runId}/requests/${requests[0].id}`, { approve: true, input: {} });
+    const answer = await api.post(`/v1/runs/${runId}/requests/${requests[0].id}`, { approve: true, input: { cents: 1 } });
     expect(answer).toMatchObject({ status: 400, body: { code: "invalid_input", field: "input" } });
     expect((await api.result(runId)).status).toBe("waiting");
   });

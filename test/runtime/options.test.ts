@@ -28,8 +28,8 @@ describe("an option that does not fit", () => {
 
   it.each([
     [agent, { citations: "false" }, 'citations of agent "a" must be true or false. It is the string "false".'],
-    [agent, { instructions: () => "hi" }, 'instructions of agent "a" must be a string. It is a function.'],
-    [agent, { model: "gpt" }, 'model of agent "a" must be a model, such as one from "tsmanus/models".'],
+    [agent, { description: () => "hi" }, 'description of agent "a" must be a string. It is a function.'],
+    [agent, { model: "gpt" }, 'model of agent "a" must be a model, such as one from "tsmanus/models", or a function.'],
     [agent, { limits: { maxSteps: Number.NaN } }, 'limits.maxSteps of agent "a" must be a number of at least 1.'],
     [agent, { toolSearch: true }, "must be false, or an object with any of above, offer, always. It is true."],
     [agent, { toolSearch: { always: [1] } }, 'toolSearch.always[0] of agent "a" must be a string.'],

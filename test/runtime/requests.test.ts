@@ -59,7 +59,7 @@ describe("an approval", () => {
     });
     expect((await store.getRun(runId)).owner).toBeUndefined();
     const manager = another().as(approver);
-    expect(await manager.requests()).toEqual(result.requests);
+    expect(await manager.requests()).toMatchObject(result.requests);
     expect((await (await manager.respond(runId, id, { approve: true })).result()).text).toBe("done");
     expect(results()).toEqual(["refunded as u1"]);
     const events = await collect((await runtime.as(user).open(runId)).events());

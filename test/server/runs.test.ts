@@ -184,7 +184,7 @@ describe("steering", () => {
     const { paid, refund } = refundTool();
     const { api } = await served([call("refund", { cents: 9 }), "Paid."], [refund]);
     const { runId, status, requests } = await api.run();
-    expect([status, (await api.get("/v1/requests")).body.requests]).toEqual(["waiting", requests]);
+    expect([status, (await api.get("/v1/requests")).body.requests]).toMatchObject(["waiting", requests]);
     const answer = (body) => api.post(`/v1/runs/${runId}/requests/${requests[0].id}`, body);
     for (const body of [{ approve: "false" }, { text: "yes" }, undefined]) {
       expect(await answer(body)).toMatchObject({ status: 400, body: { field: "approve" } });

@@ -291,7 +291,7 @@ describe("retention", () => {
     const jobsIn = async (lines) =>
       (await collect(lines)).map((line) => JSON.parse(line)).filter(({ kind }) => kind !== "entry");
     const own = await jobsIn(ann.export({ user: "ann" }));
-    expect(own.map(({ kind }) => kind).sort()).toEqual(["notice", "schedule", "schedule"]);
+    expect(own.map(({ kind }) => kind).sort()).toEqual(["notice", "schedule", "schedule", "spending"]);
     expect(JSON.stringify(own)).not.toContain("secret host");
     const all = await jobsIn(runtime.as(BANK).export({ tenant: "acme" }));
     expect(all).toContainEqual(expect.objectContaining({ kind: "signal", name: "early", payload: "payload" }));

@@ -33,8 +33,9 @@ export async function resultOf(view, { runId }) {
   return (await view.open(runId)).result();
 }
 
-export function storedJobs(store, kind?) {
-  return store.jobs.list({ kind, limit: 100_000 });
+/** Those that have work to do, which a decision has not. */
+export async function storedJobs(store, kind?) {
+  return (await store.jobs.list({ kind, limit: 100_000 })).filter((job) => job.kind !== "decision");
 }
 
 /** The store with some members replaced. */

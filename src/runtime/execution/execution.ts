@@ -13,7 +13,7 @@ import { asFailure, failedEntry, overBudget, type PartialWork, RunFailure } from
 import type { RunState } from "../../core/state.js";
 import type { StepStarted } from "../../core/steps.js";
 import type { Usage } from "../../core/usage.js";
-import type { Decide } from "../../core/write.js";
+import type { Decide, StagedClaim } from "../../core/write.js";
 import { isUnsettled } from "../../tools/execution.js";
 import { OwnedScope } from "../../tools/run-scope.js";
 import { ChildSupervisor, type Runner, type SupervisorHost } from "../children/supervisor.js";
@@ -222,10 +222,10 @@ export class RunExecution {
     });
   }
 
-  #stage(entry: ModelReplied | StepStarted): void {
+  #stage(entry: ModelReplied | StepStarted, claim?: StagedClaim): void {
     if (entry.type === "model.replied") this.reservation?.resize(tokensOf(entry.usage));
     if (!this.isActive) throw new Halt();
-    this.journal.stage(this.context.run.id, entry);
+    this.journal.stage(this.context.run.id, entry, claim);
     clearImmediate(this.#flush);
     this.#flush = setImmediate(() => this.journal.flushStaged());
   }
