@@ -4,7 +4,7 @@ import { estimateTools } from "../context/tokens.js";
 import { childAgentsOf, modelsOf, nameOf } from "../core/agent.js";
 import type { Prompt } from "../core/agent-hooks.js";
 import { TSManusError } from "../core/errors.js";
-import { limitsOf } from "../core/limits.js";
+import type { RunInfo } from "../core/identity.js";
 import type { Input } from "../core/messages.js";
 import type { Advance, AgentDescription, Program, ProgramHost, RunContext } from "../core/program.js";
 import { oversizedInputAt, type SessionState } from "../core/state.js";
@@ -27,9 +27,14 @@ export function agentProgram(agent: PreparedAgent, shared: Shared, others: Other
     definition: source,
     memory,
     resources: [...modelsOf(source), ...(memory ? [memory] : [])],
-    open: handoffs.length > 0 ? (context) => followingHandoffs(open(context), others, context) : open,
+    open,
     // A child's agent may be known only once the function has given its tool.
-    ...(typeof source.tools === "function" && { holdsChildren: true }),
+    ...(typeof source.tools === "function" && {
+      holdsChildren: true,
+      async includeChildren(run: RunInfo): Promise<void> {
+        for (const child of childAgentsOf((await agentFor(agent, run, shared)).definition)) others.include(child);
+      },
+    }),
     checkInput: (input, state) => checkFits(agent, input, state),
     checkEdit: async (run, request, input) =>
       problemWithEdit((await agentFor(agent, run, shared)).calls, run, request, input),
@@ -73,21 +78,6 @@ function openPerRun(agent: PreparedAgent, shared: Shared, others: OtherPrograms,
     return undefined;
   };
   return () => advance();
-}
-
-/** Once the conversation has been passed on, the run goes on in that agent's program, without being taken anew. */
-function followingHandoffs(own: Advance, others: OtherPrograms, context: RunContext): Advance {
-  const { run } = context;
-  let next: Advance | undefined;
-  return () => {
-    if (!next && run.agent !== context.info.agent) {
-      const program = others.programOf(run.agent) as Program;
-      // The budget was set when this process took the run.
-      const limits = { ...limitsOf(run.limits, program.definition.limits), tokenBudget: context.limits.tokenBudget };
-      next = program.open({ ...context, info: Object.freeze({ ...context.info, agent: run.agent }), limits });
-    }
-    return (next ?? own)();
-  };
 }
 
 /** No compaction can make room for an input that does not fit beside what is never cut. */

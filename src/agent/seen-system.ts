@@ -24,7 +24,7 @@ export function stageReply(context: AgentRun, reply: ModelReplied): void {
   const isFixed = typeof source.instructions !== "function" && typeof source.model !== "function";
   const isNew = !isFixed && !state.storedSystems?.includes(hash);
   const entry = isNew || state.system !== hash ? { ...reply, system: isNew ? { hash, text } : { hash } } : reply;
-  if (!isFixed || shared.get(store)?.has(hash)) return context.stage(entry);
+  const mustShare = isFixed && !shared.get(store)?.has(hash);
   const onStored = (): void => void shared.set(store, (shared.get(store) ?? new Set()).add(hash));
-  context.stage(entry, { claim: sharedSystem(hash, text), onStored });
+  context.stage(entry, mustShare ? { claim: sharedSystem(hash, text), onStored } : undefined);
 }

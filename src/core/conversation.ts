@@ -1,6 +1,7 @@
 import type { Entry, RunStarted } from "./entries.js";
 import { imagesOf } from "./images.js";
 import { type HistoryMessage, type Message, runtimeMessage } from "./messages.js";
+import type { DroppedCall, PastEffect } from "./past-effects.js";
 import { type Digest, oversizedInputAt, type SessionState, type Versioned } from "./state.js";
 import { afterRefusal } from "./withholding.js";
 
@@ -11,8 +12,9 @@ export interface Branch {
   readonly messages: readonly Message[];
   readonly digest?: Digest;
   readonly digestAt?: number;
-  /** Runs that it leaves out, and that had effects. Their `external` calls are not made again. */
-  readonly dropped?: readonly string[];
+  readonly dropped: readonly DroppedCall[];
+  /** For a fork: what its run and the later ones did in the other session, which may be erased. */
+  readonly effects?: readonly PastEffect[];
   /** For a fork, whose `messages` hold its run's input: where that is, and the working memory. */
   readonly inputAt?: number;
   readonly memory?: readonly (readonly [string, Versioned])[];

@@ -247,6 +247,8 @@ export interface ToolFinished {
   readonly shown?: string;
   /** Where the result came from, if not from running the call. */
   readonly via?: "cache" | "business_key" | "earlier_attempt" | "reconcile" | "person" | "signal";
+  /** @internal The key of the dropped call whose result it got. In the journal only. */
+  readonly repeats?: string;
   /** The decision of a person or of `reconcile` says the opposite of a late result. */
   readonly contradicts?: boolean;
   readonly polling?: boolean;
@@ -282,6 +284,8 @@ export interface RequestAnswered {
   readonly answer: Answer;
   /** The user who answered. Absent where an approval expired. */
   readonly by?: string;
+  /** A chat client's id for the answer. */
+  readonly messageId?: string;
   /** The answer was given to an ancestor, which passed it down. */
   readonly relayed?: boolean;
 }
@@ -291,6 +295,8 @@ export interface MessageSent {
   readonly type: "message.sent";
   readonly input: Input;
   readonly by: string;
+  /** A chat client's id for it. */
+  readonly messageId?: string;
   /** The hash of the idempotency key that it was sent with. */
   readonly key?: string;
 }

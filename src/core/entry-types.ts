@@ -154,6 +154,7 @@ export const ENTRY_TYPES = {
       images: plain,
       hash: plain,
       via: plain,
+      repeats: hidden,
       contradicts: plain,
       polling: plain,
       citable: plain,
@@ -180,9 +181,13 @@ export const ENTRY_TYPES = {
   "request.answered": {
     isIndexed: true,
     isShown: true,
-    fields: { requestId: plain, by: plain, relayed: plain, answer: mixed },
+    fields: { requestId: plain, by: plain, relayed: plain, messageId: plain, answer: mixed },
   },
-  "message.sent": { isIndexed: true, isShown: true, fields: { by: plain, key: plain, input: content } },
+  "message.sent": {
+    isIndexed: true,
+    isShown: true,
+    fields: { by: plain, key: plain, messageId: plain, input: content },
+  },
   "message.delivered": { isIndexed: false, isShown: true, fields: {} },
   "child.started": {
     isIndexed: true,

@@ -64,6 +64,9 @@ export function finishCall(state: SessionState, run: RunState, entry: Entry & To
     outputId: outputId(entry),
   };
   if (images) state.hasImages = true;
+  const { repeats } = entry;
+  if (repeats)
+    run.dropped = run.dropped?.map((each) => (each.keys.includes(repeats) ? { ...each, isMet: true } : each));
   const grant = call.approved ?? call.confirmed;
   if (grant?.requestId && !call.started && (status === "invalid" || status === "denied")) {
     addVoided(run, { requestId: grant.requestId, callId: call.id, tool: entry.tool, cause: status });

@@ -6,6 +6,7 @@ import type { Briefing, Entry, RunResumed, RunStarted, RunTransferred } from "./
 import { noteSaid, takeAnswer, takeRequest } from "./fold-requests.js";
 import { callOf, endWait, finishCall, takeLateResult, takeReply, writeMemory } from "./fold-turn.js";
 import { type Input, runtimeMessage, textOf, type UserMessage } from "./messages.js";
+import { stillDropped } from "./past-effects.js";
 import { forgetRepeats } from "./repeats.js";
 import { MAX_MESSAGE_CHARS } from "./requests.js";
 import { emptySession, findCall, type RunState, type SessionState } from "./state.js";
@@ -167,8 +168,7 @@ function startRun(state: SessionState, entry: Entry & RunStarted): void {
   const inputAt = beginTurn(state, entry);
   const text = textOf(entry.input);
   const { via, replaces, forkOf, messageId } = entry;
-  // A fork's own run takes no step, so it is the next one that could repeat a call.
-  const dropped = entry.branch ? entry.branch.dropped : state.run?.forkOf ? state.run.dropped : undefined;
+  const dropped = entry.branch?.dropped ?? (state.run?.dropped && stillDropped(state.run.dropped));
   if (entry.parent) {
     state.memory.set(SEED, { value: entry.parent.seed, version: 1 });
     state.memory.delete(CHILD_RESULT);
@@ -211,7 +211,7 @@ function startRun(state: SessionState, entry: Entry & RunStarted): void {
     ...(replaces && { replaces }),
     ...(forkOf && { forkOf }),
     ...(messageId && { messageId }),
-    ...(dropped && { dropped }),
+    ...(dropped?.length && { dropped }),
   };
 }
 

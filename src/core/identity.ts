@@ -17,6 +17,8 @@ export interface RunInfo {
   readonly sessionId: string;
   /** The agent that has the conversation. */
   readonly agent: string;
+  /** The agent that was started, where that has passed the conversation on. */
+  readonly via?: string;
   readonly tenant: string;
   readonly user: string;
   readonly roles: readonly string[];

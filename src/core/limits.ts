@@ -13,3 +13,8 @@ export function limitsOf(run: Limits, agent: Limits = {}): RunLimits {
     modelIdleMs: run.modelIdleMs ?? agent.modelIdleMs,
   };
 }
+
+/** A child's tokens count toward its root's budget, so it has none of its own. */
+export function limitsWithin({ parent }: { readonly parent?: object }, limits: RunLimits): RunLimits {
+  return parent ? { ...limits, tokenBudget: Number.POSITIVE_INFINITY } : limits;
+}

@@ -59,6 +59,8 @@ export interface Program {
   promptAt?(state: SessionState, reply: ModelReplied, seen: Pick<Prompt, "messages"> & { system?: string }): Prompt;
   /** Why the approval's call could not run with `input` in the place of its own, where that can be told beforehand. */
   checkEdit?(run: RunInfo, request: Request, input: JsonObject): Promise<string | undefined>;
+  /** Makes known the agents that this run's own tools can start. */
+  includeChildren?(run: RunInfo): Promise<void>;
   /** What the runtime closes when it closes. Programs may share these. */
   readonly resources?: readonly { close?(): void | Promise<void> }[];
 }

@@ -73,7 +73,19 @@ export function runInfoOf(run: RunState, sessionId: string): RunInfo {
   const { tenant, user, roles = [] } = identity;
   const traceId = traceIdOf(traceparent);
   const place = run.parent && { ...lineageOf(run), taskId: run.parent.taskId };
-  return deepFreeze({ runId, sessionId, agent, tenant, user, roles, context, traceId, traceparent, ...place });
+  return deepFreeze({
+    runId,
+    sessionId,
+    agent,
+    tenant,
+    user,
+    roles,
+    context,
+    traceId,
+    traceparent,
+    ...place,
+    ...(run.via && { via: run.via }),
+  });
 }
 
 function lineageOf({ parent }: RunState): Pick<RunInfo, "parentRunId" | "root"> | undefined {

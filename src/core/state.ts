@@ -8,6 +8,7 @@ import type { Json, JsonObject } from "./json.js";
 import type { InitialMemory } from "./memory.js";
 import type { ImagePart, Message, ToolCall, UserMessage } from "./messages.js";
 import type { ModelSize } from "./model.js";
+import type { DroppedCall } from "./past-effects.js";
 import type { Request } from "./requests.js";
 import type { Degraded } from "./resilience.js";
 import type { Conflict, RunStatus, VoidedApproval } from "./result.js";
@@ -81,8 +82,8 @@ export interface RunState {
   readonly replaces?: string;
   readonly forkOf?: string;
   readonly messageId?: string;
-  /** Runs that an edit or a fork has left out, whose `external` calls this one does not make again. */
-  readonly dropped?: readonly string[];
+  /** Absent where there are none, and in a child, whose `parent` has them. */
+  dropped?: readonly DroppedCall[];
   /** How often the conversation has been passed on. */
   transfers?: number;
   /** What its user has written. Read it with `saidIn`. */
@@ -249,9 +250,8 @@ export function saidIn(run: RunState): readonly string[] {
   return run.said ?? [run.title];
 }
 
-/** The runs whose `external` calls this one does not make again. */
-export function inheritedRuns({ parent, dropped = [] }: RunState): readonly string[] {
-  return parent?.inherits ?? dropped;
+export function droppedCalls({ parent, dropped }: RunState): readonly DroppedCall[] {
+  return parent?.dropped ?? dropped ?? [];
 }
 
 export function openRequests(run: RunState): Request[] {

@@ -80,6 +80,8 @@ export interface StartOptions {
   readonly replaces?: string;
   /** @internal As in the run's summary. */
   readonly messageId?: string;
+  /** @internal With `replaces`: the input is that run's exact one, followed by what its user added up to this `seq`. */
+  readonly repeatsUpTo?: number;
   /** The conversation so far, for a new session. At most 10,000 messages. */
   readonly history?: readonly HistoryMessage[];
   readonly limits?: Limits;
@@ -87,6 +89,12 @@ export interface StartOptions {
   readonly memories?: readonly InitialMemory[];
   /** The caller's W3C `traceparent`, which the run continues. One that is not valid is ignored. */
   readonly traceparent?: string;
+}
+
+export interface SendOptions {
+  readonly idempotencyKey?: string;
+  /** @internal A chat client's id for the message. */
+  readonly messageId?: string;
 }
 
 export interface RunHandle<Output = unknown> {
@@ -97,7 +105,7 @@ export interface RunHandle<Output = unknown> {
   /** Resolves when the run is finished or waiting; or, as `running`, if this runtime closes first. */
   result(options?: { signal?: AbortSignal }): Promise<RunResult<Output>>;
   /** Adds a message, which the model reads at its next step, and open requests show at once. One key counts once. */
-  send(text: string, options?: { idempotencyKey?: string }): Promise<void>;
+  send(text: string, options?: SendOptions): Promise<void>;
   /** Ends the run at once, whichever process executes it. Does nothing to a finished run. */
   cancel(): Promise<void>;
 }
@@ -194,6 +202,8 @@ export interface RuntimeView {
   fork(runId: string): Promise<Forked>;
   /** Answers a request, and continues the run. If another answer came first, the error has its `decision`. */
   respond(runId: string, requestId: string, answer: Answer): Promise<RunHandle>;
+  /** @internal */
+  respond(runId: string, requestId: string, answer: Answer, messageId: string | undefined): Promise<RunHandle>;
   /** The run as it stands now. */
   get(runId: string): Promise<RunSummary>;
   /** Newest first. */

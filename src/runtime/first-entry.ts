@@ -1,5 +1,5 @@
 import { type Agent, hasCitations, nameOf } from "../core/agent.js";
-import type { RunStarted } from "../core/entries.js";
+import type { MessageSent, RunStarted } from "../core/entries.js";
 import { TSManusError } from "../core/errors.js";
 import { checkId } from "../core/ids.js";
 import { checkInitialMemories } from "../core/memory.js";
@@ -46,16 +46,21 @@ export function startedEntry(
   };
 }
 
-/** Adds what follows from the session: where an edit goes on from, and which agent has the conversation there. */
+/** The run's first write. It adds what follows from the session: where an edit goes on from, and which agent has the conversation there. */
 export async function inSession(
   engine: RunControl,
   caller: Caller,
   asked: RunStarted,
   { session, state }: Journal,
-): Promise<RunStarted> {
-  if (asked.replaces === undefined) return withHolder(engine, caller, asked, state.run);
-  const { branch, replaced, history } = await branchForEdit(engine.store, session, asked.replaces, state);
-  return { ...withHolder(engine, caller, asked, replaced), branch, ...(history && { history }) };
+  { repeatsUpTo }: StartOptions,
+): Promise<[RunStarted, ...MessageSent[]]> {
+  if (asked.replaces === undefined) return [withHolder(engine, caller, asked, state.run)];
+  const { branch, run, started, added } = await branchForEdit(engine.store, session, asked.replaces, state);
+  const { history, input, messageId } = started;
+  const first = { ...withHolder(engine, caller, asked, run), branch, ...(history && { history }) };
+  if (repeatsUpTo === undefined) return [first];
+  const messages = added.flatMap(({ seq, ...message }) => (seq <= repeatsUpTo ? message : []));
+  return [{ ...first, input, messageId }, ...messages];
 }
 
 /** A hand-off lasts while the agent that made it is asked for, and could still make it for this caller. */

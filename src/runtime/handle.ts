@@ -4,7 +4,7 @@ import { checkOptions, is } from "../core/options.js";
 import type { Request } from "../core/requests.js";
 import type { RunResult } from "../core/result.js";
 import { type Caller, mayAnswer, seesWholeTenant, speaksFor } from "./access.js";
-import type { RunHandle } from "./api.js";
+import type { RunHandle, SendOptions } from "./api.js";
 import { cancelRun } from "./cancel.js";
 import { refuseChild } from "./children/ancestors.js";
 import { Concealer } from "./conceal.js";
@@ -16,7 +16,7 @@ import { sendMessage } from "./send.js";
 const SIGNAL = is.such("an AbortSignal", (value) => typeof Object(value).addEventListener === "function");
 /** `after` may come from a client, and is refused as `invalid_input` where it is read. */
 const EVENTS = is.lazy(() => is.options({ after: is.unchecked, signal: SIGNAL }));
-const SEND = is.lazy(() => is.options({ idempotencyKey: is.text }));
+const SEND = is.lazy(() => is.options<SendOptions>({ idempotencyKey: is.text, messageId: is.internal }));
 const RESULT = is.lazy(() => is.options({ signal: SIGNAL }));
 
 /** `user` is whose run it is. Someone who only answered one of its requests sees how it ends, and not its history. */

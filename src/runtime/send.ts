@@ -2,23 +2,23 @@ import { TSManusError } from "../core/errors.js";
 import { checkId } from "../core/ids.js";
 import { hashOf } from "../core/jobs.js";
 import { isUnfinished } from "../core/state.js";
+import type { SendOptions } from "./api.js";
 import type { RunControl } from "./engine.js";
 import type { Watched } from "./events/watch.js";
 import { checkInput } from "./inputs.js";
 
 const MAX_WAITING_MESSAGES = 100;
 
-interface NewMessage {
+interface NewMessage extends SendOptions {
   readonly text: string;
   readonly by: string;
-  readonly idempotencyKey?: string;
 }
 
 /** Adds a message to a run that is not finished. A repeat of one that was stored succeeds, whatever has become of the run. */
 export async function sendMessage(
   engine: RunControl,
   { session, runId }: Watched,
-  { text, by, idempotencyKey }: NewMessage,
+  { text, by, idempotencyKey, messageId }: NewMessage,
 ): Promise<void> {
   engine.checkOpen();
   const input = checkInput(text);
@@ -40,6 +40,9 @@ export async function sendMessage(
     }
     engine.programs.get(run.agent)?.checkInput(input, state);
     const claims = key === undefined ? undefined : [{ key, heldBy: null, claim }];
-    return { entries: [{ type: "message.sent", input, by, ...(key && { key }) }], claims };
+    return {
+      entries: [{ type: "message.sent", input, by, ...(messageId && { messageId }), ...(key && { key }) }],
+      claims,
+    };
   });
 }

@@ -33,6 +33,7 @@ const START = is.lazy(() =>
     replaces: is.unchecked,
     history: is.unchecked,
     messageId: is.internal,
+    repeatsUpTo: is.internal,
     limits: LIMITS,
     memories: is.unchecked,
     traceparent: is.unchecked,
@@ -84,14 +85,14 @@ export async function startRun(
           program.checkInput(asked.input, state);
           return undefined;
         }
-        const started = await inSession(engine, caller, asked, journal);
+        const [started, ...messages] = await inSession(engine, caller, asked, journal, options);
         const holder = engine.programs.get(started.agent) as Program;
         holder.checkInput(started.input, state);
         const first = engine.fleet
           ? await engine.fleet.withFolders(holder.definition, started, runId, sessionId)
           : started;
         return {
-          entries: [claim ? { ...first, key: claim.key } : first],
+          entries: [claim ? { ...first, key: claim.key } : first, ...messages],
           claims: claim && [claim],
           jobs: occurrence?.changes,
         };

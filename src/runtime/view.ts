@@ -133,11 +133,11 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
       return fork(engine, caller, await visibleRun(runId));
     },
 
-    async respond(runId: string, requestId: string, answer: Answer): Promise<RunHandle> {
+    async respond(runId: string, requestId: string, answer: Answer, messageId?: string): Promise<RunHandle> {
       const named = await findRun(engine, runId);
       if (!mayKnowOfRequests(caller, engine.policy, named.summary)) throw runNotFound(runId);
       const record = await whereToAnswer(engine, named, requestId);
-      await respond(engine, caller, record, requestId, answer);
+      await respond(engine, caller, record, requestId, answer, messageId);
       return handleOf(engine, caller, record, true);
     },
 

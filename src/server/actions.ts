@@ -26,6 +26,7 @@ export interface Order {
   readonly files?: readonly string[];
   readonly replaces?: string | null;
   readonly messageId?: string;
+  readonly repeatsUpTo?: number;
 }
 
 export function start(exchange: Exchange, order: Order, defaultKey?: string): Promise<RunHandle> {
@@ -44,6 +45,7 @@ export function start(exchange: Exchange, order: Order, defaultKey?: string): Pr
         context,
         replaces: order.replaces ?? undefined,
         messageId: order.messageId,
+        repeatsUpTo: order.repeatsUpTo,
         traceparent: http.req.header("traceparent"),
       })
       .catch((error) => {
@@ -118,9 +120,15 @@ export async function resume({ caller, workload }: Exchange, runId: string, limi
 }
 
 /** No limit refuses an answer: a busy server must not let an approval expire. */
-export async function respond(exchange: Exchange, runId: string, requestId: string, given: Answer): Promise<RunHandle> {
+export async function respond(
+  exchange: Exchange,
+  runId: string,
+  requestId: string,
+  given: Answer,
+  messageId?: string,
+): Promise<RunHandle> {
   const { caller, workload } = exchange;
-  const run = await caller.view.respond(runId, requestId, given).catch(async (error) => {
+  const run = await caller.view.respond(runId, requestId, given, messageId).catch(async (error) => {
     if (!hasCode(error, "not_found") && !hasCode(error, "invalid_input")) throw error;
     // Throws `not_found` for another tenant's run. Within the tenant, what the caller lacks is a role.
     const { requests } = await caller.overview().get(runId);

@@ -154,7 +154,18 @@ export const Run = z
     requests: z.array(OpenRequest),
     waits: z.array(Wait).optional().describe("The signals and times that it waits for, in its children too"),
     files: z.array(z.string()).optional(),
-    sources: z.array(z.looseObject({ id: z.string(), tool: z.string(), callId: z.string(), document: z.string().optional(), page: z.number().optional(), heading: z.string().optional() })).optional(),
+    sources: z
+      .array(
+        z.looseObject({
+          id: z.string(),
+          tool: z.string(),
+          callId: z.string(),
+          document: z.string().optional(),
+          page: z.number().optional(),
+          heading: z.string().optional(),
+        }),
+      )
+      .optional(),
     forgedSources: z.array(z.string()).optional(),
     conflicts: z.array(z.object({ callId: z.string(), tool: z.string(), happened: z.boolean() })).optional(),
     voidedApprovals: z

@@ -2,14 +2,14 @@ import type { ToolFinished } from "../core/entries.js";
 import { hasCode, messageOf } from "../core/errors.js";
 import { compose, type ToolInvocation, type ToolOutcome } from "../core/extension.js";
 import { Halt } from "../core/halt.js";
-import { stringifyAnything } from "../core/json.js";
+import { type Json, stringifyAnything } from "../core/json.js";
 import type { Wait } from "../core/program.js";
 import type { CallState } from "../core/state.js";
 import { sha256 } from "../core/text.js";
 import type { Write } from "../core/write.js";
 import { duplicateOutcome, settleClaim } from "./business-keys.js";
 import { changesToStore, type StoredChanges, withoutChanges } from "./changes.js";
-import { earlierOutcome, mayRepeatEarlier } from "./effects.js";
+import { earlierOutcome, effectKey, mayRepeatEarlier } from "./effects.js";
 import { execute } from "./execute.js";
 import type { CallRecord } from "./execution.js";
 import { authorise } from "./gate.js";
@@ -34,6 +34,7 @@ export async function runCall(host: CallHost, plan: Plan, onAuthorised: () => vo
       const earlier = mayRepeatEarlier(host, call, effect) && (await earlierOutcome(host, call, inputText));
       if (earlier) {
         record.via = "earlier_attempt";
+        if (host.run.dropped) record.repeats = effectKey(call.tool, JSON.parse(inputText) as Json);
         return earlier;
       }
       const asDuplicate = (): Promise<ToolOutcome | undefined> =>
@@ -101,9 +102,9 @@ function resultEntry(
   result: CallResult,
   { refusal, state }: StoredChanges,
 ): ToolFinished {
-  const { via, ending, images } = record;
+  const { via, repeats, ending, images } = record;
   let entry = finishedEntry(call, refusal ? refusedResult(call, result, refusal) : result, tool);
-  if (result.status === "ok" && !refusal && (via || ending || state)) entry = { ...entry, via, ending, state };
+  if (result.status === "ok" && !refusal && (via || ending || state)) entry = { ...entry, via, repeats, ending, state };
   // Where middleware has changed the words, it may have meant to withhold the result.
   if (images && entry.status === "ok" && result.output === record.ran?.output) {
     entry = { ...entry, images, hash: sha256(entry.output + images.map(({ data }) => data).join("")) };

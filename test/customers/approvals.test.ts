@@ -288,6 +288,20 @@ describe("decisions", () => {
     expect(await who(manager)).toEqual(["u3", "u1"]);
   });
 
+  it("are redacted but for their input, in the list and for a late answer", async () => {
+    const { ask, answer, manager } = desk({}, { redact: ["1042"] });
+    const request = await ask();
+    await answer(request, { approve: false, reason: "Not 1042" });
+    const [
+      {
+        request: { input, ...rest },
+        answer: given,
+      },
+    ] = await manager.decisions();
+    expect([input, rest.summary, given.reason]).toEqual([INPUT, "Pay ann 9900 for [redacted]", "Not [redacted]"]);
+    await expect(answer(request, { approve: true })).rejects.toThrow("Not [redacted]");
+  });
+
   it("are exported as CSV in which text stays text", async () => {
     const { ask, answer, manager } = desk();
     const texts = ['=HYPERLINK("x")', " +1", "@A1\n=B2", "＝1", '退款, "快"'];

@@ -1,11 +1,13 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
-import { describe, expect, it, onTestFinished } from "vitest";
+import { agentTool, defineAgent } from "tsmanus";
+import { memoryStore, scriptedModel } from "tsmanus/testing";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { defaultWorkspace } from "../../src/stores/session-folders.js";
 import { freshStoreUrl, KINDS, storeAt } from "../support/databases.js";
 import { projectRoot, scratchDir } from "../support/environment.js";
-import { call, collect, deferred, setUp, tool } from "../support/runtime.js";
+import { call, collect, deferred, never, setUp, tool } from "../support/runtime.js";
 
 const s = { sessionId: "s" };
 const textsOf = ({ messages }) => messages.map((each) => each.content ?? each.text);
@@ -50,6 +52,54 @@ describe("an edit", () => {
     expect(results()[0]).toContain("not made again");
     await runtime.run("a", "And 3 more", s);
     expect(orders).toEqual([3, 3]);
+  });
+
+  it("does not pay again after a question, or what an approver had changed", async () => {
+    const settings = { approval: true, editable: ["chairs"], input: { type: "object", properties: { chairs: {} } } };
+    const { runtime, orders, results } = shop([chairs(3), "Ordered.", "Shall I order?", chairs(3), "Known."], settings);
+    const { runId, requests } = await runtime.run("a", "Order 3", s);
+    await (await runtime.respond(runId, requests[0].id, { approve: true, input: { chairs: 2 } })).result();
+    await runtime.run("a", "Maybe 3", { replaces: runId });
+    expect([(await runtime.run("a", "Yes", s)).status, orders]).toEqual(["completed", [2]]);
+    expect(results()[0]).toContain('changed its input to {"chairs":2}');
+  });
+
+  it("keeps a child from repeating a call, for five turns and no longer", async () => {
+    const orders: number[] = [];
+    const order = tool("order", () => orders.push(3), { effect: "external" });
+    const calling =
+      (reply) =>
+      ({ messages }) =>
+        messages.at(-1).role === "user" ? reply : "Done.";
+    const clerk = defineAgent({ name: "clerk", model: scriptedModel(calling(chairs(3))), tools: [order] });
+    const { runtime } = setUp(calling(call("clerk", { task: "Order" })), [agentTool(clerk)]);
+    await runtime.run("a", "Order", { replaces: (await runtime.run("a", "Order", s)).runId });
+    for (const _ of [2, 3, 4, 5]) await runtime.run("a", "Order", s);
+    expect(orders).toEqual([3]);
+    await runtime.run("a", "Order", s);
+    expect(orders).toEqual([3, 3]);
+  });
+
+  it("keeps what has become known of an earlier turn's call", async () => {
+    const begun = deferred();
+    const pay = tool("pay", () => begun.resolve() ?? never(), { effect: "external" });
+    const { runtime, model } = setUp([call("pay"), "Hello.", "Hi."], [pay]);
+    const first = await runtime.start("a", "Pay", s);
+    await begun.promise.then(() => first.cancel());
+    const { runId } = await runtime.run("a", "Hello", s);
+    await runtime.respond(first.id, (await runtime.requests())[0].id, { happened: true, result: "receipt 7" });
+    await runtime.run("a", "Hi", { replaces: runId });
+    expect(lastSeen(model).at(-2)).toContain("receipt 7");
+  });
+
+  it("reads each entry a fixed number of times", async () => {
+    const store = memoryStore();
+    const { runtime } = setUp(() => "Ok.", [], { store });
+    const { runId } = await runtime.run("a", "Hi", s);
+    for (let turn = 1; turn < 100; turn++) await runtime.run("a", "Hi", s);
+    const read = vi.spyOn(store, "read");
+    await runtime.run("a", "Hello", { replaces: runId });
+    expect((await Promise.all(read.mock.results.map(({ value }) => value))).flat().length).toBeLessThan(4 * 300);
   });
 
   it("withdraws the request of the turn that it takes back", async () => {
@@ -148,6 +198,16 @@ describe("a fork", () => {
     await runtime.run("a", "Order 3 now", { sessionId });
     expect(lastSeen(model).slice(0, 4)).toEqual(["Hi", "Hello.", expect.stringContaining("order 1"), "Order 3 now"]);
     expect(orders).toEqual([3]);
+  });
+
+  it.each([1, 2])("%i deep pays nothing again at a regenerate, though the first session is erased", async (depth) => {
+    const { runtime, model, orders } = shop([chairs(3), "Ordered.", chairs(4), "Too.", chairs(3), chairs(4), "Known."]);
+    let { runId } = await runtime.run("a", "Order 3", s);
+    await runtime.run("a", "And 4", s);
+    for (let count = 0; count < depth; count++) ({ runId } = await runtime.fork(runId));
+    await runtime.erase(s);
+    await runtime.run("a", "Order 3", { replaces: runId });
+    expect([orders, lastSeen(model)[0]]).toEqual([[3, 4], expect.stringMatching(/order 1.*order 2/s)]);
   });
 
   it("has its own files and working memory, which outlive the first session", async () => {

@@ -2,7 +2,8 @@ import { createRuntime, defineAgent, defineWorkflow } from "tsmanus";
 import { crashTest, memoryStore, replay, scriptedModel } from "tsmanus/testing";
 import { expect, it, onTestFinished } from "vitest";
 import { intercepted } from "../crash/support/stores.js";
-import { call, calls, collect, tool } from "../support/runtime.js";
+import { call, calls, collect, never, tool } from "../support/runtime.js";
+import { until } from "../support/until.js";
 
 const toBilling = call("transfer_to_billing");
 
@@ -104,6 +105,23 @@ it("gives an edit of the turn that was passed on to the first agent again", asyn
   const { runtime } = desk([toBilling, "Shipping."], ["Bills."]);
   const { runId } = await runtime.run("triage", "My bill");
   expect((await runtime.run("triage", "My parcel", { replaces: runId })).text).toBe("Shipping.");
+});
+
+it.each([
+  ["token_budget", { tokenBudget: 50 }],
+  ["step_timeout", { stepTimeoutMs: 20 }],
+])("holds the specialist to its own limits: %s", async (reason, limits) => {
+  const { runtime } = desk([toBilling], () => call("slow"), { billing: { limits, tools: [tool("slow", never)] } });
+  expect((await runtime.run("triage", "Hi")).reason).toBe(reason);
+});
+
+it("starts what a specialist has scheduled", async () => {
+  const remind = tool("remind", (_, ctx) => ctx.schedule({ input: "Remind", at: Date.now() }), { effect: "write" });
+  const { agents, models } = agentsOf([toBilling], [call("remind"), "Later.", "Now."], { billing: { tools: [remind] } });
+  const runtime = createRuntime({ agents, store: memoryStore() });
+  onTestFinished(() => runtime.close());
+  await runtime.run("triage", "Hi");
+  await until(() => expect(models.billing.requests[2].messages.at(-1).content).toBe("Remind"));
 });
 
 it("erases the files of every agent that had the conversation", async () => {

@@ -78,7 +78,7 @@ describe("settings that are functions of the run", () => {
     expect(results()[0]).toMatch(/had approved.*no longer available/s);
   });
 
-  it("may give another agent as a tool, whose wait goes on in a new process", async () => {
+  it("may give another agent as a tool, whose wait goes on, and is erased, in a new process", async () => {
     const clerk = defineAgent({ name: "clerk", model: scriptedModel([call("refund"), "Paid."]), tools: [refund] });
     const asTool = agentTool(clerk);
     const { runtime, another } = setUp([call("clerk", { task: "Pay" }), "Done."], [], {
@@ -86,6 +86,7 @@ describe("settings that are functions of the run", () => {
     });
     const [request] = (await runtime.run("a", "Refund")).requests;
     expect((await (await another().respond(request.runId, request.id, { approve: true })).result()).text).toBe("Done.");
+    expect((await another().erase({ sessionId: request.sessionId })).sessions).toBe(1);
   });
 });
 

@@ -114,7 +114,10 @@ describe("an answer with a field that its request does not take", () => {
   it("is a 400 that names the field", async () => {
     const { api } = await served([call("pay")], [tool("pay", () => "paid", { effect: "external", approval: true })]);
     const { runId, requests } = await api.run();
-    const answer = await api.post(`/v1/runs/${runId}/requests/${requests[0].id}`, { approve: true, input: { cents: 1 } });
+    const answer = await api.post(`/v1/runs/${runId}/requests/${requests[0].id}`, {
+      approve: true,
+      input: { cents: 1 },
+    });
     expect(answer).toMatchObject({ status: 400, body: { code: "invalid_input", field: "input" } });
     expect((await api.result(runId)).status).toBe("waiting");
   });

@@ -235,18 +235,34 @@ describe("the AI SDK's client", () => {
     expect(chat.error?.message).toContain("Only a message that began a turn");
   });
 
-  it("regenerates a turn that had a question with all that the user said in it, and keeps its files", async () => {
-    const ask = tool("ask", (_, ctx) => ctx.ask("Which colour?"));
-    const { api, url, model } = await served([call("ask"), "One.", "Two."], [ask]);
+  it("regenerates an older turn from an answer in it, with the exact words and files, and pays nothing again", async () => {
+    const { paid, refund } = refundTool();
+    const tools = [tool("ask", (_, ctx) => ctx.ask("Sure?")), { ...refund, approval: false }];
+    const again = [call("refund"), "Known."];
+    const script = [call("ask"), call("refund"), "Paid.", "Welcome.", ...again, ...again, ...again];
+    const { api, url, model } = await served(script, tools, { redact: ["4111"] });
     await api.put("/v1/sessions/c/files/a.csv", "x");
-    const chat = new Chat(url);
-    await chat.sendMessage({ text: "A table." }, { body: { files: ["a.csv"] } });
-    await chat.sendMessage({ text: "Red." });
-    await chat.regenerate();
-    expect(chat.outline).toEqual(["Two."]);
-    expect(model.requests.at(-1).messages).toMatchObject([
-      { content: expect.stringMatching(/^A table\.\n\nRed\..*a\.csv$/s) },
-    ]);
+    let chat = new Chat(url);
+    await chat.sendMessage({ text: "Refund 4111." }, { body: { files: ["a.csv"] } });
+    for (const text of ["Yes, 4111.", "Thanks."]) await chat.sendMessage({ text });
+    for (const isReloaded of [false, false, true]) {
+      if (isReloaded) chat = new Chat(url, { messages: (await api.get("/api/chat/c")).body.messages });
+      await chat.regenerate({ messageId: chat.messages.filter(({ role }) => role === "user")[1].id });
+      const said = model.requests.at(-1).messages.filter((each) => each.role === "user" && !each.fromRuntime);
+      expect(said).toMatchObject([
+        { content: expect.stringMatching(/^Refund 4111\..*a\.csv$/s) },
+        { content: "Yes, 4111." },
+      ]);
+      expect([chat.outline.at(-1), paid.length]).toEqual(["Known.", 1]);
+    }
+  });
+
+  it("does not take an answer that is sent again for the answer to the next question", async () => {
+    const ask = tool("ask", (_, ctx) => ctx.ask("Sure?"));
+    const { api, model } = await served([call("ask"), call("ask", { again: true })], [ask]);
+    for (const text of ["Go", "Yes", "Yes"])
+      await (await api.send("POST", "/api/chat", { id: "c", message: user(text) })).text();
+    expect([model.requests.length, (await api.get("/v1/requests")).body.requests.length]).toEqual([2, 1]);
   });
 
   it("lets a customer write while a manager decides, and shows that after a reload", async () => {

@@ -1,5 +1,6 @@
 import type { Limits } from "../agent.js";
 import type { Json } from "../json.js";
+import type { DroppedCall } from "../past-effects.js";
 import type { Request } from "../requests.js";
 import type { Degraded } from "../resilience.js";
 import type { Conflict, FailureReason, RunError, VoidedApproval } from "../result.js";
@@ -28,6 +29,8 @@ export interface ChildOptions {
 /** In a child's `run.started`. */
 export interface Parent extends ChildOptions, Pick<ChildStarted, "duty"> {
   readonly runId: string;
+  /** @internal Those of the root. */
+  readonly dropped?: readonly DroppedCall[];
   readonly root: { readonly runId: string; readonly sessionId: string };
 }
 

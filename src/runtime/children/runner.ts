@@ -6,7 +6,7 @@ import { imagesOf } from "../../core/images.js";
 import type { Input, Message } from "../../core/messages.js";
 import type { Program } from "../../core/program.js";
 import { RunFailure } from "../../core/run-failure.js";
-import { inheritedRuns, isUnfinished, openRequests, type RunState } from "../../core/state.js";
+import { droppedCalls, isUnfinished, openRequests, type RunState } from "../../core/state.js";
 import { openWaits } from "../../core/waits.js";
 import type { Write } from "../../core/write.js";
 import { relayWrite } from "../../tools/requests.js";
@@ -112,7 +112,8 @@ export abstract class ChildRunner implements Runner {
         runId: run.id,
         root: info.root ?? { runId: run.id, sessionId: info.sessionId },
         readOnly: terms.readOnly || run.parent?.readOnly,
-        inherits: [...inheritedRuns(run), ...(terms.inherits ?? [])],
+        inherits: [...(run.parent?.inherits ?? []), ...(terms.inherits ?? [])],
+        ...(droppedCalls(run).length > 0 && { dropped: droppedCalls(run) }),
       },
       ...(hasCitations(definition) && { citations: true }),
       ...(definition.memory && { memories: [] }),

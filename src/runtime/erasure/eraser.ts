@@ -110,6 +110,15 @@ export class Eraser {
   async #check(contents: Contents, terms: ErasureTerms): Promise<void> {
     const { store, programs } = this.#engine;
     const missing = new Set<string>();
+    for (const { work, children } of withDescendants(contents).toReversed()) {
+      if (children.every((child) => child.work.every(({ agent }) => programs.has(agent)))) continue;
+      // If that fails, the child's agent is reported as missing.
+      for (const run of work)
+        await programs
+          .get(run.agent)
+          ?.includeChildren?.(run)
+          .catch(() => {});
+    }
     for (const each of withDescendants(contents)) {
       // A child on another worker finishes its step after its root has failed, and may still write files.
       const childRun = each === contents ? undefined : each.runs.at(-1);

@@ -1,7 +1,7 @@
 import { isImageLike } from "../../core/images.js";
 import { isRecord } from "../../core/json.js";
 import type { RedactionRule } from "../../core/redaction.js";
-import type { Request } from "../../core/requests.js";
+import type { Answer, Request } from "../../core/requests.js";
 import { escapeRegExp, head } from "../../core/text.js";
 
 const DEFAULT_MAX_LENGTH = 128;
@@ -105,7 +105,19 @@ export class Redactor {
   request(request: Request): Request {
     if (this.#rules.length === 0) return request;
     const conversation = request.kind === "question" && request.conversation;
-    return { ...request, ...this.fields({ messages: request.messages, ...(conversation && { conversation }) }) };
+    return {
+      ...request,
+      ...this.fields({
+        messages: request.messages,
+        ...(request.summary && { summary: request.summary }),
+        ...(conversation && { conversation }),
+      }),
+    };
+  }
+
+  /** An approver's input stays exact too. */
+  answer(answer: Answer): Answer {
+    return { ...this.fields(answer), ...("input" in answer && { input: answer.input }) } as Answer;
   }
 
   #walk(value: unknown, isContent: boolean): unknown {

@@ -25,7 +25,7 @@ interface Waiter {
  * another worker gets an allowance that is reserved here, and has a `Budget` of its own within that allowance.
  */
 export class Budget implements TokenBudget {
-  readonly limit: number;
+  limit = 0;
   /** Spent, by estimate, on the replies that are under way in this process's part of the tree. */
   streaming = 0;
   readonly #top: RunState;
@@ -37,6 +37,10 @@ export class Budget implements TokenBudget {
   /** `top` is the root, or a child whose parent executes elsewhere. */
   constructor(top: RunState, limit: number) {
     this.#top = top;
+    this.setLimit(limit);
+  }
+
+  setLimit(limit: number): void {
     // It is stored for children on other workers, and JSON has no infinity.
     this.limit = Math.min(limit, Number.MAX_SAFE_INTEGER);
   }

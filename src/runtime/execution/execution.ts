@@ -4,7 +4,7 @@ import type { Entry, EntryBody, ModelReplied, ToolStarted } from "../../core/ent
 import { hasCode, messageOf } from "../../core/errors.js";
 import { Halt, Pause } from "../../core/halt.js";
 import type { RunInfo } from "../../core/identity.js";
-import { limitsOf } from "../../core/limits.js";
+import { limitsOf, limitsWithin } from "../../core/limits.js";
 import type { Model } from "../../core/model.js";
 import type { LateResult, Program, RunContext } from "../../core/program.js";
 import { resultOf, runInfoOf } from "../../core/projection.js";
@@ -32,6 +32,7 @@ import { Timeouts } from "./timeouts.js";
 export interface ExecutionHost extends SupervisorHost, Pick<RunContext, "store" | "clock" | "schedules"> {
   readonly owner: string;
   readonly events: EventDispatcher;
+  readonly programs: ReadonlyMap<string, Program>;
   /** Absent where the host has set no budgets. */
   readonly spending: SpendingGuard | undefined;
   reportLate(run: RunInfo, started: ToolStarted, late: LateResult): void;
@@ -74,9 +75,9 @@ export class RunExecution {
   /** Called when the run has handed a child to the workers. */
   onDelegated: (() => void) | undefined;
   readonly #host: ExecutionHost;
-  readonly #program: Program;
+  #program: Program;
   readonly #controller = new AbortController();
-  readonly #timeouts: Timeouts | undefined;
+  #timeouts: Timeouts | undefined;
   #flush: NodeJS.Immediate | undefined;
   #markEnded: (() => void) | undefined;
   #isStopping = false;
@@ -108,7 +109,7 @@ export class RunExecution {
       info: announceExecution(host.events, info, this),
       state,
       run,
-      limits: run.parent ? { ...limits, tokenBudget: Number.POSITIVE_INFINITY } : limits,
+      limits: limitsWithin(run, limits),
       store: host.store,
       clock: host.clock,
       signal,
@@ -188,7 +189,26 @@ export class RunExecution {
     checkCrashes(context);
     if (context.run.parent && !this.parentLink) await this.checkIn();
     this.#superviseChildren();
-    await advanceWhile(() => this.isActive, this.#program, context);
+    while (this.isActive) {
+      const { agent } = context.info;
+      await advanceWhile(() => this.isActive && context.run.agent === agent, this.#program, context);
+      if (this.isActive) this.#followTransfer();
+    }
+  }
+
+  /** The run goes on as if it had been taken for the agent that now has the conversation. */
+  #followTransfer(): void {
+    const { context } = this;
+    const { run, info } = context;
+    this.#program = this.#host.programs.get(run.agent) as Program;
+    const limits = limitsOf(run.limits, this.#program.definition.limits);
+    Object.assign(context, {
+      info: Object.freeze({ ...info, agent: run.agent, via: run.via }),
+      limits: limitsWithin(run, limits),
+    });
+    if (!run.parent) this.budget.setLimit(limits.tokenBudget);
+    if (limits.stepTimeoutMs) this.#timeouts ??= detached(() => new Timeouts(this));
+    this.#checkSpending = undefined;
   }
 
   #openScope(): OwnedScope {

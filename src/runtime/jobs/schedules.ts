@@ -114,7 +114,7 @@ export function toolSchedules(engine: ScheduleHost): ToolSchedules {
       const { tenant, user, roles, context } = run;
       const root = (run.root && (await engine.store.getRun(run.root.runId))?.summary) ?? run;
       const caller = { identity: { tenant, user, roles }, isTrusted: isHost(run) };
-      const defaults = { agent: root.agent, sessionId: root.sessionId, context };
+      const defaults = { agent: root.via ?? root.agent, sessionId: root.sessionId, context };
       const all = drafts.map((draft) => scheduleJob(caller, { ...defaults, ...draft }, engine.clock.now()));
       const jobs = [...new Map(all.map((job) => [job.id, job])).values()];
       return (await exceedsLimit(engine, caller, jobs)) ? TOO_MANY : jobs.map((job) => ({ id: job.id, job }));
@@ -163,8 +163,4 @@ async function exceedsLimit(
   });
   const count = new Set([...stored, ...added].map(({ id }) => id)).size;
   return count > Math.max(MAX_PER_USER, stored.length);
-}
-
-function isHost({ tenant, user }: Identity): boolean {
-  return tenant === HOST.identity.tenant && user === HOST.identity.user;
 }

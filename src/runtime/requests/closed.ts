@@ -7,8 +7,8 @@ import type { StoredRun } from "../../core/store.js";
 import { clip } from "../../core/text.js";
 import type { Caller } from "../access.js";
 import type { Engine } from "../engine.js";
-import { maySeeDecision } from "./decisions.js";
-import { presentRequest, withAsker } from "./inbox.js";
+import { maySeeDecision, presentDecision } from "./decisions.js";
+import { withAsker } from "./inbox.js";
 
 const MAX_QUOTED_CHARS = 300;
 
@@ -45,8 +45,8 @@ export async function explainClosed(
   if (by === undefined) return closedError(requestId, "has expired, and is denied");
   const decision = { request: withAsker(request, summary), answer, by, at };
   if (!(await maySeeDecision(engine, caller, decision))) return closedError(requestId, "is not open: it was answered");
-  const shown = { ...decision, request: presentRequest(engine, caller, decision.request, summary.traceId) };
-  return closedError(requestId, `is not open: ${by} ${deed(decision)} at ${new Date(at).toISOString()}`, shown);
+  const shown = presentDecision(engine, caller, decision, summary.traceId);
+  return closedError(requestId, `is not open: ${by} ${deed(shown)} at ${new Date(at).toISOString()}`, shown);
 }
 
 function deed({ request, answer }: Decision): string {

@@ -42,6 +42,16 @@ export async function maySeeDecision(
   return mayAnswer(caller, engine.policy, { tenant, user: request.requester }, request);
 }
 
+export function presentDecision(
+  engine: Pick<Engine, "events">,
+  caller: Caller,
+  decision: Decision,
+  traceId: string,
+): Decision {
+  const request = presentRequest(engine, caller, decision.request, traceId);
+  return { ...decision, request, answer: engine.events.redactor.answer(decision.answer) };
+}
+
 /** Newest first. */
 export async function listDecisions(engine: Engine, caller: Caller, filter: DecisionFilter): Promise<ListedDecision[]> {
   engine.checkOpen();
@@ -59,7 +69,7 @@ export async function listDecisions(engine: Engine, caller: Caller, filter: Deci
     after,
   )) {
     if (data.decision.at < Number(from)) break;
-    const decision = { ...data.decision, request: presentRequest(engine, caller, data.decision.request, data.traceId) };
+    const decision = presentDecision(engine, caller, data.decision, data.traceId);
     if (!matches(decision, filter) || !(await maySeeDecision(engine, caller, data.decision))) continue;
     if (page.push({ ...decision, cursor: id }) === limit) break;
   }

@@ -21,6 +21,7 @@ export async function respond(
   record: StoredRun,
   requestId: string,
   given: Answer,
+  messageId?: string,
 ): Promise<void> {
   const { summary } = record;
   const stored = summary.requests.find(({ id }) => id === requestId);
@@ -29,7 +30,13 @@ export async function respond(
   await checkMayAnswer(engine, caller, summary, request);
   const answer = checkAnswer(request, given);
   await checkEdit(engine, caller, summary, request, answer);
-  const answered = { type: "request.answered", requestId, answer, by: caller.identity.user } as const;
+  const answered = {
+    type: "request.answered",
+    requestId,
+    answer,
+    by: caller.identity.user,
+    ...(messageId && { messageId }),
+  } as const;
   engine.checkOpen();
   const isStored = isUnfinished(summary.status)
     ? await answerLive(engine, summary, request, answered)

@@ -10,8 +10,8 @@ import { HttpError } from "../errors.js";
 import { openingOf, turnsOf } from "../history.js";
 import type { Exchange } from "../route.js";
 
-/** The ids that a reload gives begin with their run's. */
-const RELOADED = /^(run_\w+)\.(input|message|history)\b/;
+/** The ids that a reload gives. */
+const RELOADED = /^run_\w+\.(?:input|message|history)\b/;
 
 /**
  * Carries out `useChat`'s edit or, with `isAgain`, its regenerate. Resolves to nothing for a message that has never
@@ -23,41 +23,40 @@ export async function rewrite(
   order: Order,
   isAgain: boolean,
 ): Promise<RunHandle | undefined> {
-  const { view } = exchange.caller;
-  const [, reloadedFrom, part] = RELOADED.exec(order.messageId ?? "") ?? [];
-  const own =
-    part === undefined || part === "input" ? await runBegunBy(view, latest, order.messageId, reloadedFrom) : undefined;
-  if (own) return isAgain ? regenerate(exchange, latest, own, order) : edit(exchange, own, order);
-  const later = isAgain ? await laterMessages(view, latest) : [];
-  if (later.includes(textOf(order.input as Input))) {
-    // It answered a question of the latest run, or was added to it, so that run is done again with all that was said.
-    const { input } = await openingOf(view, latest);
-    const said = [splitAttachments(textOf(input)).goal, ...later].join("\n\n");
-    return regenerate(exchange, latest, latest, { ...order, input: said });
-  }
-  if (isAgain && !reloadedFrom) return undefined;
+  const { messageId = "" } = order;
+  const found = await findMessage(exchange.caller.view, latest.sessionId, messageId);
+  if (found && isAgain) return regenerate(exchange, latest, found.run, { ...order, repeatsUpTo: found.seq });
+  if (found?.seq === 0) return edit(exchange, found.run, order);
+  if (isAgain && !RELOADED.test(messageId)) return undefined;
   const problem = "Only a message that began a turn of this conversation can be changed.";
   throw new HttpError("invalid_input", `${problem} Reload the chat, or send a new message.`, "messageId");
 }
 
-async function runBegunBy(
+/** The turn that a client's message is part of, and its place there: 0 for the input. */
+async function findMessage(
   view: RuntimeView,
-  { sessionId }: RunSummary,
-  messageId?: string,
-  runId?: string,
-): Promise<RunSummary | undefined> {
-  for await (const run of messageId === undefined ? [] : turnsOf(view, sessionId))
-    if (run.messageId === messageId || run.runId === runId) return run;
+  sessionId: string,
+  id: string,
+): Promise<{ run: RunSummary; seq: number } | undefined> {
+  const runs: RunSummary[] = [];
+  for await (const run of turnsOf(view, sessionId)) {
+    if (run.messageId === id || `${run.runId}.input` === id) return { run, seq: 0 };
+    runs.push(run);
+  }
+  for (const run of runs) {
+    const seq = await placeInRun(view, run, id);
+    if (seq !== undefined) return { run, seq };
+  }
   return undefined;
 }
 
-async function laterMessages(view: RuntimeView, { runId, status }: RunSummary): Promise<string[]> {
-  const texts: string[] = [];
-  for await (const event of status === "running" ? [] : (await view.open(runId)).events()) {
-    if (event.type === "request.answered" && "text" in event.answer) texts.push(event.answer.text);
-    if (event.type === "message.sent") texts.push(textOf(event.input));
+/** The `seq` of a message that answered a question of the run, or was added to it. A run under way is waited for. */
+export async function placeInRun(view: RuntimeView, { runId }: RunSummary, id: string): Promise<number | undefined> {
+  for await (const event of (await view.open(runId)).events()) {
+    if (event.type !== "message.sent" && event.type !== "request.answered") continue;
+    if (event.messageId === id || `${runId}.message.${event.seq}` === id) return event.seq;
   }
-  return texts;
+  return undefined;
 }
 
 /** The same edit, sent again, finds the run that it began. That one names the run that it was first sent for. */
@@ -76,7 +75,7 @@ function regenerate(exchange: Exchange, latest: RunSummary, own: RunSummary, ord
 /** The client does not name the turn's files or its agent again. */
 async function replace(exchange: Exchange, own: RunSummary, order: Order): Promise<RunHandle> {
   const { input } = await openingOf(exchange.caller.view, own);
-  const files = order.files ?? splitAttachments(textOf(input)).attached;
-  const key = sha256(JSON.stringify([own.runId, order.input]));
+  const files = order.repeatsUpTo === undefined ? (order.files ?? splitAttachments(textOf(input)).attached) : [];
+  const key = sha256(JSON.stringify([own.runId, order.input, order.repeatsUpTo]));
   return start(exchange, { ...order, files, agent: order.agent ?? own.via ?? own.agent, replaces: own.runId }, key);
 }

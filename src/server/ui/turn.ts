@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { attachmentList } from "../../core/attachments.js";
+import { withAttachments } from "../../core/attachments.js";
 import { type Answer, isForUser } from "../../core/requests.js";
 import type { RunSummary } from "../../core/result.js";
 import { sha256 } from "../../core/text.js";
@@ -11,7 +11,7 @@ import type { Exchange } from "../route.js";
 import { Id, Text, Uploads } from "../schemas.js";
 import { Session } from "../sessions.js";
 import { ChunkEncoder } from "./chunks.js";
-import { rewrite } from "./rewrite.js";
+import { placeInRun, rewrite } from "./rewrite.js";
 
 const Part = z.object({
   type: z.string(),
@@ -74,19 +74,17 @@ async function say(exchange: ChatExchange, latest: RunSummary | undefined, { id,
     throw new HttpError("invalid_input", "messages: while the run waits, a message can only be text.", "messages");
   const { runId, requests } = latest;
   const question = requests.find((each) => each.kind === "question" && isForUser(each));
-  return goOn(exchange, runId, [], (run) =>
-    question
-      ? respond(exchange, runId, question.id, { text })
-      : run.send(withFiles(text, files), { idempotencyKey: key || undefined }),
-  );
+  // An answer that is sent again must not answer the next question.
+  const isRepeat = id !== undefined && (await placeInRun(exchange.caller.view, latest, id)) !== undefined;
+  return goOn(exchange, runId, [], async (run) => {
+    if (isRepeat) return;
+    if (question) await respond(exchange, runId, question.id, { text }, id);
+    else await run.send(withAttachments(text, files ?? []), { idempotencyKey: key || undefined, messageId: id });
+  });
 }
 
 function turnOf(run: RunHandle): Turn {
   return { run, encoder: new ChunkEncoder(run.id) };
-}
-
-function withFiles(text: string, files: readonly string[] = []): string {
-  return files.length > 0 ? `${text}\n\n${attachmentList(files)}` : text;
 }
 
 /** No URL is ever fetched. */

@@ -7,7 +7,7 @@ import type { Entry, EntryBody } from "../../core/entries.js";
 import type { ModelCall } from "../../core/extension.js";
 import type { ModelSizes } from "../../core/fingerprint.js";
 import { Halt } from "../../core/halt.js";
-import { limitsOf } from "../../core/limits.js";
+import { limitsOf, limitsWithin } from "../../core/limits.js";
 import type { ModelReply } from "../../core/model.js";
 import type { RunContext } from "../../core/program.js";
 import { runInfoOf } from "../../core/projection.js";
@@ -63,7 +63,7 @@ export async function nextWrite(
     info: runInfoOf(run, point.session.sessionId),
     state,
     run,
-    limits: run.parent ? { ...limits, tokenBudget: NEVER } : limits,
+    limits: limitsWithin(run, limits),
     store: shared.store(),
     clock: systemClock,
     signal,
