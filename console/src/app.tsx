@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useLayoutEffect } from "preact/hooks";
-import { isSignedOut } from "./api/http.js";
+import { isSignedOut } from "./api/client.js";
 import { en } from "./i18n/en.js";
 import { WordsContext } from "./i18n/words.js";
 import { zh } from "./i18n/zh.js";

@@ -9,6 +9,7 @@ import {
   eventually,
   hasStatus,
   link,
+  loseReply,
   PNG,
   say,
   serve,
@@ -130,7 +131,8 @@ test("a hidden tab gives its connection back, and catches up when it is seen", a
 test("a start whose answer was lost makes one run when it is sent again", async () => {
   const { open, runtime } = await serve(agent(["Done."]));
   const page = await open();
-  await page.route("**/v1/runs", (route) => route.fetch().then(() => route.abort()), { times: 1 });
+  // Each of the page's own three attempts, and the first of the next three.
+  await page.route("**/v1/runs", loseReply, { times: 4 });
   await say(page, "Once");
   await shows(page.locator(".composer"), "The server cannot be reached.");
   await page.keyboard.press("Enter");
@@ -138,16 +140,19 @@ test("a start whose answer was lost makes one run when it is sent again", async 
   expect(await runtime.runs()).toHaveLength(1);
 });
 
-test("a message reaches a running run, and Stop ends it", async () => {
+test("a message reaches a running run once, and Stop ends it", async () => {
   const held = deferred();
   const tools = [tool("wait", () => held.promise), tool("hang", never)];
   const echo = ({ messages }) => ({ text: `Heard: ${messages.at(-1).content}`, ...call("hang") });
   const { page, run } = await (await serve(agent([call("wait"), echo], tools))).watch();
   await shows(page.locator(".call"), "Running");
+  await page.route("**/messages", loseReply, { times: 1 });
   await say(page, "Use euros");
+  await eventually(() => page.getByRole("textbox", { name: "Message" }).inputValue()).toBe("");
   await shows(page, "Not yet read by the model");
   held.resolve();
   await shows(page, /Heard:.*Use euros/s);
+  expect(await page.locator(".user p").allTextContents()).toEqual(["Go", "Use euros"]);
   expect(await page.getByText("Not yet read").count()).toBe(0);
   await button(page, "Stop").click();
   await shows(thread(page), "Cancelled by");

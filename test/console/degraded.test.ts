@@ -29,17 +29,14 @@ test.each([
 test("a hand-over is answered on its card, and not by the chat's next message", async () => {
   const { run, page } = await (await serve(agent(down, [], { fallback: { handOver: true } }))).watch("My parcel?");
   const card = page.getByRole("region", { name: "Handed over" });
-  await shows(card, "My parcel?");
+  await shows(card.locator(".disclosure"), "User My parcel?");
   await say(page, "Hello?");
   await shows(thread(page), "Not yet read by the model");
+  await eventually(() => card.locator(".said").allTextContents()).toEqual(["My parcel?", "Hello?"]);
   expect((await run.result()).status).toBe("waiting");
   await card.getByRole("textbox").fill("On its way.");
   await button(card, "Answer").click();
   await shows(thread(page), "Answered by host · On its way.");
-  // The second message is a request too.
-  await eventually(() => page.locator(".call").count()).toBe(2);
-  await card.getByRole("textbox").fill("Hello.");
-  await button(card, "Answer").click();
   await hasStatus(page, "Completed");
   await shows(thread(page), "the request was handed over to a person");
 });

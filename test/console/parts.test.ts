@@ -4,6 +4,7 @@ import { fold } from "../../console/src/run/fold.js";
 import { layOut } from "../../console/src/run/plan-layout.js";
 import { emptyView } from "../../console/src/run/view.js";
 import { editOf } from "../../console/src/text/edit.js";
+import { readEdits } from "../../console/src/text/field-edits.js";
 import { lex } from "../../console/src/text/lexer.js";
 import { targetOf } from "../../console/src/text/links.js";
 
@@ -70,4 +71,18 @@ test("in any plan, tasks lie below their dependencies and clear of each other an
       }
     }),
   );
+});
+
+test.each([
+  ["cents", " 900.0", {}, []],
+  ["cents", "", {}, ["cents"]],
+  ["cents", "1e999", {}, ["cents"]],
+  ["cents", "9007199254740993", {}, ["cents"]],
+  ["note", "null", { note: "null" }, []],
+  ["tags", '["b"]', { tags: ["b"] }, []],
+  ["absent", "", {}, []],
+  ["absent", "5", { absent: 5 }, []],
+  ["constructor", "soon", { constructor: "soon" }, []],
+])("typing into %s %j changes %j", (name, text, changes, unreadable) => {
+  expect(readEdits({ cents: 900, note: "", tags: ["a"] }, new Map([[name, text]]))).toEqual({ changes, unreadable });
 });

@@ -1,6 +1,19 @@
 import { expect, test } from "vitest";
+import { z } from "zod";
 import { call, tool } from "../support/runtime.js";
-import { agent, button, eventually, hasStatus, link, serve, shows, thread, useBrowser } from "./support.js";
+import {
+  agent,
+  button,
+  eventually,
+  hasStatus,
+  link,
+  loseReply,
+  say,
+  serve,
+  shows,
+  thread,
+  useBrowser,
+} from "./support.js";
 
 useBrowser();
 
@@ -72,7 +85,7 @@ test("a question and an unknown outcome are answered in the chat", async () => {
   await shows(page, /Told:.*receipt 42/s);
 });
 
-test("a user without the role is told so, and an approver answers for a run that is not theirs", async () => {
+test("a user without the role is told to wait, and an approver answers for a run that is not theirs", async () => {
   const { made, support } = refunds();
   const authenticate = (request) => {
     const user = request.headers.get("x-user");
@@ -81,10 +94,52 @@ test("a user without the role is told so, and an approver answers for a run that
   const { runtime, open } = await serve(support, { server: { authenticate } });
   const run = await runtime.as({ tenant: "acme", user: "clerk" }).start(support, "Refund");
   const clerk = await open(`/#/runs/${run.id}`, { extraHTTPHeaders: { "x-user": "clerk" } });
-  await button(clerk, "Approve").click();
-  await shows(clerk.getByRole("alert"), /approver/);
-  expect(made).toEqual([]);
+  const card = clerk.getByRole("region", { name: "Approval needed" });
+  await shows(card, "Waiting for an approver.");
+  expect([await card.getByRole("button").count(), made]).toEqual([0, []]);
+  await say(clerk, "<b>Only half</b>");
+  await shows(thread(clerk), "Not yet read by the model");
   const boss = await open("/#/inbox", { extraHTTPHeaders: { "x-user": "boss" } });
+  await shows(boss, "Requested by clerk");
+  expect(await boss.locator(".said").allTextContents()).toEqual(["Refund", "<b>Only half</b>"]);
   await button(boss, "Approve").click();
   await shows(clerk, "Approved by boss");
+});
+
+test.each([
+  ["en-US", "Approve", "Approve with changes", "changed cents from 900 to 450"],
+  ["zh-CN", "批准", "修改后批准", "已将 cents 从 900 改为 450"],
+])("an approver changes a field, and a lost reply is no error: %s", async (locale, approve, approveChanged, told) => {
+  const made: unknown[] = [];
+  const input = z.object({ order: z.int(), cents: z.int(), note: z.string() });
+  const settings = {
+    input,
+    approval: true,
+    editable: ["cents", "note"],
+    describe: ({ cents }) => `Pay <i>${cents}</i>`,
+  };
+  const refund = tool("refund", (input) => made.push(input), settings);
+  const script = [call("refund", { order: 7, cents: 900, note: "12" }), "Paid."];
+  const { page } = await (await serve(agent(script, [refund]))).watch("Refund", { locale });
+  await shows(page.locator(".request"), "Pay <i>900</i>");
+  await page.getByLabel("cents").fill("4,50");
+  await shows(page.getByRole("alert"), "cents");
+  expect(await button(page, approve).isDisabled()).toBe(true);
+  await page.getByLabel("cents").fill("450");
+  await page.getByLabel("note").fill("13");
+  await page.route("**/requests/*", loseReply, { times: 1 });
+  await button(page, approveChanged).click();
+  await shows(page.locator(".call"), told);
+  await shows(thread(page), "Paid.");
+  expect([made, await page.getByRole("alert").count()]).toEqual([[{ order: 7, cents: 450, note: "13" }], 0]);
+});
+
+test("an approval that was not used is told", async () => {
+  let isAllowed = true;
+  const policy = { check: () => (isAllowed ? undefined : "deny") };
+  const { page } = await (await serve(refunds().support, { policy })).watch();
+  await button(page, "Approve").waitFor();
+  isAllowed = false;
+  await button(page, "Approve").click();
+  await shows(thread(page), "An approval of refund was not used · The call is no longer allowed");
 });

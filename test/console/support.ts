@@ -86,6 +86,9 @@ export const thread = (page) => page.locator(".thread");
 export const shows = (scope, text) => scope.getByText(text).first().waitFor();
 export const hasStatus = (page, status) => shows(page.getByRole("status"), status);
 
+/** For `page.route`: the server gets the request, and the page no answer. */
+export const loseReply = (route) => route.fetch().then(() => route.abort());
+
 export async function say(page, text) {
   await page.getByRole("textbox", { name: "Message" }).fill(text);
   await page.keyboard.press("Enter");

@@ -1,35 +1,37 @@
-import { createParser } from "eventsource-parser";
-import type { RunEvent } from "../../../src/core/events.js";
+import type { RunEvent, RunSummary } from "../../../src/client.js";
 import type { RunStatus } from "../../../src/core/result.js";
 import type { RunView } from "../run/view.js";
 import { changes } from "../state/requests.js";
-import { ApiError, request } from "./http.js";
+import { canPass, client } from "./client.js";
 
-/** A stream ends when its run waits or fails, and someone else may make the run go on. */
+/** Events end when their run waits or fails, and someone else may make the run go on. */
 const PAUSE_MS: Readonly<Partial<Record<RunStatus, number>>> = { running: 1_000, waiting: 2_000, failed: 10_000 };
-/** Three of the server's heartbeats. */
-const SILENCE_MS = 45_000;
+const HIDDEN_MS = 60_000;
 
 export interface Follower {
-  onOpen(): void;
+  /** The reply under way is about to be sent from its beginning. */
+  onRestart(): void;
   /** Must fold the event into the view, whose cursor and status decide what is asked for next. */
   onEvent(event: RunEvent): void;
-  onError(error: ApiError): void;
+  /** Why events are not arriving, or nothing once they are. */
+  onTrouble(error: unknown): void;
 }
 
-/** Gives each stored event once and in order, over as many connections as it takes. */
+/** Follows a run through its waits and failures, while the tab is in view. */
 export async function follow(view: RunView, signal: AbortSignal, follower: Follower): Promise<void> {
-  while (!signal.aborted) {
-    while (document.hidden) await pause(SILENCE_MS);
+  for (;;) {
+    while (document.hidden && !signal.aborted) await pause(HIDDEN_MS);
+    if (signal.aborted) return;
     const changesSeen = changes.value;
     let hasFailed = false;
     try {
-      await connect(view, signal, follower);
-    } catch (cause) {
+      if (view.root.status === "running" || hasNews(view, await client.get(view.root.runId)))
+        await watch(view, signal, follower);
+      else follower.onTrouble(undefined);
+    } catch (error) {
       if (signal.aborted) return;
-      const error = cause instanceof ApiError ? cause : new ApiError(0, String(cause));
-      if (!document.hidden) follower.onError(error);
-      if (!error.canPass) return;
+      follower.onTrouble(error);
+      if (!canPass(error)) return;
       hasFailed = true;
     }
     const pauseMs = PAUSE_MS[hasFailed ? "running" : view.root.status];
@@ -38,33 +40,25 @@ export async function follow(view: RunView, signal: AbortSignal, follower: Follo
   }
 }
 
-async function connect(
-  { root: { runId }, cursor }: RunView,
-  signal: AbortSignal,
-  { onOpen, onEvent }: Follower,
-): Promise<void> {
-  const connection = new AbortController();
-  const hangUp = (): void => connection.abort();
+function hasNews({ root, updatedAt }: RunView, run: RunSummary): boolean {
+  return run.status !== root.status || run.updatedAt > updatedAt;
+}
+
+async function watch(view: RunView, signal: AbortSignal, { onRestart, onEvent, onTrouble }: Follower): Promise<void> {
+  const seen = new AbortController();
   // A browser has six connections to a host for all of its tabs, so a hidden tab gives its own back.
-  document.addEventListener("visibilitychange", hangUp);
-  let silence = setTimeout(hangUp, SILENCE_MS);
+  document.addEventListener("visibilitychange", () => seen.abort(), { signal: seen.signal });
   try {
-    const response = await request(`runs/${runId}/events`, {
-      headers: cursor ? { "last-event-id": cursor } : {},
-      signal: AbortSignal.any([signal, connection.signal]),
+    const events = (await client.open(view.root.runId)).events({
+      after: view.cursor,
+      signal: AbortSignal.any([signal, seen.signal]),
+      onConnect: () => onTrouble(undefined),
+      onDisconnect: onTrouble,
     });
-    onOpen();
-    const parser = createParser({ onEvent: ({ data }) => onEvent(JSON.parse(data)) });
-    const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
-    for (let chunk = await reader?.read(); chunk && !chunk.done; chunk = await reader?.read()) {
-      clearTimeout(silence);
-      silence = setTimeout(hangUp, SILENCE_MS);
-      signal.throwIfAborted();
-      parser.feed(chunk.value);
-    }
+    if (!signal.aborted) onRestart();
+    for await (const event of events) onEvent(event);
   } finally {
-    clearTimeout(silence);
-    document.removeEventListener("visibilitychange", hangUp);
+    seen.abort();
   }
 }
 

@@ -1,4 +1,6 @@
 import type { JSX } from "preact";
+import { changedFields, isRecord, type Json } from "../../../src/core/json.js";
+import type { ApprovalAnswer, Request } from "../../../src/core/requests.js";
 import type { Words } from "../i18n/en.js";
 import { duration, moment } from "../i18n/format.js";
 import { named, useWords } from "../i18n/words.js";
@@ -14,7 +16,7 @@ import { CallInput, gistOf } from "./call-input.js";
 /** `isRecent` calls show their edit without being asked. */
 export function CallCard({ call, isRecent }: { call: Call; isRecent: boolean }): JSX.Element {
   const words = useWords();
-  const { tool, input, state, finished, late, wait } = call;
+  const { tool, input, state, finished, late, wait, progress } = call;
   const ms = call.spans.reduce((sum, [from, to]) => sum + to - from, 0);
   const summary = (
     <>
@@ -39,6 +41,7 @@ export function CallCard({ call, isRecent }: { call: Call; isRecent: boolean }):
         {finished && !isEdit && <Output title={result} text={finished.output} />}
         {late && <Output title={words.call.late} text={late.output} />}
       </Disclosure>
+      {state === "running" && progress !== undefined && <p class="decision">{lineOf(progress)}</p>}
       {wait && <p class="decision">{waitText(wait, words)}</p>}
       {decisions.map((decision) => (
         <p class="decision">{decision}</p>
@@ -69,11 +72,27 @@ function waitText({ signal, until }: Wait, words: Words): string {
   return [words.call.awaits(visible(signal)), when && words.call.timesOut(when)].filter(Boolean).join(" · ");
 }
 
-function decisionOf({ answered }: Exchange, { request: words }: Words): string | undefined {
+function decisionOf({ request, answered }: Exchange, { request: words }: Words): string | undefined {
   if (!answered) return undefined;
   const { answer, by } = answered;
   if (by === undefined) return words.expired;
   if ("text" in answer) return `${words.answeredBy(by)} · ${answer.text}`;
   if ("happened" in answer) return `${words.answeredBy(by)} · ${answer.happened ? words.happened : words.notHappened}`;
-  return (answer.approve ? words.approvedBy(by) : words.deniedBy(by)) + (answer.reason ? ` · ${answer.reason}` : "");
+  const verdict = answer.approve ? words.approvedBy(by) : words.deniedBy(by);
+  const edits = editsOf(request, answer).map(([name, from, to]) => words.changed(name, from, to));
+  return [verdict, ...edits, answer.reason].filter(Boolean).join(" · ");
+}
+
+function editsOf({ input }: Request, answer: ApprovalAnswer): [name: string, from: string, to: string][] {
+  const asked = new Map(Object.entries(isRecord(input) ? input : {}));
+  const shown = (value: unknown): string => visible(JSON.stringify(value) ?? "–");
+  return Object.entries(changedFields(input, answer.input ?? {})).map(([name, value]) => [
+    visible(name),
+    shown(asked.get(name)),
+    shown(value),
+  ]);
+}
+
+function lineOf(progress: Json): string {
+  return visible(typeof progress === "string" ? progress : JSON.stringify(progress));
 }

@@ -1,7 +1,6 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
-import { randomId } from "../api/http.js";
-import type { NewMessage } from "../api/routes.js";
+import { randomKey } from "../../../src/client.js";
 import { useWords } from "../i18n/words.js";
 import { keptCell, useCell } from "../state/cell.js";
 import { useAction } from "../state/requests.js";
@@ -10,6 +9,14 @@ import { FilePicker } from "../ui/file-picker.js";
 import { Icon } from "../ui/icon.js";
 import { Problem } from "../ui/problem.js";
 import { isTouchScreen, TextBox } from "../ui/text-box.js";
+
+export interface NewMessage {
+  readonly text: string;
+  /** The names of files that are already uploaded. */
+  readonly files: readonly string[];
+  /** The same each time that this message is tried, so that it counts once. */
+  readonly idempotencyKey: string;
+}
 
 interface Props {
   /** Unsent text is kept under this name. */
@@ -28,7 +35,7 @@ export function Composer({ draftName, placeholder, workspace, onSend, onStop, ch
   const text = useCell(draft);
   const [attached, setAttached] = useState<readonly File[]>([]);
   const files = workspace ? attached : [];
-  const key = useMemo(randomId, [text, attached, workspace]);
+  const idempotencyKey = useMemo(randomKey, [text, attached, workspace]);
   const field = useRef<HTMLTextAreaElement>(null);
   const upload = useUpload();
   const sending = useAction();
@@ -55,7 +62,7 @@ export function Composer({ draftName, placeholder, workspace, onSend, onStop, ch
     if (!text.trim()) return;
     void sending.run(async () => {
       if (workspace) await upload(workspace, files);
-      await onSend({ text: text.trim(), files: files.map(({ name }) => name), key });
+      await onSend({ text: text.trim(), files: files.map(({ name }) => name), idempotencyKey });
       // Keep what was typed while it was being sent.
       if (draft.value.startsWith(text)) draft.set(draft.value.slice(text.length));
       setAttached([]);

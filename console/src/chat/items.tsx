@@ -16,8 +16,9 @@ import { CallCard } from "./call-card.js";
 import { Ending } from "./ending.js";
 import { PlanCard } from "./plan-card.js";
 
-/** When a long run is opened, only its last items show their edits. */
+/** When a long run is opened, only its last items show their edits. A longer history is closed. */
 const RECENT_ITEMS = 40;
+const TRANSFER_PREFIX = "transfer_to_";
 
 /** The items of a lane, and after them the reply that is on its way. */
 export function LaneItems({ view, lane }: { view: RunView; lane: Lane }): JSX.Element {
@@ -85,7 +86,22 @@ function Content({ item, isRecent }: { item: Item; isRecent: boolean }): JSX.Ele
         </>
       );
     case "call":
+      if (item.handOff) return <Aside title={words.handedOff(item.handOff.from, item.handOff.to)} />;
+      // A hand-off waits for its reply's other calls. One that is refused gets a card, which says why.
+      if (item.state === "queued" && item.tool.startsWith(TRANSFER_PREFIX)) return null;
       return <CallCard call={item} isRecent={isRecent} />;
+    case "history":
+      return (
+        <Disclosure
+          class="aside history"
+          summary={words.history(item.items.length)}
+          isOpen={item.items.length <= RECENT_ITEMS}
+        >
+          {item.items.map((each) => (
+            <Content item={each} isRecent={false} />
+          ))}
+        </Disclosure>
+      );
     case "note":
       return <Aside title={words[item.topic]} text={item.text} />;
     case "compacted": {

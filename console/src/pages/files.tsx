@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
-import { getFiles, readFile, type StoredFile } from "../api/routes.js";
+import type { SessionFile } from "../../../src/client.js";
+import { client } from "../api/client.js";
 import { fileSize, moment } from "../i18n/format.js";
 import { useWords } from "../i18n/words.js";
 import { useAction, useLoaded, usePolled } from "../state/requests.js";
@@ -18,7 +19,7 @@ const MAX_PREVIEW_BYTES = 1_000_000;
 
 export function Files({ sessionId }: { sessionId: string }): JSX.Element {
   const words = useWords();
-  const { value, error } = usePolled(() => getFiles(sessionId), [sessionId]);
+  const { value, error } = usePolled(() => client.files(sessionId), [sessionId]);
   const upload = useUpload();
   const action = useAction();
   return (
@@ -60,11 +61,14 @@ export function Files({ sessionId }: { sessionId: string }): JSX.Element {
   );
 }
 
-function Preview({ sessionId, file: { path, size } }: { sessionId: string; file: StoredFile }): JSX.Element {
+function Preview({ sessionId, file: { path, size } }: { sessionId: string; file: SessionFile }): JSX.Element {
   const words = useWords();
   const isImage = imageTypeOf(path) !== undefined;
   const isRead = !isImage && size <= MAX_PREVIEW_BYTES;
-  const { value: text, error } = useLoaded(async () => (isRead ? (await readFile(sessionId, path)).text() : ""), []);
+  const { value: text, error } = useLoaded(
+    async () => (isRead ? (await client.download(sessionId, path)).text() : ""),
+    [],
+  );
   if (isImage) return <FileImage path={path} />;
   if (text === undefined) return error ? <Problem error={error} /> : <p class="meta">{words.loading}</p>;
   // A NUL, or bytes that are not UTF-8.

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
-import type { Request } from "../../../src/core/requests.js";
-import { getRun } from "../api/routes.js";
+import type { ListedRequest, Request } from "../../../src/client.js";
+import { client } from "../api/client.js";
 import { RequestCard } from "../chat/request-card.js";
 import { moment } from "../i18n/format.js";
 import { useWords } from "../i18n/words.js";
@@ -12,14 +12,14 @@ import { Problem } from "../ui/problem.js";
 const MAX_SHOWN = 50;
 
 interface Props {
-  readonly inbox: Loaded<{ requests: Request[] }>;
+  readonly inbox: Loaded<ListedRequest[]>;
   /** From a notice's link. No other request is then shown, so that none is answered in its place. */
   readonly requestId?: string;
 }
 
 export function Inbox({ inbox: { value, error }, requestId }: Props): JSX.Element {
   const words = useWords();
-  const requests = value?.requests.filter(({ id }) => requestId === undefined || id === requestId) ?? [];
+  const requests = value?.filter(({ id }) => requestId === undefined || id === requestId) ?? [];
   return (
     <>
       <header class="bar">
@@ -50,7 +50,7 @@ export function Inbox({ inbox: { value, error }, requestId }: Props): JSX.Elemen
 /** An approver may answer for a run that they cannot open. Then there is only its id. */
 function Origin({ request: { runId, openedAt } }: { request: Request }): JSX.Element {
   const words = useWords();
-  const run = useLoaded(() => getRun(runId), [runId]).value;
+  const run = useLoaded(() => client.get(runId), [runId]).value;
   return (
     <p class="meta">
       {run ? <a href={runLink(runId)}>{titleOf(run)}</a> : runId}

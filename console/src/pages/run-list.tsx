@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { getRuns, MAX_PAGE } from "../api/routes.js";
+import type { RunFilter } from "../../../src/runtime/api.js";
+import { client, MAX_PAGE } from "../api/client.js";
 import { moment } from "../i18n/format.js";
 import { useWords } from "../i18n/words.js";
 import { runState } from "../run/shown-state.js";
@@ -18,7 +19,11 @@ export function RunList({ current }: { current: string | undefined }): JSX.Eleme
   const words = useWords();
   const [typed, setTyped] = useState("");
   const [query, setQuery] = useState({ search: "", status: "", limit: PAGE });
-  const { value, error } = usePolled(() => getRuns(query), [query]);
+  const { value, error } = usePolled(async () => {
+    // One more than is shown tells whether there are more.
+    const runs = await client.runs({ ...query, limit: query.limit + 1 } as RunFilter);
+    return { runs: runs.slice(0, query.limit), hasMore: runs.length > query.limit };
+  }, [query]);
 
   useEffect(() => {
     const search = typed.trim();
@@ -74,12 +79,12 @@ export function RunList({ current }: { current: string | undefined }): JSX.Eleme
         {value?.runs.length === 0 && (
           <p class="meta">{query.search || query.status ? words.nav.noMatch : words.nav.none}</p>
         )}
-        {value?.next && query.limit < MAX_PAGE && (
+        {value?.hasMore && query.limit < MAX_PAGE && (
           <button type="button" class="button bare" onClick={() => setQuery({ ...query, limit: query.limit + PAGE })}>
             {words.nav.more}
           </button>
         )}
-        {value?.next && query.limit >= MAX_PAGE && <p class="meta">{words.nav.narrow}</p>}
+        {value?.hasMore && query.limit >= MAX_PAGE && <p class="meta">{words.nav.narrow}</p>}
       </div>
     </>
   );

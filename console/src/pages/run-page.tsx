@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import type { RunSummary } from "../../../src/core/result.js";
-import { getRun } from "../api/routes.js";
+import { canPass, client } from "../api/client.js";
 import { tokenCount } from "../i18n/format.js";
 import { useWords } from "../i18n/words.js";
 import { laneState, runState } from "../run/shown-state.js";
@@ -20,7 +20,7 @@ import { Timeline } from "./timeline.js";
 export function RunPage({ runId, tab }: { runId: string; tab: Tab }): JSX.Element {
   const words = useWords();
   // The last run stays on the page until the next has loaded.
-  const { value: run, error } = usePolled(() => getRun(runId), [runId]);
+  const { value: run, error } = usePolled(() => client.get(runId), [runId]);
   if (run && (run.runId === runId || !error)) return <Run key={run.sessionId} run={run} tab={tab} />;
   return (
     <div class="scroller start" tabIndex={-1}>
@@ -36,7 +36,7 @@ function Run({ run, tab }: { run: RunSummary; tab: Tab }): JSX.Element {
   return (
     <WorkspaceContext.Provider value={workspace}>
       <Heading run={run} view={view} tab={tab} />
-      {error?.canPass ? (
+      {canPass(error) ? (
         <p class="notice tone-warn" role="alert">
           <Icon name="spinner" />
           {words.reconnecting}

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { getRequests } from "../api/routes.js";
+import { client } from "../api/client.js";
 import { useWords } from "../i18n/words.js";
 import { useCell } from "../state/cell.js";
 import { usePolled } from "../state/requests.js";
@@ -16,8 +16,8 @@ import { StartPage } from "./start-page.js";
 export function Shell(): JSX.Element {
   const words = useWords().nav;
   const place = useCell(route);
-  const inbox = usePolled(getRequests, []);
-  const waiting = inbox.value?.requests.length ?? 0;
+  const inbox = usePolled(() => client.requests(), []);
+  const waiting = inbox.value?.length ?? 0;
   const [isMenuOpen, setMenuOpen] = useState(false);
   const toggle = useRef<HTMLButtonElement>(null);
 

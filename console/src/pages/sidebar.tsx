@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { token } from "../api/http.js";
+import { token } from "../api/client.js";
 import { useWords } from "../i18n/words.js";
 import { useCell } from "../state/cell.js";
 import type { Route } from "../state/route.js";

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
-import { ApiError, isSignedOut, token } from "../api/http.js";
-import { getMe } from "../api/routes.js";
+import { ClientError } from "../../../src/client.js";
+import { client, isSignedOut, token } from "../api/client.js";
 import { useWords } from "../i18n/words.js";
 import { useAction } from "../state/requests.js";
 import { Problem } from "../ui/problem.js";
@@ -15,12 +15,12 @@ export function SignIn(): JSX.Element {
 
   async function signIn(): Promise<void> {
     const given = field.current?.value.trim() ?? "";
-    // `fetch` would throw on what no header can hold.
+    // No header can hold such a token.
     if (/[^ -~]/.test(given)) throw new Error(words.refused);
     token.set(given);
-    await getMe().catch((error: unknown) => {
+    await client.me().catch((error: unknown) => {
       token.set("");
-      throw error instanceof ApiError && error.status === 401 ? new Error(words.refused) : error;
+      throw error instanceof ClientError && error.status === 401 ? new Error(words.refused) : error;
     });
     isSignedOut.set(false);
   }

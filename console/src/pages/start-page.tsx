@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { randomId } from "../api/http.js";
-import { getAgents, start } from "../api/routes.js";
+import { randomKey } from "../../../src/client.js";
+import { client } from "../api/client.js";
 import { Composer } from "../chat/composer.js";
 import { useWords } from "../i18n/words.js";
 import { useLoaded } from "../state/requests.js";
@@ -13,8 +13,8 @@ const MAX_TOOLS_SHOWN = 12;
 export function StartPage(): JSX.Element {
   const words = useWords();
   // Files are uploaded to the session before its first run.
-  const sessionId = useMemo(() => `ses_${randomId()}`, []);
-  const { value: { agents } = { agents: [] }, error } = useLoaded(getAgents, []);
+  const sessionId = useMemo(() => `ses_${randomKey()}`, []);
+  const { value: agents = [], error } = useLoaded(client.agents, []);
   const [name, setName] = useState<string>();
   const agent = agents.find((one) => one.name === name) ?? agents[0];
   const tools = agent?.tools ?? [];
@@ -28,7 +28,9 @@ export function StartPage(): JSX.Element {
           draftName="start"
           placeholder={words.composer.goal}
           workspace={sessionId}
-          onSend={async (message) => location.assign(runLink(await start(agent?.name, sessionId, message)))}
+          onSend={async ({ text, ...options }) =>
+            location.assign(runLink((await client.start(agent?.name, text, { ...options, sessionId })).id))
+          }
         >
           {agents.length > 1 && (
             <select aria-label={words.start.agent} value={agent?.name} onChange={(e) => setName(e.currentTarget.value)}>

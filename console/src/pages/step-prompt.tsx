@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { type Message, textOf } from "../../../src/core/messages.js";
-import { getPrompt } from "../api/routes.js";
+import { client } from "../api/client.js";
 import { useWords } from "../i18n/words.js";
 import { useLoaded } from "../state/requests.js";
 import { Code } from "../ui/code.js";
@@ -12,7 +12,7 @@ const GIST_CHARS = 200;
 export function StepPrompt({ runId, step }: { runId: string; step: number }): JSX.Element {
   const all = useWords();
   const words = all.timeline;
-  const { value: prompt, error } = useLoaded(() => getPrompt(runId, step), [runId, step]);
+  const { value: prompt, error } = useLoaded(() => client.prompt(runId, step), [runId, step]);
   if (!prompt) return error ? <Problem error={error} /> : <p class="meta">{all.loading}</p>;
   const parts = [
     { title: words.roles.system, text: prompt.system },

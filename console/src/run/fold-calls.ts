@@ -1,5 +1,5 @@
 import type { ModelReplied } from "../../../src/core/entries.js";
-import type { StoredEvent } from "../../../src/core/events.js";
+import type { RunEvent } from "../../../src/core/events.js";
 import type { Json } from "../../../src/core/json.js";
 import { type Call, callIn, type Lane, type RunView } from "./view.js";
 
@@ -27,10 +27,17 @@ function parseArguments(text: string): Json {
   }
 }
 
-export function foldCall(view: RunView, lane: Lane, event: StoredEvent): void {
+export function foldCall(view: RunView, lane: Lane, event: RunEvent): void {
   switch (event.type) {
     case "tool.started":
       change(lane, event.callId, ({ startedAt = event.at }) => ({ state: "running", input: event.input, startedAt }));
+      break;
+    case "tool.progress":
+      change(lane, event.callId, () => ({ progress: event.data }));
+      break;
+    case "run.transferred":
+      lane.agent = event.to;
+      change(lane, event.callId, () => ({ handOff: event }));
       break;
     case "tool.waiting": {
       const wait = { signal: event.signal, until: event.until };
@@ -95,7 +102,9 @@ function abandonCalls(lane: Lane): void {
 }
 
 function stopped({ startedAt, spans }: Call, at: number): Partial<Call> {
-  return startedAt === undefined ? {} : { startedAt: undefined, spans: [...spans, [startedAt, at]] };
+  return startedAt === undefined
+    ? {}
+    : { startedAt: undefined, progress: undefined, spans: [...spans, [startedAt, at]] };
 }
 
 function change(lane: Lane, callId: string, changes: (call: Call) => Partial<Call>): void {

@@ -1,11 +1,11 @@
 import type { RunEvent, StoredEvent } from "../../../src/core/events.js";
-import { textOf } from "../../../src/core/messages.js";
+import { type HistoryMessage, textOf } from "../../../src/core/messages.js";
 import { worseOf } from "../../../src/core/resilience.js";
 import { addUsage } from "../../../src/core/usage.js";
 import { addCalls, foldCall } from "./fold-calls.js";
 import { foldSteps } from "./fold-steps.js";
 import { foldTeam } from "./fold-team.js";
-import { type Lane, laneOf, NO_DRAFT, type RunView } from "./view.js";
+import { type Item, type Lane, laneOf, NO_DRAFT, type RunView } from "./view.js";
 
 const REJECTIONS = { form: "badForm", citations: "badCitations", call: "notDone", work: "notDone" } as const;
 
@@ -22,6 +22,8 @@ export function fold(view: RunView, event: RunEvent): void {
     foldTeam(view, lane, event);
   } else if (event.type === "text.delta" || event.type === "child.delta") {
     lane.draft = { reasoning: lane.draft.reasoning, text: lane.draft.text + event.text };
+  } else if (event.type === "tool.progress") {
+    foldCall(view, lane, event);
   } else if (event.type === "reasoning.delta") {
     lane.draft = { reasoning: lane.draft.reasoning + event.text, text: lane.draft.text };
   } else if (event.type === "model.retrying") {
@@ -29,9 +31,15 @@ export function fold(view: RunView, event: RunEvent): void {
   }
 }
 
-/** A new connection is sent each unfinished reply from its beginning. */
+/** A new watcher is sent each unfinished reply from its beginning. */
 export function dropDrafts(view: RunView): void {
   for (const lane of view.lanes.values()) lane.draft = NO_DRAFT;
+}
+
+function itemOf({ role, text }: HistoryMessage): Item {
+  return role === "user"
+    ? { kind: "user", text, isQueued: false }
+    : { kind: "reply", text, reasoning: "", isTruncated: false };
 }
 
 function foldLane(view: RunView, lane: Lane, event: StoredEvent): void {
@@ -40,6 +48,7 @@ function foldLane(view: RunView, lane: Lane, event: StoredEvent): void {
     case "run.started":
       lane.agent = event.agent;
       view.startedAt = event.at;
+      if (event.history?.length) items.push({ kind: "history", items: event.history.map(itemOf) });
       items.push({ kind: "user", text: textOf(event.input), isQueued: false });
       break;
     case "model.replied": {

@@ -4,6 +4,7 @@ import type {
   ContextCompacted,
   RequestAnswered,
   RunFinished,
+  RunTransferred,
   ToolFinished,
   ToolLate,
 } from "../../../src/core/entries.js";
@@ -35,6 +36,10 @@ export interface Call {
   readonly spans: readonly (readonly [from: number, to: number])[];
   /** Present until it has its result. */
   readonly wait?: Wait;
+  /** The latest that it has reported while it runs. */
+  readonly progress?: Json;
+  /** The call has passed the conversation to another agent. */
+  readonly handOff?: Pick<RunTransferred, "from" | "to">;
   readonly finished?: Pick<ToolFinished, "output" | "via" | "contradicts">;
   readonly late?: ToolLate;
   readonly exchanges: readonly Exchange[];
@@ -55,6 +60,7 @@ export type Item =
   | { readonly kind: "user"; readonly text: string; readonly isQueued: boolean }
   | { readonly kind: "reply"; readonly text: string; readonly reasoning: string; readonly isTruncated: boolean }
   | { readonly kind: "note"; readonly topic: Topic; readonly text?: string }
+  | { readonly kind: "history"; readonly items: readonly Item[] }
   | { readonly kind: "compacted"; readonly entry: ContextCompacted }
   | { readonly kind: "child"; readonly runId: string }
   | { readonly kind: "plan" }

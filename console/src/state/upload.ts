@@ -1,4 +1,4 @@
-import { getMe, uploadFile } from "../api/routes.js";
+import { client } from "../api/client.js";
 import { fileSize } from "../i18n/format.js";
 import { useWords } from "../i18n/words.js";
 
@@ -7,9 +7,9 @@ export function useUpload(): (sessionId: string, files: readonly File[]) => Prom
   const words = useWords().files;
   return async (sessionId, files) => {
     if (files.length === 0) return;
-    const { maxUploadBytes } = (await getMe()).limits;
+    const { maxUploadBytes } = (await client.me()).limits;
     const tooLarge = files.find(({ size }) => size > maxUploadBytes);
     if (tooLarge) throw new Error(words.tooLarge(tooLarge.name, fileSize(maxUploadBytes)));
-    for (const file of files) await uploadFile(sessionId, file);
+    for (const file of files) await client.upload(sessionId, file.name, file);
   };
 }

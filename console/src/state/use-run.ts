@@ -1,6 +1,5 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { follow } from "../api/follow.js";
-import type { ApiError } from "../api/http.js";
 import { dropDrafts, fold } from "../run/fold.js";
 import { emptyView, type RunView } from "../run/view.js";
 import { announceChange } from "./requests.js";
@@ -13,7 +12,7 @@ const NEWS = /^(request\.|run\.(finished|waiting|resumed))/;
 export interface WatchedRun {
   readonly view: RunView;
   /** Why events are not arriving. */
-  readonly error?: ApiError;
+  readonly error?: unknown;
 }
 
 const MAX_KEPT_VIEWS = 20;
@@ -34,7 +33,7 @@ export function useRun(runId: string): WatchedRun {
   useEffect(() => {
     const watching = new AbortController();
     let timer: number | undefined;
-    let error: ApiError | undefined;
+    let error: unknown;
     let hasNews = false;
     function drawSoon(): void {
       timer ??= window.setTimeout(() => {
@@ -45,19 +44,15 @@ export function useRun(runId: string): WatchedRun {
       }, DRAW_MS);
     }
     void follow(view, watching.signal, {
-      onOpen(): void {
-        dropDrafts(view);
-        if (error) drawSoon();
-        error = undefined;
-      },
+      onRestart: () => dropDrafts(view),
       onEvent(event): void {
         fold(view, event);
         hasNews ||= NEWS.test(event.type);
         drawSoon();
       },
-      onError(cause): void {
+      onTrouble(cause): void {
+        if (cause !== error) drawSoon();
         error = cause;
-        drawSoon();
       },
     });
     return () => {

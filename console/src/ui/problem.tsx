@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { ApiError } from "../api/http.js";
+import { ClientError } from "../../../src/client.js";
 import { useWords } from "../i18n/words.js";
 import { Icon } from "./icon.js";
 
@@ -11,7 +11,7 @@ export function Problem({ error }: { error: unknown }): JSX.Element | null {
   return (
     <span class="notice tone-bad" role="alert">
       <Icon name="alert" />
-      {error instanceof ApiError && error.status === 0 ? words.unreachable : message}
+      {error instanceof ClientError && error.code === "network_error" ? words.unreachable : message}
     </span>
   );
 }

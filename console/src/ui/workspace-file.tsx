@@ -1,6 +1,6 @@
 import { type ComponentChildren, createContext, type JSX } from "preact";
 import { useContext, useEffect, useMemo } from "preact/hooks";
-import { readFile } from "../api/routes.js";
+import { client } from "../api/client.js";
 import { useWords } from "../i18n/words.js";
 import { useAction, useLoaded } from "../state/requests.js";
 import { imageTypeOf } from "../text/links.js";
@@ -19,7 +19,7 @@ function urlOf(file: Blob, type = "application/octet-stream"): string {
 }
 
 async function download(sessionId: string, path: string): Promise<void> {
-  const href = urlOf(await readFile(sessionId, path));
+  const href = urlOf(await client.download(sessionId, path));
   Object.assign(document.createElement("a"), { href, download: path.split("/").at(-1) }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
@@ -42,7 +42,7 @@ export function FileLink(props: { path: string; class?: string; children: Compon
 
 export function FileImage({ path, alt }: { path: string; alt?: string }): JSX.Element | null {
   const sessionId = useContext(WorkspaceContext);
-  const { value, error } = useLoaded(async () => sessionId && readFile(sessionId, path), [sessionId, path]);
+  const { value, error } = useLoaded(async () => sessionId && client.download(sessionId, path), [sessionId, path]);
   const url = useMemo(() => value && urlOf(value, imageTypeOf(path)), [value]);
   useEffect(() => () => url && URL.revokeObjectURL(url), [url]);
   return url && !error ? <img class="picture" src={url} alt={alt || path} /> : <Problem error={error} />;
