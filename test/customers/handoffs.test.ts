@@ -117,7 +117,9 @@ it.each([
 
 it("starts what a specialist has scheduled", async () => {
   const remind = tool("remind", (_, ctx) => ctx.schedule({ input: "Remind", at: Date.now() }), { effect: "write" });
-  const { agents, models } = agentsOf([toBilling], [call("remind"), "Later.", "Now."], { billing: { tools: [remind] } });
+  const { agents, models } = agentsOf([toBilling], [call("remind"), "Later.", "Now."], {
+    billing: { tools: [remind] },
+  });
   const runtime = createRuntime({ agents, store: memoryStore() });
   onTestFinished(() => runtime.close());
   await runtime.run("triage", "Hi");

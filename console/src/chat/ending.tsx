@@ -1,11 +1,17 @@
 import type { JSX } from "preact";
 import type { RunFinished } from "../../../src/core/entries.js";
+import type { Source } from "../../../src/core/sources.js";
 import { named, useWords } from "../i18n/words.js";
 import { Code } from "../ui/code.js";
 import { Disclosure } from "../ui/disclosure.js";
 import { Icon } from "../ui/icon.js";
 import { Markdown } from "../ui/markdown.js";
 import { HandedFiles } from "../ui/workspace-file.js";
+
+function lineOf({ id, tool, callId, document, page, heading }: Source): string {
+  const place = document === undefined ? [tool, callId] : [page ? `${document}#page=${page}` : document, heading];
+  return [id, ...place].filter(Boolean).join(" · ");
+}
 
 export function Ending({ entry, repeatsReply }: { entry: RunFinished; repeatsReply: boolean }): JSX.Element {
   const words = useWords();
@@ -43,7 +49,7 @@ export function Ending({ entry, repeatsReply }: { entry: RunFinished; repeatsRep
       {files.length > 0 && <HandedFiles paths={files} text={text} />}
       {sources.length > 0 && (
         <Disclosure class="aside" summary={words.chat.sources}>
-          <p class="plain">{sources.map(({ id, tool, callId }) => `${id} · ${tool} · ${callId}`).join("\n")}</p>
+          <p class="plain">{sources.map(lineOf).join("\n")}</p>
         </Disclosure>
       )}
       {forgedSources.length > 0 && <p class="notice tone-warn">{words.chat.forged(forgedSources.join(", "))}</p>}

@@ -1,5 +1,5 @@
 import { TSManusError } from "../../core/errors.js";
-import type { Identity, RunInfo } from "../../core/identity.js";
+import { isHost, type RunInfo } from "../../core/identity.js";
 import { checkId, newId } from "../../core/ids.js";
 import { type JobChange, type JobStore, jobsOf, readJobs, removal } from "../../core/jobs.js";
 import { stringifyAnything } from "../../core/json.js";
@@ -12,7 +12,7 @@ import type {
   ToolScheduleOptions,
   ToolSchedules,
 } from "../../core/schedules.js";
-import { type Caller, checkMayStart, HOST, seesWholeTenant, speaksFor } from "../access.js";
+import { type Caller, checkMayStart, seesWholeTenant, speaksFor } from "../access.js";
 import { type RunControl, unknownAgent } from "../engine.js";
 import { checkContext, checkInput } from "../inputs.js";
 import { type ScheduleJob, scheduleIn, scheduleJob, scheduleJobId } from "./schedule-job.js";
