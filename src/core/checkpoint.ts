@@ -3,7 +3,7 @@ import type { RunState, SessionState, Versioned } from "./state.js";
 
 /**
  * The whole state between two steps, so that a long session opens from here. A change to the shape of the
- * state needs a new version, and `restore` must go on reading the old ones.
+ * state, other than a new optional field, needs a new version, and `restore` must go on reading the old ones.
  */
 export interface Checkpoint {
   readonly version: 1;

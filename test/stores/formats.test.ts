@@ -11,7 +11,7 @@ import { ask, freshStoreUrl, KINDS, spaceOf, storeAt } from "../support/database
 import { projectRoot } from "../support/environment.js";
 import { call, collect, setUp, tool } from "../support/runtime.js";
 import { until } from "../support/until.js";
-import { ALICE, goOn, JOBS, SPENT, WENT_ON, waitingChild } from "./support/history.js";
+import { ALICE, goOn, JOBS, SPENT, shop, WENT_ON, waitingChild } from "./support/history.js";
 
 // Each fixture is a dump of `makeHistory` and of one session with a checkpoint, with FIXTURE for its schema or prefix.
 // They stand for stores that users have, so they are never made anew.
@@ -42,6 +42,22 @@ describe.each(KINDS)("a store on %s", (kind) => {
     expect(await goOn(store)).toEqual(WENT_ON);
     const sums = await (await storeAt(url)).ledger!.sum({ tenant: ALICE.tenant, ...ALL_TIME, by: ["model"] });
     expect(sums.map(({ model }) => model).sort()).toEqual(format === 1 ? ["scripted"] : ["m", "scripted"]);
+  });
+
+  it("of format 1 says who asks, and has its turns edited and forked", async (context) => {
+    const url = freshStoreUrl(context, kind);
+    await LOAD[kind](url, 1);
+    const ledger: string[] = [];
+    const runtime = shop(await storeAt(url), ledger);
+    const [alice, manager] = [runtime.as(ALICE), runtime.as({ ...ALICE, user: "bob", roles: ["approver", "admin"] })];
+    const [waiting, done] = await alice.runs();
+    const asker = { requester: "alice", sessionId: "waiting" };
+    expect(await manager.requests()).toMatchObject([{ ...asker, messages: ["large"] }]);
+    await (await alice.open(waiting.runId)).send("Stop");
+    expect(await manager.requests()).toMatchObject([{ ...asker, messages: ["large", "Stop"] }]);
+    expect(await manager.prompt(done.runId, 1)).toMatchObject({ system: "Be brief.", tools: ["look", "refund"] });
+    const again = await alice.run("a", "small", { replaces: (await alice.fork(done.runId)).runId });
+    expect([again.text, ledger]).toEqual([expect.stringContaining("not made again"), []]);
   });
 
   it.skipIf(kind === "redis")("of format 2 that lacks the ledger is given one", async (context) => {
