@@ -25,6 +25,8 @@ agent = CodeAgent(
     tools=[],
     model=model,
     additional_authorized_imports=["csv", *libraries, *(f"{name}.*" for name in libraries)],
+    # The default tags are special tokens of this model, and the server reads them in a prompt as plain text.
+    code_block_tags="markdown",
     max_steps=max_steps,
     verbosity_level=-1,
 )
