@@ -30,8 +30,8 @@ function readStore(dir) {
     if (entry.owner) owned.add(entry.runId);
     else if (["run.waiting", "run.released", "run.finished"].includes(entry.type)) owned.delete(entry.runId);
   }
-  // All that may stay is the schedule on a signal, and the keys of signals.
-  const leftOver = "SELECT count(*) FROM tsmanus_jobs WHERE id NOT LIKE 'receipt%'";
+  // All that may stay is the schedule on a signal, the keys of signals, and decisions.
+  const leftOver = "SELECT count(*) FROM tsmanus_jobs WHERE id NOT LIKE 'receipt%' AND kind != 'decision'";
   const jobsLeft = db.prepare(leftOver).pluck().get() - 1;
   const integrity = db.pragma("integrity_check", { simple: true });
   db.close();

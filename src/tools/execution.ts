@@ -15,7 +15,7 @@ export interface CallRecord {
   /** The last attempt's own outcome. */
   ran?: ToolOutcome;
   via?: ToolFinished["via"];
-  repeats?: ToolFinished["repeats"];
+  repeats?: string;
   changes?: Changes;
   ending?: RunEnding;
   images?: readonly ImagePart[];

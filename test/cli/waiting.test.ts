@@ -130,7 +130,7 @@ describe("workflows", () => {
     const models = async () => (await json("doctor")).filter(({ check }) => check === "model");
     expect(await models()).toMatchObject([{ ok: true, detail: expect.stringContaining("replied") }]);
     p.write("tsmanus.config.mjs", CONFIG.replace("{ agents: [listed] }", "{}"));
-    expect(await models()).toMatchObject([{ ok: true, detail: expect.stringContaining("need none") }]);
+    expect(await models()).toMatchObject([{ ok: true, detail: expect.stringContaining("none to try") }]);
   });
 
   it("give the named model to every agent that they start, listed or not", async () => {

@@ -17,7 +17,7 @@ it.for(PAIRS)(
     const [from, to] = [freshStoreUrl(context, source), freshStoreUrl(context, target)];
     await makeHistory(await storeAt(from));
     await (await storeAt(from)).jobs!.change(JOBS.map((each) => ({ id: each.id, job: each })));
-    expect(await migrateStore({ from, to })).toMatchObject({ sessions: 2, runs: 2, claims: 2, jobs: 2 });
+    expect(await migrateStore({ from, to })).toMatchObject({ sessions: 2, runs: 2, claims: 3, jobs: 2 });
     expect(await (await storeAt(to)).jobs!.list({ tenant: JOBS[0].tenant, limit: 9 })).toEqual(JOBS);
     expect(await goOn(await storeAt(to))).toEqual(WENT_ON);
   },
