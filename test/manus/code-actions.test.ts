@@ -236,6 +236,7 @@ describe("what follows a block's result", () => {
 
   test.each([
     ["汇总 amount 列，把结果写进 report.md", true],
+    ["汇总 amount 列，把结果写进 report.md\n\nFiles in the workspace:\n- sales.csv", true],
     ["Sum the 金额 column and write report.md", false],
     ["金額の列を合計して", false],
   ])("is in the language of %j", (goal, isChinese) => {

@@ -1,3 +1,5 @@
+import { splitAttachments } from "../../core/attachments.js";
+
 /** A small model follows what it has read last, and would otherwise answer from a table's first rows. */
 const BEFORE_CODE = {
   en: (files: string): string =>
@@ -26,7 +28,7 @@ export type Language = keyof typeof AFTER_OUTPUT;
 
 /** A small model answers in the language that it read last. A Chinese name in an English request does not make it Chinese. */
 export function languageOf(request: string): Language {
-  const sample = request.slice(0, SAMPLE_CHARS);
+  const sample = splitAttachments(request).goal.slice(0, SAMPLE_CHARS);
   const count = (pattern: RegExp): number => sample.match(pattern)?.length ?? 0;
   const isJapanese = /[\p{Script=Hiragana}\p{Script=Katakana}]/u.test(sample);
   return !isJapanese && count(/\p{Script=Han}/gu) > count(/\p{Script=Latin}+/gu) ? "zh" : "en";
