@@ -127,7 +127,7 @@ export function mapPerRun<Value>(setting: PerRun<Value>, change: (value: Value) 
   return async (run: RunInfo) => change(await (setting as (run: RunInfo) => Value)(run));
 }
 
-/** @internal A copy of the agent whose `handoffs` are changed when first read, since agents may hold each other. */
+/** @internal A copy of the agent whose `handoffs` are changed only when read, since agents may hold each other. */
 export function mapHandoffs(agent: Agent, change: (target: Agent) => Agent): Agent {
   const { handoffs } = agent;
   if (!Array.isArray(handoffs)) return agent;
@@ -152,6 +152,11 @@ export function hasCitations(agent: Agent): boolean {
 
 /** @internal A hand-off's tool has this name, and then its agent's. */
 export const TRANSFER_PREFIX = "transfer_to_";
+
+/** @internal A hand-off's call ends without having started, and is told by its `run.transferred`. */
+export function isTransferResult(result: { tool: string; status: string; via?: string }, hasStarted: boolean): boolean {
+  return result.status === "ok" && !result.via && !hasStarted && result.tool.startsWith(TRANSFER_PREFIX);
+}
 
 export const LIMITS = is.lazy(() =>
   is.options<Limits>({

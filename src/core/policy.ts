@@ -11,6 +11,11 @@ export interface PolicyCall extends RunInfo {
 export type PolicyDecision = "allow" | "deny" | "ask";
 export type Verdict = PolicyDecision | { readonly decision: PolicyDecision; readonly reason?: string };
 
+/** @internal No verdict allows the call. */
+export function readVerdict(verdict: Verdict | undefined): Exclude<Verdict, string> {
+  return typeof verdict === "object" ? verdict : { decision: verdict ?? "allow" };
+}
+
 export interface AnswerAttempt {
   readonly identity: Identity;
   readonly request: Request;

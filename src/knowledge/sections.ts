@@ -1,6 +1,6 @@
 import { tail } from "../core/text.js";
 
-export const MAX_HEADING_CHARS = 200;
+const MAX_HEADING_CHARS = 200;
 
 /** A part of a document that one citation can name. */
 export interface Section {

@@ -1,5 +1,6 @@
 import type { RunInfo } from "../core/identity.js";
 import { canonicalJson, type JsonObject, toJson } from "../core/json.js";
+import { readVerdict } from "../core/policy.js";
 import type { Request } from "../core/requests.js";
 import type { CallSettings } from "./host.js";
 import { effectOf } from "./plan.js";
@@ -25,6 +26,6 @@ export async function problemWithEdit(
   if (canonicalJson(toJson(input)) !== canonicalJson(edited))
     return `${tool.name} would read it as ${JSON.stringify(toJson(input))}. Send that, if it is what you mean`;
   const verdict = await policy.check?.({ ...run, tool: tool.name, effect: effectOf(tool, input), input });
-  const { decision, reason } = typeof verdict === "object" ? verdict : { decision: verdict, reason: undefined };
+  const { decision, reason } = readVerdict(verdict);
   return decision === "deny" ? `the policy denies it${reason ? `: ${reason.replace(/\.$/, "")}` : ""}` : undefined;
 }

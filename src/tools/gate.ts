@@ -4,7 +4,7 @@ import { messageOf } from "../core/errors.js";
 import type { ToolOutcome } from "../core/extension.js";
 import { BEFORE_FAULT } from "../core/faults.js";
 import { canonicalJson, type Json } from "../core/json.js";
-import type { PolicyDecision } from "../core/policy.js";
+import { type PolicyDecision, readVerdict } from "../core/policy.js";
 import { MAX_MESSAGE_CHARS } from "../core/requests.js";
 import type { CallState } from "../core/state.js";
 import { clip } from "../core/text.js";
@@ -116,8 +116,7 @@ async function judge(host: CallHost, { call, tool, input, effect }: Plan): Promi
   if (verdict === undefined && effect === "exec" && grantExec !== true && !(grantExec || []).includes(tool.name)) {
     return { decision: "deny", reason: `${tool.name} runs code, and the host has not granted it in policy.grantExec.` };
   }
-  const { decision, reason } =
-    typeof verdict === "object" ? verdict : { decision: verdict ?? "allow", reason: undefined };
+  const { decision, reason } = readVerdict(verdict);
   const isForRequester = tool.approver === "requester";
   if (decision !== "allow" && !(decision === "ask" && isForRequester)) return { decision, reason };
   const { approval = isForRequester } = tool;

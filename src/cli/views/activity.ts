@@ -1,4 +1,4 @@
-import { TRANSFER_PREFIX } from "../../core/agent.js";
+import { isTransferResult } from "../../core/agent.js";
 import type { Entry, ModelReplied, ToolFinished, ToolStarted } from "../../core/entries.js";
 import { isRecord, type Json } from "../../core/json.js";
 import { textOf } from "../../core/messages.js";
@@ -109,7 +109,7 @@ export class Activity {
     const started = this.#running.get(callId);
     this.#running.delete(callId);
     if (!this.#isWhole && (ending || (tool === "ask_human" && status === "ok"))) return;
-    if (status === "ok" && !started && !via && tool.startsWith(TRANSFER_PREFIX)) return;
+    if (isTransferResult({ tool, status, via }, started !== undefined)) return;
     const source = via ? `from ${via.replace("_", " ")}` : started && duration(at - started.at);
     this.#heading(status === "ok" ? "green" : "yellow", `<- ${tool}${status === "ok" ? "" : ` ${status}`}`, source);
     this.#block(output);

@@ -33,12 +33,12 @@ const FILTER = is.lazy(() => {
 export async function maySeeDecision(
   engine: Pick<Engine, "policy">,
   caller: Caller,
-  { request, by }: Decision,
+  { request, by, erased }: Decision,
 ): Promise<boolean> {
   const { tenant, user } = caller.identity;
   if (seesWholeTenant(caller) || user === request.requester || user === by) return true;
   // The host's rule may need the input, which an erased decision lacks.
-  if (request.input === null && engine.policy.mayAnswer) return false;
+  if (erased && engine.policy.mayAnswer) return false;
   return mayAnswer(caller, engine.policy, { tenant, user: request.requester }, request);
 }
 

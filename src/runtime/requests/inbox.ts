@@ -27,14 +27,13 @@ const FILTER = is.lazy(() =>
 export async function listRequests(engine: Engine, caller: Caller, filter: RequestFilter): Promise<ListedRequest[]> {
   engine.checkOpen();
   checkOptions("requests", filter, FILTER, "invalid_input");
-  const { kind, tool, requester: user, sessionId, all, after = "", limit = MAX_LISTED } = filter;
+  const { requester: user, all, after = "", limit = MAX_LISTED } = filter;
   const open: { run: RunSummary; request: Request; cursor: string }[] = [];
   for await (const { summary } of readRuns(engine.store, { tenant: caller.identity.tenant, user, hasRequests: true })) {
     for (const request of requestsOf(summary)) {
       const cursor = `${String(Math.floor(request.openedAt)).padStart(15, "0")}.${sortable(request.id)}`;
-      const wanted = { kind, tool, sessionId };
       const isWanted = (["kind", "tool", "sessionId"] as const).every(
-        (name) => (wanted[name] ?? request[name]) === request[name],
+        (name) => (filter[name] ?? request[name]) === request[name],
       );
       if (isWanted && cursor > after && !isExpired(request, engine.clock.now()))
         open.push({ run: summary, request, cursor });

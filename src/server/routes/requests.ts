@@ -1,14 +1,14 @@
 import { z } from "zod";
 import type { Answer as RuntimeAnswer } from "../../core/requests.js";
 import type { DecisionFilter, ListedDecision, RuntimeView } from "../../runtime/api.js";
+import { MAX_LISTED } from "../../runtime/requests/inbox.js";
 import { respond } from "../actions.js";
 import { CSV_HEADER, csvRows } from "../decisions-csv.js";
 import { needingJobs } from "../errors.js";
 import { type Route, route } from "../route.js";
 import { Answer, Decision, Id, Next, OpenRequest, RequestKind, RunIds } from "../schemas.js";
 
-const MAX_PAGE = 1_000;
-const Limit = z.coerce.number().int().min(1).max(MAX_PAGE);
+const Limit = z.coerce.number().int().min(1).max(MAX_LISTED);
 const Cursor = z.string().max(1_000).optional().describe("The `next` of the page before");
 const Time = z
   .union(
@@ -30,7 +30,7 @@ async function nextOf(
 /** All decisions that match, read a page at a time as the client takes them. */
 async function csvOf(view: RuntimeView, filter: DecisionFilter): Promise<Response> {
   const read = (before = filter.before): Promise<ListedDecision[]> =>
-    view.decisions({ ...filter, before, limit: MAX_PAGE });
+    view.decisions({ ...filter, before, limit: MAX_LISTED });
   // Before the answer begins, so that a wrong filter gets its error.
   let page = await needingJobs(read());
   const body = new ReadableStream<Uint8Array>({
@@ -38,7 +38,7 @@ async function csvOf(view: RuntimeView, filter: DecisionFilter): Promise<Respons
     async pull(stream): Promise<void> {
       if (page.length === 0) return stream.close();
       stream.enqueue(Buffer.from(csvRows(page)));
-      page = page.length < MAX_PAGE ? [] : await read(page.at(-1)?.cursor);
+      page = page.length < MAX_LISTED ? [] : await read(page.at(-1)?.cursor);
     },
   });
   const headers = {
@@ -60,7 +60,7 @@ export const REQUEST_ROUTES: readonly Route[] = [
       sessionId: Id.optional(),
       all: z.stringbool().optional().describe("Adds those that the caller sees and may not answer"),
       after: Cursor,
-      limit: Limit.default(MAX_PAGE),
+      limit: Limit.default(MAX_LISTED),
     }),
     answer: z.object({
       requests: z.array(OpenRequest.and(z.object({ mayAnswer: z.boolean(), cursor: z.string() }))),

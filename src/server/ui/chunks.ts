@@ -1,5 +1,4 @@
-import { TRANSFER_PREFIX } from "../../core/agent.js";
-import type { ToolFinished } from "../../core/entries.js";
+import { isTransferResult } from "../../core/agent.js";
 import type { RunEvent } from "../../core/events.js";
 import type { Json } from "../../core/json.js";
 import { type Degraded, worseOf } from "../../core/resilience.js";
@@ -32,11 +31,6 @@ export type Chunk =
   | { type: "data-request" | "data-retry" | "data-wait" | "data-handoff"; data: object }
   | { type: "data-progress"; id: string; data: object }
   | { type: "error"; errorText: string };
-
-/** A hand-off's call ends without having started, and is told by its `run.transferred`. */
-function isTransfer({ tool, status, via }: ToolFinished, isShown: boolean): boolean {
-  return status === "ok" && !via && !isShown && tool.startsWith(TRANSFER_PREFIX);
-}
 
 /**
  * Retells a run as one assistant message. A call appears only once it starts, ends or asks: the SDK sends approvals
@@ -99,7 +93,7 @@ export class ChunkEncoder {
       if (event.runId === this.#runId)
         this.#chunks.push({ type: "data-handoff", data: { from: event.from, to: event.to } });
     } else if (event.type === "tool.finished") {
-      if (!isTransfer(event, this.#shown.has(callIdOf(event)))) this.#settle(event);
+      if (!isTransferResult(event, this.#shown.has(callIdOf(event)))) this.#settle(event);
     }
     return this.#chunks;
   }

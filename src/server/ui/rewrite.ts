@@ -62,20 +62,22 @@ export async function placeInRun(view: RuntimeView, { runId }: RunSummary, id: s
 /** The same edit, sent again, finds the run that it began. That one names the run that it was first sent for. */
 async function edit(exchange: Exchange, own: RunSummary, order: Order): Promise<RunHandle> {
   const { input } = await openingOf(exchange.caller.view, own);
-  const isRepeat = own.replaces && splitAttachments(textOf(input)).goal === textOf(order.input as Input);
-  return isRepeat ? exchange.caller.view.open(own.runId) : replace(exchange, own, order);
+  const { goal, attached } = splitAttachments(textOf(input));
+  if (own.replaces && goal === textOf(order.input as Input)) return exchange.caller.view.open(own.runId);
+  // The client does not name the turn's files again.
+  return replace(exchange, own, { ...order, files: order.files ?? attached });
 }
 
 /** `regenerate()` is also how a client tries again after an error. That goes on with the run, and repeats nothing. */
 function regenerate(exchange: Exchange, latest: RunSummary, own: RunSummary, order: Order): Promise<RunHandle> {
   const canGoOn = isUnfinished(own.status) || (own.status === "failed" && isFault(own.reason));
-  return own.runId === latest.runId && canGoOn ? resume(exchange, own.runId) : replace(exchange, own, order);
+  return own.runId === latest.runId && canGoOn
+    ? resume(exchange, own.runId)
+    : replace(exchange, own, { ...order, files: [] });
 }
 
-/** The client does not name the turn's files or its agent again. */
-async function replace(exchange: Exchange, own: RunSummary, order: Order): Promise<RunHandle> {
-  const { input } = await openingOf(exchange.caller.view, own);
-  const files = order.repeatsUpTo === undefined ? (order.files ?? splitAttachments(textOf(input)).attached) : [];
+/** The client does not name the turn's agent again. */
+function replace(exchange: Exchange, own: RunSummary, order: Order): Promise<RunHandle> {
   const key = sha256(JSON.stringify([own.runId, order.input, order.repeatsUpTo]));
-  return start(exchange, { ...order, files, agent: order.agent ?? own.via ?? own.agent, replaces: own.runId }, key);
+  return start(exchange, { ...order, agent: order.agent ?? own.via ?? own.agent, replaces: own.runId }, key);
 }
