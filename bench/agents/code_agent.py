@@ -16,6 +16,7 @@ model = OpenAIServerModel(
     model_id="smollm3",
     api_base=os.environ.get("LLM_API_URL", "http://127.0.0.1:8089/v1"),
     api_key="none",
+    client_kwargs={"timeout": None},
     temperature=0,
     max_tokens=max_tokens,
     flatten_messages_as_text=True,
@@ -25,8 +26,6 @@ agent = CodeAgent(
     tools=[],
     model=model,
     additional_authorized_imports=["csv", *libraries, *(f"{name}.*" for name in libraries)],
-    # The default tags are special tokens of this model, and the server reads them in a prompt as plain text.
-    code_block_tags="markdown",
     max_steps=max_steps,
     verbosity_level=-1,
 )

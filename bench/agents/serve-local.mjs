@@ -1,42 +1,64 @@
-// Serves the local model to a peer as OpenAI's chat completions, with stop strings, so that both run on one engine.
-// usage: node bench/agents/serve-local.mjs    MODEL names the model. It takes text only, and does not stream.
+// Serves SmolLM3 to a peer as OpenAI's chat completions, with stop strings, on the engine and in the chat format that
+// the local model uses. It takes text only, one request at a time, decodes greedily, and does not stream.
+// usage: node bench/agents/serve-local.mjs FILE.gguf
 import { createServer } from "node:http";
+import { availableParallelism } from "node:os";
 import { json } from "node:stream/consumers";
-import { localModel } from "tsmanus/models";
+import { getLlama } from "node-llama-cpp";
 
 const PORT = 8089;
-const model = localModel({ model: process.env.MODEL, temperature: 0, maxOutputTokens: 600, contextWindow: 16_384 });
+const WINDOW = 16_384;
+const ASSISTANT = "<|im_start|>assistant\n<think>\n\n</think>\n";
+const TURNS = {
+  system: (text) =>
+    `<|im_start|>system\n## Metadata\n\nReasoning Mode: /no_think\n\n## Custom Instructions\n\n${text}\n\n`,
+  user: (text) => `<|im_start|>user\n${text}<|im_end|>\n`,
+  assistant: (text) => `${ASSISTANT}${text}<|im_end|>\n`,
+};
 
-async function complete({ messages, stop = [] }) {
-  const stopAt = (text) => Math.min(...stop.map((each) => text.indexOf(each)).filter((at) => at >= 0));
-  let streamed = "";
-  const { message, usage, truncated } = await model.generate({
-    system: messages.flatMap(({ role, content }) => (role === "system" ? content : [])).join("\n"),
-    messages: messages.flatMap(({ role, content }) => {
-      if (role === "system") return [];
-      return role === "assistant" ? { role, text: content, calls: [] } : { role, content };
-    }),
-    tools: [],
-    signal: new AbortController().signal,
-    onDelta(kind, text) {
-      if (kind === "text") streamed += text;
-    },
-    isComplete: () => Number.isFinite(stopAt(streamed)),
-  });
-  const content = message.text.slice(0, stopAt(message.text));
+const llama = await getLlama({ build: "never", skipDownload: true, maxThreads: 0 });
+const model = await llama.loadModel({ modelPath: process.argv[2] });
+const threads = availableParallelism();
+const context = await model.createContext({ contextSize: WINDOW, sequences: 2, threads, flashAttention: false });
+// The peer has another system prompt for its last resort, which must not push the usual one out of the cache.
+const [usual, other] = [context.getSequence(), context.getSequence()];
+let usualSystem;
+
+async function complete({ messages, stop = [], max_tokens: cap }) {
+  const prompt = model.tokenize(messages.map(({ role, content }) => TURNS[role](content)).join("") + ASSISTANT, true);
+  if (prompt.length + cap >= WINDOW)
+    throw new Error(`The prompt has ${prompt.length} tokens, and the window ${WINDOW}.`);
+  usualSystem ??= messages[0].content;
+  const sequence = messages[0].content === usualSystem ? usual : other;
+  await sequence.adaptStateToTokens(prompt.slice(0, -1), false);
+  const reply = [];
+  let content = "";
+  for await (const token of sequence.evaluate(prompt.slice(sequence.nextTokenIndex), { temperature: 0 })) {
+    reply.push(token);
+    const text = model.detokenize(reply, true);
+    content = text.slice(0, Math.min(...stop.map((each) => text.indexOf(each)).filter((at) => at >= 0)));
+    if (content !== text || reply.length === cap) break;
+  }
   return {
-    choices: [{ index: 0, message: { role: "assistant", content }, finish_reason: truncated ? "length" : "stop" }],
-    usage: { prompt_tokens: usage.input, completion_tokens: usage.output, total_tokens: usage.input + usage.output },
+    choices: [
+      { index: 0, message: { role: "assistant", content }, finish_reason: reply.length === cap ? "length" : "stop" },
+    ],
+    usage: {
+      prompt_tokens: prompt.length,
+      completion_tokens: reply.length,
+      total_tokens: prompt.length + reply.length,
+    },
   };
 }
 
-await model.prepare();
 createServer(async (request, response) => {
+  const started = Date.now();
   const [status, body] = await json(request)
     .then(complete)
     .then(
       (completion) => [200, completion],
       ({ message }) => [400, { error: { message } }],
     );
+  console.log(`${Date.now() - started} ms`, body.usage ?? body.error);
   response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));
 }).listen(PORT, "127.0.0.1", () => console.log(`Listening on http://127.0.0.1:${PORT}/v1`));
