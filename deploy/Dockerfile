@@ -12,6 +12,7 @@ RUN apt-get update \
   && rm -rf /var/lib/apt/lists/* \
   && install -d -o node -g node /data
 COPY --from=build /opt/tsmanus /opt/tsmanus
+ENV PATH=/opt/tsmanus/node_modules/.bin:$PATH
 USER node
 WORKDIR /data
-ENTRYPOINT ["/opt/tsmanus/node_modules/.bin/tsmanus"]
+ENTRYPOINT ["tsmanus"]

@@ -28,11 +28,16 @@ services:
       interval: 2s
       retries: 30
 
+  # Two services, since the replicas of one can race for the first port of a range.
   server:
     <<: *tsmanus
     command: [serve, --host, 0.0.0.0]
-    ports: ["127.0.0.1:18080-18081:18080"]
-    deploy: { replicas: 2 }
+    ports: ["127.0.0.1:18080:18080"]
+
+  server2:
+    <<: *tsmanus
+    command: [serve, --host, 0.0.0.0]
+    ports: ["127.0.0.1:18081:18080"]
 
   worker:
     <<: *tsmanus

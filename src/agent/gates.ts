@@ -38,7 +38,7 @@ function endingEntry(run: RunState, ending: NonNullable<RunState["ending"]>): En
   const text = ending.text || run.text;
   if (ending.cut) {
     const message =
-      "The answer was cut off at the model's output limit. Raise maxOutputTokens, or resume the run to go on.";
+      "The answer was cut off at the model's output limit. Raise maxOutputTokens (--max-output-tokens), or resume the run to go on.";
     return failedEntry(run, new RunFailure("output_limit", message));
   }
   if (ending.gaveUp) return { ...failedEntry(run, new RunFailure("gave_up", "The agent gave up.")), text, files };

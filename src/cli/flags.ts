@@ -1,3 +1,5 @@
+import type { ReasoningEffort } from "../models/effort.js";
+
 /** The flags of all commands, as parsed. Each command takes some of them. */
 export interface Flags {
   readonly config?: string;
@@ -6,6 +8,8 @@ export interface Flags {
   readonly json?: boolean;
 
   readonly model?: string;
+  readonly reasoningEffort?: ReasoningEffort;
+  readonly maxOutputTokens?: number;
   readonly actions?: "tools" | "code";
   readonly mcp?: readonly string[];
   readonly browser?: boolean;

@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { DEFAULT_LOCAL_MODEL, FALLBACK_LOCAL_MODEL } from "../models/local/choice.js";
 import { type DownloadProgress, type LocalModel, localModel } from "../models/local/index.js";
 import { parseSource } from "../models/local/source.js";
+import type { Tuning } from "../models/resolve.js";
 import { bytes } from "./terminal/format.js";
 import type { Screen } from "./terminal/screen.js";
 
@@ -15,10 +16,11 @@ export class LocalChoice {
   #sizeTold = false;
   #tenthsTold = -1;
 
-  constructor(screen: Screen, source: string | undefined) {
+  constructor(screen: Screen, source: string | undefined, tuning: Tuning) {
     this.#screen = screen;
     this.#given = source;
     this.model = localModel({
+      ...tuning,
       model: source,
       onProgress: (progress) => this.#showDownload(progress),
       onFallback: (notice) => screen.warn(notice),

@@ -25,8 +25,10 @@ export class NextCommands {
 
   /** `words` begin with the name of a command that executes a run. */
   executing(...words: string[]): string {
-    const { model, actions, mcp = [], browser, showBrowser, yes } = this.#flags;
+    const { model, reasoningEffort, maxOutputTokens, actions, mcp = [], browser, showBrowser, yes } = this.#flags;
     const tools = [
+      ...(reasoningEffort ? ["--reasoning-effort", reasoningEffort] : []),
+      ...(maxOutputTokens ? ["--max-output-tokens", String(maxOutputTokens)] : []),
       ...(actions ? ["--actions", actions] : []),
       ...mcp.flatMap((file) => ["--mcp", file]),
       ...(showBrowser ? ["--show-browser"] : browser ? ["--browser"] : []),

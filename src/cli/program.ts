@@ -1,4 +1,5 @@
 import { Command, InvalidArgumentError, Option } from "commander";
+import { REASONING_EFFORTS } from "../models/effort.js";
 import { packageVersion } from "../packaging/location.js";
 import type { Flags } from "./flags.js";
 import { loadEnvFile } from "./settings/env-file.js";
@@ -55,7 +56,13 @@ const STORE = option(
   "a SQLite file, or a PostgreSQL, MySQL or Redis URL (default: .tsmanus/tsmanus.db)",
 );
 const TENANT = option("--tenant <name>", "act in this tenant (default: default)");
-const MODEL = option("--model <provider:name>", "the model; or local, or local:PATH of a GGUF file");
+const MODEL = [
+  option("--model <provider:name>", "the model; or local, or local:PATH of a GGUF file"),
+  option("--reasoning-effort <level>", "how much the model reasons (default: its provider decides)").choices(
+    REASONING_EFFORTS,
+  ),
+  option("--max-output-tokens <n>", "the most tokens in one reply", count),
+];
 const YES = option("-y, --yes", "grant every approval (never settles an unknown outcome)");
 const JSON_ONLY = option("--json", "print JSON alone");
 
@@ -71,11 +78,11 @@ const TOOLS = [
   option("--browser", "add tools that browse, in a headless Chrome or Chromium"),
   option("--show-browser", "the same, in a window"),
 ];
-const EXECUTING = [MODEL, ...TOOLS, YES, ...READING];
+const EXECUTING = [...MODEL, ...TOOLS, YES, ...READING];
 const SERVICE = [
   option("--queue <url>", "a postgres:// or redis:// URL, through which workers get the runs"),
   option("--log-level <level>", "the least that is logged (default: info)").choices(LOG_LEVELS),
-  ...[MODEL, ...TOOLS, STORE, CONFIG],
+  ...[...MODEL, ...TOOLS, STORE, CONFIG],
 ];
 const LIMITS = [
   option("--max-steps <n>", "the most model replies in the run", count),
@@ -216,7 +223,7 @@ const COMMANDS: readonly Entry[] = [
   {
     usage: "recover",
     summary: "go on with every run that is due or whose process died, in all tenants",
-    options: [MODEL, ...TOOLS, STORE, CONFIG, JSON_ONLY],
+    options: [...MODEL, ...TOOLS, STORE, CONFIG, JSON_ONLY],
     load: async () => (await import("./commands/recover.js")).recover,
   },
   {
@@ -252,7 +259,7 @@ const COMMANDS: readonly Entry[] = [
       option("--min-pass <percent>", "the share of runs that must pass (default: 100)", percentage),
       option("--resume <id>", "go on with an earlier evaluation"),
       option("--agent <name>", "run every case on this agent"),
-      ...[...LIMITS, MODEL, ...TOOLS, YES, STORE, CONFIG, JSON_ONLY],
+      ...[...LIMITS, ...MODEL, ...TOOLS, YES, STORE, CONFIG, JSON_ONLY],
     ],
     load: async () => (await import("./commands/eval.js")).evalCommand,
   },
@@ -265,7 +272,7 @@ const COMMANDS: readonly Entry[] = [
   {
     usage: "doctor",
     summary: "check the model, the store, Python and the sandbox",
-    options: [MODEL, ...TOOLS, STORE, CONFIG, JSON_ONLY],
+    options: [...MODEL, ...TOOLS, STORE, CONFIG, JSON_ONLY],
     load: async () => (await import("./commands/doctor.js")).doctor,
   },
 ];

@@ -25,6 +25,8 @@ export interface ModelRequest {
   readonly signal: AbortSignal;
   /** The `text` pieces add up to the reply's text, and the `reasoning` pieces to its reasoning. */
   readonly onDelta: (kind: DeltaKind, text: string) => void;
+  /** The server has shown that it is there, though the reply has not grown. This renews the wait, up to a bound. */
+  readonly onKeepAlive?: () => void;
   /** Takes back the pieces so far, as when text turns out to have been reasoning. They are then sent anew. */
   readonly onRestart?: () => void;
   /** True once the rest of the reply is of no use. An adapter may then end the reply as a whole one. */

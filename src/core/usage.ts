@@ -22,6 +22,8 @@ export interface Prices {
   readonly cached?: number;
   /** Defaults to 1.25 times the price of `input`, as Anthropic and OpenAI charge. */
   readonly cacheWritten?: number;
+  /** Other prices for a request with more than `above` tokens of input. The highest tier that it passes applies. */
+  readonly tiers?: readonly (Omit<Prices, "tiers"> & { readonly above: number })[];
 }
 
 export const NO_USAGE: Usage = Object.freeze({ input: 0, output: 0 });
@@ -41,8 +43,10 @@ export function usageOf(counts: Usage): Usage {
   return addUsage(NO_USAGE, counts);
 }
 
-export function withCost(usage: Usage, prices: Prices | undefined): Usage {
-  if (!prices) return usage;
+export function withCost(usage: Usage, given: Prices | undefined): Usage {
+  if (!given) return usage;
+  const passed = given.tiers?.filter(({ above }) => usage.input > above);
+  const prices = passed?.sort((a, b) => b.above - a.above)[0] ?? given;
   const { cached = 0, cacheWritten = 0 } = usage;
   const input =
     (usage.input - cached - cacheWritten) * prices.input +

@@ -1,11 +1,17 @@
 import type { DeltaKind } from "../core/model.js";
 
 const CLOSER = "</think>";
+/** Models whose chat template writes the `<think>` that begins a reply. */
+const OPENS_IN_THOUGHT = /deepseek-r1|qwq|qwen.*thinking/i;
 
 /** What is known of a model's replies. Its requests share one. */
 export interface ModelQuirks {
   /** Its chat template writes `<think>`, so the content begins inside the reasoning. */
   opensInThought: boolean;
+}
+
+export function quirksOf(model: string): ModelQuirks {
+  return { opensInThought: OPENS_IN_THOUGHT.test(model) };
 }
 
 /**

@@ -2,14 +2,15 @@ import { TSManusError } from "../core/errors.js";
 import type { Model } from "../core/model.js";
 import { checkOptions, is, type Shape } from "../core/options.js";
 import { ANTHROPIC_OPTIONS, type AnthropicOptions, messagesModel } from "./anthropic/model.js";
+import { THINKING_BUDGETS } from "./effort.js";
 import { parseUrl, withPath } from "./http/endpoint.js";
+import { modelAt } from "./model-at.js";
+import { ollamaModel } from "./ollama/model.js";
 import type { Dialect } from "./openai/dialect.js";
-import { type ChatSettings, chatModel } from "./openai/model.js";
 import { MODEL_NAME, MODEL_OPTIONS, type ModelOptions, type OpenAICompatibleOptions } from "./openai/options.js";
+import type { ModelSettings } from "./settings.js";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
-
-type Limits = Pick<ModelOptions, "contextWindow" | "maxOutputTokens">;
 
 export interface Preset {
   readonly name: string;
@@ -23,12 +24,14 @@ export interface Preset {
   readonly defaultModel: string;
   readonly create: (model: string, options?: ModelOptions) => Model;
   /** For a protocol other than Chat Completions, with the checks of its options. */
-  readonly protocol?: { readonly create: (settings: ChatSettings) => Model; readonly options: Shape<ModelOptions> };
+  readonly protocol?: { readonly create: (settings: ModelSettings) => Model; readonly options: Shape<ModelOptions> };
   readonly dialect?: Dialect;
-  /** Matches the models that are known to take no images. */
-  readonly textOnly?: RegExp;
-  /** Defaults for the families whose limits are known. */
-  readonly limits?: (model: string, env: Environment) => Limits | false;
+  /** Its name in the table of facts, where that is not `name`. */
+  readonly section?: (url: URL) => string;
+  /** The output cap to ask for, where the model is known to take one. */
+  readonly defaultCap?: number;
+  /** A window that the environment sets. */
+  readonly windowIn?: (env: Environment) => number | undefined;
 }
 
 export const ARK: Preset = {
@@ -39,12 +42,10 @@ export const ARK: Preset = {
   keyVariables: ["ARK_API_KEY"],
   defaultModel: "doubao-seed-2-1-pro-260628",
   create: ark,
-  textOnly: /^doubao-(1[.-]5-)?(pro|lite)-\d+k|^deepseek-(r1|v3)/,
   // Ark's own cap of 4,096 tokens cuts off a call that writes a file of modest size. Older models refuse a higher one.
-  limits: (model) =>
-    /^(doubao-seed|seed-)/.test(model)
-      ? { contextWindow: 256_000, maxOutputTokens: 16_384 }
-      : /^(deepseek-v4|glm-5)/.test(model) && { contextWindow: 128_000, maxOutputTokens: 16_384 },
+  defaultCap: 16_384,
+  // Its effort of `minimal` switches reasoning off, and only some models take one above `high`.
+  dialect: { hasThinkingSwitch: true, efforts: ["none", "low", "medium", "high"] },
 };
 
 const OPENAI: Preset = {
@@ -55,10 +56,7 @@ const OPENAI: Preset = {
   keyVariables: ["OPENAI_API_KEY"],
   defaultModel: "gpt-5.4",
   create: openai,
-  textOnly: /^(gpt-3\.5|gpt-4(-0613)?$|o[13]-mini)/,
   dialect: { capField: "max_completion_tokens" },
-  // The input's share of a 400,000-token window, which is the smallest in the family.
-  limits: (model) => /^gpt-5(?!.*chat)/.test(model) && { contextWindow: 272_000 },
 };
 
 const DEEPSEEK: Preset = {
@@ -69,9 +67,11 @@ const DEEPSEEK: Preset = {
   keyVariables: ["DEEPSEEK_API_KEY"],
   defaultModel: "deepseek-flash",
   create: deepseek,
-  textOnly: /^deepseek-(chat|reasoner|v4-pro)/,
-  dialect: { needsReasoning: true },
-  limits: () => ({ contextWindow: 1_000_000 }),
+  dialect: {
+    needsReasoning: true,
+    hasThinkingSwitch: true,
+    efforts: ["none", "low", "medium", "high", "xhigh", "max"],
+  },
 };
 
 const QWEN: Preset = {
@@ -80,13 +80,16 @@ const QWEN: Preset = {
   urlVariables: ["DASHSCOPE_BASE_URL", "DASHSCOPE_API_BASE"],
   hosts: /(^|\.)(dashscope[\w-]*|maas)\.aliyuncs\.com$/,
   keyVariables: ["DASHSCOPE_API_KEY"],
-  defaultModel: "qwen3.5-plus",
+  defaultModel: "qwen3.7-plus",
   create: qwen,
-  textOnly: /^qwen(-(max|plus|flash|turbo|long)|3-(max|coder))/,
-  limits: (model) =>
-    /^qwen(3\.\d+-plus|-flash)/.test(model)
-      ? { contextWindow: 990_000 }
-      : model.startsWith("qwen3-max") && { contextWindow: 252_000 },
+  section: ({ hostname }) =>
+    /^dashscope\.|\.cn-beijing\./.test(hostname) || !QWEN.hosts.test(hostname) ? "qwen" : "qwen-intl",
+  dialect: {
+    effortFields: (effort) =>
+      effort === "none"
+        ? { enable_thinking: false }
+        : { enable_thinking: true, thinking_budget: THINKING_BUDGETS[effort] },
+  },
 };
 
 const GEMINI: Preset = {
@@ -97,8 +100,7 @@ const GEMINI: Preset = {
   keyVariables: ["GEMINI_API_KEY"],
   defaultModel: "gemini-flash-latest",
   create: gemini,
-  dialect: { needsSignature: true, schemaForm: "plain" },
-  limits: (model) => model.includes("gemini") && { contextWindow: 1_000_000 },
+  dialect: { needsSignature: true, schemaForm: "plain", efforts: ["low", "medium", "high"] },
 };
 
 const OPENROUTER: Preset = {
@@ -109,6 +111,12 @@ const OPENROUTER: Preset = {
   keyVariables: ["OPENROUTER_API_KEY"],
   defaultModel: "openrouter/auto",
   create: openrouter,
+  dialect: {
+    effortFields: (effort) => ({ reasoning: { effort } }),
+    // Claude caches only when asked to. With this field the mark moves to the end of each prompt.
+    fieldsFor: (model) => /^~?anthropic\//.test(model) && { cache_control: { type: "ephemeral" } },
+    reportsCost: true,
+  },
 };
 
 const ANTHROPIC: Preset = {
@@ -116,28 +124,25 @@ const ANTHROPIC: Preset = {
   baseURL: "https://api.anthropic.com",
   urlVariables: ["ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE"],
   hosts: /^api\.anthropic\.com$/,
-  keyVariables: ["ANTHROPIC_API_KEY"],
+  keyVariables: ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
   defaultModel: "claude-sonnet-5-6",
   create: anthropic,
   protocol: { create: messagesModel, options: ANTHROPIC_OPTIONS },
-  limits: (model) => /^claude-[a-z]+-5/.test(model) && { contextWindow: 1_000_000 },
+  dialect: { efforts: ["none", "low", "medium", "high", "xhigh", "max"] },
 };
 
 const OLLAMA: Preset = {
   name: "ollama",
-  baseURL: "http://localhost:11434/v1",
+  baseURL: "http://localhost:11434",
   urlVariables: ["OLLAMA_BASE_URL", "OLLAMA_API_BASE"],
   hosts: /:11434$/,
   keyVariables: [],
   defaultModel: "qwen3",
   create: ollama,
-  textOnly: /^(qwen(2\.5|3)(-coder)?|deepseek-r1|gpt-oss|llama3(\.[123])?)(:|$)/,
+  protocol: { create: ollamaModel, options: MODEL_OPTIONS },
   // It loads the model and reads the prompt before the first chunk, often on a CPU.
   dialect: { idleMs: 300_000, schemaForm: "plain" },
-  // Ollama cuts a long prompt without a word, so a window that is too large would never be corrected.
-  limits: (_model, env) => ({
-    contextWindow: Math.max(0, Number.parseInt(env.OLLAMA_CONTEXT_LENGTH ?? "", 10)) || 4096,
-  }),
+  windowIn: (env) => Math.max(0, Number.parseInt(env.OLLAMA_CONTEXT_LENGTH ?? "", 10)) || undefined,
 };
 
 /** In the order in which their keys are looked for. */
@@ -178,12 +183,12 @@ export function anthropic(model: string, options?: AnthropicOptions): Model {
   return presetModel(ANTHROPIC, model, options);
 }
 
-/** A local Ollama server. Set `contextWindow` to the context length that the server runs with. */
+/** An Ollama server, through its own API. `contextWindow` goes with each request, and defaults to 64,000. */
 export function ollama(model: string, options?: ModelOptions): Model {
   return presetModel(OLLAMA, model, options);
 }
 
-/** Any Chat Completions server. A URL on a preset's host gets that preset's behaviour, but no key from the environment. */
+/** Any server of Chat Completions or of the Responses API. A URL on a preset's host gets that preset's behaviour, but no key from the environment. */
 export function openaiCompatible(options: OpenAICompatibleOptions): Model {
   checkOptions("openaiCompatible", options, is.options({ model: MODEL_NAME, ...MODEL_OPTIONS }));
   const { model, ...rest } = options;
@@ -201,12 +206,11 @@ export function keyVariableIn(env: Environment, preset: Preset): string | undefi
 }
 
 /** Where the preset's requests go unless `baseURL` is given. */
-export function usualUrl(env: Environment, { name, baseURL, urlVariables }: Preset): URL {
+export function usualUrl(env: Environment, { baseURL, urlVariables }: Preset): URL {
   const variable = urlVariables.find((each) => env[each]?.trim());
   if (!variable) return new URL(baseURL);
   const url = parseUrl(env[variable]?.trim(), variable);
-  // The clients of these two take a server's root, and add the path themselves.
-  if (name === "ollama" && url.pathname === "/") url.pathname = new URL(baseURL).pathname;
+  // Google's client takes a server's root, and adds the path itself.
   if (variable === "GOOGLE_GEMINI_BASE_URL") return withPath(url, new URL(baseURL).pathname);
   return url;
 }
@@ -226,30 +230,4 @@ function presetModel(preset: Preset, model: string, options: ModelOptions = {}):
     throw new TSManusError("invalid_config", message);
   }
   return modelAt(url, preset, model, { ...options, apiKey }, variable ?? "apiKey", process.env);
-}
-
-/** Takes options that are already checked. `keySetting` says where the key came from. */
-export function modelAt(
-  url: URL,
-  preset: Preset | undefined,
-  model: string,
-  options: ModelOptions,
-  keySetting: string,
-  env: Environment,
-): Model {
-  const limits = preset?.limits?.(model, env) || {};
-  const contextWindow = options.contextWindow ?? limits.contextWindow;
-  // A default cap must not crowd the prompt out of a window that the user made small.
-  const defaultCap = limits.maxOutputTokens && Math.min(limits.maxOutputTokens, Math.ceil(Number(contextWindow) / 4));
-  const dialect = preset?.dialect ?? (url.hostname.endsWith(".azure.com") ? OPENAI.dialect : undefined);
-  return (preset?.protocol?.create ?? chatModel)({
-    ...options,
-    id: `${preset?.name ?? "openai-compatible"}:${model}`,
-    dialect: { ...dialect, provider: preset?.name ?? url.host, model },
-    url,
-    keySetting,
-    contextWindow,
-    maxOutputTokens: options.maxOutputTokens ?? defaultCap,
-    vision: options.vision ?? (preset?.textOnly?.test(model) ? false : undefined),
-  });
 }

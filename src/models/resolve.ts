@@ -1,7 +1,11 @@
 import { TSManusError } from "../core/errors.js";
 import type { Model } from "../core/model.js";
 import { parseUrl } from "./http/endpoint.js";
-import { type Environment, keyVariableIn, modelAt, PRESETS, type Preset, presetAt, usualUrl } from "./presets.js";
+import { modelAt } from "./model-at.js";
+import type { ModelOptions } from "./openai/options.js";
+import { type Environment, keyVariableIn, PRESETS, type Preset, presetAt, usualUrl } from "./presets.js";
+
+export type Tuning = Pick<ModelOptions, "reasoningEffort" | "maxOutputTokens">;
 
 const PROVIDERS = PRESETS.map((preset) => preset.name).join(", ");
 
@@ -9,7 +13,12 @@ const PROVIDERS = PRESETS.map((preset) => preset.name).join(", ");
  * The model that a command's settings name: `spec` (`provider:name`), else the `LLM_*` variables, else the first
  * provider whose usual key is set. `undefined` when none of these is set. A blank variable counts as unset.
  */
-export function resolveModel(spec: string | undefined, env: Record<string, string | undefined>): Model | undefined {
+export function resolveModel(spec: string | undefined, env: Environment, tuning: Tuning = {}): Model | undefined {
+  const build = (url: URL, preset: Preset | undefined, model: string, genericKey: boolean): Model => {
+    const variable = keyVariableFor(url, preset, env, genericKey);
+    const options = { ...tuning, apiKey: variable && env[variable] };
+    return modelAt(url, preset, model, options, variable ?? "LLM_API_KEY", env);
+  };
   const flag = spec?.trim();
   if (flag === "") throw invalid(`--model is empty. Write provider:name, with one of ${PROVIDERS}.`);
   const name = flag ?? env.LLM_MODEL?.trim();
@@ -21,15 +30,15 @@ export function resolveModel(spec: string | undefined, env: Record<string, strin
   if (named) {
     const { preset, model } = named;
     // A key goes only where it was meant for: LLM_API_KEY belongs to LLM_API_URL, if that is set.
-    if (url && presetAt(url) === preset) return build(url, preset, model, env, true);
-    return build(usualUrl(env, preset), preset, model, env, !url);
+    if (url && presetAt(url) === preset) return build(url, preset, model, true);
+    return build(usualUrl(env, preset), preset, model, !url);
   }
   if (url) {
     const preset = presetAt(url);
     const model = name || preset?.defaultModel;
     if (!model)
       throw invalid("LLM_API_URL is set, but LLM_MODEL is not. Set it to the name of a model on that server.");
-    return build(url, preset, model, env, true);
+    return build(url, preset, model, true);
   }
 
   const setting = `${flag ? "--model" : "LLM_MODEL"} ${JSON.stringify(name)}`;
@@ -40,7 +49,7 @@ export function resolveModel(spec: string | undefined, env: Record<string, strin
   }
   const preset = PRESETS.find((candidate) => keyVariableIn(env, candidate));
   if (name && (!preset || /^[^/]*:/.test(name))) throw invalid(unknown);
-  return preset && build(usualUrl(env, preset), preset, name || preset.defaultModel, env, false);
+  return preset && build(usualUrl(env, preset), preset, name || preset.defaultModel, false);
 }
 
 /** A provider alone stands for its default model. */
@@ -53,7 +62,12 @@ function splitProvider(spec: string): { preset: Preset; model: string } | undefi
   return { preset, model };
 }
 
-function build(url: URL, preset: Preset | undefined, model: string, env: Environment, genericKey: boolean): Model {
+function keyVariableFor(
+  url: URL,
+  preset: Preset | undefined,
+  env: Environment,
+  genericKey: boolean,
+): string | undefined {
   const generic = genericKey && env.LLM_API_KEY?.trim() ? "LLM_API_KEY" : undefined;
   // Beside a gateway's URL, the usual key is the gateway's, and must not go to the provider itself.
   const isItsKey = preset && (presetAt(usualUrl(env, preset)) === preset || usualUrl(env, preset).host === url.host);
@@ -64,7 +78,7 @@ function build(url: URL, preset: Preset | undefined, model: string, env: Environ
     if (!isItsKey) throw invalid(`No API key for LLM_API_URL. Set LLM_API_KEY: ${wanted} is for another server.`);
     throw invalid(`No API key for ${preset.name}. Set ${wanted}${genericKey ? " or LLM_API_KEY" : ""}.`);
   }
-  return modelAt(url, preset, model, { apiKey: variable && env[variable] }, variable ?? "LLM_API_KEY", env);
+  return variable;
 }
 
 function invalid(message: string): TSManusError {

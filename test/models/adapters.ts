@@ -1,7 +1,9 @@
 import { createAnthropic } from "@ai-sdk/anthropic";
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
-import { anthropic, deepseek, fromAiSdk, openaiCompatible } from "tsmanus/models";
+import { anthropic, deepseek, fromAiSdk, ollama, openai, openaiCompatible } from "tsmanus/models";
 import { claudeServer, REDACTED, text, thought, use } from "./claude-server.js";
+import { ollamaServer } from "./ollama-server.js";
+import { responsesServer } from "./responses-server.js";
 import { strictChatServer } from "./strict-chat-server.js";
 import { KEY } from "./support.js";
 
@@ -34,6 +36,14 @@ export const ADAPTERS = {
     const server = await claudeSaying(script);
     const extraBody = { thinking: { type: "enabled", budget_tokens: 2048 } };
     return { server, model: anthropic(CLAUDE, { baseURL: server.baseURL, apiKey: KEY, extraBody, ...options }) };
+  },
+  async responses(script, options = {}) {
+    const server = await responsesServer(script);
+    return { server, model: openai("gpt-6.2-sol", { baseURL: server.baseURL, apiKey: KEY, ...options }) };
+  },
+  async ollama(script, options = {}) {
+    const server = await ollamaServer(script);
+    return { server, model: ollama("sample", { baseURL: server.baseURL, ...options }) };
   },
   async "@ai-sdk/openai-compatible"(script, options = {}) {
     const server = await strictChatServer(script);

@@ -24,7 +24,6 @@ test.each([
   ["qwen", "DASHSCOPE_API_KEY", "DASHSCOPE_BASE_URL", "/v1", "/v1"],
   ["gemini", "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", "", "/v1beta/openai"],
   ["openrouter", "OPENROUTER_API_KEY", "OPENROUTER_BASE_URL", "/v1", "/v1"],
-  ["ollama", "UNUSED", "OLLAMA_BASE_URL", "", "/v1"],
 ])("%s sends %s to %s", async (preset, keyVariable, urlVariable, path, usedPath) => {
   const server = await gateway();
   const env = { [keyVariable]: KEY, [urlVariable]: `http://127.0.0.1:${server.port}${path}` };
@@ -33,7 +32,7 @@ test.each([
     .create("m")
     .generate(request());
   await resolveModel(`${preset}:m`, env)!.generate(request());
-  const sent = [`${usedPath}/chat/completions`, preset === "ollama" ? undefined : `Bearer ${KEY}`];
+  const sent = [`${usedPath}/chat/completions`, `Bearer ${KEY}`];
   expect(server.requests.map(({ url, headers }) => [url, headers.authorization])).toEqual([sent, sent]);
 });
 

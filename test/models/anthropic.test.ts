@@ -1,14 +1,9 @@
-import { execFile } from "node:child_process";
-import { symlinkSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { promisify } from "node:util";
 import Anthropic from "@anthropic-ai/sdk";
 import fc from "fast-check";
 import { anthropic } from "tsmanus/models";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { withCost } from "../../src/core/usage.js";
 import { NO_MODEL, project } from "../cli/support.js";
-import { projectRoot, scratchDir } from "../support/environment.js";
 import {
   claudeServer,
   complaint,
@@ -23,6 +18,7 @@ import {
   thought,
   use,
 } from "./claude-server.js";
+import { expectToCompile } from "./sdk-types.js";
 import { call, failure, historyAfter, KEY, play, request, result, said, tool, user, verdict } from "./support.js";
 
 const MARK = { cache_control: { type: "ephemeral" } };
@@ -65,7 +61,7 @@ describe("a request", () => {
     expect(server.requests[0].body).toEqual({
       model: "claude-sonnet-5-6",
       stream: true,
-      max_tokens: 16_384,
+      max_tokens: 128_000,
       system: [{ ...text("Be brief."), ...MARK }],
       tools: [{ name: "a_b", description: "Does a.b.", input_schema: { type: "object", properties: {} } }],
       messages: [
@@ -126,19 +122,19 @@ describe("a request", () => {
     const history = historyAfter((await ask()).message);
     history.push({ ...history.pop(), images: [IMAGE], isError: true }, user([text("And this?"), IMAGE]));
     await ask({ system: "Be brief.", tools: [tool("add")], messages: history });
+    const efforts = ["none", "max"].map((reasoningEffort) => ({
+      baseURL: server.baseURL,
+      apiKey: KEY,
+      reasoningEffort,
+    }));
+    for (const options of efforts) await anthropic("claude-opus-5", options).generate(request());
     const bodies = server.requests.map(({ body }) => JSON.stringify(body));
-    const dir = scratchDir();
-    symlinkSync(join(projectRoot, "node_modules"), join(dir, "node_modules"));
-    writeFileSync(
-      join(dir, "requests.mts"),
+    await expectToCompile(
       `import type { MessageCreateParamsStreaming as Request } from "@anthropic-ai/sdk/resources/messages";
       export const ours: Request[] = [${bodies}];
       // @ts-expect-error
       export const misspelt: Request = ${bodies[1].replace('"is_error"', '"isError"')};`,
     );
-    const args = "--noEmit --strict --skipLibCheck --module nodenext requests.mts".split(" ");
-    const compiled = promisify(execFile)(process.execPath, ["node_modules/typescript/bin/tsc", ...args], { cwd: dir });
-    expect(await compiled.catch((error) => ({ stdout: error.stdout || String(error) }))).toMatchObject({ stdout: "" });
   }, 180_000);
 });
 
@@ -359,7 +355,7 @@ describe("settings", () => {
       p.json(["doctor"], { env: { ...env, ANTHROPIC_API_KEY: "wrong-key" } }),
     ]);
     expect(ran).toMatchObject({ status: "completed", text: "Hello." });
-    expect(server.requests.find(({ body }) => body.tools).body.model).toBe("claude-haiku-4-5");
+    expect(server.requests.find(({ body }) => body.system).body.model).toBe("claude-haiku-4-5");
     expect(good[1]).toMatchObject({ ok: true, detail: expect.stringContaining("anthropic:claude-sonnet-5-6 replied") });
     expect(bad[1]).toMatchObject({ ok: false, detail: expect.stringContaining("Check ANTHROPIC_API_KEY") });
   });

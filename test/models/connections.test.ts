@@ -78,7 +78,7 @@ test("a signal that is already aborted sends nothing", async () => {
   expect(server.requests).toHaveLength(1);
 });
 
-test("arguments and sealed fields are signs of life, and comments are not", async () => {
+test("arguments and sealed fields are deltas, and comments are not", async () => {
   const deltas = [
     { role: "assistant" },
     { encrypted_content: "E" },

@@ -9,7 +9,7 @@ import { request, user } from "./support.js";
 const SCENES = {
   text: () => ({ reasoning: "A greeting.", text: "你好 👋" }),
   call: (asked) => ({ reasoning: "Look.", calls: [{ name: firstTool(asked), arguments: { city: "Paris" } }] }),
-  stall: (_asked, response) => void response.writeHead(200, { "content-type": "text/event-stream" }).write(":\n\n"),
+  stall: (_asked, response) => void response.writeHead(200, { "content-type": "text/event-stream" }).write("\n\n"),
   overloaded: (_asked, response) => refuse(response, 529, "overloaded_error", "Overloaded"),
   refused: (_asked, response) => refuse(response, 401, "authentication_error", "invalid x-api-key"),
   overflow: (_asked, response) => refuse(response, 400, "invalid_request_error", "prompt is too long: 9 tokens > 8"),

@@ -56,9 +56,9 @@ const OF_SQLITE = ["bindings", "file-uri-to-path"];
 const OF_VALIDATOR = ["@sagold/json-pointer", "fast-copy", "fast-deep-equal", "uri-js", "valid-url"];
 const PACKAGES = ["better-sqlite3", "croner", "eventsource-parser", "json-schema-library", "proxy-from-env", "undici"];
 const OPTIONAL =
-  /^(models\/(anthropic|ai-sdk|blocks|embeddings|local\/(engine|llama))|toolkit|mcp|server|cli|manus|telemetry|testing|stores\/(postgres|mysql|redis)|context\/(compaction|summary))/;
+  /^(models\/(anthropic|ai-sdk|blocks|responses|ollama|embeddings|local\/(engine|llama))|toolkit|mcp|server|cli|manus|telemetry|testing|stores\/(postgres|mysql|redis)|context\/(compaction|summary))/;
 /** They check the options and make the model. */
-const FACTORIES = ["models/ai-sdk/model.ts", "models/anthropic/model.ts"];
+const FACTORIES = ["ai-sdk", "anthropic", "ollama", "responses"].map((name) => `models/${name}/model.ts`);
 
 test("a run on the OpenAI-compatible adapter loads no other protocol, driver or toolkit", async () => {
   const { packages, ours, chunks } = await loadedBy(
@@ -70,8 +70,12 @@ test("a run on the OpenAI-compatible adapter loads no other protocol, driver or 
   expect(chunks.length).toBeLessThan(10);
 });
 
-test("a run on Anthropic's loads that protocol, and no SDK", async () => {
-  const { packages, ours } = await loadedBy("anthropic", 'models.anthropic("a", { baseURL, apiKey: "k" })');
+test.each([
+  ["anthropic", 'models.anthropic("a", { baseURL, apiKey: "k" })'],
+  ["responses", 'models.openai("gpt-6.2-sol", { baseURL, apiKey: "k" })'],
+  ["ollama", 'models.ollama("a", { baseURL })'],
+])("a run on %s loads that protocol, and no SDK", async (adapter, model) => {
+  const { packages, ours } = await loadedBy(adapter, model);
   expect(packages).toEqual(PACKAGES);
-  expect(ours.filter((path) => path.endsWith("/generate.ts"))).toEqual(["models/anthropic/generate.ts"]);
+  expect(ours.filter((path) => path.endsWith("/generate.ts"))).toEqual([`models/${adapter}/generate.ts`]);
 });

@@ -12,7 +12,10 @@ function announce({ url }, response) {
   return response.writeHead(200, { "content-type": "text/event-stream" }).end(sse(...events));
 }
 
-test.each(ADAPTER_NAMES)("%s: a reply that announces a call and holds none is asked for again", async (adapter) => {
+/** The Responses API and Ollama have no ending that announces a call. */
+const ANNOUNCING = ADAPTER_NAMES.filter((name) => !["responses", "ollama"].includes(name));
+
+test.each(ANNOUNCING)("%s: a reply that announces a call and holds none is asked for again", async (adapter) => {
   const replies = [announce, () => ({ calls: [{ name: "look" }] }), () => ({ text: "It is 7." })];
   const { server, model } = await ADAPTERS[adapter]((request, response) => replies[request.index](request, response));
   const { runtime } = setUp([], [tool("look", () => "7")], { agent: { model } });

@@ -156,7 +156,7 @@ describe("resolveModel", () => {
   });
 
   test("Ollama's window follows the server's own variable", () => {
-    expect(resolveModel("ollama:a", {}).contextWindow).toBe(4096);
-    expect(resolveModel("ollama:a", { OLLAMA_CONTEXT_LENGTH: "64000" }).contextWindow).toBe(64_000);
+    expect(resolveModel("ollama:a", {}).contextWindow).toBe(64_000);
+    expect(resolveModel("ollama:a", { OLLAMA_CONTEXT_LENGTH: "9000" }).contextWindow).toBe(9000);
   });
 });

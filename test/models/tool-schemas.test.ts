@@ -105,7 +105,10 @@ test("references that multiply are written out only so far", () => {
 const refuse = (response, message) =>
   response.writeHead(400).end(JSON.stringify({ error: { type: "invalid_request_error", message } }));
 
-test.each(ADAPTER_NAMES)("%s simplifies a schema that is refused all the same, and only that one", async (adapter) => {
+/** Ollama is offered the simpler form from the start. */
+const STANDARD = ADAPTER_NAMES.filter((name) => name !== "ollama");
+
+test.each(STANDARD)("%s simplifies a schema that is refused all the same, and only that one", async (adapter) => {
   const { server, model } = await ADAPTERS[adapter](({ body }, response) =>
     JSON.stringify(body.tools).includes('"multipleOf":')
       ? refuse(response, "Invalid schema for function 'pay': multipleOf is not permitted.")

@@ -4,6 +4,8 @@ import type { InnerCall } from "../feature.js";
 
 const FIRST_CHUNK_MS = 120_000;
 const NEXT_CHUNK_MS = 60_000;
+/** Keep-alives hold a reply that does not grow for this many waits: by default 10 minutes, as long as DeepSeek queues one. */
+const MAX_KEPT_ALIVE_WAITS = 10;
 
 /** One request to a model. It ends when the stream stalls or the signal aborts, even if the adapter does not. */
 export function attemptModel(call: InnerCall): Promise<ModelReply> {
@@ -32,26 +34,32 @@ export function attemptModel(call: InnerCall): Promise<ModelReply> {
     // One timer that looks at the clock when it fires costs far less than moving it for each delta.
     function checkForStall(): void {
       const allowedMs = idleMs ?? (hasBegun ? NEXT_CHUNK_MS : FIRST_CHUNK_MS);
-      const leftMs = heardAt + allowedMs - clock.monotonic();
+      const keptAliveMs = MAX_KEPT_ALIVE_WAITS * (idleMs ?? NEXT_CHUNK_MS);
+      const isKeptAlive = heardAt + allowedMs > grewAt + keptAliveMs;
+      const leftMs = (isKeptAlive ? grewAt + keptAliveMs : heardAt + allowedMs) - clock.monotonic();
       if (leftMs > 0) {
         cancelTimer = clock.setTimer(Math.min(leftMs, NEXT_CHUNK_MS), checkForStall);
       } else {
-        const message = `${model.id} sent nothing for ${allowedMs / 1000} s. If it is only slow, raise modelIdleMs.`;
+        const sent = isKeptAlive ? `only keep-alives for ${keptAliveMs / 1000}` : `nothing for ${allowedMs / 1000}`;
+        const message = `${model.id} sent ${sent} s. If it is only slow, raise modelIdleMs.`;
         fail(new TSManusError("model_error", message, { retryable: true }));
       }
     }
     function onDelta(kind: DeltaKind, text: string): void {
       if (isOver) return;
       hasBegun = true;
-      heardAt = clock.monotonic();
+      grewAt = heardAt = clock.monotonic();
       call.onDelta(kind, text);
     }
-
+    function onKeepAlive(): void {
+      heardAt = clock.monotonic();
+    }
     function onRestart(): void {
       if (!isOver) call.onRestart?.();
     }
 
     let heardAt = clock.monotonic();
+    let grewAt = heardAt;
     let cancelTimer = clock.setTimer(Math.min(idleMs ?? NEXT_CHUNK_MS, NEXT_CHUNK_MS), checkForStall);
     signal.addEventListener("abort", onAbort);
     new Promise<ModelReply>((replied) =>
@@ -63,6 +71,7 @@ export function attemptModel(call: InnerCall): Promise<ModelReply> {
           traceparent,
           signal: controller.signal,
           onDelta,
+          onKeepAlive,
           onRestart,
           isComplete,
         }),

@@ -12,6 +12,7 @@ import { workspaceIn } from "../workspace.js";
 import type { Config } from "./config.js";
 import { mapAgents } from "./map-agents.js";
 import { packageSettings } from "./packages.js";
+import { tuningOf } from "./tuning.js";
 import { webSettings } from "./web.js";
 
 const INSTALL_PACKAGES = "install_packages";
@@ -22,6 +23,8 @@ export const HOW_TO_SET_A_MODEL =
 export interface ModelChoice {
   readonly model: Model;
   readonly local?: LocalChoice;
+  /** Flags set its effort or its cap, so it replaces even an agent's own model of the same name. */
+  readonly isTuned?: boolean;
 }
 
 export interface AgentSet {
@@ -35,30 +38,41 @@ export interface AgentSet {
 }
 
 /** What the flags and the environment name. Beside a config file's own agents, a key alone names nothing. */
-export function chooseModel(screen: Screen, flag: string | undefined, config: Config): ModelChoice | undefined {
+export function chooseModel(screen: Screen, flags: Flags, config: Config): ModelChoice | undefined {
   const { LLM_MODEL, LLM_API_URL } = process.env;
-  if (config.options.agents && flag === undefined && !LLM_MODEL?.trim()) return undefined;
+  const { model: flag } = flags;
+  const isTuned = flags.reasoningEffort !== undefined || flags.maxOutputTokens !== undefined;
+  if (config.options.agents && flag === undefined && !LLM_MODEL?.trim()) {
+    if (!isTuned) return undefined;
+    throw wrongCall(
+      "--reasoning-effort and --max-output-tokens need --model here. For the config file's own models, set reasoningEffort and maxOutputTokens there.",
+    );
+  }
   const spec = (flag ?? (LLM_API_URL?.trim() ? undefined : LLM_MODEL))?.trim() ?? "";
-  if (/^local(:|$)/i.test(spec)) return localChoice(screen, spec.includes(":") ? spec.slice(6) : undefined);
-  const model = resolveModel(flag, process.env);
-  return model && { model };
+  if (/^local(:|$)/i.test(spec)) {
+    return { ...localChoice(screen, flags, spec.includes(":") ? spec.slice(6) : undefined), isTuned };
+  }
+  const model = resolveModel(flag, process.env, tuningOf(flags, process.env));
+  return model && { model, isTuned };
 }
 
-function localChoice(screen: Screen, source: string | undefined): ModelChoice {
-  const local = new LocalChoice(screen, source);
+function localChoice(screen: Screen, flags: Flags, source: string | undefined): ModelChoice {
+  const local = new LocalChoice(screen, source, tuningOf(flags, process.env));
   return { model: local.model, local };
 }
 
 /** An agent that already has the named model keeps its own, with the options that the config file gave it. A workflow has none. */
-export function withModel(
+function withModel(
   agents: readonly Agent[],
-  model: Model | undefined,
-  onReplaced?: () => void,
+  choice: ModelChoice | undefined,
+  onReplaced: () => void,
 ): readonly Agent[] {
-  if (!model) return agents;
+  if (!choice) return agents;
+  const { model, isTuned } = choice;
   return mapAgents(agents, (agent) => {
-    if (isWorkflow(agent) || (typeof agent.model !== "function" && agent.model?.id === model.id)) return agent;
-    onReplaced?.();
+    if (isWorkflow(agent)) return agent;
+    if (!isTuned && typeof agent.model !== "function" && agent.model?.id === model.id) return agent;
+    onReplaced();
     return { ...agent, model };
   });
 }
@@ -96,7 +110,7 @@ export async function chooseAgents(
 ): Promise<AgentSet> {
   const { agents: own, policy } = config.options;
   const { standIn } = options;
-  let choice: ModelChoice | undefined = standIn ? { model: standIn } : chooseModel(screen, flags.model, config);
+  let choice: ModelChoice | undefined = standIn ? { model: standIn } : chooseModel(screen, flags, config);
   if (own) {
     if (flags.actions)
       throw wrongCall("--actions is for the general agent. In a config file, give actions to generalAgent.");
@@ -106,14 +120,14 @@ export async function chooseAgents(
         screen.warn(`LLM_MODEL is set, so ${choice?.model.id} takes the place of the config file's models.`);
       isKnown = true;
     };
-    const agents = standIn ? own : withModel(own, choice?.model, warnOnce);
+    const agents = standIn ? own : withModel(own, choice, warnOnce);
     const equipped = withTools(screen, agents, options.tools);
     return { agents: equipped, teams: await teamsOf(equipped), policy, isGeneral: false, local: choice?.local };
   }
   if (!choice && !options.mayUseLocal) {
     throw wrongCall(`No model is set. ${HOW_TO_SET_A_MODEL}; or pass --model local for the small local one.`);
   }
-  choice ??= localChoice(screen, undefined);
+  choice ??= localChoice(screen, flags, undefined);
   const { teamNameOf, teamOf } = await import("../../manus/team.js");
   const { generalAgent } = await import("../../manus/agent.js");
   const { protect, undoDir, tools } = options;

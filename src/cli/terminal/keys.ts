@@ -7,7 +7,7 @@ const SHORTEST_KEY = 12;
 export function keyRules(env: NodeJS.ProcessEnv): RedactionRule[] {
   return Object.entries(env)
     .map(([name, value = ""]) => [name, value.trim()] as const)
-    .filter(([name, key]) => (name.endsWith("_API_KEY") || name === "TSMANUS_TOKEN") && key.length >= SHORTEST_KEY)
+    .filter(([name, key]) => /_API_KEY$|^(TSMANUS|ANTHROPIC_AUTH)_TOKEN$/.test(name) && key.length >= SHORTEST_KEY)
     .sort(([, a], [, b]) => b.length - a.length)
     .map(([name, key]) => ({ pattern: key, replacement: `[${name}]` }));
 }

@@ -6,7 +6,7 @@ import { leavingOutRefused } from "../blocks/refusals.js";
 import type { Endpoint } from "../http/endpoint.js";
 import { translateError } from "./errors.js";
 import type { AiSdkModel, AiSdkOptions } from "./model.js";
-import { promptOf } from "./prompt.js";
+import { promptOf, withCacheMarks } from "./prompt.js";
 import { PartReader } from "./reply.js";
 
 export function generate(
@@ -16,7 +16,9 @@ export function generate(
   request: ModelRequest,
 ): Promise<ModelReply> {
   const { signal, traceparent } = request;
-  const { temperature, maxOutputTokens, providerOptions = {}, headers } = options;
+  const { temperature, maxOutputTokens, reasoningEffort, providerOptions = {}, headers } = options;
+  const isClaude = /claude/i.test(model.modelId) || model.provider.includes("anthropic");
+  const needsMarks = isClaude && !providerOptions.anthropic?.cacheControl;
   const author = { provider: `ai-sdk:${model.provider}`, model: model.modelId };
   return leavingOutRefused(author, request, async () => {
     signal.throwIfAborted();
@@ -28,6 +30,7 @@ export function generate(
       description,
       inputSchema: structuredClone(parameters),
     }));
+    const prompt = promptOf(request, history, model.specificationVersion);
     // Cancelling the stream does not reach the connection in every provider, so each failure aborts the request.
     const over = new AbortController();
     const abort = (): void => over.abort(signal.reason);
@@ -36,13 +39,17 @@ export function generate(
       const { stream } = await model.doStream({
         temperature,
         maxOutputTokens,
-        providerOptions: allowedOptions(providerOptions, history),
-        prompt: promptOf(request, history, model.specificationVersion),
+        reasoning: reasoningEffort,
+        providerOptions: isClaude ? forClaude(providerOptions, history) : providerOptions,
+        prompt: needsMarks ? withCacheMarks(prompt) : prompt,
         tools: tools.length > 0 ? tools : undefined,
         headers: { ...(traceparent && { traceparent }), ...headers },
         abortSignal: over.signal,
       } as never);
-      const write = (part: unknown): void => (isRecord(part) ? reader.read(part) : undefined);
+      const write = (part: unknown): void => {
+        request.onKeepAlive?.();
+        if (isRecord(part)) reader.read(part);
+      };
       await stream.pipeTo(new WritableStream({ write }), { signal: over.signal });
       return reader.result();
     } catch (error) {
@@ -55,7 +62,9 @@ export function generate(
   });
 }
 
-function allowedOptions(options: NonNullable<AiSdkOptions["providerOptions"]>, history: WireHistory): object {
+/** Hidden thinking shows only as pings. */
+function forClaude(options: NonNullable<AiSdkOptions["providerOptions"]>, history: WireHistory): object {
   const { thinking, ...rest } = options.anthropic ?? {};
-  return history.forbidsThinking(thinking) ? { ...options, anthropic: rest } : options;
+  const allowed = history.forbidsThinking(thinking) ? rest : options.anthropic;
+  return { ...options, anthropic: { includePings: true, ...allowed } };
 }

@@ -1,16 +1,23 @@
 import { TSManusError } from "../../core/errors.js";
 import type { Model, ModelReply, ModelRequest } from "../../core/model.js";
 import { checkOptions, is } from "../../core/options.js";
+import { factsOf } from "../facts/facts.js";
 import { createEndpoint, type Endpoint } from "../http/endpoint.js";
 import { MODEL_NAME, MODEL_OPTIONS, type ModelOptions } from "../openai/options.js";
 import { fittingSchemas } from "../schemas/fitting.js";
 import { learningVision } from "../vision.js";
 
 const VERSIONS: readonly unknown[] = ["v2", "v3", "v4"];
+/** The table's name for each package's provider, which is the part of its name before the dot. */
+const SECTIONS: ReadonlyMap<string, string> = new Map([
+  ...["openai", "azure", "anthropic", "deepseek", "openrouter"].map((name) => [name, name] as const),
+  ["google", "gemini"],
+]);
 const SHARED = [
   "contextWindow",
   "temperature",
   "maxOutputTokens",
+  "reasoningEffort",
   "headers",
   "systemPrompt",
   "prices",
@@ -44,14 +51,22 @@ export function fromAiSdk(model: AiSdkModel, options: AiSdkOptions = {}): Model 
   const fields = Object.fromEntries(SHARED.map((name) => [name, MODEL_OPTIONS[name]]));
   checkOptions("fromAiSdk", { model: model.modelId }, is.options({ model: MODEL_NAME }));
   checkOptions("fromAiSdk", options, is.options({ ...fields, providerOptions: is.recordOf(is.object) }));
+  if (options.reasoningEffort && model.specificationVersion !== "v4") {
+    const problem = "reasoningEffort needs a provider package of AI SDK 7";
+    throw new TSManusError("invalid_config", `${problem}. With an earlier one, set the effort in providerOptions.`);
+  }
   const { providerOptions = {}, ...shared } = options;
-  const { temperature, headers, ...traits } = shared;
+  const { temperature, headers, reasoningEffort, ...traits } = shared;
+  const facts = factsOf(SECTIONS.get(model.provider?.split(".")[0] ?? ""), model.modelId);
   const id = `${model.provider}:${model.modelId}`;
   const endpoint = endpointFor(id, headers);
   const settings = { ...shared, providerOptions };
   const bare: Model = {
     id,
     ...traits,
+    contextWindow: traits.contextWindow ?? facts.window,
+    prices: traits.prices ?? facts.prices,
+    vision: traits.vision ?? (facts.textOnly && false),
     async generate(request: ModelRequest): Promise<ModelReply> {
       return (await import("./generate.js")).generate(model, settings, endpoint, request);
     },
@@ -65,7 +80,7 @@ export function fromAiSdk(model: AiSdkModel, options: AiSdkOptions = {}): Model 
  */
 function endpointFor(id: string, headers: Readonly<Record<string, string>> = {}): Endpoint {
   const keys = Object.entries(process.env).filter(
-    ([name, key = ""]) => /^\w+_API_KEY$/.test(name) && /^[ -~]{8,}$/.test(key),
+    ([name, key = ""]) => /^\w+_(API_KEY|AUTH_TOKEN)$/.test(name) && /^[ -~]{8,}$/.test(key),
   );
   const secrets = { ...(Object.fromEntries(keys) as Record<string, string>), ...headers };
   return { ...createEndpoint(new URL("about:blank"), secrets, "the provider's key"), label: id };

@@ -1,34 +1,39 @@
-import type { Input, Part, ToolMessage } from "../../core/messages.js";
+import type { Part, ToolMessage } from "../../core/messages.js";
 import type { ModelRequest } from "../../core/model.js";
 import type { WireHistory } from "../blocks/history.js";
 import type { Block } from "../blocks/layout.js";
 import { acceptableParts } from "../blocks/refusals.js";
-import { resultImages } from "../result-images.js";
+import { withImagesAfterResults } from "../result-images.js";
+
+const CACHE_MARK = { anthropic: { cacheControl: { type: "ephemeral" } } };
+
+interface WireMessage {
+  readonly role: string;
+  readonly content: string | object[];
+  providerOptions?: object;
+}
 
 /** A request's messages as the AI SDK's specification has them. `version` is the specification's. */
-export function promptOf({ system, messages }: ModelRequest, history: WireHistory, version: string): object[] {
-  const prompt: object[] = system.trim() ? [{ role: "system", content: system }] : [];
-  const addUser = (input: Input): void => {
-    prompt.push({ role: "user", content: acceptableParts(input).map((part) => partOf(part, version)) });
-  };
-  let results: ToolMessage[] = [];
-  for (const [index, message] of messages.entries()) {
+export function promptOf({ system, messages }: ModelRequest, history: WireHistory, version: string): WireMessage[] {
+  const prompt: WireMessage[] = system.trim() ? [{ role: "system", content: system }] : [];
+  // Many providers would write an image inside a result out as text.
+  for (const message of withImagesAfterResults(messages, (name) => history.wireName(name))) {
+    const last = prompt.at(-1);
     if (message.role === "assistant") {
       prompt.push({ role: "assistant", content: history.blocks(message).map((block) => blockOf(block, history)) });
     } else if (message.role === "user") {
-      addUser(message.content);
-    } else {
-      results.push(message);
-      if (messages[index + 1]?.role === "tool") continue;
-      prompt.push({ role: "tool", content: results.map((result) => resultOf(result, history)) });
-      // Many providers would write an image inside a result out as text.
-      const images = results.flatMap((result, position) =>
-        resultImages(result, position, history.wireName(result.name)),
-      );
-      if (images.length > 0) addUser(images);
-      results = [];
-    }
+      prompt.push({ role: "user", content: acceptableParts(message.content).map((part) => partOf(part, version)) });
+    } else if (last?.role === "tool") (last.content as object[]).push(resultOf(message, history));
+    else prompt.push({ role: "tool", content: [resultOf(message, history)] });
   }
+  return prompt;
+}
+
+/** Claude caches only up to a mark. These stand after the system prompt, the previous step's prompt and this one. */
+export function withCacheMarks(prompt: WireMessage[]): WireMessage[] {
+  const lastReply = prompt.findLastIndex(({ role }) => role === "assistant");
+  const marked = [prompt.find(({ role }) => role === "system"), prompt[lastReply - 1], prompt.at(-1)];
+  for (const message of marked) if (message) message.providerOptions = CACHE_MARK;
   return prompt;
 }
 

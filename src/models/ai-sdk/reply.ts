@@ -6,8 +6,7 @@ import type { BlockDraft, DraftBlock } from "../blocks/draft.js";
 import type { WireHistory } from "../blocks/history.js";
 import type { Endpoint } from "../http/endpoint.js";
 import { brokenReply, lostCall } from "../http/failures.js";
-
-type Fields = Record<string, unknown>;
+import type { Fields } from "../parse-json.js";
 
 /** Reads the parts of an AI SDK stream. Sources, files and calls that the provider runs itself are passed over. */
 export class PartReader {

@@ -1,19 +1,17 @@
 import { TSManusError } from "../../core/errors.js";
-import type { Model, ModelReply, ModelRequest } from "../../core/model.js";
+import type { Model } from "../../core/model.js";
 import { is, type Shape } from "../../core/options.js";
-import { createEndpoint } from "../http/endpoint.js";
-import { Transport } from "../http/transport.js";
-import { type ChatSettings, checkedKey, traitsOf } from "../openai/model.js";
+import type { Prices } from "../../core/usage.js";
+import { THINKING_BUDGETS } from "../effort.js";
 import { MODEL_OPTIONS, type ModelOptions } from "../openai/options.js";
-import { fittingSchemas } from "../schemas/fitting.js";
-import { learningVision } from "../vision.js";
+import { checkedKey, httpModel, keyHeader, type ModelSettings, onFirstUse } from "../settings.js";
 
 const VERSION = "2026-10-21";
-/** The API has no default. */
+/** For a model whose own limit is not known. The API has no default. */
 const OUTPUT_TOKENS = 16_384;
 const CONTEXT_WINDOW = 200_000;
 
-export interface AnthropicOptions extends Omit<ModelOptions, "temperature"> {
+export interface AnthropicOptions extends Omit<ModelOptions, "temperature" | "api"> {
   /** How long the provider keeps the prompt for the next step. Defaults to `"5m"`; `false` sets no cache marks. */
   readonly cache?: "5m" | "1h" | false;
 }
@@ -25,10 +23,10 @@ export const ANTHROPIC_OPTIONS: Shape<ModelOptions & AnthropicOptions> = {
   cache: is.oneOf("5m", "1h", false),
 };
 
-export type MessagesSettings = ChatSettings & AnthropicOptions & { readonly maxOutputTokens: number };
+export type MessagesSettings = ModelSettings & AnthropicOptions & { readonly maxOutputTokens: number };
 
-/** A model behind Anthropic's Messages API. The protocol's code is loaded at the first request. */
-export function messagesModel(given: ChatSettings & AnthropicOptions): Model {
+/** A model behind Anthropic's Messages API. */
+export function messagesModel(given: ModelSettings & AnthropicOptions): Model {
   if (given.temperature !== undefined) {
     throw new TSManusError(
       "invalid_config",
@@ -36,35 +34,51 @@ export function messagesModel(given: ChatSettings & AnthropicOptions): Model {
     );
   }
   const contextWindow = given.contextWindow ?? CONTEXT_WINDOW;
-  // A cache that lasts an hour costs twice as much to write as plain input.
-  const prices =
-    given.prices && given.cache === "1h" ? { cacheWritten: given.prices.input * 2, ...given.prices } : given.prices;
+  const extraBody = { ...thinkingFields(given), ...given.extraBody };
   const settings: MessagesSettings = {
     ...given,
     contextWindow,
-    prices,
-    maxOutputTokens: outputCap(given, contextWindow),
+    extraBody,
+    prices:
+      given.prices && given.cache === "1h"
+        ? forAnHour(given.prices, given.prices === given.facts.prices)
+        : given.prices,
+    maxOutputTokens: outputCap({ ...given, extraBody }, contextWindow),
   };
   const key = checkedKey(settings);
-  const headers = { "anthropic-version": VERSION, ...(key && { "x-api-key": key }), ...settings.headers };
-  const endpoint = createEndpoint(messagesUrl(settings.url), headers, settings.keySetting);
-  const transport = new Transport(endpoint);
-  const bare: Model = {
-    ...traitsOf(settings),
-    async generate(request: ModelRequest): Promise<ModelReply> {
-      return (await import("./generate.js")).generate(settings, endpoint, transport, request);
-    },
-    close: () => transport.closeIdle(),
-  };
-  return learningVision(fittingSchemas(bare));
+  const isToken = settings.keySetting === "ANTHROPIC_AUTH_TOKEN";
+  const login = isToken ? keyHeader(settings) : key && { "x-api-key": key };
+  const headers = { "anthropic-version": VERSION, ...login };
+  return httpModel(settings, messagesUrl(settings.url), headers, (endpoint, transport) =>
+    onFirstUse(async () => (await import("./generate.js")).connect(settings, endpoint, transport)),
+  );
+}
+
+function thinkingFields({ reasoningEffort: effort, maxOutputTokens, facts }: ModelSettings): object | undefined {
+  if (effort === undefined) return undefined;
+  if (effort === "none") return { thinking: { type: "disabled" } };
+  if (!facts.thinksByBudget) {
+    return { thinking: { type: "adaptive", display: "summarized" }, output_config: { effort } };
+  }
+  // Half of a cap that the user has set is left for the answer.
+  const budget = Math.min(THINKING_BUDGETS[effort], Math.floor((maxOutputTokens ?? Number.POSITIVE_INFINITY) / 2));
+  return { thinking: { type: "enabled", budget_tokens: Math.max(budget, THINKING_BUDGETS.minimal) } };
+}
+
+/** A cache that lasts an hour costs twice as much to write as plain input. The table's prices are for five minutes. */
+function forAnHour(prices: Prices, isListed: boolean): Prices {
+  const doubled = <Each extends Prices>(each: Each): Each => ({
+    ...each,
+    cacheWritten: (isListed ? undefined : each.cacheWritten) ?? each.input * 2,
+  });
+  return { ...doubled(prices), ...(prices.tiers && { tiers: prices.tiers.map(doubled) }) };
 }
 
 /** The cap includes thinking, and must be above its budget. */
-function outputCap({ maxOutputTokens, extraBody = {} }: ModelOptions, contextWindow: number): number {
+function outputCap({ maxOutputTokens, extraBody = {}, facts }: ModelSettings, contextWindow: number): number {
   const { max_tokens: stated, thinking } = extraBody as { max_tokens?: number; thinking?: { budget_tokens?: number } };
-  return (
-    stated ?? maxOutputTokens ?? Math.min(OUTPUT_TOKENS, Math.ceil(contextWindow / 4)) + (thinking?.budget_tokens ?? 0)
-  );
+  const usual = Math.min(facts.output ?? OUTPUT_TOKENS, Math.ceil(contextWindow / 4)) + (thinking?.budget_tokens ?? 0);
+  return stated ?? maxOutputTokens ?? Math.min(usual, facts.output ?? usual);
 }
 
 /** Anthropic's own SDKs take a base without `/v1`, and others take one with it. */

@@ -1,4 +1,3 @@
-import { systemClock } from "../../core/clock.js";
 import { TSManusError } from "../../core/errors.js";
 import { isRecord } from "../../core/json.js";
 import { unmarkIntegers } from "../../core/large-integers.js";
@@ -10,18 +9,14 @@ import type { Endpoint } from "../http/endpoint.js";
 import type { EventSink } from "../http/event-reader.js";
 import { brokenReply, lostCall, unusableReply } from "../http/failures.js";
 import { providerError } from "../http/provider-errors.js";
-import { parseJson } from "../parse-json.js";
+import { countOf, type Fields, fieldsOf, parseJson } from "../parse-json.js";
 
 const STOP_WAIT_MS = 3_000;
 const CLOSE_WAIT_MS = 250;
-/** Hidden thinking and long arguments show only as pings. For this long in one block, those count as progress. */
-const QUIET_BLOCK_MS = 600_000;
 
 const CUT_OFF = ["max_tokens", "model_context_window_exceeded"];
 /** The first is to be discarded. The second needs tools on the provider's side, which we never offer. */
 const GIVEN_UP = ["schema_enforcement_failed", "pause_turn"];
-
-type Fields = Record<string, unknown>;
 
 /** Reads a message, streamed or whole. Kinds of event and block that it does not know are passed over. */
 export class MessageReader implements EventSink<ModelReply> {
@@ -33,7 +28,6 @@ export class MessageReader implements EventSink<ModelReply> {
   readonly #inputs = new Map<DraftBlock, string>();
   /** Counts are cumulative, and a later event may leave some out. */
   readonly #counts: Fields = {};
-  #quietUntil = 0;
   #stopReason: string | undefined;
   #done = false;
 
@@ -83,17 +77,14 @@ export class MessageReader implements EventSink<ModelReply> {
     if (event.choices) throw unusableReply(this.#endpoint, "a chat completion, which is not Anthropic's protocol");
     if (type === "content_block_delta") this.#add(this.#blocks.get(index), fieldsOf(event.delta));
     else if (type === "content_block_start") this.#open(index, fieldsOf(event.content_block));
-    else if (type === "content_block_stop") this.#quietUntil = 0;
     else if (type === "message_start") this.#count(fieldsOf(event.message).usage);
     else if (type === "message_delta") this.#stop(fieldsOf(event.delta), event.usage);
     else if (type === "message_stop") this.#done = true;
-    else if (type === "ping" && systemClock.monotonic() < this.#quietUntil) this.#draft.pulse();
   }
 
   #open(index: unknown, start: Fields): void {
     const { type, id, name, input, data } = start;
     const isThought = type === "thinking" || type === "redacted_thinking";
-    this.#quietUntil = systemClock.monotonic() + QUIET_BLOCK_MS;
     this.#blocks.delete(index);
     if (!isThought && type !== "text" && type !== "tool_use") return;
     const block = this.#draft.open(isThought ? "reasoning" : type === "text" ? "text" : "call");
@@ -133,17 +124,12 @@ export class MessageReader implements EventSink<ModelReply> {
   }
 }
 
-function fieldsOf(value: unknown): Fields {
-  return isRecord(value) ? value : {};
-}
-
 /** `input_tokens` is only the part that the cache had nothing to do with. */
 function readUsage(counts: Fields): Usage | undefined {
-  const count = (value: unknown): number => (typeof value === "number" && value > 0 ? value : 0);
-  const cached = count(counts.cache_read_input_tokens);
-  const cacheWritten = count(counts.cache_creation_input_tokens);
-  const input = count(counts.input_tokens) + cacheWritten + cached;
-  const output = count(counts.output_tokens);
-  const reasoning = count(fieldsOf(counts.output_tokens_details).thinking_tokens);
+  const cached = countOf(counts.cache_read_input_tokens);
+  const cacheWritten = countOf(counts.cache_creation_input_tokens);
+  const input = countOf(counts.input_tokens) + cacheWritten + cached;
+  const output = countOf(counts.output_tokens);
+  const reasoning = countOf(fieldsOf(counts.output_tokens_details).thinking_tokens);
   return input + output > 0 ? usageOf({ input, output, cached, cacheWritten, reasoning }) : undefined;
 }

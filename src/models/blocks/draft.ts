@@ -52,12 +52,6 @@ export class BlockDraft {
   seal(block: DraftBlock, seal: JsonObject): void {
     this.#count(JSON.stringify(seal));
     block.seal = seal;
-    this.pulse();
-  }
-
-  /** Shows that the reply is on its way, though nothing is to be seen. */
-  pulse(): void {
-    this.#request.signal.throwIfAborted();
     this.#request.onDelta("other", "");
   }
 

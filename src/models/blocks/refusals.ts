@@ -2,9 +2,9 @@ import { hasCode } from "../../core/errors.js";
 import { imagesOf } from "../../core/images.js";
 import type { AssistantMessage, ImagePart, Input, Message, Part } from "../../core/messages.js";
 import type { ModelReply, ModelRequest } from "../../core/model.js";
+import { refusesReasoning } from "../http/provider-errors.js";
 import { type Author, slotsOf } from "./layout.js";
 
-const SEAL_REFUSED = /`(redacted_)?thinking`.{0,40}block|thinking block/i;
 /** The number is that of the message on the wire. */
 const IMAGE_REFUSED = /\bmessages\.(\d+)\.content\.[\w.]{0,100}\.image\.source/;
 const NO_IMAGE: Part = { type: "text", text: "[An image is left out: the provider refused it, perhaps for its size.]" };
@@ -26,8 +26,8 @@ export function acceptableParts(input: Input): Part[] {
 }
 
 /**
- * Two things in a history can make Claude refuse every later request: a signature, which covers all that came before
- * it and so is void after a summary or a change of tools, and an image of too many pixels. The request is made again
+ * Two things in a history can make a provider refuse every later request: signed reasoning, which is void after a
+ * summary or a change of tools or of account, and an image of too many pixels. The request is made again
  * without what was refused, and later ones leave it out too.
  */
 export async function leavingOutRefused(
@@ -39,21 +39,21 @@ export async function leavingOutRefused(
     try {
       return await send();
     } catch (error) {
-      if (!hasCode(error, "model_error") || error.status !== 400) throw error;
-      const blamed = blamedBy(error.message, author, messages);
+      const blamed = blamedBy(error, author, messages);
       if (blamed.every((item) => refused.has(item))) throw error;
       for (const item of blamed) refused.add(item);
     }
   }
 }
 
-function blamedBy(errorBody: string, author: Author, messages: readonly Message[]): (Message | ImagePart)[] {
-  if (SEAL_REFUSED.test(errorBody)) {
+function blamedBy(error: unknown, author: Author, messages: readonly Message[]): (Message | ImagePart)[] {
+  if (refusesReasoning(error)) {
     return messages.filter(
       (message) => message.role === "assistant" && slotsOf(message, author).some(({ kind }) => kind === "reasoning"),
     );
   }
-  const blamed = Number(IMAGE_REFUSED.exec(errorBody)?.[1]);
+  if (!hasCode(error, "model_error") || error.status !== 400) return [];
+  const blamed = Number(IMAGE_REFUSED.exec(error.message)?.[1]);
   let position = 0;
   return messages.flatMap((message, index) => {
     // On the wire, neighbours on one side are one message.

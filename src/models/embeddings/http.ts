@@ -10,6 +10,7 @@ import { Transport } from "../http/transport.js";
 import { MODEL_NAME, PLAIN_OBJECT } from "../openai/options.js";
 import { parseJson } from "../parse-json.js";
 import { ARK, usualUrl } from "../presets.js";
+import { keyHeader } from "../settings.js";
 import { embedderId, PREFIXES, type Prefixes, prefixed } from "./options.js";
 
 export interface HttpEmbedderOptions extends Prefixes {
@@ -81,8 +82,7 @@ function httpEmbedder(
 ): Embedder {
   const { model, dimensions } = options;
   const url = withPath(parseUrl(options.baseURL, `baseURL of ${owner}`), api.path);
-  const key = options.apiKey?.trim();
-  const headers = { ...(key && { authorization: `Bearer ${key}` }), ...options.headers };
+  const headers = { ...keyHeader({ url, apiKey: options.apiKey, keySetting }), ...options.headers };
   const endpoint = createEndpoint(url, headers, keySetting);
   const transport = new Transport(endpoint);
 

@@ -17,6 +17,8 @@ export interface Post<T> {
   readonly body: readonly Buffer[];
   readonly signal: AbortSignal;
   readonly traceparent?: string;
+  /** Called for each read of the response's body, whatever it holds. */
+  readonly onKeepAlive?: () => void;
   readerFor(headers: IncomingHttpHeaders): BodyReader<T>;
 }
 
@@ -114,6 +116,7 @@ export class Exchange<T> implements Dispatcher.DispatchHandler {
     if (this.#unread.length === 0 || this.#isSettled) return;
     const text = this.#decoder.write(Buffer.concat(this.#unread));
     this.#unread = [];
+    this.#post.onKeepAlive?.();
     try {
       const worthMs = this.#scope.runInAsyncScope(() => this.#reader?.feed(text));
       if (worthMs !== undefined && this.#connection) this.#waitAtMost(worthMs);

@@ -35,6 +35,7 @@ interface Rule {
 /** An error within a stream can be as long as a reply, and may repeat the prompt. */
 const MAX_READ_CHARS = 65_536;
 const TAKES_NO_IMAGES = "takes no images for this model";
+const REFUSED_REASONING = "refused earlier reasoning";
 const REFUSED_SCHEMA = "refused a tool's schema";
 
 /** The first rule that applies decides, so the specific come first. Prose is matched only where no code tells. */
@@ -127,6 +128,7 @@ const RULES: readonly Rule[] = [
         "unknown variant `image_url`",
         "is not a multimodal model",
         "at most 0 image",
+        "unexpected item type in content",
         "missing data required for image input",
       ].join("|"),
       "i",
@@ -134,6 +136,36 @@ const RULES: readonly Rule[] = [
     verdict: "fatal",
     cause: TAKES_NO_IMAGES,
     remedy: "Set vision to false, or choose a model that sees.",
+  },
+  {
+    message: /\b(use|only supported in) (the )?(\/?v1\/responses|Responses API)|not a chat model/i,
+    verdict: "fatal",
+    cause: "takes this request only through the Responses API",
+    remedy: 'Set api to "responses", or end the URL with /responses.',
+  },
+  {
+    codes: /invalid_encrypted_content/i,
+    message: new RegExp(
+      [
+        "`(redacted_)?thinking`.{0,40}block|thinking block",
+        "encrypted[ _]content.{0,200}(could not be|invalid|not valid)",
+        "(invalid|corrupted) (thought[ _])?signature|thought[ _]signature is (not valid|invalid)",
+        "item (with id )?.?rs_",
+      ].join("|"),
+      "i",
+    ),
+    // Some gateways sign whole requests.
+    unless: /request signature/i,
+    verdict: "fatal",
+    refusal: "unexplained",
+    cause: REFUSED_REASONING,
+    remedy: "Begin a new session.",
+  },
+  {
+    message: /requires more system memory|out of memory|unable to allocate/i,
+    verdict: "fatal",
+    cause: "has too little memory for this model",
+    remedy: "Set a lower contextWindow (for Ollama also OLLAMA_CONTEXT_LENGTH), or choose a smaller model.",
   },
   {
     codes: /invalid_function_parameters/i,
@@ -252,6 +284,11 @@ function refusalOf({ refusal }: Rule, { codes, message }: ErrorBody): Refusal | 
 
 export function refusesImages(error: unknown): error is TSManusError {
   return hasCode(error, "model_error") && error.message.includes(TAKES_NO_IMAGES);
+}
+
+/** Signed or encrypted reasoning in the history is void, or was made by another model or account. */
+export function refusesReasoning(error: unknown): error is TSManusError {
+  return hasCode(error, "model_error") && error.message.includes(REFUSED_REASONING);
 }
 
 export function refusesSchema(error: unknown): error is TSManusError {

@@ -37,7 +37,7 @@ export async function loadEngine(
   try {
     model = await llama.loadModel({ modelPath, loadSignal: signal });
     const context = await createContext(llama, model, options, signal);
-    const format = new ChatFormat(cpp, model, options.reasoning ?? false);
+    const format = new ChatFormat(cpp, model, options.reasoning ?? (options.reasoningEffort ?? "none") !== "none");
     const window = Math.min(context.contextSize, options.contextWindow ?? context.contextSize);
     const generator: Generator = {
       chat: new cpp.LlamaChat({ contextSequence: context.getSequence(), chatWrapper: format.wrapper }),

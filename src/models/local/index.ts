@@ -2,6 +2,7 @@ import { RATE_LIMIT } from "../../core/agent.js";
 import { TSManusError } from "../../core/errors.js";
 import type { Model, ModelReply, ModelRequest } from "../../core/model.js";
 import { checkOptions, is } from "../../core/options.js";
+import { REASONING_EFFORTS } from "../effort.js";
 import { ModelChoice } from "./choice.js";
 import type { Engine } from "./engine.js";
 import type { LocalModelOptions } from "./options.js";
@@ -27,6 +28,7 @@ const OPTIONS = is.lazy(() =>
     maxOutputTokens: is.atLeast(1),
     temperature: is.atLeast(0),
     reasoning: is.flag,
+    reasoningEffort: is.oneOf(...REASONING_EFFORTS),
     threads: is.atLeast(1),
     systemPrompt: is.text,
     rateLimit: RATE_LIMIT,

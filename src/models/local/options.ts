@@ -1,4 +1,5 @@
 import type { Model } from "../../core/model.js";
+import type { ReasoningEffort } from "../effort.js";
 
 export interface DownloadProgress {
   /** In bytes, with what an earlier attempt left. */
@@ -25,6 +26,8 @@ export interface LocalModelOptions {
   temperature?: number;
   /** Lets a model with a switch for it, such as Qwen3, think before it answers. Off by default, for speed. */
   reasoning?: boolean;
+  /** As for other models. Any level but `none` switches `reasoning` on. */
+  reasoningEffort?: ReasoningEffort;
   /** Defaults to the number of physical cores that this process may use. */
   threads?: number;
   /** Placed before the instructions of every agent that uses this model. */

@@ -24,6 +24,7 @@ const FAILED = /error|insufficient_system_resource|abort|cancel|malformed/i;
 export class Completion implements EventSink<ModelReply> {
   readonly #endpoint: Endpoint;
   readonly #draft: ReplyDraft;
+  readonly #reportsCost: boolean;
   readonly #textChunks = new TextChunks();
   /** Text that arrived in one network read goes on as one delta, since each costs the same whatever its length. */
   #joined = "";
@@ -33,7 +34,8 @@ export class Completion implements EventSink<ModelReply> {
   #announcesCall = false;
   #done = false;
 
-  constructor(endpoint: Endpoint, draft: ReplyDraft) {
+  constructor(endpoint: Endpoint, draft: ReplyDraft, reportsCost: boolean = false) {
+    this.#reportsCost = reportsCost;
     this.#endpoint = endpoint;
     this.#draft = draft;
   }
@@ -100,7 +102,7 @@ export class Completion implements EventSink<ModelReply> {
     const { choices } = chunk;
     const isBareError = !choices && (chunk.object === "error" || (chunk.code && (chunk.message || chunk.msg)));
     if (chunk.error || isBareError) throw providerError(this.#endpoint, chunk);
-    if (chunk.usage) this.#usage = readUsage(chunk.usage) ?? this.#usage;
+    if (chunk.usage) this.#usage = readUsage(chunk.usage, this.#reportsCost) ?? this.#usage;
     const choice: unknown = Array.isArray(choices) ? choices[0] : undefined;
     if (!isRecord(choice) || choice.index) return undefined;
     if (choice.error) throw providerError(this.#endpoint, choice);

@@ -1,7 +1,7 @@
 import type { Message } from "../../core/messages.js";
 import type { ModelRequest, ToolSpec } from "../../core/model.js";
 import { ToolNames } from "../tool-names.js";
-import type { ModelDialect } from "./dialect.js";
+import { effortFields, type ModelDialect } from "./dialect.js";
 import type { ModelOptions } from "./options.js";
 import { type Mark, Transcript, wireJson } from "./transcript.js";
 
@@ -36,7 +36,8 @@ export class RequestEncoder {
   readonly #toolsets = new WeakMap<readonly ToolSpec[], Toolset>();
   readonly #marks = new WeakMap<Message, Mark>();
 
-  constructor(dialect: ModelDialect, { stream = true, temperature, maxOutputTokens, extraBody = {} }: ModelOptions) {
+  constructor(dialect: ModelDialect, options: ModelOptions) {
+    const { stream = true, temperature, maxOutputTokens, reasoningEffort, extraBody = {} } = options;
     // Ark and OpenAI refuse a request with both caps.
     const capped = "max_tokens" in extraBody || "max_completion_tokens" in extraBody;
     this.#dialect = dialect;
@@ -46,6 +47,8 @@ export class RequestEncoder {
       stream_options: stream ? { include_usage: true } : undefined,
       temperature,
       [dialect.capField ?? "max_tokens"]: capped ? undefined : maxOutputTokens,
+      ...effortFields(dialect, reasoningEffort, dialect.effortFields ?? ((effort) => ({ reasoning_effort: effort }))),
+      ...dialect.fieldsFor?.(dialect.model),
       ...extraBody,
     };
   }

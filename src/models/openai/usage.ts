@@ -2,7 +2,7 @@ import { isRecord } from "../../core/json.js";
 import { type Usage, usageOf } from "../../core/usage.js";
 
 /** `undefined` for the empty or all-zero figure that some servers put in every chunk. */
-export function readUsage(raw: unknown): Usage | undefined {
+export function readUsage(raw: unknown, hasCost: boolean = false): Usage | undefined {
   const input = count(raw, "prompt_tokens");
   // Gemini leaves its thinking out of `completion_tokens`, but bills it and counts it in the total.
   const output = Math.max(count(raw, "completion_tokens"), input && count(raw, "total_tokens") - input);
@@ -14,7 +14,7 @@ export function readUsage(raw: unknown): Usage | undefined {
   const reasoning =
     count(raw.completion_tokens_details, "reasoning_tokens") || output - (count(raw, "completion_tokens") || output);
   const cacheWritten = count(raw.prompt_tokens_details, "cache_write_tokens");
-  return usageOf({ input, output, cached, cacheWritten, reasoning });
+  return usageOf({ input, output, cached, cacheWritten, reasoning, cost: hasCost ? count(raw, "cost") : 0 });
 }
 
 function count(holder: unknown, key: string): number {
