@@ -1,3 +1,4 @@
+import type { Tool } from "../../core/tool.js";
 import { EXIT } from "../exit.js";
 import type { Flags } from "../flags.js";
 import { namesServers, openServers } from "../mcp/servers.js";
@@ -7,11 +8,17 @@ import type { Screen } from "../terminal/screen.js";
 import { examine, type Finding } from "./finding.js";
 
 /** Starts the servers and lists their tools. It calls none. */
-export async function examineServers(screen: Screen, flags: Flags, config: Config): Promise<Finding[]> {
+export async function examineServers(
+  screen: Screen,
+  flags: Flags,
+  config: Config,
+  onTools: (tools: readonly Tool[]) => void,
+): Promise<Finding[]> {
   if (!namesServers(flags, config)) return [];
   const finding = await examine("mcp", EXIT.failed, async () => {
     const { tools, sources, close } = await openServers(screen, flags, config);
     await close();
+    onTools(tools);
     const names = sources.map(({ server }) => server || "the browser").join(", ");
     return { ok: true, detail: `${counted(tools.length, "tool")} from ${names || "no server"}` };
   });

@@ -1,4 +1,5 @@
 import { statSync } from "node:fs";
+import type { Tool } from "../../core/tool.js";
 import { memoryStore } from "../../stores/memory.js";
 import { type Diagnosis, diagnosePackages, diagnosePython, diagnoseSandbox } from "../../toolkit/diagnose.js";
 import { examine, type Finding } from "../checks/finding.js";
@@ -28,8 +29,7 @@ export async function doctor(screen: Screen, flags: Flags): Promise<number> {
   screen.busy("Checking");
   const findings = await Promise.all([
     settings,
-    settings.ok && config ? examineModels(screen, flags, config) : [],
-    settings.ok && config ? examineServers(screen, flags, config) : [],
+    settings.ok && config ? examineModelsAndServers(screen, flags, config) : [],
     settings.ok ? examine("store", EXIT.failed, () => diagnoseStore(flags, config as Config)) : [],
     process.env.TSMANUS_QUEUE?.trim() ? examine("queue", EXIT.failed, diagnoseQueue) : [],
     // A config file's own agents may have no use for Python.
@@ -42,6 +42,15 @@ export async function doctor(screen: Screen, flags: Flags): Promise<number> {
   if (flags.json) screen.json(findings.map(({ exitCode, ...finding }) => finding));
   else for (const finding of findings) print(screen, finding);
   return Math.max(...findings.map(({ exitCode }) => exitCode));
+}
+
+/** The servers come first, since the models are offered their tools. */
+async function examineModelsAndServers(screen: Screen, flags: Flags, config: Config): Promise<Finding[]> {
+  let tools: readonly Tool[] = [];
+  const servers = await examineServers(screen, flags, config, (listed) => {
+    tools = listed;
+  });
+  return [...(await examineModels(screen, flags, config, tools)), ...servers];
 }
 
 async function diagnoseInstalling(): Promise<Diagnosis> {
