@@ -2,13 +2,12 @@ import { isTransferResult } from "../../core/agent.js";
 import type { RunEvent } from "../../core/events.js";
 import type { Json } from "../../core/json.js";
 import { type Degraded, worseOf } from "../../core/resilience.js";
+import type { RunStatus } from "../../core/result.js";
 import { type Call, callIdOf, callsOf, RunStatusTracker } from "../protocol-state.js";
+import { questionText, waitsText } from "./notices.js";
 
 type Kind = "text" | "reasoning";
 
-/** The question itself is put to an approver, and not to the chat's user. */
-const HANDED_OVER = "No model is available, so a person will answer.";
-const AWAITING_SIGNAL = "Waiting for news from another system. This then goes on by itself.";
 const REJECTIONS = {
   form: "The answer did not have the required form.",
   citations: "The answer cited sources that do not exist.",
@@ -37,8 +36,8 @@ export type Chunk =
  * on only when no other call of the step is left hanging.
  */
 export class ChunkEncoder {
+  readonly status = new RunStatusTracker();
   readonly #runId: string;
-  readonly #status = new RunStatusTracker();
   readonly #calls = new Map<string, Call>();
   #chunks: Chunk[] = [];
   /** The calls that the client's message has a part for, and those of them that it had before this stream. */
@@ -63,7 +62,7 @@ export class ChunkEncoder {
 
   encode(event: RunEvent): Chunk[] {
     this.#chunks = [];
-    this.#status.see(event);
+    this.status.see(event);
     if (event.type === "text.delta" || event.type === "reasoning.delta") {
       if (event.runId === this.#runId) this.#think(event.type === "text.delta" ? "text" : "reasoning", event.text);
     } else if (event.type === "model.retrying") {
@@ -98,21 +97,34 @@ export class ChunkEncoder {
     return this.#chunks;
   }
 
-  end(): Chunk[] {
-    const { finished, isWaiting } = this.#status;
+  /** How the run stands, for the client to keep beside its answer. */
+  get metadata(): { readonly status: RunStatus; readonly [field: string]: unknown } {
+    const { finished, isWaiting } = this.status;
+    const { status = isWaiting ? "waiting" : "running", usage, files, output, sources } = finished ?? {};
+    return { runId: this.#runId, status, usage, files, output, sources, degraded: this.#degraded };
+  }
+
+  /** The first part of `end`: what is left of the run's own text. */
+  closeText(): Chunk[] {
+    const { finished } = this.status;
     this.#chunks = [];
     // The answer of a team, or of a tool that ends the run, is no reply of the run's own model.
     if (finished?.status === "completed" && finished.text !== this.#lastText) this.#reply(finished);
     this.#closeParts();
-    if (isWaiting) {
+    return this.#chunks;
+  }
+
+  end(): Chunk[] {
+    this.closeText();
+    if (this.status.isWaiting) {
       this.#tellWaits();
       this.#ask();
     }
     if (this.#step !== "none") this.#chunks.push({ type: "finish-step" });
-    const { status = isWaiting ? "waiting" : "running", usage, files, output, sources } = finished ?? {};
-    const messageMetadata = { runId: this.#runId, status, usage, files, output, sources, degraded: this.#degraded };
+    const messageMetadata = this.metadata;
+    const { status } = messageMetadata;
     if (status === "completed" || status === "waiting") return [...this.#chunks, { type: "finish", messageMetadata }];
-    const errorText = this.#status.problem(this.#runId);
+    const errorText = this.status.problem(this.#runId);
     return [...this.#chunks, { type: "message-metadata", messageMetadata }, { type: "error", errorText }];
   }
 
@@ -180,26 +192,23 @@ export class ChunkEncoder {
   }
 
   #tellWaits(): void {
-    const waits = [...this.#status.waits.values()];
-    const lines = waits.map(({ signal, until = 0 }) =>
-      signal === undefined ? `Waiting until ${new Date(until).toISOString()}.` : AWAITING_SIGNAL,
-    );
-    this.#say([...new Set(lines)].join("\n"));
+    const waits = [...this.status.waits.values()];
+    this.#say(waitsText(waits));
     for (const wait of waits) this.#chunks.push({ type: "data-wait", data: wait });
-    if (waits.length === 0 || this.#status.open.size === 0) return;
+    if (waits.length === 0 || this.status.open.size === 0) return;
     // The calls that wait are left hanging, so the approvals need a step of their own.
     if (this.#step === "thinking") this.#step = "acting";
     this.#beginStep();
   }
 
   #ask(): void {
-    for (const { request, callId } of this.#status.open.values()) {
+    for (const { request, callId } of this.status.open.values()) {
       this.#show({ id: callId, name: request.tool, input: request.input });
       if (request.kind === "approval") {
         this.#chunks.push({ type: "tool-approval-request", toolCallId: callId, approvalId: request.id });
         continue;
       }
-      if (request.kind === "question") this.#say(request.handOver ? HANDED_OVER : request.question);
+      if (request.kind === "question") this.#say(questionText(request));
       this.#chunks.push({ type: "data-request", data: request });
     }
   }

@@ -14,7 +14,7 @@ import type { Exchange } from "../route.js";
 const RELOADED = /^run_\w+\.(?:input|message|history)\b/;
 
 /**
- * Carries out `useChat`'s edit or, with `isAgain`, its regenerate. Resolves to nothing for a message that has never
+ * Carries out a chat client's edit or, with `isAgain`, its regenerate. Resolves to nothing for a message that has never
  * reached the server, which is then a new one.
  */
 export async function rewrite(
@@ -50,9 +50,14 @@ async function findMessage(
   return undefined;
 }
 
-/** The `seq` of a message that answered a question of the run, or was added to it. A run under way is waited for. */
-export async function placeInRun(view: RuntimeView, { runId }: RunSummary, id: string): Promise<number | undefined> {
-  for await (const event of (await view.open(runId)).events()) {
+/** The `seq` of a message that answered a question of the run, or was added to it. A run under way is waited for, until `signal` aborts. */
+export async function placeInRun(
+  view: RuntimeView,
+  { runId }: RunSummary,
+  id: string,
+  signal?: AbortSignal,
+): Promise<number | undefined> {
+  for await (const event of (await view.open(runId)).events({ signal })) {
     if (event.type !== "message.sent" && event.type !== "request.answered") continue;
     if (event.messageId === id || `${runId}.message.${event.seq}` === id) return event.seq;
   }
@@ -68,10 +73,14 @@ async function edit(exchange: Exchange, own: RunSummary, order: Order): Promise<
   return replace(exchange, own, { ...order, files: order.files ?? attached });
 }
 
+/** An error has failed it, and no limit or verdict, so another try may succeed. */
+export function hasBrokenDown({ status, reason }: RunSummary): boolean {
+  return status === "failed" && isFault(reason);
+}
+
 /** `regenerate()` is also how a client tries again after an error. That goes on with the run, and repeats nothing. */
 function regenerate(exchange: Exchange, latest: RunSummary, own: RunSummary, order: Order): Promise<RunHandle> {
-  const canGoOn = isUnfinished(own.status) || (own.status === "failed" && isFault(own.reason));
-  return own.runId === latest.runId && canGoOn
+  return own.runId === latest.runId && (isUnfinished(own.status) || hasBrokenDown(own))
     ? resume(exchange, own.runId)
     : replace(exchange, own, { ...order, files: [] });
 }

@@ -1,6 +1,5 @@
 import { z } from "zod";
-import { withAttachments } from "../../core/attachments.js";
-import { type Answer, isForUser } from "../../core/requests.js";
+import type { Answer } from "../../core/requests.js";
 import type { RunSummary } from "../../core/result.js";
 import { sha256 } from "../../core/text.js";
 import type { RunHandle } from "../../runtime/api.js";
@@ -8,10 +7,11 @@ import { respond, start } from "../actions.js";
 import { HttpError } from "../errors.js";
 import { validate } from "../input.js";
 import type { Exchange } from "../route.js";
-import { Id, Text, Uploads } from "../schemas.js";
+import { Id, Uploads } from "../schemas.js";
 import { Session } from "../sessions.js";
 import { ChunkEncoder } from "./chunks.js";
 import { placeInRun, rewrite } from "./rewrite.js";
+import { inputOf, tellWaitingRun } from "./user-message.js";
 
 const Part = z.object({
   type: z.string(),
@@ -56,42 +56,24 @@ export async function takeTurn(exchange: ChatExchange): Promise<Turn> {
 
 async function say(exchange: ChatExchange, latest: RunSummary | undefined, { id, parts }: ChatMessage): Promise<Turn> {
   const { id: sessionId, agent, files, trigger, messageId } = exchange.body;
-  const text = parts.flatMap((part) => (part.type === "text" ? (part.text ?? []) : [])).join("\n");
-  const images = parts.flatMap(({ type, url = "" }) => (type === "file" ? imageAt(url) : []));
-  const input =
-    images.length > 0
-      ? [...(text ? [{ type: "text", text } as const] : []), ...images]
-      : validate(Text, text, "messages");
-  const order = { input, sessionId, agent, files, messageId: id };
-  const key = id && sha256(JSON.stringify([sessionId, id, input]));
+  const texts = parts.flatMap((part) => (part.type === "text" ? (part.text ?? []) : []));
+  const urls = parts.flatMap(({ type, url = "" }) => (type === "file" ? url : []));
+  const order = { input: inputOf(texts, urls), sessionId, agent, files, messageId: id };
+  const key = id && sha256(JSON.stringify([sessionId, id, order.input]));
   const isAgain = trigger === "regenerate-message";
   const rewritten = latest && (isAgain || messageId) && (await rewrite(exchange, latest, order, isAgain));
   if (rewritten) return turnOf(rewritten);
   // The first message may be sent again while its run waits.
-  if (latest?.status !== "waiting" || (id && latest.messageId === id))
-    return turnOf(await start(exchange, order, key || undefined));
-  if (images.length > 0)
-    throw new HttpError("invalid_input", "messages: while the run waits, a message can only be text.", "messages");
-  const { runId, requests } = latest;
-  const question = requests.find((each) => each.kind === "question" && isForUser(each));
+  if (latest?.status !== "waiting" || (id && latest.messageId === id)) return turnOf(await start(exchange, order, key));
   // An answer that is sent again must not answer the next question.
   const isRepeat = id !== undefined && (await placeInRun(exchange.caller.view, latest, id)) !== undefined;
-  return goOn(exchange, runId, [], async (run) => {
-    if (isRepeat) return;
-    if (question) await respond(exchange, runId, question.id, { text }, id);
-    else await run.send(withAttachments(text, files ?? []), { idempotencyKey: key || undefined, messageId: id });
+  return goOn(exchange, latest.runId, [], async () => {
+    if (!isRepeat) await tellWaitingRun(exchange, latest, order, key);
   });
 }
 
 function turnOf(run: RunHandle): Turn {
   return { run, encoder: new ChunkEncoder(run.id) };
-}
-
-/** No URL is ever fetched. */
-function imageAt(url: string): { type: "image"; data: string } {
-  if (url.startsWith("data:image/")) return { type: "image", data: url };
-  const advice = "Upload others with PUT /v1/sessions/{id}/files/{path}, and name them in `files`.";
-  throw new HttpError("invalid_input", `messages: a file part must be an image in a data URL. ${advice}`, "messages");
 }
 
 function approve(exchange: ChatExchange, latest: RunSummary | undefined, { parts }: ChatMessage): Promise<Turn> {
@@ -115,7 +97,7 @@ async function goOn(
   exchange: ChatExchange,
   runId: string,
   callIds: readonly string[],
-  act: (run: RunHandle) => Promise<unknown>,
+  act: () => Promise<unknown>,
 ): Promise<Turn> {
   const run = await exchange.caller.view.open(runId);
   const encoder = new ChunkEncoder(runId);
@@ -125,6 +107,6 @@ async function goOn(
     if ("cursor" in event) after = event.cursor;
   }
   encoder.continueIn(callIds);
-  await act(run);
+  await act();
   return { run, encoder, after };
 }
