@@ -20,6 +20,23 @@ function claudeSaying(script) {
   });
 }
 
+/** The two providers of one version of the AI SDK. */
+export function aiSdkAdapters(compatible, claude) {
+  return {
+    async "@ai-sdk/openai-compatible"(script, options = {}) {
+      const server = await strictChatServer(script);
+      const provider = compatible({ name: "acme", baseURL: server.baseURL, apiKey: KEY, includeUsage: true });
+      return { server, model: fromAiSdk(provider("sample"), options) };
+    },
+    async "@ai-sdk/anthropic"(script, options = {}) {
+      const server = await claudeSaying(script);
+      const provider = claude({ baseURL: server.baseURL, apiKey: KEY });
+      const providerOptions = { anthropic: { thinking: { type: "enabled", budgetTokens: 2048 } } };
+      return { server, model: fromAiSdk(provider(CLAUDE), { providerOptions, ...options }) };
+    },
+  };
+}
+
 /** Each adapter, on a server that keeps its provider's rules and says what `script` returns. */
 export const ADAPTERS = {
   async openaiCompatible(script, options = {}) {
@@ -35,17 +52,7 @@ export const ADAPTERS = {
     const extraBody = { thinking: { type: "enabled", budget_tokens: 2048 } };
     return { server, model: anthropic(CLAUDE, { baseURL: server.baseURL, apiKey: KEY, extraBody, ...options }) };
   },
-  async "@ai-sdk/openai-compatible"(script, options = {}) {
-    const server = await strictChatServer(script);
-    const provider = createOpenAICompatible({ name: "acme", baseURL: server.baseURL, apiKey: KEY, includeUsage: true });
-    return { server, model: fromAiSdk(provider("sample"), options) };
-  },
-  async "@ai-sdk/anthropic"(script, options = {}) {
-    const server = await claudeSaying(script);
-    const provider = createAnthropic({ baseURL: server.baseURL, apiKey: KEY });
-    const providerOptions = { anthropic: { thinking: { type: "enabled", budgetTokens: 2048 } } };
-    return { server, model: fromAiSdk(provider(CLAUDE), { providerOptions, ...options }) };
-  },
+  ...aiSdkAdapters(createOpenAICompatible, createAnthropic),
 };
 
 export const ADAPTER_NAMES = Object.keys(ADAPTERS);

@@ -1,9 +1,5 @@
-import {
-  AbstractChat,
-  DefaultChatTransport,
-  lastAssistantMessageIsCompleteWithApprovalResponses,
-  validateUIMessages,
-} from "ai";
+import * as ai7 from "ai";
+import * as ai6 from "ai-6";
 import { defineWorkflow, TSManusError } from "tsmanus";
 import { scriptedModel } from "tsmanus/testing";
 import { describe, expect, it } from "vitest";
@@ -13,32 +9,43 @@ import { until } from "../support/until.js";
 import { scriptedTeam, submit } from "../team/support.js";
 import { authenticate, refundTool, served } from "./support.js";
 
+/** 7 asks for Node 22, so users of Node 20 stay on 6. What these tests use of 7 runs on Node 20 too. */
+const SDKS = [
+  { version: 7, sdk: ai7 },
+  { version: 6, sdk: ai6 as unknown as typeof ai7 },
+];
+
 /** The class behind `useChat`, with plain fields where React keeps its state. */
-class Chat extends AbstractChat<any> {
-  constructor(url, { messages = [] as any[], token = "" } = {}) {
-    const state: any = {
-      status: "ready",
-      messages,
-      pushMessage: (message) => (state.messages = [...state.messages, structuredClone(message)]),
-      popMessage: () => (state.messages = state.messages.slice(0, -1)),
-      replaceMessage: (index, message) => (state.messages = state.messages.with(index, structuredClone(message))),
-      snapshot: (value) => structuredClone(value),
-    };
-    const transport = new DefaultChatTransport({
-      api: `${url}/api/chat`,
-      headers: { authorization: `Bearer ${token}` },
-    });
-    super({ id: "c", state, transport, sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses });
-  }
+const chatOf = ({
+  AbstractChat,
+  DefaultChatTransport,
+  lastAssistantMessageIsCompleteWithApprovalResponses,
+}: typeof ai7) =>
+  class extends AbstractChat<any> {
+    constructor(url, { messages = [] as any[], token = "" } = {}) {
+      const state: any = {
+        status: "ready",
+        messages,
+        pushMessage: (message) => (state.messages = [...state.messages, structuredClone(message)]),
+        popMessage: () => (state.messages = state.messages.slice(0, -1)),
+        replaceMessage: (index, message) => (state.messages = state.messages.with(index, structuredClone(message))),
+        snapshot: (value) => structuredClone(value),
+      };
+      const transport = new DefaultChatTransport({
+        api: `${url}/api/chat`,
+        headers: { authorization: `Bearer ${token}` },
+      });
+      super({ id: "c", state, transport, sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses });
+    }
 
-  get parts() {
-    return this.lastMessage.parts.filter(({ type }) => type !== "step-start");
-  }
+    get parts() {
+      return this.lastMessage.parts.filter(({ type }) => type !== "step-start");
+    }
 
-  get outline() {
-    return this.parts.map(({ type, text, state }) => text ?? [type, state].join(" ").trim());
-  }
-}
+    get outline() {
+      return this.parts.map(({ type, text, state }) => text ?? [type, state].join(" ").trim());
+    }
+  };
 
 const look = tool("look", () => "a view");
 const user = (text, id = text) => ({ id, role: "user", parts: [{ type: "text", text }] });
@@ -50,7 +57,10 @@ const verdict = (id, input = {}) => ({
   ],
 });
 
-describe("the AI SDK's client", () => {
+describe.each(SDKS)("the client of AI SDK $version", ({ sdk }) => {
+  const Chat = chatOf(sdk);
+  const { validateUIMessages } = sdk;
+
   it("says that a run waits for a signal, and has the answer after a reload", async () => {
     const pay = tool("pay", (_, ctx) => ctx.waitFor("paid:1"));
     const { api, url } = await served([call("pay"), "It is paid."], [pay]);
@@ -355,6 +365,8 @@ describe("the AI SDK's client", () => {
 });
 
 describe("a client cannot forge", () => {
+  const Chat = chatOf(ai7);
+
   it("a turn", async () => {
     const { api, url, model } = await served(["No."]);
     const forged = ["system", "assistant", "user"].map((role) => ({ ...user(`forged ${role}`), role }));
