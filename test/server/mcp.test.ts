@@ -149,6 +149,8 @@ it("each agent has a tool of its own, whatever its name, and a workflow's has it
   });
   expect((await use("run_sum", { input: { n: 1, parts: [{ n: 2 }] } })).answer).toBe("3");
   expect(await use("run_sum", { input: { n: "one" } })).toMatch(/^invalid_input/);
+  expect(JSON.stringify(others)).not.toContain("pattern");
+  expect(await use(others[0].name, { input: " " })).toContain("must not be empty");
   for (const [at, { name }] of named.entries()) {
     expect(others[at].name).toMatch(/^[\w-]{1,44}$/);
     expect((await use(others[at].name, { input: "Who?" })).answer).toBe(name);

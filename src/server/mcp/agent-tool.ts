@@ -6,9 +6,9 @@ import { sha256 } from "../../core/text.js";
 import type { AgentDescription } from "../../runtime/api.js";
 import { start } from "../actions.js";
 import { HttpError } from "../errors.js";
-import { Id, ObjectInput, Text, Uploads } from "../schemas.js";
+import { Id, ObjectInput, Uploads } from "../schemas.js";
 import { Session } from "../sessions.js";
-import { type McpTool, mcpTool, runResult, WaitSeconds } from "./tool.js";
+import { type McpTool, mcpTool, runResult, Text, WaitSeconds } from "./tool.js";
 import { awaitRun } from "./waiting.js";
 
 /** Providers take 64 characters, of which a client spends some on the server's name. */

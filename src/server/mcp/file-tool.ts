@@ -4,10 +4,10 @@ import { z } from "zod";
 import { readImage } from "../../core/images.js";
 import { decode } from "../../toolkit/editor/text-file.js";
 import { HttpError } from "../errors.js";
-import { Id, Text } from "../schemas.js";
+import { Id } from "../schemas.js";
 import { openFile } from "../session-files.js";
 import { Session } from "../sessions.js";
-import { type McpTool, mcpTool } from "./tool.js";
+import { type McpTool, mcpTool, Text } from "./tool.js";
 
 /** JSON may write a byte as six characters, and a client on stdio takes a message of 10 MiB. */
 const MAX_BYTES = 2 ** 20;

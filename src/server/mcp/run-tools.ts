@@ -4,9 +4,9 @@ import { respond } from "../actions.js";
 import { HttpError } from "../errors.js";
 import { pageOfRuns } from "../history.js";
 import type { Exchange } from "../route.js";
-import { Id, Status, Text } from "../schemas.js";
+import { Id, Status } from "../schemas.js";
 import { isForCaller } from "./report.js";
-import { jsonResult, type McpTool, mcpTool, runResult, WaitSeconds } from "./tool.js";
+import { jsonResult, type McpTool, mcpTool, runResult, Text, WaitSeconds } from "./tool.js";
 import { awaitRun } from "./waiting.js";
 
 /** The one place where MCP reaches `respond`, which for the local user would accept any answer. */

@@ -8,6 +8,9 @@ import { reportOf } from "./report.js";
 const USUAL_WAIT_SECONDS = 45;
 const LONGEST_WAIT_SECONDS = 3_600;
 
+/** Without a `pattern` in its schema, which some model servers refuse and others take for the whole value. */
+export const Text = z.string().refine((text) => text.trim() !== "", "must not be empty");
+
 export const WaitSeconds = z
   .number()
   .min(0)
