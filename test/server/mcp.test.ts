@@ -3,6 +3,7 @@ import { defineWorkflow } from "tsmanus";
 import { scriptedModel } from "tsmanus/testing";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { z } from "zod";
+import { isForCaller } from "../../src/server/mcp/report.js";
 import { call, deferred, never, tool } from "../support/runtime.js";
 import { until } from "../support/until.js";
 import { scriptedTeam, submit } from "../team/support.js";
@@ -108,6 +109,11 @@ describe.each([
     await api.as(token).post(`/v1/runs/${runId}/requests/${requestId}`, verdict);
     expect(await use("get_run", { runId })).toMatchObject({ status: "completed", answer: "Paid." });
   });
+});
+
+it("another MCP server's form or page is no question for the caller", () => {
+  const extras = [{}, { form: { type: "object" } }, { url: "https://example.com/consent" }];
+  expect(extras.map((extra) => isForCaller({ kind: "question", ...extra } as any))).toEqual([true, false, false]);
 });
 
 it("a team's question is the caller's, and its approval is not", async () => {

@@ -1,28 +1,23 @@
 import { isForUser, type Request } from "../../core/requests.js";
 import type { RunResult } from "../../core/result.js";
 
-type Question = Request & { readonly kind: "question"; readonly handOver?: undefined };
-
 /**
  * The only request that a calling model may answer. Its identity's roles do not count: a confirmation, a hand-over,
- * an approval and an outcome are all a person's to decide.
+ * an approval and an outcome are all a person's to decide. So is a tool server's form or page, which often asks for
+ * consent.
  */
-export function isForCaller(request: Request): request is Question {
-  return request.kind === "question" && isForUser(request);
+export function isForCaller(request: Request): boolean {
+  const isElicited = ("form" in request && request.form) || ("url" in request && request.url);
+  return request.kind === "question" && isForUser(request) && !isElicited;
 }
 
 /** A run as a calling model reads it. It has no call's input, since a request holds that unredacted. */
 export function reportOf(run: RunResult): Record<string, unknown> {
   const { runId, sessionId, status, text, output, files, sources, degraded, reason, error, requests, waits } = run;
-  const questions = requests.filter(isForCaller).map(({ id, question }) => ({ requestId: id, question }));
-  const needsPerson = requests
-    .filter((request) => !isForCaller(request))
-    .map(({ id, kind, tool, summary }) => ({
-      requestId: id,
-      kind: kind === "question" ? "hand_over" : kind,
-      tool,
-      summary,
-    }));
+  const questions = requests.flatMap((request) =>
+    request.kind === "question" && isForCaller(request) ? { requestId: request.id, question: request.question } : [],
+  );
+  const needsPerson = requests.filter((request) => !isForCaller(request)).map(needOf);
   return {
     runId,
     sessionId,
@@ -39,6 +34,11 @@ export function reportOf(run: RunResult): Record<string, unknown> {
     waits: waits?.map(({ tool, signal, until }) => ({ tool, signal, until: until && new Date(until).toISOString() })),
     next: adviceFor(run),
   };
+}
+
+function needOf(request: Request): object {
+  const { id: requestId, kind, tool, summary } = request;
+  return { requestId, kind: request.kind === "question" && request.handOver ? "hand_over" : kind, tool, summary };
 }
 
 /** It names no command or route that decides, since an assistant with a shell would use it. */
