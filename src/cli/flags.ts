@@ -49,6 +49,7 @@ export interface Flags {
   readonly minPass?: number;
   readonly resume?: string;
 
+  readonly cwd?: string;
   readonly port?: number;
   readonly host?: string;
   readonly logLevel?: string;

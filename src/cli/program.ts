@@ -129,6 +129,16 @@ const COMMANDS: readonly Entry[] = [
     load: async () => (await import("./commands/serve.js")).serve,
   },
   {
+    usage: "mcp",
+    summary: "serve the agents to another assistant, as an MCP server on stdio",
+    options: [
+      option("--cwd <dir>", "start in this folder, with its .env, config file and store"),
+      option("-w, --workspace <dir>", "the folder that all runs work in (default: one for each session)"),
+      ...SERVICE,
+    ],
+    load: async () => (await import("./commands/mcp.js")).mcp,
+  },
+  {
     usage: "worker",
     summary: "carry out the runs that servers put on a queue",
     options: [option("--concurrency <n>", "how many runs at once (default: 50)", count), ...SERVICE],
@@ -289,8 +299,8 @@ export function createProgram(screen: Screen, onExit: (code: number) => void): C
     const command = program.command(usage).description(summary);
     for (const each of options) command.addOption(each);
     command.action(async () => {
-      // `doctor` loads it itself, and reports a broken file among its other findings.
-      if (command.name() !== "doctor") loadEnvFile(screen);
+      // `doctor` loads it itself, and reports a broken file among its other findings. `mcp` changes folder first.
+      if (command.name() !== "doctor" && command.name() !== "mcp") loadEnvFile(screen);
       onExit(await (await load())(screen, command.opts<Flags>(), command.args));
     });
   }

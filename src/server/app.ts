@@ -10,9 +10,11 @@ import { readJson, validate } from "./input.js";
 import { isLocalOnly, type Settings } from "./options.js";
 import { checkLocal, checkNotForged } from "./origins.js";
 import { type Env, type Route, route, type Shared } from "./route.js";
+import { AG_UI_ROUTE } from "./routes/ag-ui.js";
 import { CHAT_ROUTES } from "./routes/chat.js";
 import { FILE_ROUTES } from "./routes/files.js";
 import { JAVA_MANUS_ROUTE } from "./routes/java-manus.js";
+import { MCP_ROUTES } from "./routes/mcp.js";
 import { REQUEST_ROUTES } from "./routes/requests.js";
 import { RUN_ROUTES } from "./routes/runs.js";
 import { SCHEDULE_ROUTES } from "./routes/schedules.js";
@@ -36,6 +38,8 @@ const ROUTES: readonly Route[] = [
   ...SCHEDULE_ROUTES,
   JAVA_MANUS_ROUTE,
   ...CHAT_ROUTES,
+  AG_UI_ROUTE,
+  ...MCP_ROUTES,
   USAGE_ROUTE,
   ...SERVICE_ROUTES,
   route({

@@ -15,7 +15,7 @@ export interface Format {
   /** Empty for an event that the protocol leaves out. */
   frame(event: RunEvent): string;
   /** Also called where the stream is cut short, by a shutdown or a failing store. */
-  end(): string;
+  end(): string | Promise<string>;
 }
 
 // `no-transform` and `x-accel-buffering` keep compressors and nginx from holding events back.
@@ -63,7 +63,7 @@ export class Streams {
     const pull = async (body: ReadableStreamDefaultController<Uint8Array>): Promise<void> => {
       // Not before the first read: the body of an answer to HEAD is never read, nor cancelled.
       if (!release) {
-        release = this.#hold(tenant, stop, () => {
+        release = this.hold(tenant, stop, () => {
           if (body.desiredSize === 0 && (!large || large.isSent)) body.enqueue(Buffer.from(": heartbeat\n\n"));
         });
         return body.enqueue(Buffer.from(": connected\n\n"));
@@ -78,7 +78,7 @@ export class Streams {
       if (piece) return body.enqueue(piece);
       finish();
       // Nothing may follow a part of a frame, or the client would take it for a whole one.
-      const last = large ? "" : format.end();
+      const last = large ? "" : await format.end();
       if (last) body.enqueue(Buffer.from(last));
       body.close();
     };
@@ -90,7 +90,8 @@ export class Streams {
     for (const stop of this.#stops) stop.abort();
   }
 
-  #hold(tenant: string, stop: AbortController, beat: () => void): () => void {
+  /** Takes a place until the result is called. `stop` aborts at shutdown, and `beat` is called at each heartbeat. */
+  hold(tenant: string, stop: AbortController, beat: () => void): () => void {
     const leave = this.#places.take(tenant);
     const heartbeat = setInterval(beat, this.#settings.heartbeatMs).unref();
     this.#stops.add(stop);
