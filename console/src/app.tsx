@@ -7,7 +7,10 @@ import { zh } from "./i18n/zh.js";
 import { Shell } from "./pages/shell.js";
 import { SignIn } from "./pages/sign-in.js";
 import { useCell } from "./state/cell.js";
+import { usePolled } from "./state/requests.js";
 import { language, theme } from "./state/settings.js";
+import { identify, me } from "./state/user.js";
+import { Problem } from "./ui/problem.js";
 
 export function App(): JSX.Element {
   const words = useCell(language) === "zh" ? zh : en;
@@ -16,5 +19,16 @@ export function App(): JSX.Element {
     document.documentElement.lang = words.locale;
     document.documentElement.dataset.theme = colours;
   }, [words, colours]);
-  return <WordsContext.Provider value={words}>{useCell(isSignedOut) ? <SignIn /> : <Shell />}</WordsContext.Provider>;
+  return <WordsContext.Provider value={words}>{useCell(isSignedOut) ? <SignIn /> : <SignedIn />}</WordsContext.Provider>;
+}
+
+/** Nothing that the tab has kept is shown before the server has said whose tab it is. */
+function SignedIn(): JSX.Element {
+  const { error } = usePolled(identify, []);
+  if (useCell(me)) return <Shell />;
+  return (
+    <div class="sign-in">
+      <Problem error={error} />
+    </div>
+  );
 }

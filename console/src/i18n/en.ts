@@ -18,6 +18,7 @@ export const en = {
     language: "Language",
     theme: "Theme",
     themes: { system: "System theme", light: "Light", dark: "Dark" },
+    signedIn: "Signed in as",
     signOut: "Sign out",
   },
   loading: "Loading…",

@@ -18,6 +18,7 @@ export const zh: Words = {
     language: "语言",
     theme: "主题",
     themes: { system: "跟随系统", light: "浅色", dark: "深色" },
+    signedIn: "当前用户",
     signOut: "退出登录",
   },
   loading: "加载中…",

@@ -1,9 +1,10 @@
 import type { JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import { ClientError } from "../../../src/client.js";
-import { client, isSignedOut, token } from "../api/client.js";
+import { isSignedOut, token } from "../api/client.js";
 import { useWords } from "../i18n/words.js";
 import { useAction } from "../state/requests.js";
+import { identify } from "../state/user.js";
 import { Problem } from "../ui/problem.js";
 import { Brand, Settings } from "./sidebar.js";
 
@@ -18,7 +19,7 @@ export function SignIn(): JSX.Element {
     // No header can hold such a token.
     if (/[^ -~]/.test(given)) throw new Error(words.refused);
     token.set(given);
-    await client.me().catch((error: unknown) => {
+    await identify().catch((error: unknown) => {
       token.set("");
       throw error instanceof ClientError && error.status === 401 ? new Error(words.refused) : error;
     });
