@@ -87,7 +87,18 @@ export interface Me {
 }
 
 type SameAsInLibrary =
-  "get" | "runs" | "prompt" | "fork" | "requests" | "decisions" | "schedules" | "unschedule" | "notices" | "usage";
+  | "get"
+  | "runs"
+  | "sessions"
+  | "rename"
+  | "prompt"
+  | "fork"
+  | "requests"
+  | "decisions"
+  | "schedules"
+  | "unschedule"
+  | "notices"
+  | "usage";
 
 /** A `RuntimeView` over HTTP, for the identity that the server takes the caller for. */
 export interface Client extends Pick<RuntimeView, SameAsInLibrary> {
@@ -104,12 +115,12 @@ export interface Client extends Pick<RuntimeView, SameAsInLibrary> {
   ): Promise<RunResult<Output>>;
   open(runId: string): Promise<ClientRunHandle>;
   resume(runId: string, options?: { limits?: Pick<Limits, "maxSteps" | "tokenBudget"> }): Promise<ClientRunHandle>;
+  /** Starts a run in this one's place, with its exact input and messages. A repeat gives the same new run. */
+  regenerate(runId: string): Promise<ClientRunHandle>;
   /** Succeeds too if this user has already given this very answer. If another came first, the error has its `decision`. */
   respond(runId: string, requestId: string, answer: Answer): Promise<ClientRunHandle>;
   /** All the decisions that match, in one file. */
   decisionsCsv(filter?: Omit<DecisionFilter, "limit">): Promise<string>;
-  /** Each session as its latest run, newest first. */
-  sessions(page?: Page): Promise<RunSummary[]>;
   /** A session's conversation, newest first, without the runs that an edit has replaced. Pass `next` as `before`. */
   session(sessionId: string, page?: Page): Promise<{ runs: Turn[]; next?: string }>;
   erase(scope: { readonly sessionId: string }): Promise<Erased>;

@@ -1,4 +1,5 @@
 import type { Answer } from "../core/requests.js";
+import type { ListedSession } from "../runtime/api.js";
 import { isSameAnswer } from "./answers.js";
 import type { Client, ClientOptions, ClientRunHandle, ClientStartOptions, Me, SessionFile } from "./api.js";
 import { type Call, call, post, readBlob } from "./calls.js";
@@ -59,6 +60,7 @@ export function createClient(options: ClientOptions): Client {
     // A run that has failed again would be resumed again.
     resume: async (runId, { limits } = {}) =>
       handleFrom({ ...post(`${runPath(runId)}/resume`, { limits }), isOnce: true }),
+    regenerate: async (runId) => handleFrom(post(`${runPath(runId)}/regenerate`, {})),
     fork: async (runId) => call(settings, { ...post(`${runPath(runId)}/fork`, {}), isOnce: true, isSlow: true }),
     get: async (runId) => get(runPath(runId)),
     runs: (filter) => list("runs", filter),
@@ -74,7 +76,13 @@ export function createClient(options: ClientOptions): Client {
       return new TextDecoder("utf-8", { ignoreBOM: true }).decode(await file.arrayBuffer());
     },
 
-    sessions: (page) => list("sessions", page),
+    async sessions({ signal, ...filter } = {}): Promise<ListedSession[]> {
+      const request = { path: `sessions${queryOf(filter)}`, signal, isSlow: !!filter.search };
+      return (await call<{ sessions: ListedSession[] }>(settings, request)).sessions;
+    },
+    async rename(sessionId, name): Promise<void> {
+      await call(settings, { ...post(`${sessionPath(sessionId)}/name`, { name }), method: "PUT" });
+    },
     session: async (sessionId, page) => get(sessionPath(sessionId), page),
     // A repeat could erase a session that has begun anew under the same id.
     erase: async ({ sessionId }) =>

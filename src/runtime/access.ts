@@ -32,6 +32,12 @@ export function seesWholeTenant(caller: Caller): boolean {
   return hasRole(caller, "admin");
 }
 
+/** Whose runs the caller may list. */
+export function scopeOf(caller: Caller): { readonly tenant: string; readonly user?: string } {
+  const { tenant, user } = caller.identity;
+  return { tenant, user: seesWholeTenant(caller) ? undefined : user };
+}
+
 /** Whether the caller may put words into a session. They would be acted on as its user, so an admin may not. */
 export function speaksFor({ identity, isTrusted }: Caller, user: string): boolean {
   return isTrusted || identity.user === user;

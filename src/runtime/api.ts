@@ -121,6 +121,29 @@ export interface RunFilter {
   readonly limit?: number;
 }
 
+/** `status` and `before` are of a session's latest run. */
+export interface SessionFilter extends RunFilter {
+  /** Text, in any letter case, in the session's name, messages or answers; or the whole id of it or of one of its runs. */
+  readonly search?: string;
+  /** Ends a search, which may have to read every journal that the caller can see. */
+  readonly signal?: AbortSignal;
+}
+
+/** The `text` that a search has found in a turn, and a little of what stands around it. */
+export interface SessionMatch {
+  readonly runId: string;
+  readonly before: string;
+  readonly text: string;
+  readonly after: string;
+}
+
+/** A session, as its latest run. */
+export type ListedSession = RunSummary & {
+  /** The one that it was given, or else the title of its first turn. */
+  readonly name: string;
+  readonly match?: SessionMatch;
+};
+
 /** Every condition given must hold. */
 export interface RequestFilter {
   readonly kind?: Request["kind"];
@@ -208,6 +231,10 @@ export interface RuntimeView {
   get(runId: string): Promise<RunSummary>;
   /** Newest first. */
   runs(filter?: RunFilter): Promise<RunSummary[]>;
+  /** The session whose latest run began last comes first. */
+  sessions(filter?: SessionFilter): Promise<ListedSession[]>;
+  /** At most 200 characters. An empty name gives the session its first turn's title again. */
+  rename(sessionId: string, name: string): Promise<void>;
   /** What the model saw at a step, rebuilt from the journal and redacted. Middleware may have changed it further. */
   prompt(runId: string, step: number): Promise<SeenPrompt>;
   /** The agents that this identity can start, in the order given. */

@@ -8,7 +8,7 @@ import type { RunResult, RunSummary } from "../core/result.js";
 import type { Schedule, ScheduleOptions } from "../core/schedules.js";
 import type { UsageQuery, UsageReport } from "../core/spending.js";
 import type { StoredRun } from "../core/store.js";
-import { type Caller, checkMayRaise, mayKnowOfRequests, maySee, seesWholeTenant } from "./access.js";
+import { type Caller, checkMayRaise, mayKnowOfRequests, maySee, scopeOf } from "./access.js";
 import type {
   AgentDescription,
   DataScope,
@@ -17,11 +17,13 @@ import type {
   Forked,
   ListedDecision,
   ListedRequest,
+  ListedSession,
   RequestFilter,
   RunFilter,
   RunHandle,
   RuntimeView,
   SeenPrompt,
+  SessionFilter,
   SignalOptions,
   SignalReceipt,
   StartOptions,
@@ -42,6 +44,8 @@ import { listDecisions } from "./requests/decisions.js";
 import { listRequests, withAsker } from "./requests/inbox.js";
 import { respond } from "./requests/respond.js";
 import { erase, exportLines } from "./retention.js";
+import { listSessions } from "./sessions/list.js";
+import { rename } from "./sessions/names.js";
 import { reportUsage } from "./spending/report.js";
 import { startable, startRun } from "./start.js";
 import { takeOver } from "./takeover.js";
@@ -77,7 +81,7 @@ export function handleOf(
 
 /** The runtime's methods, as one caller may use them. */
 export function createView(engine: Engine, caller: Caller): RuntimeView {
-  const { tenant, user } = caller.identity;
+  const { user } = caller.identity;
 
   async function visibleRun(runId: string): Promise<StoredRun> {
     const record = await findRun(engine, runId);
@@ -151,13 +155,24 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
     async runs(filter: RunFilter = {}): Promise<RunSummary[]> {
       engine.checkOpen();
       const { search, ...rest } = checkFilter(filter);
-      const query: PageQuery = { ...rest, tenant, user: seesWholeTenant(caller) ? undefined : user };
+      const query: PageQuery = { ...rest, ...scopeOf(caller) };
       const found: RunSummary[] = [];
       for await (const summary of runsAfterCursor(engine.store, search ? { ...query, limit: SEARCH_PAGE } : query)) {
         if (search && !mentions(engine, summary, search.toLowerCase())) continue;
         if (found.push(present(summary)) === query.limit) break;
       }
       return found;
+    },
+
+    async sessions(filter?: SessionFilter): Promise<ListedSession[]> {
+      const found: ListedSession[] = [];
+      for await (const { latest, ...more } of listSessions(engine, caller, filter ?? {}))
+        found.push({ ...present(latest), ...more });
+      return found;
+    },
+
+    rename(sessionId: string, name: string): Promise<void> {
+      return rename(engine, caller, sessionId, name);
     },
 
     async prompt(runId: string, step: number): Promise<SeenPrompt> {

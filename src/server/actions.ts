@@ -12,6 +12,7 @@ import { checkContext } from "../runtime/inputs.js";
 import type { ResumeOptions } from "../runtime/view.js";
 import { ANSWER_FIELDS, strayField } from "../tools/requests.js";
 import { HttpError } from "./errors.js";
+import { openingOf } from "./history.js";
 import { idempotencyKeyOf } from "./input.js";
 import type { Exchange } from "./route.js";
 import type { Input as GivenInput } from "./schemas.js";
@@ -55,6 +56,15 @@ export function start(exchange: Exchange, order: Order, defaultKey?: string): Pr
     if (!isRepeat) workload.follow(caller.tenant, run);
     return run;
   });
+}
+
+/** The runtime takes the exact input from the journal: the one given here is redacted. */
+export async function regenerate(exchange: Exchange, runId: string): Promise<RunHandle> {
+  const { view } = exchange.caller;
+  const run = await view.get(runId);
+  const { input } = await openingOf(view, run);
+  const order = { input, agent: run.via ?? run.agent, replaces: runId, repeatsUpTo: Number.MAX_SAFE_INTEGER };
+  return start(exchange, order as Order, `regenerate:${runId}`);
 }
 
 /** A failure of the host's function is the server's fault, and its text is not for the client. */

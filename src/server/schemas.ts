@@ -192,6 +192,16 @@ export const Run = z
   })
   .meta({ id: "Run" });
 
+export const ListedSession = Run.and(
+  z.object({
+    name: z.string().describe("The one that it was given, or else the title of its first turn"),
+    match: z
+      .object({ runId: z.string(), before: z.string(), text: z.string(), after: z.string() })
+      .optional()
+      .describe("The `text` that `search` has found in a turn, and what stands around it"),
+  }),
+);
+
 export const Next = z.string().optional().describe("Present where there is a further page");
 
 export const FileInfo = z.object({ path: z.string(), size: z.number(), modifiedAt: z.number() }).meta({ id: "File" });

@@ -35,6 +35,11 @@ export async function mark(
   return outcome === "stored";
 }
 
+/** Whether this is the latest run of a session whose erasure has begun. */
+export function isMarked({ blockedOn }: StoredRun): boolean {
+  return blockedOn === ERASURE;
+}
+
 /** The latest run of each session whose erasure has begun. */
 export function markedRuns(store: Store): AsyncIterable<StoredRun> {
   return readRuns(store, { blockedOn: ERASURE });

@@ -30,6 +30,7 @@ export async function* exportedJobs({ jobs }: Store, scope: Scope, withErrors: b
 
 function fieldsOf(job: Job, withErrors: boolean): object | undefined {
   if (job.kind === "schedule") return { ...scheduleIn(job as ScheduleJob), context: job.data.context };
+  if (job.kind === "name") return job.data;
   // The journal has all that a notice says.
   if (job.kind === "notice") return { ...undelivered(job as NoticeJob), ...(!withErrors && { error: undefined }) };
   return job.kind === "signal" && job.key !== undefined ? job.data : undefined;

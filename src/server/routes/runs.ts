@@ -2,7 +2,7 @@ import { z } from "zod";
 import { hasCode } from "../../core/errors.js";
 import type { RunEvent } from "../../core/events.js";
 import type { RunHandle } from "../../runtime/api.js";
-import { resume, start } from "../actions.js";
+import { regenerate, resume, start } from "../actions.js";
 import { HttpError } from "../errors.js";
 import { pageOfRuns } from "../history.js";
 import { idempotencyKeyOf, validate } from "../input.js";
@@ -84,6 +84,13 @@ export const RUN_ROUTES: readonly Route[] = [
     summary: "What the model saw at a step",
     answer: z.object({ system: z.string(), messages: z.array(z.looseObject({})), tools: z.array(z.string()) }),
     handle: ({ caller, params }) => caller.view.prompt(params.id, validate(Count, Number(params.step), "step")),
+  }),
+  route({
+    method: "post",
+    path: "/v1/runs/{id}/regenerate",
+    summary: "Start a run in this one's place, with its exact input and messages. A repeat gives the same new run",
+    answer: RunIds,
+    handle: async (exchange) => idsOf(await regenerate(exchange, exchange.params.id)),
   }),
   route({
     method: "post",

@@ -1,43 +1,31 @@
 import { z } from "zod";
-import type { RunSummary } from "../../core/result.js";
-import type { RuntimeView } from "../../runtime/api.js";
-import { openingOf, pageOfHistory, pageOfRuns, pageOfTurns } from "../history.js";
+import { HttpError, needingJobs } from "../errors.js";
+import { openingOf, pageOfHistory, pageOfTurns } from "../history.js";
 import { type Route, route } from "../route.js";
-import { History, Input, Next, Page, Run } from "../schemas.js";
+import { History, Id, Input, ListedSession, Next, Page, Run, Status } from "../schemas.js";
 import { Session } from "../sessions.js";
-
-const SCAN = 500;
-
-/** The store indexes runs, not sessions: a session's place in the list is that of its latest run. */
-async function* latestRuns(view: RuntimeView, from: string | undefined): AsyncGenerator<RunSummary> {
-  const seen = new Set<string>();
-  let before = from;
-  do {
-    const { runs, next } = await pageOfRuns(view, { before, limit: SCAN });
-    for (const run of runs) {
-      if (seen.has(run.sessionId)) continue;
-      seen.add(run.sessionId);
-      const [latest] = from === undefined ? [run] : await view.runs({ sessionId: run.sessionId, limit: 1 });
-      if (latest?.runId === run.runId) yield run;
-    }
-    before = next;
-  } while (before !== undefined);
-}
 
 export const SESSION_ROUTES: readonly Route[] = [
   route({
     method: "get",
     path: "/v1/sessions",
     summary: "List sessions, each as its latest run, newest first",
-    query: Page,
-    answer: z.object({ sessions: z.array(Run), next: Next }),
-    async handle({ caller, query }) {
-      const sessions: RunSummary[] = [];
-      for await (const run of latestRuns(caller.view, query.before)) {
-        if (sessions.length === query.limit) return { sessions, next: sessions.at(-1)?.runId };
-        sessions.push(run);
-      }
-      return { sessions };
+    query: Page.extend({
+      search: z.string().optional().describe("Text in a session's name, messages or answers"),
+      status: Status.optional(),
+      sessionId: Id.optional(),
+    }),
+    answer: z.object({ sessions: z.array(ListedSession), next: Next }),
+    async handle({ caller, query, http }) {
+      const { signal } = http.req.raw;
+      const sessions = await caller.view.sessions({ ...query, signal }).catch((error) => {
+        // A search that its client has left is no fault of the server.
+        throw signal.aborted ? new HttpError("invalid_input", "The request was given up.") : error;
+      });
+      const before = sessions[query.limit - 1]?.runId;
+      // To learn whether a search has more, it would have to read on, perhaps to the end.
+      const hasMore = before && (query.search || (await caller.view.sessions({ ...query, before, limit: 1 })).length);
+      return { sessions, next: hasMore ? before : undefined };
     },
   }),
   route({
@@ -61,6 +49,17 @@ export const SESSION_ROUTES: readonly Route[] = [
         }),
       );
       return { sessionId, runs, next };
+    },
+  }),
+  route({
+    method: "put",
+    path: "/v1/sessions/{id}/name",
+    summary: "Rename a session",
+    body: z.object({ name: z.string().describe("At most 200 characters. Empty for its first turn's title") }),
+    answer: z.object({ sessionId: z.string() }),
+    async handle({ caller, params, body }) {
+      await needingJobs(caller.view.rename(params.id, body.name));
+      return { sessionId: params.id };
     },
   }),
   route({
