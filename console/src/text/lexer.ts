@@ -1,4 +1,5 @@
 import { Marked, type Token, type TokenizerExtension } from "marked";
+import { AS_WRITTEN } from "./as-written.js";
 
 /** Longer text is shown plain, since a streamed reply is parsed again as it grows. */
 const MAX_MARKDOWN_CHARS = 100_000;
@@ -22,7 +23,8 @@ const chineseStrong: TokenizerExtension = {
   },
 };
 
-const marked = new Marked({ breaks: true, extensions: [chineseStrong] });
+// The extension that is added last is asked first.
+const marked = new Marked({ breaks: true, extensions: [chineseStrong] }, AS_WRITTEN);
 
 /** Nothing where the text is too long, too deeply nested or too full of marks to be read as Markdown. */
 export function lex(text: string): Token[] | undefined {

@@ -50,7 +50,10 @@ function node(token: MarkedToken, depth: number): ComponentChild {
       return token.ordered ? <ol start={Number(token.start)}>{items}</ol> : <ul>{items}</ul>;
     }
     case "list_item":
-      return <li>{inner}</li>;
+      // A list of "1." throughout counts up. Any other number is kept, also where some are left out.
+      return <li value={Number(/^\s*(?!1\D)(\d+)/.exec(token.raw)?.[1]) || undefined}>{inner}</li>;
+    case "def":
+      return <p class="plain">{token.raw.trimEnd()}</p>;
     case "checkbox":
       return token.checked ? "☑ " : "☐ ";
     case "table":
