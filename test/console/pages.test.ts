@@ -4,7 +4,7 @@ import { agent, button, eventually, hasStatus, link, say, serve, shows, useBrows
 
 useBrowser();
 
-test("the run list pages, searches and filters", async () => {
+test("the side list pages, searches and filters", async () => {
   const script = ({ messages }) => (messages[0].content === "Broken" ? new Error("no") : "Done.");
   const { runtime, open } = await serve(agent(script));
   for (const goal of ["季度报告", "Broken", ...Array(50).fill("Filler")]) await runtime.run("a", goal);
@@ -16,7 +16,7 @@ test("the run list pages, searches and filters", async () => {
   await page.getByRole("searchbox").fill("报告");
   await eventually(titles).toEqual(["季度报告"]);
   await page.getByLabel("Status").selectOption("Failed");
-  await shows(page, "No run matches.");
+  await shows(page, "No conversation matches.");
   await page.getByRole("searchbox").fill("");
   await eventually(titles).toEqual(["Broken"]);
 });
@@ -60,12 +60,12 @@ test("under a mount prefix and behind a token, it asks for the token and works",
 test("language and theme follow the browser until they are chosen, and the choice is kept", async () => {
   const page = await (await serve(agent([]))).open("/", { locale: "zh-CN", colorScheme: "dark" });
   const isLight = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor === "rgb(255, 255, 255)");
-  await link(page, "新建运行").waitFor();
+  await link(page, "新建对话").waitFor();
   expect(await isLight()).toBe(false);
   await page.getByLabel("主题").selectOption("浅色");
   await page.getByLabel("语言").selectOption("English");
   await page.reload();
-  await link(page, "New run").waitFor();
+  await link(page, "New conversation").waitFor();
   expect(await isLight()).toBe(true);
   expect(await page.getAttribute("html", "lang")).toBe("en");
 });

@@ -19,7 +19,7 @@ it("shows what a call waits for and until when, asks nothing of the reader, and 
   const { page } = await watch("Go", { timezoneId: "UTC" });
   await hasStatus(page, "Waiting for a signal");
   await shows(thread(page), /Goes on when the signal refund:1042 comes · times out at Jan 4, 2027.*1:00:00/);
-  await link(page.getByRole("list", { name: "Runs" }), /Waiting for a signal/).waitFor();
+  await link(page.getByRole("list", { name: "Conversations" }), /Waiting for a signal/).waitFor();
   expect(await page.locator(".tone-warn, .request, .badge").count()).toBe(0);
   await page.getByLabel("Language").selectOption("zh");
   await shows(thread(page), /收到信号 refund:1042 后继续 · .*13:00:00 超时/);

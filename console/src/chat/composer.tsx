@@ -1,73 +1,52 @@
 import type { ComponentChildren, JSX } from "preact";
-import { useEffect, useMemo, useRef, useState } from "preact/hooks";
-import { randomKey } from "../../../src/client.js";
+import { useEffect, useRef } from "preact/hooks";
 import { useWords } from "../i18n/words.js";
-import { keptCell, useCell } from "../state/cell.js";
-import { useAction } from "../state/requests.js";
+import { useCell } from "../state/cell.js";
+import { useCurrentError } from "../state/connection.js";
+import { type Destination, draftOf } from "../state/draft.js";
 import { useUpload } from "../state/upload.js";
+import { visible } from "../text/visible.js";
 import { FilePicker } from "../ui/file-picker.js";
 import { Icon } from "../ui/icon.js";
 import { Problem } from "../ui/problem.js";
 import { isTouchScreen, TextBox } from "../ui/text-box.js";
 
-export interface NewMessage {
-  readonly text: string;
-  /** The names of files that are already uploaded. */
-  readonly files: readonly string[];
-  /** The same each time that this message is tried, so that it counts once. */
-  readonly idempotencyKey: string;
-}
-
 interface Props {
-  /** Unsent text is kept under this name. */
-  readonly draftName: string;
+  readonly destination: Destination;
   readonly placeholder: string;
-  /** The session that attached files go to. Without it, none can be attached. */
-  readonly workspace?: string;
-  readonly onSend: (message: NewMessage) => Promise<unknown>;
-  readonly onStop?: () => Promise<unknown>;
+  /** Not called if the person has left the page meanwhile. */
+  readonly onSent?: (runId: string) => void;
+  /** Controls beside the button that attaches files, and beside the one that sends. */
   readonly children?: ComponentChildren;
+  readonly actions?: ComponentChildren;
 }
 
-export function Composer({ draftName, placeholder, workspace, onSend, onStop, children }: Props): JSX.Element {
-  const words = useWords().composer;
-  const draft = useMemo(() => keptCell("sessionStorage", `draft:${draftName}`), [draftName]);
-  const text = useCell(draft);
-  const [attached, setAttached] = useState<readonly File[]>([]);
-  const files = workspace ? attached : [];
-  const idempotencyKey = useMemo(randomKey, [text, attached, workspace]);
+export function Composer({ destination, placeholder, onSent, children, actions }: Props): JSX.Element {
+  const { composer: words, conversation } = useWords();
+  const draft = draftOf(destination.sessionId);
+  const text = useCell(draft.text);
+  const files = useCell(draft.files);
+  const { isBusy, error } = useCell(draft.sending);
   const field = useRef<HTMLTextAreaElement>(null);
   const upload = useUpload();
-  const sending = useAction();
-  const stopping = useAction();
 
   useEffect(() => {
-    // Only where the focus is not in use, so that the keyboard can walk the run list and the tabs.
+    // Only where the focus is not in use, so that the keyboard can walk the side list and the tabs.
     const isFree = !document.activeElement?.matches(":focus-visible");
     if (isFree && !isTouchScreen) field.current?.focus();
   }, []);
 
-  function attach(added: readonly File[]): void {
-    setAttached([...files.filter((file) => !added.some(({ name }) => name === file.name)), ...added]);
-  }
-
   /** Takes the files of a paste or a drop. A copied table comes as both text and a picture, and means the text. */
   function receive(event: Event, data: DataTransfer | null): void {
-    if (!workspace || !data?.files.length || data.types.includes("text/rtf")) return;
+    if (!data?.files.length || data.types.includes("text/rtf")) return;
     event.preventDefault();
-    attach([...data.files]);
+    draft.attach([...data.files]);
   }
 
-  function send(): void {
-    if (!text.trim()) return;
-    void sending.run(async () => {
-      if (workspace) await upload(workspace, files);
-      await onSend({ text: text.trim(), files: files.map(({ name }) => name), idempotencyKey });
-      // Keep what was typed while it was being sent.
-      if (draft.value.startsWith(text)) draft.set(draft.value.slice(text.length));
-      setAttached([]);
-    });
+  async function send(): Promise<void> {
     field.current?.focus();
+    const runId = await draft.send(destination, upload);
+    if (runId && field.current) onSent?.(runId);
   }
 
   return (
@@ -75,13 +54,14 @@ export function Composer({ draftName, placeholder, workspace, onSend, onStop, ch
       class="composer"
       onSubmit={(event) => {
         event.preventDefault();
-        send();
+        void send();
       }}
       onPaste={(event) => receive(event, event.clipboardData)}
-      onDragOver={(event) => workspace && event.dataTransfer?.types.includes("Files") && event.preventDefault()}
+      onDragOver={(event) => event.dataTransfer?.types.includes("Files") && event.preventDefault()}
       onDrop={(event) => receive(event, event.dataTransfer)}
     >
-      <Problem error={sending.error ?? stopping.error} />
+      <Problem error={useCurrentError(error)} />
+      {!isBusy && draft.isInDoubt(destination) && <p class="meta doubt">{conversation.inDoubt}</p>}
       <div class="chips">
         {files.map((file) => (
           <button
@@ -89,30 +69,24 @@ export function Composer({ draftName, placeholder, workspace, onSend, onStop, ch
             type="button"
             class="chip"
             aria-label={words.remove(file.name)}
-            onClick={() => setAttached(files.filter((other) => other !== file))}
+            disabled={isBusy}
+            onClick={() => draft.remove(file)}
           >
-            {file.name}
+            {visible(file.name)}
             <Icon name="close" />
           </button>
         ))}
       </div>
-      <TextBox cell={draft} field={field} label={words.label} placeholder={placeholder} onEnter={send} />
+      <TextBox cell={draft.text} field={field} label={words.label} placeholder={placeholder} onEnter={send} />
       <div class="controls">
-        {workspace && (
-          <FilePicker class="button bare" label={words.attach} onPick={attach}>
-            <Icon name="attach" />
-          </FilePicker>
-        )}
+        <FilePicker class="button bare" label={words.attach} onPick={(picked) => draft.attach(picked)}>
+          <Icon name="attach" />
+        </FilePicker>
         {children}
         <span class="meta keys">{!isTouchScreen && words.keys}</span>
-        {onStop && (
-          <button type="button" class="button" aria-busy={stopping.isBusy} onClick={() => stopping.run(onStop)}>
-            <Icon name="stop" />
-            {words.stop}
-          </button>
-        )}
+        {actions}
         <button type="submit" class="button primary" aria-label={words.send} disabled={!text.trim()}>
-          <Icon name={sending.isBusy ? "spinner" : "up"} />
+          <Icon name={isBusy ? "spinner" : "up"} />
         </button>
       </div>
     </form>

@@ -20,14 +20,25 @@ import { PlanCard } from "./plan-card.js";
 const RECENT_ITEMS = 40;
 const TRANSFER_PREFIX = "transfer_to_";
 
-/** The items of a lane, and after them the reply that is on its way. */
-export function LaneItems({ view, lane }: { view: RunView; lane: Lane }): JSX.Element {
+interface Props {
+  readonly view: RunView;
+  /** Adds to the message that began the run. */
+  readonly wrapInput?: (shown: JSX.Element) => JSX.Element;
+}
+
+/** The items of a lane, the reply that is on its way, and the messages that wait for it. A later turn has read those. */
+export function LaneItems({
+  view,
+  lane,
+  isEarlier,
+  wrapInput,
+}: Props & { lane: Lane; isEarlier?: boolean }): JSX.Element {
   const words = useWords().chat;
   const { draft, items } = lane;
   const isThinking = statusOf(view, lane) === "running" && !showsWork(view, lane);
   return (
     <>
-      <Items view={view} items={items} />
+      <Items view={view} items={items} wrapInput={wrapInput} />
       {draft !== NO_DRAFT && <Reply text={draft.text} reasoning={draft.reasoning} isStreaming />}
       {isThinking && !draft.text && !draft.reasoning && (
         <p class="aside working">
@@ -35,6 +46,8 @@ export function LaneItems({ view, lane }: { view: RunView; lane: Lane }): JSX.El
           {draft.retrying ? `${words.retrying} · ${draft.retrying}` : words.working}
         </p>
       )}
+      <Items view={view} items={lane.queued} />
+      {lane.queued.length > 0 && !isEarlier && <p class="meta queued">{words.queued}</p>}
     </>
   );
 }
@@ -48,13 +61,15 @@ function showsWork(view: RunView, lane: Lane): boolean {
   );
 }
 
-export function Items({ view, items }: { view: RunView; items: readonly Item[] }): JSX.Element {
+export function Items({ view, items, wrapInput }: Props & { items: readonly Item[] }): JSX.Element {
+  const input = items.find(({ kind }) => kind === "user");
   return (
     <>
       {items.map((item, index) => {
         if (item.kind === "plan") return view.plan && <PlanCard view={view} plan={view.plan} />;
         if (item.kind === "child") return <Child view={view} lane={laneOf(view, item.runId)} />;
-        return <Settled item={item} isRecent={index >= items.length - RECENT_ITEMS} />;
+        const shown = <Settled item={item} isRecent={index >= items.length - RECENT_ITEMS} />;
+        return wrapInput && item === input ? wrapInput(shown) : shown;
       })}
     </>
   );
@@ -74,7 +89,6 @@ function Content({ item, isRecent }: { item: Item; isRecent: boolean }): JSX.Ele
         <div class="user">
           <p>{text}</p>
           <FileChips paths={paths} />
-          {item.isQueued && <span class="meta">{words.queued}</span>}
         </div>
       );
     }

@@ -2,20 +2,23 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Limits } from "../../../src/core/agent.js";
 import type { RunSummary } from "../../../src/core/result.js";
-import { client, MAX_PAGE } from "../api/client.js";
-import { Composer, type NewMessage } from "../chat/composer.js";
-import { LaneItems } from "../chat/items.js";
+import { client } from "../api/client.js";
+import { latestRun, type Target, targetAfter } from "../api/deliver.js";
+import { Composer } from "../chat/composer.js";
 import { RequestCard } from "../chat/request-card.js";
-import { VoidedApprovals } from "../chat/voided-approvals.js";
+import { Turn } from "../chat/turn.js";
 import { count } from "../i18n/format.js";
 import { useWords } from "../i18n/words.js";
-import { turnsBefore } from "../run/conversation.js";
 import { isLive, type RunView } from "../run/view.js";
-import { useCell } from "../state/cell.js";
-import { changes, useAction, useLoaded, usePolled } from "../state/requests.js";
+import { useCurrentError } from "../state/connection.js";
+import { useAction, usePolled } from "../state/requests.js";
 import { runLink } from "../state/route.js";
 import { useRun } from "../state/use-run.js";
+import { useSession } from "../state/use-session.js";
+import { useMe } from "../state/user.js";
+import { visible } from "../text/visible.js";
 import { EndScroller } from "../ui/end-scroller.js";
+import { Icon } from "../ui/icon.js";
 import { Problem } from "../ui/problem.js";
 import { focusContent } from "../ui/text-box.js";
 
@@ -27,14 +30,13 @@ const MORE_TOKENS = 1_000_000;
 export function Chat({ run, view }: { run: RunSummary; view: RunView }): JSX.Element {
   const words = useWords();
   const { runId, sessionId, parentRunId } = run;
-  const { value, error } = useLoaded(() => client.runs({ sessionId, limit: MAX_PAGE }), [useCell(changes)]);
-  const listed = value ?? [];
-  // A follow-up is on the page before it is in the list.
-  const session = run.startedAt > (listed[0]?.startedAt ?? 0) ? [run, ...listed] : listed;
+  const { earlier, later, error } = useSession(run);
   const [shown, setShown] = useState(EARLIER_RUNS);
-  const earlier = turnsBefore(runId, session);
+  const stopping = useAction();
+  const stopError = useCurrentError(stopping.error);
+  const isOwn = useMe().user === run.user;
   // A child is steered, answered and resumed at its root.
-  const latest = parentRunId ? undefined : session[0]?.runId;
+  const isLatest = !parentRunId && !later;
   const isGoing = isLive(view.revision > 0 ? view.root.status : run.status);
   // Not from the events, which are redacted, and do not say who may answer.
   const open = usePolled(
@@ -46,54 +48,67 @@ export function Chat({ run, view }: { run: RunSummary; view: RunView }): JSX.Ele
   // Whoever types while a question is open means to answer it. A hand-over is not put to the chat's user.
   const question = requests.find((request) => request.kind === "question" && !request.handOver);
 
-  async function send({ text, files, idempotencyKey }: NewMessage): Promise<unknown> {
-    if (question) return client.respond(question.runId, question.id, { text });
-    if (isGoing) return (await client.open(runId)).send(text, { idempotencyKey });
-    const next = await client.start(run.via ?? run.agent, text, { sessionId, files, idempotencyKey });
-    return location.assign(runLink(next.id));
+  /** From the server, since another tab may have moved the conversation on. */
+  async function target(): Promise<Target> {
+    if (question) return { kind: "answer", runId: question.runId, requestId: question.id };
+    const latest = await latestRun(sessionId);
+    if (!latest) throw new Error(words.conversation.deleted);
+    return targetAfter(latest);
   }
 
+  const onStop = (): Promise<void> => stopping.run(async () => (await client.open(runId)).cancel());
+  const stop = isGoing && (
+    <button type="button" class="button" aria-busy={stopping.isBusy} onClick={onStop}>
+      <Icon name="stop" />
+      {words.composer.stop}
+    </button>
+  );
   return (
     <>
       <EndScroller key={runId}>
-        <Problem error={!value && error} />
         {earlier.length > shown && (
           <button type="button" class="button" onClick={() => setShown(shown + EARLIER_RUNS)}>
-            {words.chat.earlier}
+            {words.conversation.earlier}
           </button>
         )}
         {earlier
           .slice(0, shown)
           .reverse()
           .map((one) => (
-            <EarlierRun key={one.runId} run={one} />
+            <EarlierTurn key={one.runId} run={one} isRewritable={isLatest} />
           ))}
-        <LaneItems view={view} lane={view.root} />
-        <VoidedApprovals run={run} />
+        <Turn run={run} view={view} isRewritable={isLatest} />
         <Problem error={requests.length === 0 && open.error} />
         {requests.map((request) => (
           <RequestCard key={request.id} request={request} />
         ))}
-        {latest === runId && !isGoing && run.status === "failed" && <Resume run={run} />}
+        {isLatest && !isGoing && run.status === "failed" && <Resume run={run} />}
       </EndScroller>
       <footer class="dock">
-        {latest === runId && (
+        {/* The heading tells of a lost connection while the run's events are followed. */}
+        <Problem error={isGoing ? stopError : error} />
+        {run.forkOf && isLatest && <p class="meta">{words.conversation.forked}</p>}
+        {isLatest && isOwn && (
           <Composer
-            draftName={sessionId}
+            destination={{ sessionId, target }}
             placeholder={words.composer[question ? "answer" : isGoing ? "steer" : "next"]}
-            workspace={isGoing ? undefined : sessionId}
-            onSend={send}
-            onStop={isGoing ? async () => (await client.open(runId)).cancel() : undefined}
+            actions={stop}
           />
+        )}
+        {isLatest && !isOwn && (
+          <p class="meta">
+            {words.conversation.othersOnly(visible(run.user))}
+            {stop}
+          </p>
         )}
         {parentRunId && (
           <a class="button" href={runLink(parentRunId)}>
             {words.chat.parent}
           </a>
         )}
-        {latest && latest !== runId && (
-          <a class="button" href={runLink(latest)}>
-            {words.chat.later}
+        {later && (
+          <a class="button" href={runLink(later)}>
+            {words.conversation.later}
           </a>
         )}
       </footer>
@@ -101,13 +116,12 @@ export function Chat({ run, view }: { run: RunSummary; view: RunView }): JSX.Ele
   );
 }
 
-function EarlierRun({ run }: { run: RunSummary }): JSX.Element {
+function EarlierTurn({ run, isRewritable }: { run: RunSummary; isRewritable: boolean }): JSX.Element {
   const { view, error } = useRun(run.runId);
   return (
     <>
-      {view.revision > 0 && <LaneItems view={view} lane={view.root} />}
-      <VoidedApprovals run={run} />
-      <Problem error={error} />
+      {view.revision > 0 && <Turn run={run} view={view} isEarlier isRewritable={isRewritable} />}
+      <Problem error={view.root.status === "running" && error} />
     </>
   );
 }
@@ -116,7 +130,8 @@ function EarlierRun({ run }: { run: RunSummary }): JSX.Element {
 function Resume({ run: { runId, reason, steps, usage } }: { run: RunSummary }): JSX.Element | null {
   const words = useWords();
   const action = useAction();
-  const me = useLoaded(client.me, []).value;
+  const error = useCurrentError(action.error);
+  const me = useMe();
   const raises: Record<string, [string, Limits]> = {
     max_steps: [words.chat.moreSteps(MORE_STEPS), { maxSteps: steps + MORE_STEPS }],
     token_budget: [
@@ -125,14 +140,14 @@ function Resume({ run: { runId, reason, steps, usage } }: { run: RunSummary }): 
     ],
   };
   const [label = words.chat.resume, limits] = raises[reason ?? ""] ?? [];
-  if (limits && !me?.roles.includes("admin")) return null;
+  if (limits && !me.roles.includes("admin")) return null;
   const onClick = (): Promise<void> => action.run(() => client.resume(runId, { limits }).then(focusContent));
   return (
     <>
       <button type="button" class="button" aria-busy={action.isBusy} onClick={onClick}>
         {label}
       </button>
-      <Problem error={action.error} />
+      <Problem error={error} />
     </>
   );
 }

@@ -1,11 +1,11 @@
 import type { JSX } from "preact";
-import { token } from "../api/client.js";
 import { useWords } from "../i18n/words.js";
 import { useCell } from "../state/cell.js";
 import type { Route } from "../state/route.js";
 import { language, theme } from "../state/settings.js";
 import { Icon } from "../ui/icon.js";
-import { RunList } from "./run-list.js";
+import { Account } from "./account.js";
+import { ConversationList } from "./conversation-list.js";
 
 const LOGO = new URL("../../icon.svg", import.meta.url).href;
 
@@ -17,7 +17,7 @@ interface Props {
 }
 
 export function Sidebar({ place, waiting, onLeave }: Props): JSX.Element {
-  const words = useWords().nav;
+  const { nav: words, conversation } = useWords();
   return (
     <nav
       class="sidebar"
@@ -28,28 +28,18 @@ export function Sidebar({ place, waiting, onLeave }: Props): JSX.Element {
       <Brand />
       <a class="entry" href="#/" aria-current={place.page === "start" && "page"}>
         <Icon name="plus" />
-        {words.newRun}
+        {conversation.start}
       </a>
       <a class="entry" href="#/inbox" aria-current={place.page === "inbox" && "page"}>
         <Icon name="inbox" />
         {words.inbox}
         {waiting > 0 && <span class="badge">{waiting}</span>}
       </a>
-      <RunList current={place.page === "run" ? place.runId : undefined} />
+      <ConversationList runId={place.page === "run" ? place.runId : undefined} />
+      <Account />
       <Settings />
-      {token.value && (
-        <button type="button" class="button bare" onClick={signOut}>
-          {words.signOut}
-        </button>
-      )}
     </nav>
   );
-}
-
-/** The reload drops all that was loaded with the token. */
-function signOut(): void {
-  token.set("");
-  location.reload();
 }
 
 export function Brand(): JSX.Element {

@@ -1,10 +1,11 @@
 import type { JSX } from "preact";
-import { useMemo, useState } from "preact/hooks";
-import { randomKey } from "../../../src/client.js";
+import { useMemo } from "preact/hooks";
 import { client } from "../api/client.js";
 import { Composer } from "../chat/composer.js";
 import { useWords } from "../i18n/words.js";
-import { useLoaded } from "../state/requests.js";
+import { keptCell, useCell } from "../state/cell.js";
+import { useCurrentError } from "../state/connection.js";
+import { changes, useLoaded } from "../state/requests.js";
 import { runLink } from "../state/route.js";
 import { Problem } from "../ui/problem.js";
 
@@ -12,10 +13,9 @@ const MAX_TOOLS_SHOWN = 12;
 
 export function StartPage(): JSX.Element {
   const words = useWords();
-  // Files are uploaded to the session before its first run.
-  const sessionId = useMemo(() => `ses_${randomKey()}`, []);
-  const { value: agents = [], error } = useLoaded(client.agents, []);
-  const [name, setName] = useState<string>();
+  const { value: agents = [], error } = useLoaded(client.agents, [useCell(changes)]);
+  const chosen = useMemo(() => keptCell("sessionStorage", "agent"), []);
+  const name = useCell(chosen);
   const agent = agents.find((one) => one.name === name) ?? agents[0];
   const tools = agent?.tools ?? [];
   return (
@@ -23,17 +23,21 @@ export function StartPage(): JSX.Element {
       <div class="column">
         <h1>{words.start.title}</h1>
         <p class="lead">{words.start.hint}</p>
-        <Problem error={error} />
+        <Problem error={useCurrentError(error)} />
         <Composer
-          draftName="start"
+          destination={{
+            choice: name,
+            target: async () => ({ kind: "start", agent: agent?.name ?? (name || undefined) }),
+          }}
           placeholder={words.composer.goal}
-          workspace={sessionId}
-          onSend={async ({ text, ...options }) =>
-            location.assign(runLink((await client.start(agent?.name, text, { ...options, sessionId })).id))
-          }
+          onSent={(runId) => location.assign(runLink(runId))}
         >
           {agents.length > 1 && (
-            <select aria-label={words.start.agent} value={agent?.name} onChange={(e) => setName(e.currentTarget.value)}>
+            <select
+              aria-label={words.start.agent}
+              value={agent?.name}
+              onChange={(e) => chosen.set(e.currentTarget.value)}
+            >
               {agents.map((one) => (
                 <option value={one.name}>{one.name}</option>
               ))}

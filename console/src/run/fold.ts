@@ -37,9 +37,7 @@ export function dropDrafts(view: RunView): void {
 }
 
 function itemOf({ role, text }: HistoryMessage): Item {
-  return role === "user"
-    ? { kind: "user", text, isQueued: false }
-    : { kind: "reply", text, reasoning: "", isTruncated: false };
+  return role === "user" ? { kind: "user", text } : { kind: "reply", text, reasoning: "", isTruncated: false };
 }
 
 function foldLane(view: RunView, lane: Lane, event: StoredEvent): void {
@@ -48,8 +46,9 @@ function foldLane(view: RunView, lane: Lane, event: StoredEvent): void {
     case "run.started":
       lane.agent = event.agent;
       view.startedAt = event.at;
+      view.input = event.input;
       if (event.history?.length) items.push({ kind: "history", items: event.history.map(itemOf) });
-      items.push({ kind: "user", text: textOf(event.input), isQueued: false });
+      items.push({ kind: "user", text: textOf(event.input) });
       break;
     case "model.replied": {
       const { step, model, why, degraded, usage, wasted, durationMs, message } = event;
@@ -62,12 +61,10 @@ function foldLane(view: RunView, lane: Lane, event: StoredEvent): void {
       break;
     }
     case "message.sent":
-      items.push({ kind: "user", text: textOf(event.input), isQueued: true });
+      lane.queued.push({ kind: "user", text: textOf(event.input) });
       break;
     case "message.delivered":
-      items.forEach((item, index) => {
-        if (item.kind === "user" && item.isQueued) items[index] = { ...item, isQueued: false };
-      });
+      items.push(...lane.queued.splice(0));
       break;
     case "run.noted":
       items.push({ kind: "note", topic: (event.rejects && REJECTIONS[event.rejects]) ?? "noted", text: event.text });

@@ -9,6 +9,7 @@ import type {
   ToolLate,
 } from "../../../src/core/entries.js";
 import type { Json } from "../../../src/core/json.js";
+import type { Input } from "../../../src/core/messages.js";
 import type { Request } from "../../../src/core/requests.js";
 import type { Degraded } from "../../../src/core/resilience.js";
 import type { RunError, RunStatus } from "../../../src/core/result.js";
@@ -57,7 +58,7 @@ export type Topic = "noted" | "badForm" | "badCitations" | "notDone" | "briefed"
 export type Item =
   | Call
   | Review
-  | { readonly kind: "user"; readonly text: string; readonly isQueued: boolean }
+  | { readonly kind: "user"; readonly text: string }
   | { readonly kind: "reply"; readonly text: string; readonly reasoning: string; readonly isTruncated: boolean }
   | { readonly kind: "note"; readonly topic: Topic; readonly text?: string }
   | { readonly kind: "history"; readonly items: readonly Item[] }
@@ -80,6 +81,8 @@ export const NO_DRAFT: ReplyDraft = { text: "", reasoning: "" };
 export interface Lane {
   readonly runId: string;
   readonly items: Item[];
+  /** Messages that the model has not read yet. Each joins `items` where the model reads it. */
+  readonly queued: Item[];
   /** Each call's place in `items`. */
   readonly calls: Map<string, number>;
   agent: string;
@@ -142,6 +145,7 @@ export interface RunView {
   readonly openRequests: Map<string, { readonly lane: Lane; readonly callId: string }>;
   /** By the ids of the run and the call. */
   readonly openWaits: Map<string, Wait & { readonly lane: Lane }>;
+  input?: Input;
   plan?: Plan;
   degraded?: Degraded;
   usage: Usage;
@@ -165,7 +169,7 @@ export function laneOf(view: RunView, runId: string): Lane {
 }
 
 function emptyLane(runId: string): Lane {
-  return { runId, items: [], calls: new Map(), agent: "", status: "running", draft: NO_DRAFT };
+  return { runId, items: [], queued: [], calls: new Map(), agent: "", status: "running", draft: NO_DRAFT };
 }
 
 export function emptyView(runId: string): RunView {

@@ -6,7 +6,7 @@ import { announceChange } from "./requests.js";
 
 /** Events that come within this time are drawn together. */
 const DRAW_MS = 50;
-/** Events that change the run list or the inbox. */
+/** Events that change the side list or the inbox. */
 const NEWS = /^(request\.|run\.(finished|waiting|resumed))/;
 
 export interface WatchedRun {
