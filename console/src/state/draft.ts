@@ -110,9 +110,9 @@ export class Draft {
   }
 
   async #prepare(destination: Destination, text: string, files: readonly Attachment[], upload: Upload): Promise<void> {
-    await this.#withdraw();
     const { sessionId = `ses_${randomKey()}`, choice } = destination;
     const target = await destination.target();
+    await this.#withdraw();
     const names = files.map(({ name }) => name);
     this.#tried = files;
     this.#replaced = destination.sessionId ? await presentFiles(sessionId, names) : [];
