@@ -1,3 +1,5 @@
+import { conversation } from "./conversation-en.js";
+
 const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 export const en = {
@@ -5,21 +7,17 @@ export const en = {
   nav: {
     skip: "Skip to the content",
     menu: "Menu",
-    newRun: "New run",
     inbox: "Inbox",
-    runs: "Runs",
-    search: "Search runs",
     filter: "Status",
     all: "All",
-    none: "No runs yet.",
-    noMatch: "No run matches.",
     more: "Show more",
-    narrow: "Search to find older runs.",
     language: "Language",
     theme: "Theme",
     themes: { system: "System theme", light: "Light", dark: "Dark" },
+    signedIn: "Signed in as",
     signOut: "Sign out",
   },
+  conversation,
   loading: "Loading…",
   copy: "Copy",
   copied: "Copied",
@@ -70,8 +68,6 @@ export const en = {
     skipped: "Skipped",
   },
   chat: {
-    earlier: "Show earlier runs",
-    later: "This session has later runs. Go to the latest",
     parent: "This run works for another. Go to that run",
     toEnd: "Go to the end",
     reasoning: "Reasoning",

@@ -1,3 +1,4 @@
+import { conversation } from "./conversation-zh.js";
 import type { Words } from "./en.js";
 
 export const zh: Words = {
@@ -5,21 +6,17 @@ export const zh: Words = {
   nav: {
     skip: "跳到正文",
     menu: "菜单",
-    newRun: "新建运行",
     inbox: "待办",
-    runs: "运行记录",
-    search: "搜索运行",
     filter: "状态",
     all: "全部",
-    none: "还没有运行记录。",
-    noMatch: "没有符合条件的运行。",
     more: "显示更多",
-    narrow: "更早的运行请用搜索查找。",
     language: "语言",
     theme: "主题",
     themes: { system: "跟随系统", light: "浅色", dark: "深色" },
+    signedIn: "当前用户",
     signOut: "退出登录",
   },
+  conversation,
   loading: "加载中…",
   copy: "复制",
   copied: "已复制",
@@ -70,8 +67,6 @@ export const zh: Words = {
     skipped: "已跳过",
   },
   chat: {
-    earlier: "显示更早的运行",
-    later: "此会话还有后续运行，前往最新一次",
     parent: "这是一次子运行，前往上级运行",
     toEnd: "回到底部",
     reasoning: "思考过程",

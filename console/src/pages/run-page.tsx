@@ -1,4 +1,5 @@
 import type { JSX } from "preact";
+import { hasCode } from "../../../src/client/errors.js";
 import type { RunSummary } from "../../../src/core/result.js";
 import { canPass, client } from "../api/client.js";
 import { tokenCount } from "../i18n/format.js";
@@ -8,12 +9,13 @@ import type { RunView } from "../run/view.js";
 import { usePolled } from "../state/requests.js";
 import { runLink, TABS, type Tab } from "../state/route.js";
 import { useRun } from "../state/use-run.js";
-import { titleOf } from "../text/attachments.js";
 import { Icon } from "../ui/icon.js";
 import { Problem } from "../ui/problem.js";
 import { State } from "../ui/state.js";
 import { WorkspaceContext } from "../ui/workspace-file.js";
 import { Chat } from "./chat.js";
+import { ConversationName } from "./conversation-name.js";
+import { Deleted } from "./deleted.js";
 import { Files } from "./files.js";
 import { Timeline } from "./timeline.js";
 
@@ -21,6 +23,7 @@ export function RunPage({ runId, tab }: { runId: string; tab: Tab }): JSX.Elemen
   const words = useWords();
   // The last run stays on the page until the next has loaded.
   const { value: run, error } = usePolled(() => client.get(runId), [runId]);
+  if (run?.runId === runId && hasCode(error, "not_found")) return <Deleted sessionId={run.sessionId} />;
   if (run && (run.runId === runId || !error)) return <Run key={run.sessionId} run={run} tab={tab} />;
   return (
     <div class="scroller start" tabIndex={-1}>
@@ -58,7 +61,7 @@ function Heading({ run, view, tab }: { run: RunSummary; view: RunView; tab: Tab 
   return (
     <header class="bar">
       <div class="about">
-        <h1 title={titleOf(run)}>{titleOf(run)}</h1>
+        <ConversationName run={run} />
         <p class="meta">
           <span role="status">
             <State state={revision > 0 ? laneState(view, root) : runState(run)} />
