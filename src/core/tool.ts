@@ -1,6 +1,7 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Agent } from "./agent.js";
 import type { RunInfo } from "./identity.js";
+import type { Json } from "./json.js";
 import type { ToolScheduleOptions } from "./schedules.js";
 import type { Store } from "./store.js";
 
@@ -76,6 +77,8 @@ export interface ToolContext extends ApprovalContext {
   readonly scope?: RunScope;
   /** @internal Tools that the result must not name. */
   readonly hiddenTools?: readonly string[];
+  /** @internal Where an earlier attempt paused at a question: what it left, and the user's answer. */
+  readonly continuation?: { readonly state: Json; readonly answer?: string };
   /** Tells those who watch the run how far the call is. It is JSON of up to 4,000 bytes, and is not stored. */
   progress(data: unknown): void;
   /**

@@ -61,6 +61,7 @@ export function attempt(work: (ctx: ToolContext) => unknown, options: AttemptOpt
       services: host.calls.services,
       store: host.store,
       hiddenTools: host.run.turn?.hiddenTools,
+      continuation: call.continuation,
       progress: (data) => void (isOver || host.output.progress(call.id, call.tool ?? "", data)),
       refuse,
       endRun,

@@ -25,7 +25,9 @@ import { continueWait, settleOrWait } from "./waits.js";
  */
 export async function runCall(host: CallHost, plan: Plan, onAuthorised: () => void): Promise<Wait | undefined> {
   const { call, tool } = plan;
-  const record: CallRecord = { unresolved: call.started !== undefined && call.started.effect !== "read" };
+  const record: CallRecord = {
+    unresolved: call.started !== undefined && call.started.effect !== "read" && !call.paused,
+  };
 
   async function inner({ input, traceparent, signal: passed }: ToolInvocation): Promise<ToolOutcome> {
     try {

@@ -1,5 +1,6 @@
 import { TSManusError } from "../core/errors.js";
 import { checkId } from "../core/ids.js";
+import type { Json, JsonObject } from "../core/json.js";
 import { checkOptions, is } from "../core/options.js";
 import type { Directive, RunEnding, WaitOptions } from "../core/tool.js";
 
@@ -25,6 +26,21 @@ export class AskDirective implements Directive {
 
   constructor(question: string) {
     this.question = String(question);
+  }
+}
+
+/**
+ * A question whose answer is not the call's result. The run parks, and then `execute` is called again, with `state`
+ * and the answer in `ctx.continuation`. So the tool must have nothing under way, and must know what that call repeats.
+ */
+export class PauseDirective extends AskDirective {
+  readonly details: { readonly form?: JsonObject; readonly url?: string };
+  readonly state: Json;
+
+  constructor(question: string, details: PauseDirective["details"], state: Json) {
+    super(question);
+    this.details = details;
+    this.state = state;
   }
 }
 

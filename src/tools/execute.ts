@@ -10,7 +10,7 @@ import { delegate } from "./agent-tool.js";
 import { type Attempt, attempt, timeoutOf } from "./attempt.js";
 import { adoptsAnothers, businessKeyOf, claimKey, resultForAnother } from "./business-keys.js";
 import { waitWrite } from "./changes.js";
-import { AskDirective, EndDirective, WaitDirective } from "./directives.js";
+import { AskDirective, EndDirective, PauseDirective, WaitDirective } from "./directives.js";
 import { type AuthorisedCall, mustSettle, WAITING } from "./execution.js";
 import { startedWith } from "./interrupted.js";
 import { openRequest } from "./requests.js";
@@ -22,7 +22,8 @@ const MAX_HANDED_OVER = 50;
 export async function execute(authorised: AuthorisedCall): Promise<ToolOutcome> {
   const { host, call, tool, input, signal, record } = authorised;
   const earlier = call.started;
-  if (earlier && earlier.effect !== "read" && !(earlier.idempotent && tool.idempotent && startedWith(earlier, input))) {
+  const mayGoOn = call.paused || (earlier?.idempotent && tool.idempotent);
+  if (earlier && earlier.effect !== "read" && !(mayGoOn && startedWith(earlier, input))) {
     return { status: "skipped", output: "The call had already started, and is not safe to repeat." };
   }
   const timeoutMs = timeoutOf(tool, input);
@@ -119,6 +120,11 @@ async function interpret(authorised: AuthorisedCall, started: ToolStarted, resul
   const { value, changes } = result;
   if (value instanceof WaitDirective) {
     await host.commit(() => waitWrite(host, call, value, changes));
+    return WAITING;
+  }
+  if (value instanceof PauseDirective) {
+    const { question, details, state } = value;
+    await openRequest(host, call, started.input, { kind: "question", question, ...details }, state);
     return WAITING;
   }
   if (value instanceof AskDirective) {

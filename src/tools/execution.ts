@@ -52,6 +52,6 @@ export function idempotencyKeyOf(runId: string, call: CallState): string {
 }
 
 /** The call is under way, and if it were interrupted its outcome would have to be settled. */
-export function isUnsettled({ started, result, open, waiting }: CallState): boolean {
-  return !!started && mustSettle(started) && !result && !open && !waiting;
+export function isUnsettled({ started, result, open, waiting, paused }: CallState): boolean {
+  return !!started && mustSettle(started) && !result && !open && !waiting && !paused;
 }

@@ -61,10 +61,17 @@ export function newRequest(
   };
 }
 
-export function openRequest(host: CallHost, call: CallState, input: Json, details: RequestDetails): Promise<void> {
-  return host.commit(() => ({
-    entries: [{ type: "request.opened", request: newRequest(askerIn(host), call, input, details) }],
-  }));
+export function openRequest(
+  host: CallHost,
+  call: CallState,
+  input: Json,
+  details: RequestDetails,
+  continuation?: Json,
+): Promise<void> {
+  return host.commit(() => {
+    const request = newRequest(askerIn(host), call, input, details);
+    return { entries: [{ type: "request.opened", request, ...(continuation !== undefined && { continuation }) }] };
+  });
 }
 
 export function isExpired(request: Request, now: number): boolean {
@@ -143,6 +150,7 @@ export async function answerWrite(
     return { entries: [answered, ...entries], claims };
   }
   if ("text" in answer) {
+    if (call.paused) return { entries: [answered] };
     const ending = request.kind === "question" && request.handOver ? { text: answer.text } : undefined;
     return {
       entries: [

@@ -97,7 +97,7 @@ async function advance(host: CallHost, batch: CallBatch, call: CallState, parsed
     batch.wait ??= wait;
     return;
   }
-  if (started && started.effect !== "read" && !(isPlan && isRepeatable(started))) {
+  if (started && started.effect !== "read" && !(isPlan && (isRepeatable(started) || call.paused))) {
     await batch.enter(undefined);
     const why = `${call.tool} was running when its process stopped`;
     const wait = await settleOrWait(host, call, known.tool, input, why);

@@ -66,6 +66,7 @@ export function resultCache(): Guard {
     results.delete(key);
     if (
       outcome.status === "ok" &&
+      !authorised.call.continuation &&
       !record.changes &&
       !record.ending &&
       !record.images &&
