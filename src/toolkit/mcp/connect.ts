@@ -15,14 +15,12 @@ export interface McpTools {
 export async function connectMcp(given: McpOptions): Promise<McpTools> {
   checkMcpOptions(given);
   const options = definedOf(given);
-  const [{ McpServer }, { toolsOf }] = await Promise.all([import("./server.js"), import("./tools.js")]);
+  const [{ McpServer }, { Catalogue }] = await Promise.all([import("./server.js"), import("./catalogue.js")]);
   const server = new McpServer(options);
   try {
-    const tools = toolsOf(server, await server.list(), options, (...call) => server.call(...call));
-    const warnings = [...server.leftOut].map(([name, why]) =>
-      server.mask(`The tool ${JSON.stringify(name)} of the ${server.label} is left out: ${why}.`),
-    );
-    return { tools, warnings, close: () => server.close() };
+    const catalogue = new Catalogue(server, options, (...call) => server.call(...call));
+    await catalogue.open();
+    return { tools: catalogue.tools, warnings: catalogue.warnings, close: () => server.close() };
   } catch (error) {
     await server.close();
     throw error;

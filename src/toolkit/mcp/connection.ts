@@ -1,16 +1,23 @@
+import { untilAborted } from "../../core/abort.js";
 import { timerMs } from "../../core/clock.js";
-import { describeFailure, wantsOtherHandshake } from "./failures.js";
+import { QuestionRouter } from "./elicitation/router.js";
+import { describeFailure, mayWantSse, wantsOtherHandshake, wasDenied } from "./failures.js";
 import type { Link } from "./link.js";
 import { ListingClient } from "./listing.js";
 import type { McpOptions } from "./options.js";
 
 const CONNECT_TIMEOUT_MS = 60_000;
 const MAX_PAGES = 1_000;
+const CAPABILITIES = { elicitation: { form: {}, url: {} } };
 
 export interface Connection {
   readonly client: ListingClient;
   readonly link: Link;
+  readonly questions: QuestionRouter;
 }
+
+/** `sse` is the older handshake, on the transport of 2024. */
+type Way = "auto" | "legacy" | "sse";
 
 export function connectTimeoutOf({ connectTimeoutMs = CONNECT_TIMEOUT_MS }: McpOptions): number {
   return timerMs(connectTimeoutMs);
@@ -21,39 +28,53 @@ export function connectTimeoutOf({ connectTimeoutMs = CONNECT_TIMEOUT_MS }: McpO
  * servers of that age may exit or fall silent on any other opening. Rejects with the reason, leaving nothing open.
  */
 export async function openConnection(options: McpOptions, closed: AbortSignal): Promise<Connection> {
-  const [first, second] = "url" in options ? (["auto", "legacy"] as const) : (["legacy", "auto"] as const);
+  const isHttp = "url" in options;
+  if (isHttp && options.transport === "sse") return shakeHands(options, "sse", closed);
+  const [first, second] = isHttp ? (["auto", "legacy"] as const) : (["legacy", "auto"] as const);
   try {
     return await shakeHands(options, first, closed);
   } catch (error) {
-    if (!wantsOtherHandshake((error as Error).cause)) throw error;
-    return shakeHands(options, second, closed);
+    const { cause } = error as Error;
+    if (wantsOtherHandshake(cause)) return shakeHands(options, second, closed);
+    if (!isHttp || options.transport || !mayWantSse(cause)) throw error;
+    // Where that is not it either, the first answer says more.
+    return shakeHands(options, "sse", closed).catch((next: unknown) => Promise.reject(wasDenied(next) ? next : error));
   }
 }
 
-async function shakeHands(options: McpOptions, mode: "auto" | "legacy", closed: AbortSignal): Promise<Connection> {
+async function shakeHands(options: McpOptions, way: Way, closed: AbortSignal): Promise<Connection> {
   const link =
     "url" in options
-      ? (await import("./http.js")).httpLink(options)
+      ? (await import("./http.js")).httpLink(options, way === "sse")
       : new (await import("./stdio.js")).StdioLink(options);
-  const settings = { versionNegotiation: { mode }, listMaxPages: MAX_PAGES, logger: {} };
-  const client = new ListingClient({ name: "tsmanus", version: "1" }, settings);
+  const client = new ListingClient(
+    { name: "tsmanus", version: "1" },
+    {
+      versionNegotiation: { mode: way === "auto" ? "auto" : "legacy" },
+      capabilities: CAPABILITIES,
+      inputRequired: { autoFulfill: false },
+      listMaxPages: MAX_PAGES,
+      logger: {},
+    },
+  );
+  const questions = new QuestionRouter();
+  client.setRequestHandler(
+    "elicitation/create",
+    ({ params }, { mcpReq }) => questions.route(params, mcpReq.signal) as never,
+  );
   const timeout = connectTimeoutOf(options);
-  let isLate = false;
-  const giveUp = (): void => void link.close();
-  // The SDK times each request, but not the notification that ends the handshake.
-  const timer = setTimeout(() => {
-    isLate = true;
-    giveUp();
-  }, timeout);
+  const ended = new AbortController();
+  const giveUp = (): void => ended.abort(closed.reason);
+  // The SDK times each request, but neither the opening of a stream nor the notification that ends the handshake.
+  const timer = setTimeout(() => ended.abort(`it did not answer within ${timeout} ms (connectTimeoutMs)`), timeout);
   closed.addEventListener("abort", giveUp);
   try {
     closed.throwIfAborted();
-    await client.connect(link.transport, { timeout });
-    return { client, link };
+    await untilAborted(client.connect(link.transport, { timeout }), ended.signal);
+    return { client, link, questions };
   } catch (cause) {
     await link.close();
-    const reason = isLate ? `it did not answer within ${timeout} ms (connectTimeoutMs)` : link.ending();
-    throw new Error(reason ?? describeFailure(cause), { cause });
+    throw new Error(link.ending() ?? describeFailure(cause), { cause });
   } finally {
     clearTimeout(timer);
     closed.removeEventListener("abort", giveUp);

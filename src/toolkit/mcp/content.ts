@@ -5,6 +5,8 @@ import { unmarkIntegers } from "../../core/large-integers.js";
 import type { ImagePart, Part } from "../../core/messages.js";
 import { parseJson } from "../../models/parse-json.js";
 
+const TEXT_TYPE = /^text\/|[/+](json|xml|yaml)\s*(;|$)/;
+
 /** A result as text and images. The runtime checks the images. What no model takes becomes a line that names it. */
 export function partsOf({ content = [], structuredContent }: CallToolResult, mask: (text: string) => string): Part[] {
   const parts = content.map(partOf);
@@ -41,7 +43,7 @@ function partOf(block: ContentBlock): Part {
       const { uri, mimeType = "unknown type" } = resource;
       if ("text" in resource) return text(`[resource ${uri}]\n${resource.text}`);
       if (mimeType.startsWith("image/")) return image(mimeType, resource.blob);
-      if (mimeType.startsWith("text/")) return text(`[resource ${uri}]\n${Buffer.from(resource.blob, "base64")}`);
+      if (TEXT_TYPE.test(mimeType)) return text(`[resource ${uri}]\n${Buffer.from(resource.blob, "base64")}`);
       return text(`[resource ${uri} (${mimeType}) is not text, and is left out]`);
     }
     default:

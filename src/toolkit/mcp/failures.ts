@@ -1,18 +1,24 @@
 import { ProtocolError, SdkHttpError } from "@modelcontextprotocol/client";
 import { messageOf } from "../../core/errors.js";
-import { withoutMarks } from "../../core/large-integers.js";
+import { isRecord } from "../../core/json.js";
 
 /** JSON-RPC's codes for a request that cannot be parsed, is not valid, or names nothing that exists. */
 const REJECTING_CODES: readonly number[] = [-32700, -32600, -32601, -32602];
-const REJECTING_STATUSES: readonly number[] = [400, 401, 403, 404, 405, 406, 413, 415, 429];
+const REJECTING_STATUSES: readonly number[] = [400, 404, 405, 406, 413, 415, 429];
 const NEVER_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$/;
 const UNSUPPORTED_VERSION = -32022;
 /** The server has not acted, and wants its user to open a page first, as to sign in. */
 const WANTS_VISIT = -32042;
+const NO_SUCH_RESOURCE = -32002;
+/** What a server of the older transport answers to a POST at its stream's URL. */
+const NOT_STREAMABLE: readonly number[] = [400, 404, 405];
 const MAX_CAUSES = 4;
 const LOST_REPLY =
   /\b(ECONNRESET|ETIMEDOUT|socket hang up|fetch failed|timed out|ReadTimeout|aborted due to timeout|timeout of \d+ms exceeded|deadline exceeded|connection (reset|aborted)|server disconnected|gateway time-?out)\b/i;
 const FIRST_LINE_CHARS = 1_000;
+
+/** The request was held back, or the server denied access to it. The message is the whole reason. */
+export class NotSent extends Error {}
 
 /** A server's SDK checks a result after the tool has run, and reports a bad one just as it reports bad arguments. */
 export function isAboutOutput(text: string): boolean {
@@ -33,8 +39,24 @@ export function isRejection(error: unknown): boolean {
   return error.code === WANTS_VISIT || (REJECTING_CODES.includes(error.code) && !isAboutOutput(error.message));
 }
 
+export function isMissingResource(error: unknown): boolean {
+  return error instanceof ProtocolError && error.code === NO_SUCH_RESOURCE;
+}
+
+/** The pages that the server wants opened before it acts, as its requests for them. */
+export function wantedVisits(error: unknown): object[] {
+  const data = error instanceof ProtocolError && error.code === WANTS_VISIT ? error.data : undefined;
+  const pages: unknown[] = isRecord(data) && Array.isArray(data.elicitations) ? data.elicitations : [];
+  return pages.map((page) => ({ method: "elicitation/create", params: { ...Object(page), mode: "url" } }));
+}
+
+export function wasDenied(error: unknown): boolean {
+  return causesOf(error).some((cause) => cause instanceof NotSent);
+}
+
 /** The call provably did not reach a tool. */
 export function wasNotDelivered(error: unknown): boolean {
+  if (wasDenied(error)) return true;
   if (error instanceof SdkHttpError) return REJECTING_STATUSES.includes(error.status);
   return causesOf(error).some((cause) => NEVER_CONNECTED.test(String((cause as NodeJS.ErrnoException).code)));
 }
@@ -52,15 +74,14 @@ export function wantsOtherHandshake(error: unknown): boolean {
   return error instanceof ProtocolError && error.code === UNSUPPORTED_VERSION;
 }
 
+export function mayWantSse(error: unknown): boolean {
+  return error instanceof SdkHttpError && NOT_STREAMABLE.includes(error.status);
+}
+
 export function describeFailure(error: unknown): string {
-  if (error instanceof ProtocolError && error.code === WANTS_VISIT) {
-    return `the user must first open a page: ${error.message} ${withoutMarks(JSON.stringify(error.data ?? ""))}`;
-  }
   if (!(error instanceof SdkHttpError)) return messageOf(causesOf(error).at(-1));
   const { status, message } = error;
-  if (status === 401 || status === 403)
-    return `it answered HTTP ${status}. Check the key in its headers (a sign-in by OAuth is not supported)`;
-  const hint = status === 404 || status === 405 ? " (the url must be a streamable HTTP endpoint, often /mcp)" : "";
+  const hint = status === 404 || status === 405 ? " (the url must be the server's endpoint, often /mcp or /sse)" : "";
   return `it answered HTTP ${status}${hint}: ${message}`;
 }
 

@@ -8,13 +8,18 @@ import {
 import { Agent, type Dispatcher, fetch, ProxyAgent, type RequestInit } from "undici";
 import { markIntegers, unmarkIntegers, withoutMarks } from "../../core/large-integers.js";
 import { proxyFor } from "../../models/http/upstream.js";
+import { withAccess } from "./access.js";
 import { WholeLines } from "./lines.js";
 import { type Link, MAX_MESSAGE_BYTES } from "./link.js";
 import type { McpUrlOptions } from "./options.js";
+import { SseTransport } from "./sse.js";
 
 const GOODBYE_MS = 1_000;
 /** A call's own timeout is the only one. */
 const LIMITS = { headersTimeout: 0, bodyTimeout: 0, maxResponseSize: MAX_MESSAGE_BYTES };
+/** One stream carries every message of the older transport, so the size of each is checked as it is read. */
+const SSE_LIMITS = { ...LIMITS, maxResponseSize: -1 };
+const EVENT_END = /(^|\n)\r?\n|\r\r/;
 
 /** Fails a request whose stream ends without an answer. The SDK would leave it to time out. */
 class WatchfulTransport extends StreamableHTTPClientTransport {
@@ -43,8 +48,14 @@ function exactFetch(dispatcher: Dispatcher): FetchLike {
     const mark = (text: string): Buffer =>
       Buffer.from(isStream ? text.replace(/(?<=^|[\r\n])data:[^\r\n]*/g, markIntegers) : markIntegers(text));
     const lines = new WholeLines();
+    let bytes = 0;
     const marking = new TransformStream<Uint8Array, Uint8Array>({
-      transform: (chunk, output) => output.enqueue(mark(lines.add(chunk))),
+      transform(chunk, output): void {
+        const text = lines.add(chunk);
+        bytes = isStream && EVENT_END.test(text) ? 0 : bytes + chunk.length;
+        if (bytes > MAX_MESSAGE_BYTES) throw new Error(`it sent a message of more than ${MAX_MESSAGE_BYTES} bytes`);
+        output.enqueue(mark(text));
+      },
       flush: (output) => output.enqueue(mark(lines.take())),
     });
     return new Response(response.body.pipeThrough(marking), {
@@ -54,22 +65,26 @@ function exactFetch(dispatcher: Dispatcher): FetchLike {
   };
 }
 
-export function httpLink({ url: address, headers }: McpUrlOptions): Link {
-  const url = new URL(address);
+export function httpLink(options: McpUrlOptions, isSse: boolean): Link {
+  const { headers } = options;
+  const url = new URL(options.url);
+  const dispatcher = dispatcherFor(url, isSse ? SSE_LIMITS : LIMITS);
+  const send = withAccess(exactFetch(dispatcher), options);
+  const transport = isSse
+    ? new SseTransport(url, headers, send)
+    : new WatchfulTransport(url, { requestInit: { headers }, fetch: send });
+  async function stop(): Promise<void> {
+    const goodbye = "terminateSession" in transport && transport.terminateSession().catch(() => undefined);
+    await Promise.race([goodbye, sleep(GOODBYE_MS, undefined, { ref: false })]);
+    await transport.close();
+    await dispatcher.destroy();
+  }
+  let closing: Promise<void> | undefined;
+  return { transport, ending: () => undefined, close: () => (closing ??= stop()) };
+}
+
+/** Direct, or through the proxy that the environment names for this URL. */
+export function dispatcherFor(url: URL, limits: Agent.Options): Dispatcher {
   const proxy = proxyFor(url);
-  const dispatcher = proxy ? new ProxyAgent({ uri: proxy.href, ...LIMITS }) : new Agent(LIMITS);
-  const transport = new WatchfulTransport(url, {
-    requestInit: { headers },
-    fetch: exactFetch(dispatcher),
-  });
-  return {
-    transport,
-    ending: () => undefined,
-    async close(): Promise<void> {
-      const goodbye = transport.terminateSession().catch(() => undefined);
-      await Promise.race([goodbye, sleep(GOODBYE_MS, undefined, { ref: false })]);
-      await transport.close();
-      await dispatcher.destroy();
-    },
-  };
+  return proxy ? new ProxyAgent({ ...limits, uri: proxy.href }) : new Agent(limits);
 }

@@ -7,12 +7,27 @@ import { head } from "../../core/text.js";
 import { handMadeSchema } from "../../tools/input/hand-made.js";
 
 const MAX_NAME_CHARS = 200;
+/** The list is of use without that stream, so it does not wait long for it. */
+const LISTEN_MS = 5_000;
 const ANY_RESULT = handMadeSchema({}, (value) => ({ value: isRecord(value) ? value : {} }));
 
 /** The SDK refuses a whole list over one tool that strays from the protocol. This client reads each tool by itself. */
 export class ListingClient extends Client {
   /** Why each tool that cannot be used is left out, by its name. */
   readonly leftOut: Map<string, string> = new Map();
+  #isListening = false;
+
+  /** A server of 2026 tells of a change to its list only on a stream that is opened for that. */
+  async listenForChanges(timeout: number): Promise<void> {
+    if (this.#isListening || this.getProtocolEra() !== "modern" || !this.getServerCapabilities()?.tools?.listChanged)
+      return;
+    this.#isListening = true;
+    const options = { timeout: Math.min(timeout, LISTEN_MS) };
+    const subscription = await this.listen({ toolsListChanged: true }, options).catch(() => undefined);
+    void Promise.resolve(subscription?.closed).then(() => {
+      this.#isListening = false;
+    });
+  }
 
   override async request(...[request, ...rest]: [{ method: string }, ...unknown[]]): Promise<never> {
     if (request.method !== "tools/list") return Reflect.apply(super.request, this, [request, ...rest]) as never;
@@ -51,7 +66,7 @@ function readTool(tool: unknown): ListedTool {
 }
 
 /** A rule that cannot be checked here would refuse every call. It is told in words, and the server checks it. */
-function checkableSchema(schema: SchemaNode): SchemaNode {
+export function checkableSchema(schema: SchemaNode): SchemaNode {
   const hasIds = JSON.stringify(schema).includes('"$id":');
   const checkable = mapSchema(schema, (node) => {
     const isBeyondUs = (keyword: string, value: unknown): boolean => {

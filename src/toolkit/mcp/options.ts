@@ -20,6 +20,12 @@ interface CommonOptions {
   readonly defaults?: McpToolSettings;
   /** For single tools. They win over `defaults`. */
   readonly overrides?: Readonly<Record<string, McpToolSettings>>;
+  /** Adds the tools `list_resources` and `read_resource`, if the server has resources. */
+  readonly resources?: boolean;
+  /** An agent that is given all of `tools` then has the server's latest list at each step. */
+  readonly followChanges?: boolean;
+  /** @internal These lists are another client's, where a name that is no longer a tool's does no harm. */
+  readonly mayBeStale?: readonly string[];
   /** For starting or reaching the server, and for listing its tools. Defaults to 60 seconds. */
   readonly connectTimeoutMs?: number;
 }
@@ -34,9 +40,22 @@ export interface McpCommandOptions extends CommonOptions {
 }
 
 export interface McpUrlOptions extends CommonOptions {
-  /** A streamable HTTP endpoint. */
   readonly url: string;
+  /** By default streamable HTTP is tried first, and then the older SSE transport. */
+  readonly transport?: "http" | "sse";
   readonly headers?: Readonly<Record<string, string>>;
+  /** Gives the bearer token for each request. After a 401 it is called with the token that was refused, and may renew it. */
+  readonly token?: (refused?: string) => string | undefined | Promise<string | undefined>;
+  /** @internal Words the reason where the server denies access. */
+  readonly advise?: (refusal: AccessRefusal) => Promise<string | undefined>;
+}
+
+/** @internal A 401 or 403, with what its `WWW-Authenticate` says. */
+export interface AccessRefusal {
+  readonly status: number;
+  readonly resourceMetadataUrl?: URL;
+  readonly scope?: string;
+  readonly lacksScope: boolean;
 }
 
 export type McpOptions = McpCommandOptions | McpUrlOptions;
@@ -59,12 +78,24 @@ const COMMON: Shape<CommonOptions> = {
   trustAnnotations: is.flag,
   defaults: SETTINGS,
   overrides: is.recordOf(SETTINGS),
+  resources: is.flag,
+  followChanges: is.flag,
+  mayBeStale: is.internal,
   connectTimeoutMs: is.atLeast(1),
 };
 const FOR_COMMAND: Shape<McpCommandOptions> = { command: FILLED, args: LIST, env: TABLE, cwd: FILLED, ...COMMON };
-const FOR_URL: Shape<McpUrlOptions> = { url: FILLED, headers: TABLE, ...COMMON };
+const FOR_URL: Shape<McpUrlOptions> = {
+  url: FILLED,
+  transport: is.oneOf("http", "sse"),
+  headers: TABLE,
+  token: is.func,
+  advise: is.internal,
+  ...COMMON,
+};
 
-export const MCP_OPTION_NAMES: readonly string[] = Object.keys({ ...FOR_COMMAND, ...FOR_URL });
+export const MCP_OPTION_NAMES: readonly string[] = Object.entries({ ...FOR_COMMAND, ...FOR_URL }).flatMap(
+  ([name, field]) => (field === is.internal ? [] : name),
+);
 
 export function checkMcpOptions(options: McpOptions): void {
   const given: Record<string, unknown> = isRecord(options) ? options : {};
