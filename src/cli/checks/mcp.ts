@@ -1,6 +1,6 @@
 import { EXIT } from "../exit.js";
 import type { Flags } from "../flags.js";
-import { namesServers, openServers } from "../mcp/servers.js";
+import { namesServers } from "../mcp/servers.js";
 import type { Config } from "../settings/config.js";
 import { counted } from "../terminal/format.js";
 import type { Screen } from "../terminal/screen.js";
@@ -9,11 +9,16 @@ import { examine, type Finding } from "./finding.js";
 /** Starts the servers and lists their tools. It calls none. */
 export async function examineServers(screen: Screen, flags: Flags, config: Config): Promise<Finding[]> {
   if (!namesServers(flags, config)) return [];
+  const failed: Finding[] = [];
+  let hasSources = false;
   const finding = await examine("mcp", EXIT.failed, async () => {
-    const { tools, sources, close } = await openServers(screen, flags, config);
+    const { connectServers } = await import("../mcp/connect.js");
+    const { tools, sources, failures, close } = await connectServers(screen, flags, config);
     await close();
+    hasSources = sources.length > 0;
+    for (const detail of failures.values()) failed.push({ check: "mcp", ok: false, detail, exitCode: EXIT.failed });
     const names = sources.map(({ server }) => server || "the browser").join(", ");
     return { ok: true, detail: `${counted(tools.length, "tool")} from ${names || "no server"}` };
   });
-  return [finding];
+  return hasSources || failed.length === 0 ? [finding, ...failed] : failed;
 }

@@ -7,6 +7,7 @@ const MAX_BYTES = 50_000_000;
 /** Other clients' settings that switch servers on or off by name. */
 const ALLOW_LISTS = ["allowMCPServers", "allowedMcpServers"];
 const DENY_LISTS = ["excludeMCPServers", "deniedMcpServers", "disabledMcpServers", "disabledMcpjsonServers"];
+const PLACES = ["command", "url", "serverUrl", "httpUrl"];
 const SHAPE = '{ "mcpServers": { "NAME": { "command": "...", "args": [] } } }';
 
 /** The servers that a client's settings file lets start. The file may have comments and trailing commas. */
@@ -39,7 +40,10 @@ function plainName(name: string): string {
 
 /** VS Code says `servers`, and some files are the table alone. */
 function tableIn(root: Record<string, unknown>): unknown {
-  const isServer = (value: unknown): boolean => isRecord(value) && ("command" in value || "url" in value);
+  const isServer = (value: unknown): boolean => isRecord(value) && PLACES.some((key) => key in value);
+  const values = Object.values(root);
+  // One entry without a place must not cost the others, but a client's other settings are no table.
+  const isTable = values.filter(isServer).length * 2 >= values.length;
   const nested = isRecord(root.mcp) ? root.mcp.servers : undefined;
-  return root.mcpServers ?? root.servers ?? nested ?? (Object.values(root).every(isServer) ? root : undefined);
+  return root.mcpServers ?? root.servers ?? nested ?? (isTable ? root : undefined);
 }

@@ -13,10 +13,12 @@ export type Source = { readonly server: string; readonly words: readonly string[
 export interface ToolServers {
   readonly tools: readonly Tool[];
   readonly sources: readonly Source[];
+  /** Why each server that is left out cannot be used, by its name. */
+  readonly failures: ReadonlyMap<string, string>;
   close(): Promise<void>;
 }
 
-export const NO_SERVERS: ToolServers = { tools: [], sources: [], close: async () => undefined };
+export const NO_SERVERS: ToolServers = { tools: [], sources: [], failures: new Map(), close: async () => undefined };
 
 export function namesServers({ mcp, browser, showBrowser }: Flags, { options }: Config): boolean {
   return Boolean(mcp || browser || showBrowser || options.browser) || options.mcpServers !== undefined;
@@ -24,9 +26,10 @@ export function namesServers({ mcp, browser, showBrowser }: Flags, { options }: 
 
 /** MCP's code is loaded only if the settings name a server. */
 export async function openServers(screen: Screen, flags: Flags, config: Config): Promise<ToolServers> {
-  return namesServers(flags, config)
-    ? (await import("./connect.js")).connectServers(screen, flags, config)
-    : NO_SERVERS;
+  if (!namesServers(flags, config)) return NO_SERVERS;
+  const servers = await (await import("./connect.js")).connectServers(screen, flags, config);
+  for (const [server, why] of servers.failures) screen.warn(`Going on without ${server || "the browser"}. ${why}`);
+  return servers;
 }
 
 /** What a run's `context` keeps of its servers. */
@@ -38,10 +41,19 @@ export function serversContext({ sources }: ToolServers): JsonObject {
  * Refuses to go on with a run without the servers that it began with, which would waste its approvals. They are never
  * started from the `context` itself, since whoever may start a run can write that.
  */
-export function requireServers({ sources }: ToolServers, runId: string, context: JsonObject | undefined): void {
+export function requireServers(
+  { sources, failures }: ToolServers,
+  runId: string,
+  context: JsonObject | undefined,
+): void {
   const kept: readonly unknown[] = Array.isArray(context?.mcpServers) ? context.mcpServers : [];
   const missing = kept.filter(isSource).filter(({ server }) => !sources.some((each) => each.server === server));
   if (missing.length === 0) return;
+  const failed = missing.find(({ server }) => failures.has(server));
+  if (failed) {
+    const problem = `Run ${runId} uses the MCP server "${failed.server}", which cannot be used now`;
+    throw wrongCall(`${problem}. Nothing was changed. Mend that, and give this command again.`);
+  }
   const names = missing.map(({ server }) => (server ? `the MCP server "${server}"` : "the browser")).join(" and ");
   const flags = new Set(missing.map(({ words }) => words.map((word) => shellWord(String(word))).join(" ")));
   throw wrongCall(
