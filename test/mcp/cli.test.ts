@@ -7,7 +7,7 @@ import { readServerFile } from "../../src/cli/mcp/file.js";
 import { call, inTurn, lastMessage, printedCommands, project } from "../cli/support.js";
 import { scratchDir } from "../support/environment.js";
 import { until } from "../support/until.js";
-import { isAlive, ledger, RAW } from "./support.js";
+import { ASKING_2025, freePort, isAlive, ledger, RAW } from "./support.js";
 
 const entry = (book, rest = {}, env = {}) => ({
   command: process.execPath,
@@ -69,24 +69,61 @@ describe("the command", () => {
     expect((await run(["doctor"])).stdout).toMatch(/ok +mcp +9 tools from shop/);
   });
 
-  it("stops before any run where one server does not start, and ends the others", async () => {
+  it("goes on without each entry that cannot be used, and says why", async () => {
     const book = ledger();
-    const { run, write, has } = await project();
-    write("mcp.json", file({ shop: entry(book), other: { command: "no-such-program" } }));
-    expect(await run(["run", "Go", "--mcp", "mcp.json"])).toMatchObject({
+    const { run, write, server } = await project(inTurn(call("shop_echo", { n: 3 }), "Done."));
+    const bad = {
+      absent: { command: "no-such-program" },
+      secret: { command: "x", env: { KEY: `\${input:key}` } },
+      shape: "npx server",
+      args: { command: "x", args: "a b" },
+      closed: { type: "sse", url: `http://127.0.0.1:${await freePort()}/sse` },
+      guard: entry(book, { overrides: { ecko: { approval: true } } }),
+      twin: entry(book, { prefix: "shop_" }),
+    };
+    write("mcp.json", file({ shop: entry(book, { disabledTools: ["die", "gone"] }), ...bad }));
+    const { code, stderr } = await run(["run", "Go", "--mcp", "mcp.json"]);
+    expect([code, lastMessage(server.requests[1])]).toEqual([0, '{"n":3}']);
+    expect([...stderr.matchAll(/Going on without (\w+)\. .*"\1"/g)].map(([, name]) => name)).toEqual(Object.keys(bad));
+    expect(stderr).toContain('exclude names "gone"');
+    expect(book.pids().map(isAlive)).toEqual([false, false, false]);
+
+    const doctor = await run(["doctor", "--mcp", "mcp.json"]);
+    expect([doctor.code, doctor.stdout.match(/FAIL +mcp/g)?.length]).toEqual([1, 7]);
+    expect(doctor.stdout).toMatch(/ok +mcp +8 tools from shop\n/);
+  });
+
+  it("does not spend an approval while the run's server is down", async () => {
+    const book = ledger();
+    const { run, json, write } = await project(inTurn(call("shop_echo", {})));
+    write("mcp.json", file({ shop: entry(book, { defaults: { approval: true } }) }));
+    const { runId } = await json(["run", "Go", "--mcp", "mcp.json"]);
+    writeFileSync(`${book.path}.broken`, "");
+    expect(await run(["approve", runId, "--mcp", "mcp.json"])).toMatchObject({
       code: 2,
-      stderr: expect.stringMatching(/"other".*not found/),
+      stderr: expect.stringMatching(/database is gone.*Nothing was changed/s),
     });
-    expect(book.pids().map(isAlive)).toEqual([false]);
-    expect(has(".tsmanus")).toBe(false);
+    expect(await json(["requests"])).toHaveLength(1);
+  });
+
+  it("follows a server's list, and reads its resources", async () => {
+    const replies = [call("shop_upgrade", {}), call("shop_fresh", {}), call("books_read_resource", { uri: "x://a" })];
+    const { run, write, server } = await project(inTurn(...replies, "Done."));
+    write(
+      "mcp.json",
+      file({ shop: entry(ledger(), { args: [ASKING_2025] }), books: entry(ledger(), {}, { MODE: "library" }) }),
+    );
+    expect((await run(["run", "Go", "--mcp", "mcp.json"])).code).toBe(0);
+    expect(server.requests.slice(2).map(lastMessage)).toEqual(["fresh", expect.stringContaining("名")]);
   });
 });
 
 describe("a settings file", () => {
-  function read(content) {
+  function read(content, at = "/app/.vscode/mcp.json") {
     const path = join(scratchDir(), "mcp.json");
     writeFileSync(path, content);
-    return readEntries(readServerFile(path), "/app/.vscode/mcp.json");
+    const { entries, warnings } = readEntries(readServerFile(path), at);
+    return { servers: entries.map((each: any) => each.options ?? each.problem), warnings };
   }
   const git = '{ "git": { "command": "uvx", "args": ["mcp-server-git"] } }';
 
@@ -124,13 +161,22 @@ describe("a settings file", () => {
           serverUrl: variable("NO_SUCH:-http://a/mcp"),
           headers: { Key: variable("env:SHOP_KEY") },
           disabledTools: ["drop"],
-          timeout: 60,
+          timeout: 90,
+          autoApprove: ["drop"],
         },
         b: { command: "~/bin/b", args: ["--port", 80, variable("workspaceFolder")], env: { DEBUG: true }, cwd: "data" },
       }),
     );
     expect(servers).toEqual([
-      { name: "my shop", prefix: "my_shop_", url: "http://a/mcp", headers: { Key: "k$&1" }, exclude: ["drop"] },
+      {
+        name: "my shop",
+        prefix: "my_shop_",
+        url: "http://a/mcp",
+        headers: { Key: "k$&1" },
+        exclude: ["drop"],
+        mayBeStale: ["exclude"],
+        defaults: { timeoutMs: 90_000 },
+      },
       {
         name: "b",
         prefix: "b_",
@@ -140,7 +186,7 @@ describe("a settings file", () => {
         cwd: "/app/data",
       },
     ]);
-    expect(warnings).toEqual([expect.stringContaining('"timeout", which is ignored')]);
+    expect(warnings).toEqual([expect.stringContaining('"autoApprove", which is ignored')]);
   });
 
   it.each([
@@ -148,11 +194,31 @@ describe("a settings file", () => {
     ['{ "mcpServers": { "a": { "command": "C:\\Users\\me" } } }', /Write each \\ of a path as/],
     [Buffer.from(`\uFEFF${git}`, "utf16le"), /Save it as UTF-8/],
     ['{ "mcpservers": { "a": { "command": "x" } } }', /names no server/],
-    [file({ a: { type: "sse", url: "http://a/sse" } }), /retired SSE transport/],
-    [file({ a: { command: "x", disabled: "true" } }), /true or false/],
-    [file({ a: { command: "x", env: { KEY: `\${NO_SUCH}` } } }), /needs \$\{NO_SUCH\}.*\.env/],
-    [file({ a: { command: "x", env: { KEY: `\${input:key}` } } }), /name of an environment variable/],
   ])("is refused as %j", (content, message) => {
     expect(() => read(content)).toThrow(message);
+  });
+
+  it.each([
+    [{ command: "x", disabled: "true" }, /true or false/],
+    [{ command: "x", env: { KEY: `\${NO_SUCH}` } }, /needs \$\{NO_SUCH\}.*\.env/],
+    [{ command: "x", env: { KEY: `\${input:key}` } }, /name of an environment variable/],
+    [{ command: "x", timeout: "soon" }, /number above 0/],
+    [{ url: "http://a", oauth: { redirectUri: "http://0.0.0.0:80" } }, /redirectUri of oauth.*localhost/],
+    [{ comand: "x" }, /either a command or a url/],
+  ])("loses only the entry %j", (a, message) => {
+    expect(read(JSON.stringify({ a, b: { command: "y" } })).servers).toMatchObject([
+      expect.stringMatching(message),
+      { name: "b" },
+    ]);
+  });
+
+  it("of Gemini CLI has variables without braces anywhere, milliseconds, and SSE", () => {
+    vi.stubEnv("SHOP_KEY", "k1");
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const a = { type: "sse", url: "http://a/sse?key=$SHOP_KEY", headers: { Key: "$NO_SUCH" }, timeout: 600_000 };
+    expect(read(file({ a }), "/app/.gemini/settings.json")).toMatchObject({
+      servers: [{ transport: "sse", url: "http://a/sse?key=k1", defaults: { timeoutMs: 600_000 } }],
+      warnings: [expect.stringContaining("not set in headers.Key")],
+    });
   });
 });

@@ -97,11 +97,13 @@ describe.each(["stdio", "HTTP with JSON", "HTTP with events"])("over %s", (way) 
     expect((await use(tools, "order")).output).toBe(output);
   });
 
-  it("a call that needs a sign-in is refused with the page", async () => {
+  it("a call that needs a sign-in asks the user to open the page", async () => {
     const elicitations = [{ mode: "url", elicitationId: "1", url: "https://shop.example/login", message: "Sign in" }];
     const error = { code: -32042, message: "Sign in", data: { elicitations } };
     const { tools } = await server(ORDER, `"error":${JSON.stringify(error)}`);
-    expect(await use(tools, "order")).toMatchObject({ status: "refused", output: expect.stringContaining("/login") });
+    expect((await use(tools, "order")).result.requests).toMatchObject([
+      { kind: "question", url: elicitations[0]!.url },
+    ]);
   });
 });
 
@@ -110,7 +112,7 @@ describe("a client's file", () => {
     const path = join(scratchDir(), "settings.json");
     const mcpServers = { Mail: { command: "a" }, shop: { command: "b", ...entry } };
     writeFileSync(path, JSON.stringify({ mcpServers, ...settings }));
-    return readEntries(readServerFile(path), path).servers;
+    return readEntries(readServerFile(path), path).entries.map(({ options }: any) => options);
   }
 
   it.each([

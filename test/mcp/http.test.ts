@@ -1,6 +1,8 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connectMcp } from "tsmanus/mcp";
-import { expect, it } from "vitest";
+import { expect, it, onTestFinished } from "vitest";
 import { call, setUp } from "../support/runtime.js";
 import { until } from "../support/until.js";
 import { connect, httpServer, ledger, MODERN, use } from "./support.js";
@@ -53,4 +55,23 @@ it.each(["slow", "streamed"])("never sends a %s call again after the server died
   await server.start();
   expect((await use(tools, "refund", { order: "3" })).status).toBe("ok");
   expect(book.calls()).toEqual([`refund ${order}`, "refund 3"]);
+});
+
+it("over SSE sends the token, and gives up on a stream that names no endpoint or has an endless message", async () => {
+  const server = createServer((request, response) => {
+    if (request.method !== "GET") return void response.writeHead(405).end();
+    if (request.headers.authorization !== `Bearer ${TOKEN}`) return void response.writeHead(401).end();
+    response.writeHead(200, { "content-type": "text/event-stream" }).write(": hello\n\n");
+    if (request.url === "/flood") response.write(`data: ${"x".repeat(1_000_000)}\n`.repeat(70));
+  }).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  onTestFinished(() => server.close().closeAllConnections());
+  const url = `http://127.0.0.1:${(server.address() as any).port}`;
+  const sse = { url, transport: "sse", token: () => TOKEN } as const;
+  await expect(connectMcp({ url })).rejects.toThrow(/HTTP 401. Check the key/);
+  await expect(connectMcp({ ...sse, connectTimeoutMs: 300 })).rejects.toThrow(/did not answer within 300 ms/);
+  await expect(connectMcp({ ...sse, url: `${url}/flood` })).rejects.toThrow(/more than 67108864 bytes/);
+  await expect(connectMcp({ ...sse, token: () => `${TOKEN}\n` })).rejects.toThrow(
+    /no token for it: it must be one line/,
+  );
 });

@@ -11,6 +11,8 @@ import { until } from "../support/until.js";
 
 export const RAW = join(projectRoot, "test/mcp/servers/raw.mjs");
 export const MODERN = join(projectRoot, "test/mcp/servers/modern.mjs");
+export const ASKING = join(projectRoot, "test/mcp/servers/asking.mjs");
+export const ASKING_2025 = join(projectRoot, "test/mcp/servers/asking-2025.mjs");
 export const reference = (name) => join(projectRoot, `node_modules/@modelcontextprotocol/server-${name}/dist/index.js`);
 
 /** The file in which our own servers note what reaches them. */
@@ -74,7 +76,7 @@ export async function httpServer(args, env = {}) {
     child = spawn(process.execPath, args, { env: { PORT: `${port}`, ...env }, stdio: ["ignore", "ignore", "pipe"] });
     let said = "";
     child.stderr.on("data", (text) => (said += text));
-    await until(() => expect(said).toContain("listening"));
+    await until(() => expect(said).toMatch(/listening|running on port/));
   }
   onTestFinished(() => void child.kill("SIGKILL"));
   await start();

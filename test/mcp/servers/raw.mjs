@@ -35,7 +35,7 @@ listed[1].outputSchema = { type: "object", required: ["total"] };
 const METHODS = {
   initialize: () => ({
     protocolVersion: "2025-06-18",
-    capabilities: { tools: {} },
+    capabilities: { tools: {}, ...(MODE === "library" && { resources: {} }) },
     serverInfo: { name: "raw", version: "1" },
   }),
   "tools/list": ({ cursor = "0" } = {}) => {
@@ -45,6 +45,15 @@ const METHODS = {
       nextCursor: next < listed.length || MODE === "endless" ? `${next}` : undefined,
     };
   },
+  "resources/list": ({ cursor = "a" }) => ({
+    resources: [{ uri: `x://${cursor}`, name: cursor }],
+    nextCursor: cursor === "a" ? "b" : undefined,
+  }),
+  "resources/templates/list": () => Promise.reject({ code: -32601, message: "Method not found" }),
+  "resources/read": ({ uri }) =>
+    uri === "x://a"
+      ? { contents: [{ uri, mimeType: "application/json", blob: Buffer.from('{"名":1}').toString("base64") }] }
+      : Promise.reject({ code: -32002, message: "Resource not found" }),
   "tools/call": ({ name, arguments: input, _meta }) => {
     note(`call ${name}`);
     return TOOLS[name](input, _meta);
