@@ -5,6 +5,7 @@ import { messageOf, TSManusError } from "../core/errors.js";
 import { isHost, type RunInfo } from "../core/identity.js";
 import type { Model } from "../core/model.js";
 import { RunFailure } from "../core/run-failure.js";
+import { hasChangingTools, latestTools } from "../tools/changing-lists.js";
 import type { PreparedAgent } from "./feature.js";
 import { prepareAgent, type Shared } from "./prepare.js";
 
@@ -34,7 +35,7 @@ export function fixedPartOf(agent: Agent): FixedAgent {
 }
 
 export function dependsOnRun({ source, handoffs, isForRun }: PreparedAgent): boolean {
-  return !isForRun && (!isFixed(source) || handoffs.some(({ roles }) => roles));
+  return !isForRun && (!isFixed(source) || hasChangingTools(source.tools) || handoffs.some(({ roles }) => roles));
 }
 
 /** The agent as this run has it. Throws the run's failure if a function fails, or gives what an agent cannot have. */
@@ -45,7 +46,7 @@ export async function agentFor(agent: PreparedAgent, run: RunInfo, shared: Share
     const [instructions, model, tools] = await Promise.all([
       valueFor(source.instructions, run, "instructions"),
       valueFor(source.model, run, "model"),
-      valueFor(source.tools, run, "tools"),
+      valueFor(source.tools, run, "tools").then((given) => latestTools(given, shared.calls.policy)),
     ]);
     const handoffs = agent.handoffs.filter((target) => isHost(run) || admits(target, run));
     const known = selections.get(agent) ?? [];

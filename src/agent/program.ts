@@ -8,6 +8,7 @@ import type { RunInfo } from "../core/identity.js";
 import type { Input } from "../core/messages.js";
 import type { Advance, AgentDescription, Program, ProgramHost, RunContext } from "../core/program.js";
 import { oversizedInputAt, type SessionState } from "../core/state.js";
+import { hasOutdatedTools } from "../tools/changing-lists.js";
 import { problemWithEdit } from "../tools/edits.js";
 import type { PreparedAgent } from "./feature.js";
 import { openLoop } from "./loop.js";
@@ -70,13 +71,19 @@ export function agentProgram(agent: PreparedAgent, shared: Shared, others: Other
 }
 
 function openPerRun(agent: PreparedAgent, shared: Shared, others: OtherPrograms, context: RunContext): Advance {
-  let advance: Advance = async () => {
+  const open: Advance = async () => {
     const own = await agentInTime(agent, shared, context);
     for (const child of childAgentsOf(own.definition)) others.include(child);
     if (context.run.children.length > 0) context.children();
-    advance = openLoop(own, context);
+    const loop = openLoop(own, context);
+    advance = async () => {
+      const wait = await loop();
+      if (!context.run.turn && hasOutdatedTools(own.definition.tools)) advance = open;
+      return wait;
+    };
     return undefined;
   };
+  let advance = open;
   return () => advance();
 }
 

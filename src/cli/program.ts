@@ -69,12 +69,13 @@ const JSON_ONLY = option("--json", "print JSON alone");
 const LOG_LEVELS: readonly string[] = ["debug", "info", "warn", "error", "silent"];
 
 const READING = [STORE, CONFIG, TENANT, JSON_ONLY];
+const MCP_FILES = repeatable("--mcp <file>", "add the tools of the MCP servers in this JSON file (repeatable)");
 const TOOLS = [
   option("--actions <how>", "how the model acts (default: code for a local model, else tools)").choices([
     "tools",
     "code",
   ]),
-  repeatable("--mcp <file>", "add the tools of the MCP servers in this JSON file (repeatable)"),
+  MCP_FILES,
   option("--browser", "add tools that browse, in a headless Chrome or Chromium"),
   option("--show-browser", "the same, in a window"),
 ];
@@ -272,6 +273,18 @@ const COMMANDS: readonly Entry[] = [
       ...[...LIMITS, ...MODEL, ...TOOLS, YES, STORE, CONFIG, JSON_ONLY],
     ],
     load: async () => (await import("./commands/eval.js")).evalCommand,
+  },
+  {
+    usage: "login <server>",
+    summary: "sign in to an MCP server, in a browser",
+    options: [MCP_FILES, CONFIG],
+    load: async () => (await import("./mcp/login/commands.js")).login,
+  },
+  {
+    usage: "logout <server>",
+    summary: "sign out of an MCP server",
+    options: [MCP_FILES, CONFIG],
+    load: async () => (await import("./mcp/login/commands.js")).logout,
   },
   {
     usage: "init",

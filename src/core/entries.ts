@@ -276,6 +276,8 @@ export interface ToolLate {
 export interface RequestOpened {
   readonly type: "request.opened";
   readonly request: Request;
+  /** @internal On a question whose answer goes back to the tool: what the tool needs to go on. In the journal only. */
+  readonly continuation?: Json;
 }
 
 export interface RequestAnswered {

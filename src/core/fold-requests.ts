@@ -1,5 +1,5 @@
 import { addVoided, holdAnswer } from "./children/state.js";
-import type { RequestAnswered } from "./entries.js";
+import type { RequestAnswered, RequestOpened } from "./entries.js";
 import { callOf, endWait, showLateResult } from "./fold-turn.js";
 import { changedFields } from "./json.js";
 import { type ApprovalAnswer, isConfirmation, isForUser, MAX_MESSAGE_CHARS, type Request } from "./requests.js";
@@ -9,13 +9,14 @@ import { dropTimeout } from "./waits.js";
 
 const MAX_MESSAGES = 20;
 
-export function takeRequest(run: RunState, request: Request): void {
+export function takeRequest(run: RunState, { request, continuation }: RequestOpened): void {
   const call = callOf(run, request.callId);
   const requestId = request.kind === "approval" && call[grantOf(request)]?.requestId;
   // A confirmation is rightly asked for again once an approver has changed the input.
   if (requestId && !call.edit) addVoided(run, { requestId, callId: call.id, tool: request.tool, cause: "asked_again" });
   call.open = request;
   call.asked++;
+  if (continuation !== undefined) [call.paused, call.continuation] = [true, { state: continuation }];
   if (request.summary) call.summary = request.summary;
   if (call.waiting) dropTimeout(run, call.id);
   showLateResult(call);
@@ -28,7 +29,9 @@ export function takeAnswer(run: RunState, answered: RequestAnswered): void {
   const call = run.turn?.calls.find((each) => each.open?.id === requestId);
   if (call?.open) {
     if ("approve" in answer) takeVerdict(call, call.open, answer);
-    if ("text" in answer || ("approve" in answer && !answer.approve && answer.reason && by)) call.fromPerson = true;
+    if ("text" in answer && call.continuation) call.continuation = { ...call.continuation, answer: answer.text };
+    else if ("text" in answer || ("approve" in answer && !answer.approve && answer.reason && by))
+      call.fromPerson = true;
     call.open = undefined;
   }
   if (call || holdAnswer(run, answered)) endWait(run);

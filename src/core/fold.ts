@@ -99,6 +99,7 @@ export function apply(state: SessionState, entry: Entry): void {
       break;
     case "tool.started":
       callOf(run, entry.callId).started = entry;
+      delete callOf(run, entry.callId).paused;
       if (entry.effect !== "read") {
         state.writes++;
         state.lastWriteAt = entry.at;
@@ -112,7 +113,7 @@ export function apply(state: SessionState, entry: Entry): void {
       if (entry.afterOutage) withdrawOutcome(run, entry.callId);
       break;
     case "request.opened":
-      takeRequest(run, entry.request);
+      takeRequest(run, entry);
       break;
     case "request.answered":
       takeAnswer(run, entry);

@@ -35,6 +35,10 @@ export type Request =
   | (RequestBase & {
       readonly kind: "question";
       readonly question: string;
+      /** From an MCP server: the JSON Schema of the fields to fill in. The answer's text may be a JSON object of them. */
+      readonly form?: JsonObject;
+      /** From an MCP server: the page that the user is to open. */
+      readonly url?: string;
       /** No model is available. The question is for an `approver`, whose text becomes the run's answer. */
       readonly handOver?: true;
       /** On a hand-over: the session's last 50 messages. */

@@ -44,6 +44,10 @@ export interface CallState {
   /** A workflow made it, and gets its result as a value. */
   readonly isStep?: true;
   started?: ToolStarted;
+  /** Its last attempt ended in a question, so it is not under way, and the next attempt is no repeat. */
+  paused?: true;
+  /** What that attempt left for the next, and the answer. */
+  continuation?: { readonly state: Json; readonly answer?: string };
   waiting?: ToolWaiting;
   late?: ToolLate;
   result?: {

@@ -78,6 +78,8 @@ export const OpenRequest = z
     expiresAt: z.number().optional(),
     approver: z.literal("requester").optional().describe("On an approval that only the run's own user may give"),
     question: z.string().optional(),
+    form: z.looseObject({}).optional().describe("On an MCP server's question: the JSON Schema of its fields"),
+    url: z.string().optional().describe("On an MCP server's question: the page to open"),
     handOver: z.literal(true).optional().describe("No model is available: an approver's text becomes the run's answer"),
     reason: z.string().optional(),
     idempotencyKey: z.string().optional().describe("For an outcome: the key to look for in the downstream service"),

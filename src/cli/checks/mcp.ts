@@ -1,7 +1,7 @@
 import type { Tool } from "../../core/tool.js";
 import { EXIT } from "../exit.js";
 import type { Flags } from "../flags.js";
-import { namesServers, openServers } from "../mcp/servers.js";
+import { namesServers } from "../mcp/servers.js";
 import type { Config } from "../settings/config.js";
 import { counted } from "../terminal/format.js";
 import type { Screen } from "../terminal/screen.js";
@@ -15,12 +15,17 @@ export async function examineServers(
   onTools: (tools: readonly Tool[]) => void,
 ): Promise<Finding[]> {
   if (!namesServers(flags, config)) return [];
+  const failed: Finding[] = [];
+  let hasSources = false;
   const finding = await examine("mcp", EXIT.failed, async () => {
-    const { tools, sources, close } = await openServers(screen, flags, config);
+    const { connectServers } = await import("../mcp/connect.js");
+    const { tools, sources, failures, close } = await connectServers(screen, flags, config);
     await close();
     onTools(tools);
+    hasSources = sources.length > 0;
+    for (const detail of failures.values()) failed.push({ check: "mcp", ok: false, detail, exitCode: EXIT.failed });
     const names = sources.map(({ server }) => server || "the browser").join(", ");
     return { ok: true, detail: `${counted(tools.length, "tool")} from ${names || "no server"}` };
   });
-  return [finding];
+  return hasSources || failed.length === 0 ? [finding, ...failed] : failed;
 }

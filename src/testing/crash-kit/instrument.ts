@@ -8,6 +8,7 @@ import type { Program, ProgramHost } from "../../core/program.js";
 import type { Tool, ToolContext } from "../../core/tool.js";
 import type { RuntimeOptions } from "../../runtime/api.js";
 import { isRefusal } from "../../tools/attempt.js";
+import { PauseDirective } from "../../tools/directives.js";
 import { effectOf } from "../../tools/plan.js";
 import { findMalformation } from "../well-formed.js";
 import type { Execution, Recorder } from "./recorder.js";
@@ -159,7 +160,7 @@ function watchTool(tool: Tool, { simulated, recorder, report }: Probes): Tool {
     };
     try {
       execution.value = await tool.execute(input, ctx);
-      execution.end = "returned";
+      execution.end = execution.value instanceof PauseDirective ? "refused" : "returned";
       return execution.value;
     } catch (error) {
       execution.end = isRefusal(error) ? "refused" : "threw";

@@ -4,6 +4,7 @@ import { readEntries } from "../../core/paging.js";
 import type { RunResult } from "../../core/result.js";
 import type { Store } from "../../core/store.js";
 import { CHANGES_NOT_STORED } from "../../tools/changes.js";
+import { PauseDirective } from "../../tools/directives.js";
 import type { Execution, Recorder, SeenCall } from "./recorder.js";
 import { InvariantViolation } from "./violation.js";
 
@@ -38,7 +39,8 @@ function findRepeat(recorder: Recorder, call: SeenCall, now: Execution): string 
   if (now.effect === "read") return undefined;
   if (now.effect !== "write" && !intent.isFlushed) return "ran before its intent was flushed";
   const isUnsafe = (earlier: Execution): boolean => !now.isIdempotent || earlier.idempotencyKey !== now.idempotencyKey;
-  if (executions.some(isUnsafe)) return "ran twice for one call";
+  if (executions.some((each) => isUnsafe(each) && !(each.value instanceof PauseDirective)))
+    return "ran twice for one call";
   // A call that waited in vain, and was judged not to have happened, has freed its key.
   const isUndone = (key: string): boolean => {
     const earlier = recorder.callWithKey(key);

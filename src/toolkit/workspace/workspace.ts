@@ -3,6 +3,7 @@ import { basename, dirname, relative, resolve, sep } from "node:path";
 import { messageOf, TSManusError } from "../../core/errors.js";
 import type { RunInfo } from "../../core/identity.js";
 import { makeFolder } from "../../stores/state-folder.js";
+import { loginsFolder } from "./logins-folder.js";
 import { foldersBetween, followLinks, isWithin } from "./paths.js";
 import {
   findProtected,
@@ -49,7 +50,7 @@ export async function openWorkspace(folder: string, protect: readonly string[] =
   }
   const projects = [...new Set([root, process.cwd()])];
   // The default workspace lies in the state folder: a protected folder around the workspace does not cover it.
-  const protectedPaths = (await findProtected(projects, [...protect, STATE_FOLDER])).filter(
+  const protectedPaths = (await findProtected(projects, [...protect, STATE_FOLDER, loginsFolder()])).filter(
     ({ path }) => path === root || !isWithin(path, root),
   );
   return { root, projects, protect, protectedPaths };
