@@ -5,7 +5,7 @@ import type { AddressInfo } from "node:net";
 import { connectBrowser } from "tsmanus/mcp";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { dial } from "../../src/models/http/dial.js";
-import { startGuardProxy } from "../../src/toolkit/mcp/browser/guard-proxy.js";
+import { startGuardProxy } from "../../src/toolkit/web/guard-proxy.js";
 import { allowList } from "../../src/toolkit/web/allow-list.js";
 import { call, inTurn, lastMessage, project } from "../cli/support.js";
 import { requires, scratchDir } from "../support/environment.js";

@@ -34,7 +34,7 @@ export async function connectBrowser(options: BrowserOptions = {}): Promise<McpT
   const [{ Browsers }, { toolsOf }] = await Promise.all([import("./browsers.js"), import("../tools.js")]);
   // A proxy of the host's own decides for itself what may be reached.
   const hasProxy = options.args?.some((arg) => arg.startsWith("--proxy-server"));
-  const guard = hasProxy ? undefined : await (await import("./guard-proxy.js")).startGuardProxy(allows);
+  const guard = hasProxy ? undefined : await (await import("../../web/guard-proxy.js")).startGuardProxy(allows);
   let browsers: InstanceType<typeof Browsers> | undefined;
   async function close(): Promise<void> {
     await browsers?.close();
