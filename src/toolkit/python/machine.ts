@@ -19,6 +19,8 @@ export interface MachineOptions {
   readonly python?: string;
   readonly sandbox?: "auto" | false;
   readonly packages?: boolean | PackageOptions;
+  /** Further folders that sandboxed code may read and not write, at their own paths. */
+  readonly readOnly?: readonly string[];
 }
 
 const NO_ADDITIONS: Additions = { folders: [], programs: [], env: {} };
@@ -29,18 +31,20 @@ export class Machine {
   readonly mayInstall: boolean;
   readonly cache: PackageCache;
   readonly #python: string | undefined;
+  readonly #readOnly: Additions;
   readonly #report: (line: string) => void;
   #interpreter: Interpreter | undefined;
   #environment: Promise<PythonEnvironment> | undefined;
   #swept: Promise<void> | undefined;
   #absence: unknown;
 
-  constructor({ python, sandbox, packages = false }: MachineOptions) {
+  constructor({ python, sandbox, packages = false, readOnly = [] }: MachineOptions) {
     const { cacheDir, onProgress } = typeof packages === "object" ? packages : ({} as PackageOptions);
     this.findBwrap = bwrapFinder(sandbox);
     this.mayInstall = packages !== false;
     this.cache = new PackageCache(resolve(cacheDir ?? defaultPackageCache()));
     this.#python = python;
+    this.#readOnly = { ...NO_ADDITIONS, folders: readOnly.map((folder) => resolve(folder)) };
     this.#report = (line) => onProgress?.(line);
   }
 
@@ -52,14 +56,14 @@ export class Machine {
     await this.#swept;
     const extras = this.mayInstall && owner ? extrasOf(this.cache, owner) : undefined;
     const additions = await environment.additions(extras).catch(() => NO_ADDITIONS);
-    return withAdditions(withAdditions(interpreter, additions), await this.#extras(owner));
+    return [additions, await this.#extras(owner), this.#readOnly].reduce(withAdditions, interpreter);
   }
 
   /** For a shell, which can run without Python. */
   async forShell(program: string, owner: Owner): Promise<Toolchain> {
     if (await this.#ownIfAny()) return this.interpreter(owner);
     const needs = { program, prefixes: [], installation: [], libraries: [] };
-    return withAdditions({ needs, env: {} }, await this.#extras(owner));
+    return [await this.#extras(owner), this.#readOnly].reduce<Toolchain>(withAdditions, { needs, env: {} });
   }
 
   /** Throws `missing_dependency` without Python. */
