@@ -1,6 +1,6 @@
 // Node takes longer to find and link a module than to run it, so what every run needs is shipped as two large ones.
 import { chmodSync, readdirSync, readFileSync } from "node:fs";
-import { dirname } from "node:path";
+import { dirname, resolve } from "node:path";
 import { build } from "rolldown";
 
 /** The packages of which the build holds a copy, with their licence files. */
@@ -12,9 +12,20 @@ const COPIED = {
 };
 const entries = readdirSync("src").flatMap((name) => (name.endsWith(".ts") ? `./src/${name}` : []));
 
+/** Gives an import of `FILE?raw` that file's text, as Vite does in the tests. So a bundle holds the built-in skills. */
+const rawText = {
+  name: "raw-text",
+  resolveId: { filter: { id: /\?raw$/ }, handler: (id, importer) => resolve(dirname(importer), id) },
+  load: {
+    filter: { id: /\?raw$/ },
+    handler: (id) => ({ code: readFileSync(id.replace(/\?raw$/, ""), "utf8"), moduleType: "text" }),
+  },
+};
+
 await build({
   input: [...entries, "./scripts/internals.ts"],
   platform: "node",
+  plugins: [rawText],
   external: (id) => !/^([./]|[A-Z]:)/.test(id) && !(id in COPIED),
   resolve: { mainFields: ["module", "main"] },
   output: {

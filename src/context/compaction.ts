@@ -6,18 +6,24 @@ import { head } from "../core/text.js";
 import { digestBounds, digestMessage, EMPTY_DIGEST, extendDigest } from "./digest.js";
 import { clipToTokens, fairCap } from "./fit.js";
 import { estimateMessages } from "./gauge.js";
+import { moveSkills } from "./kept-skills.js";
 import type { SummaryJob } from "./summary.js";
 import { estimateMessage } from "./tokens.js";
 import { withoutImages } from "./vision.js";
 
 /*
- * Shares of the space that the prompt has beside the system prompt, the tools and the goals. They are small so
- * that compaction is rare: between two compactions each prompt begins with the one before, and caches hit.
+ * Shares of the space that the prompt has beside the system prompt, the tools, the goals and the skills.
+ * They are small so that compaction is rare: between two compactions each prompt begins with the one before, and
+ * caches hit.
  */
 const WHOLE_RESULTS = 0.12;
 const AFTER_SHRINKING = 0.42;
 const TURNS_AFTER_SUMMARY = 0.2;
 const LAST_TURN = 0.7;
+
+/** Loaded skills may take this share of the space beside the goals, up to the limit in tokens. */
+const SKILLS = 0.5;
+const MAX_SKILL_TOKENS = 30_000;
 
 const STUB_CHARS = 120;
 const SHRINK_ABOVE_CHARS = 400;
@@ -97,13 +103,15 @@ function clipResults(messages: readonly Message[], tokens: number): Message[] {
 }
 
 /** Plans the next prompt: goals, digest, recent turns. It first shrinks old results, and takes turns out only if that is not enough. */
-export async function planCompaction(
-  { messages, inputAt, digest = EMPTY_DIGEST, digestAt }: History,
-  demand: Demand,
-): Promise<Compaction> {
+export async function planCompaction(given: History, demand: Demand): Promise<Compaction> {
+  const { inputAt, digestAt } = given;
   const isGoal = (index: number): boolean => index === 0 || index === inputAt;
-  const goals = messages.filter((_, index) => isGoal(index));
-  const space = demand.tokens - estimateMessages(goals);
+  const goals = given.messages.filter((_, index) => isGoal(index));
+  const besideGoals = demand.tokens - estimateMessages(goals);
+  const forSkills = Math.min(besideGoals * SKILLS, MAX_SKILL_TOKENS);
+  const { messages, skills, tokens: skillTokens } = moveSkills(given.messages, given.digest?.skills ?? [], forSkills);
+  const digest = { ...(given.digest ?? EMPTY_DIGEST), skills };
+  const space = besideGoals - skillTokens;
   const bounds = digestBounds(space);
   const places = messages
     .map((_, index) => index)
@@ -138,7 +146,7 @@ export async function planCompaction(
     };
   }
 
-  const allowed = (share: number): number => estimateMessages(goals) + space * share;
+  const allowed = (share: number): number => estimateMessages(goals) + skillTokens + space * share;
   if (demand.keepTurns === undefined) {
     const { recent, digest: kept } = await keeping(0);
     const history = assemble(0, recent, kept);

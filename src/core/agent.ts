@@ -8,6 +8,7 @@ import type { Model } from "./model.js";
 import { checkOptions, is, type Shape } from "./options.js";
 import type { Program, ProgramHost } from "./program.js";
 import type { Fallback, Router } from "./resilience.js";
+import type { DefaultSkills } from "./skills.js";
 import type { InputSchema, JsonSchema, Tool, ToolDefinition } from "./tool.js";
 
 export interface Limits {
@@ -44,6 +45,8 @@ export interface Agent<Output = unknown, Given = unknown> {
   readonly limits?: Limits;
   /** Long-term memory, from `tsmanus/memory`. Agents may share one. */
   readonly memory?: AgentMemory;
+  /** Folders of Agent Skills, such as `".agents/skills"`, or those of single skills. The model reads one with `load_skill`. */
+  readonly skills?: false | string | readonly string[];
   /** `false` runs every call alone, reads too. */
   readonly parallelTools?: boolean;
   /** The answer's form, as a tool's input is given. The result then has `output`, which must survive JSON. */
@@ -72,6 +75,8 @@ export interface Agent<Output = unknown, Given = unknown> {
   readonly "~input"?: Given;
   /** @internal The absolute path of the folder in which the agent's tools work. */
   readonly folderOf?: (run: RunInfo) => string;
+  /** @internal */
+  readonly defaultSkills?: DefaultSkills;
   /** @internal */
   readonly hooks?: AgentHooks;
   /** @internal Set where the runs are not the agent loop's. */
@@ -193,6 +198,11 @@ export const TOOLS = is.listOf(is.object, "a list of tools");
 
 export const ROLES = is.listOf(is.text, "a list of roles");
 
+export const SKILLS = is.lazy(() => {
+  const folder = is.matching("the path of a folder", /./);
+  return is.either(folder, is.listOf(folder, "a list of such paths"), is.oneOf(false));
+});
+
 const AGENT = is.lazy(() =>
   is.options<Agent>({
     name: is.required(is.filledText),
@@ -204,6 +214,7 @@ const AGENT = is.lazy(() =>
     roles: ROLES,
     limits: LIMITS,
     memory: is.instance('a memory, such as longTermMemory() from "tsmanus/memory"', ["close"]),
+    skills: SKILLS,
     parallelTools: is.flag,
     output: SCHEMA,
     lightModel: MODEL,
@@ -224,6 +235,7 @@ const AGENT = is.lazy(() =>
     eraseFiles: is.func,
     "~input": is.internal,
     folderOf: is.internal,
+    defaultSkills: is.internal,
     hooks: is.internal,
     program: is.internal,
   }),

@@ -23,12 +23,16 @@ import { recall } from "./recall.js";
 import { refusedContent } from "./refused-content.js";
 import { retry } from "./retry.js";
 import { routing } from "./routing.js";
+import { skills } from "./skills.js";
 import { systemPrompt } from "./system-prompt.js";
 import { tokenReservation } from "./token-reservation.js";
 import { workReview } from "./work-review.js";
 
 export interface FeatureSources {
+  /** The agent as the host gave it. */
+  readonly source: Agent;
   readonly store: () => Store;
+  readonly allowTools: readonly string[] | undefined;
   readonly memory: AgentMemory | undefined;
   readonly handoffs: readonly Agent[];
   /** The tools that extensions add to every agent. */
@@ -41,11 +45,13 @@ export function featuresOf(agent: FixedAgent, sources: FeatureSources): Feature[
   const { name, model, lightModel, fallback, hooks } = agent;
   const form = agent.output && answerForm(name, agent.output);
   const hasChoice = lightModel || fallback;
+  const withSkills = skills(agent, sources.source, sources.allowTools);
   return [
+    withSkills,
     recall(sources.memory),
     { tools: sources.extensionTools },
     sources.handoffs.length > 0 && handoffs(sources.handoffs),
-    hooks?.brief && briefing(hooks.brief),
+    hooks?.brief && briefing(hooks.brief, withSkills?.briefing),
     tokenReservation,
     compaction(agent.compaction, sources.store),
 

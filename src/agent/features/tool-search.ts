@@ -1,6 +1,7 @@
 import { ToolOffer } from "../../context/tool-offer.js";
 import type { Agent } from "../../core/agent.js";
 import type { ToolSpec } from "../../core/model.js";
+import { LOAD_SKILL } from "../../core/skills.js";
 import type { Tool } from "../../core/tool.js";
 import type { Feature } from "../feature.js";
 
@@ -15,7 +16,8 @@ export function offerFor(
   pinned: readonly Tool[] = [],
 ): ToolOffer | undefined {
   if (!settings || tools.length <= (settings.above ?? SEARCH_TOOLS_ABOVE)) return undefined;
-  const always = tools.filter((tool) => tool.protocol || settings.always?.includes(tool.name) || pinned.includes(tool));
+  const named = [LOAD_SKILL, ...(settings.always ?? [])];
+  const always = tools.filter((tool) => tool.protocol || named.includes(tool.name) || pinned.includes(tool));
   return new ToolOffer(
     specs,
     settings.offer ?? TOOLS_OFFERED,

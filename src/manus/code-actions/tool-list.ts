@@ -10,6 +10,7 @@ const SHORT_LINES: Readonly<Record<string, string>> = {
   web_fetch: "the URL of a web page to read",
   str_replace_editor: '{"command": "view", "path": FILE} shows a PDF, Word, PowerPoint or image file',
   install_packages: '{"python": [NAME]} installs a package that is missing',
+  load_skill: "the name of a skill, to read it",
   remember: "a lasting fact about the user, to keep for later sessions",
   recall: '{"query": WORDS} searches those facts',
   forget: "the id of a fact to delete",
