@@ -47,6 +47,8 @@ test("engines that are down do not read as an empty web", async () => {
 
 test("a wrong setting is a refusal that names it, without the key; an outage is an error", async () => {
   expect(await refusal(answering("searxng", 403, "<html>"))).toContain("json among search.formats");
+  expect(await refusal(answering("searxng", 429, "Too Many Requests"))).toMatch(/limiter.*pass_ip/);
+  await expect(answering("tavily", 429, "")).rejects.not.toBeInstanceOf(Refusal);
   expect(await refusal(answering("searxng", 200, "<html>"))).toContain("URL may be wrong");
   expect(await refusal(answering("tavily", 401, `{"detail":{"error":"Invalid ${KEY}"}}`))).toMatch(
     /401.*Invalid \[key\]/,

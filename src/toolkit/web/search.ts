@@ -59,6 +59,11 @@ function requestFor({ endpoint, apiKey }: SearchService, query: string, count: n
 function failure({ apiKey }: SearchService, status: number, body: string): Error {
   if (status === 403 && !apiKey)
     return unusable("answered with status 403. SearXNG needs json among search.formats in its settings.yml");
+  // The limiter allows a program four searches an hour, so neither other headers nor another attempt would help.
+  if (status === 429 && !apiKey)
+    return unusable(
+      "answered with status 429. SearXNG's limiter turns programs away: add this machine's address to pass_ip in its limiter.toml, or set server.limiter to false in its settings.yml",
+    );
   const said = oneLine(apiKey ? body.replaceAll(apiKey, "[key]") : body, 300);
   const problem = `answered with status ${status}${said.startsWith("{") ? `: ${said}` : ""}`;
   return status >= 500 || status === 429 ? new Error(`The search service ${problem}.`) : unusable(problem);
