@@ -82,3 +82,17 @@ test("a list of links beside the main text is kept, and menus are counted", asyn
   expect(page).toMatch(/\[2 more links are left out.*whole_page.*\]$/);
   expect(await get({ whole_page: true })).not.toContain("left out");
 });
+
+test("downloads in a sidebar, links that are pictures, frames and a page of menus alone are listed", async () => {
+  const article = `<article><p>${"The harbour was dredged in spring, and larger ships have called since. ".repeat(40)}</article>`;
+  const { get, url } = await served(
+    `<title>Port</title>${article}<aside><a href=/about>About</a><a href="2024.xlsx?v=2"><img alt="Figures" src=x.png></a></aside>
+    <map><area href=north alt=North></map>`,
+    "text/html",
+  );
+  expect(await get()).toContain(`- [Figures](${url}/d/2024.xlsx?v=2)\n- [North](${url}/d/north)\n\n[1 more link is`);
+  const frames = await served("<frameset><frame src=list.html title=List></frameset>", "text/html");
+  expect(await frames.get()).toContain(`[List](${frames.url}/d/list.html)`);
+  const menu = await served("<nav><a href=/a>First</a><a href=/b>Second</a></nav>", "text/html");
+  expect(await menu.get()).toContain(`[Second](${menu.url}/b)`);
+});

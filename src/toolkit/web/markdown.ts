@@ -49,7 +49,7 @@ export async function toMarkdown({ html, url, isWhole }: Html, load: NodeJS.Requ
   const options = { markdown: true, useAsync: false, ...(isWhole && everything) };
   const { title, content } = await Defuddle(document, url, options);
   const markdown = content.replace(/\(data:[^()]*\)/g, "()");
-  const targets = markdown.matchAll(/\]\(<?(http(?:\\.|[^\s\\)>])*)/g);
+  const targets = markdown.matchAll(/\]\(<?((?:http|ftp|mailto)(?:\\.|[^\s\\)>])*)/g);
   const kept = new Set(Array.from(targets, ([, target = ""]) => target.replaceAll("\\", "").split("#")[0]));
   return { title, markdown, omitted: links.filter((link) => !kept.has(link.url)) };
 
@@ -58,10 +58,14 @@ export async function toMarkdown({ html, url, isWhole }: Html, load: NodeJS.Requ
     const TEXT_CHARS = 200;
     const base = URL.parse(page.querySelectorAll("base[href]")[0]?.getAttribute("href") ?? "", url)?.href ?? url;
     const found = new Map<string, Link>();
-    for (const anchor of page.querySelectorAll("a[href]")) {
-      const target = URL.parse(anchor.getAttribute("href") ?? "", base)?.href.split("#")[0];
-      if (!target || !/^https?:/.test(target) || target === url.split("#")[0]) continue;
-      const words = anchor.textContent.trim() || (anchor.getAttribute("title") ?? "");
+    for (const anchor of page.querySelectorAll("a[href], area[href], frame[src], iframe[src]")) {
+      const reference = anchor.getAttribute("href") ?? anchor.getAttribute("src") ?? "";
+      const target = URL.parse(reference, base)?.href.split("#")[0];
+      if (!target || !/^(https?|ftp|mailto):/.test(target) || target === url.split("#")[0]) continue;
+      const labels = [anchor, ...anchor.querySelectorAll("img")].flatMap((each) =>
+        ["aria-label", "title", "alt"].map((name) => each.getAttribute(name)),
+      );
+      const words = anchor.textContent.trim() || (labels.find(Boolean) ?? "");
       const text = words
         .replace(/\s+/g, " ")
         .slice(0, TEXT_CHARS)

@@ -14,6 +14,8 @@ import { type Article, type Html, toMarkdown } from "./markdown.js";
 
 const MAX_TEXT_CHARS = 500_000;
 const MAX_LISTED_LINKS = 200;
+/** A link to one is listed even from a menu or a sidebar, where pages often keep their downloads. */
+const DATA_FILE = /\.(csv|tsv|xlsx?|xlsm|ods|pdf|docx?|pptx?|json|zip)(\?|$)/i;
 const UNREADABLE_TYPES = /^(audio\/|video\/|font\/|application\/gzip)/;
 const FILE_TYPES =
   /^(image\/(?!svg)|(application|binary)\/(.*pdf|.*zip.*|msword|octet-stream|.*download|vnd\.(ms-|openxml|oasis)))/;
@@ -84,7 +86,7 @@ function limited(text: string): string {
 /** The search for the main text takes a list of links for clutter, though it may be all that the page is for. */
 function withOmittedLinks({ markdown, omitted }: Article, isWhole: boolean): string {
   const listed = omitted
-    .filter(({ isInMenu }) => isWhole || !isInMenu)
+    .filter(({ isInMenu, url }) => isWhole || !isInMenu || !markdown.trim() || DATA_FILE.test(url))
     .slice(0, isWhole ? undefined : MAX_LISTED_LINKS);
   const rest = omitted.length - listed.length;
   return [
