@@ -120,6 +120,16 @@ test("a tool that loads a parser asks for the package beside the bundle, and the
   expect(await run(outfile)).toEqual([sum, expect.stringContaining("Tea is sold.")]);
 });
 
+test("a bundle without the package beside it has the built-in skills", async () => {
+  const source = `import { createRuntime } from "tsmanus";
+import { generalAgent } from "tsmanus/manus";
+import { scriptedModel } from "tsmanus/testing";
+const model = scriptedModel([{ calls: [{ name: "load_skill", input: { name: "reports" } }] }, "Done."]);
+await createRuntime({ agents: [generalAgent({ model })] }).run("manus", "Go.");
+console.log(model.requests[1].messages.at(-1).content);`;
+  expect(await run((await bundle(source, { format: "esm" })).outfile)).toContain("# Reports");
+});
+
 test("the published types compile without skipLibCheck", async () => {
   const entries = Object.values<any>(manifest.exports).flatMap(({ types }) => types ?? []);
   const flags = ["--noEmit", "--strict", "--module", "nodenext", "--types", "node", "--ignoreConfig"];

@@ -51,7 +51,8 @@ async function skillsIn(workspace: Workspace): Promise<FoundSkills> {
   const names = await locate(workspace, SKILLS_FOLDER, "read")
     .then(({ path }) => inFolder(path, (held) => readdir(held)))
     .catch(() => []);
-  if (names.length > MAX_SKILLS) return { skills: [], problems: [`${SKILLS_FOLDER} has more than ${MAX_SKILLS} skills.`] };
+  if (names.length > MAX_SKILLS)
+    return { skills: [], problems: [`${SKILLS_FOLDER} has more than ${MAX_SKILLS} skills.`] };
   const [skills, problems]: [Skill[], string[]] = [[], []];
   for (const entry of names.sort()) {
     const folder = `${SKILLS_FOLDER}/${entry}`;

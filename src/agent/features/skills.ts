@@ -44,7 +44,9 @@ export function skills(agent: FixedAgent, source: Agent, allowTools?: readonly s
       const { skills: found, problems } = await inWorkspace(info);
       const lines = found.length > 0 ? ["Skills in the workspace:", catalogOf(found, isShort), ...problems] : problems;
       const text = lines.length > 0 ? `[runtime] ${lines.join("\n")}` : "";
-      const isKnown = state.messages.some((message) => message.role === "user" && textOf(message.content).includes(text));
+      const isKnown = state.messages.some(
+        (message) => message.role === "user" && textOf(message.content).includes(text),
+      );
       return isKnown ? "" : text;
     },
   };

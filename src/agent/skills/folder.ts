@@ -33,7 +33,12 @@ export function findSkills(path: string): FoundSkills {
   const found = { skills: [] as Skill[], problems: [] as string[] };
   let folders: string[];
   try {
-    folders = isSkill(root) ? [root] : readdirSync(root).sort().map((name) => join(root, name)).filter(isSkill);
+    folders = isSkill(root)
+      ? [root]
+      : readdirSync(root)
+          .sort()
+          .map((name) => join(root, name))
+          .filter(isSkill);
   } catch (error) {
     return { skills: [], problems: [`The folder of skills ${root} cannot be read: ${messageOf(error)}.`] };
   }

@@ -32,14 +32,20 @@ export function parseSkillFile(bytes: Buffer, folderName: string): SkillFile {
     .trim()
     .split(/\r\n?|\n/);
   const end = lines.findIndex((line) => FENCE.test(line));
-  if (!FENCE.test(first) || end === -1) throw faulty("it must begin with name and description between two lines of ---");
+  if (!FENCE.test(first) || end === -1)
+    throw faulty("it must begin with name and description between two lines of ---");
   const fields = fieldsOf(lines.slice(0, end).join("\n"));
   const name = oneLine(fields.name) || folderName;
   const description = oneLine(fields.description);
   if (!NAME.test(name)) throw faulty("its name must be at most 128 letters, digits and hyphens");
   if (!description) throw faulty("it has no description");
   const body = lines.slice(end + 1).join("\n");
-  return { name, description, body: body.trim(), isHidden: /^true$/i.test(oneLine(fields["disable-model-invocation"])) };
+  return {
+    name,
+    description,
+    body: body.trim(),
+    isHidden: /^true$/i.test(oneLine(fields["disable-model-invocation"])),
+  };
 }
 
 function fieldsOf(frontMatter: string): Record<string, unknown> {

@@ -23,7 +23,8 @@ export function loadSkillTool(skillsOf: (run: RunInfo) => Promise<readonly Skill
     async execute({ name, file }: { name: string; file?: string }, ctx: ToolContext): Promise<string> {
       const skills = await skillsOf(ctx);
       const skill = skills.find((each) => each.name === name.trim());
-      if (!skill) return ctx.refuse(`There is no such skill. There are: ${skills.map((each) => each.name).join(", ")}.`);
+      if (!skill)
+        return ctx.refuse(`There is no such skill. There are: ${skills.map((each) => each.name).join(", ")}.`);
       try {
         return await (file && file !== SKILL_FILE ? fileOf(skill, file) : instructionsOf(skill));
       } catch (error) {
