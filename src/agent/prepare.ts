@@ -14,7 +14,9 @@ import { paragraphs } from "./prompt.js";
 import { takeStep } from "./step.js";
 
 /** What the agents of one runtime share. */
-export interface Shared extends Omit<FeatureSources, "source" | "memory" | "handoffs" | "allowTools">, Pick<PreparedAgent, "modelMiddleware"> {
+export interface Shared
+  extends Omit<FeatureSources, "source" | "memory" | "handoffs" | "allowTools">,
+    Pick<PreparedAgent, "modelMiddleware"> {
   readonly calls: Omit<CallSettings, "toolbox" | "parallel">;
 }
 
@@ -25,10 +27,12 @@ export function prepareAgent(
   shared: Shared,
   like?: PreparedAgent,
 ): PreparedAgent {
-  const { name, model, parallelTools = true } = definition;
+  const { name, model, hooks, parallelTools = true } = definition;
   const { allowTools } = shared.calls.policy;
   const features = featuresOf(definition, { ...shared, source, memory, handoffs, allowTools });
-  const tools = [definition, ...features].flatMap((each) => each.tools ?? []);
+  const tools = [definition, ...features]
+    .flatMap((each) => each.tools ?? [])
+    .map((tool) => (tool.usesFiles && hooks?.equip?.(tool)) || tool);
   const outsider = allowTools && tools.find((tool) => !tool.protocol && !allowTools.includes(tool.name));
   if (outsider) {
     const message = `Agent "${name}" has the tool "${outsider.name}", which policy.allowTools does not list.`;

@@ -20,7 +20,7 @@ export interface PromptParts {
   readonly system: string;
   readonly systemTokens: number;
   readonly calls: Pick<CallSettings, "toolbox">;
-  /** Present where there are too many tools to offer them all. */
+  /** Present where not all tools are offered from the start. */
   readonly offer?: ToolOffer;
 }
 
@@ -55,9 +55,8 @@ export class Prompter {
     const { offered, hasHiddenOutput } = this.#state;
     const key = `${offer ? offered.length + this.newlyOffered.length + 1 : 0} ${hasHiddenOutput}`;
     if (key === this.#toolsKey) return this.#tools;
-    const own = offer
-      ? [calls.toolbox.builtIn(FIND_TOOLS), ...offer.specsOf([...offered, ...this.newlyOffered])]
-      : calls.toolbox.specs;
+    const finder = offer?.isSearching ? [calls.toolbox.builtIn(FIND_TOOLS)] : [];
+    const own = offer ? [...finder, ...offer.specsOf([...offered, ...this.newlyOffered])] : calls.toolbox.specs;
     this.#toolsKey = key;
     this.#tools = hasHiddenOutput ? [...own, calls.toolbox.builtIn(READ_OUTPUT)] : own;
     return this.#tools;

@@ -18,13 +18,25 @@ export class ToolOffer {
   readonly #specs: ReadonlyMap<string, ToolSpec>;
   readonly #first: number;
   readonly #pinned: readonly string[];
+  readonly #later: ReadonlyMap<string, string>;
   #index: Promise<ToolIndex> | undefined;
+  readonly isSearching: boolean;
 
-  /** `offer` counts `find_tools`. The `pinned` tools are offered besides, whatever is asked. */
-  constructor(specs: readonly ToolSpec[], offer: number, pinned: readonly string[] = []) {
+  /**
+   * `offer` counts `find_tools`; without it there is no search. The `pinned` tools are offered besides, whatever is
+   * asked. `later` has the tools that are offered once another has been called, each with that one's name.
+   */
+  constructor(
+    specs: readonly ToolSpec[],
+    offer: number | undefined,
+    pinned: readonly string[] = [],
+    later: ReadonlyMap<string, string> = new Map(),
+  ) {
+    this.isSearching = offer !== undefined;
     this.#pinned = pinned;
+    this.#later = later;
     this.#specs = new Map(specs.map((spec) => [spec.name, spec]));
-    this.#first = offer - 1;
+    this.#first = (offer ?? 1) - 1;
   }
 
   get finder(): Tool {
@@ -59,10 +71,11 @@ export class ToolOffer {
     for (const call of recent[0]?.role === "assistant" ? recent[0].calls : []) {
       if (call.name === FIND_TOOLS) wanted.push(...(await this.#search(queryIn(call.arguments))));
       else if (this.#specs.has(call.name)) wanted.push(call.name);
+      for (const [name, after] of this.#later) if (after === call.name) wanted.push(name);
     }
     return [...new Set([...this.#pinned, ...wanted])]
       .filter((name) => !known.includes(name))
-      .slice(0, Math.max(0, MAX_OFFERED - known.length));
+      .slice(0, this.isSearching ? Math.max(0, MAX_OFFERED - known.length) : undefined);
   }
 
   specsOf(names: readonly string[]): ToolSpec[] {
@@ -70,7 +83,10 @@ export class ToolOffer {
   }
 
   async #rank(query: string): Promise<{ name: string; score: number }[]> {
-    this.#index ??= import("./tool-search/index.js").then(({ ToolIndex }) => new ToolIndex([...this.#specs.values()]));
+    if (!this.isSearching) return [];
+    this.#index ??= import("./tool-search/index.js").then(
+      ({ ToolIndex }) => new ToolIndex([...this.#specs.values()].filter(({ name }) => !this.#later.has(name))),
+    );
     return (await this.#index).rank(query);
   }
 

@@ -1,6 +1,7 @@
 import type { Briefing, Entry } from "./entries.js";
 import type { RunInfo } from "./identity.js";
 import type { ModelReply, ModelRequest } from "./model.js";
+import type { Tool } from "./tool.js";
 
 /** The parts of a request that the model reads. */
 export type Prompt = Pick<ModelRequest, "system" | "messages" | "tools">;
@@ -51,4 +52,6 @@ export interface AgentHooks {
   readonly brief?: (request: BriefingRequest) => Promise<Briefing>;
   readonly review?: (answer: ProposedAnswer) => Promise<AnswerReview>;
   readonly actions?: ActionFormat;
+  /** Gives a tool that has `usesFiles` the agent's workspace. */
+  readonly equip?: (tool: Tool) => Tool;
 }

@@ -5,10 +5,11 @@ import type { AddressInfo } from "node:net";
 import { connectBrowser } from "tsmanus/mcp";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { dial } from "../../src/models/http/dial.js";
-import { startGuardProxy } from "../../src/toolkit/web/guard-proxy.js";
 import { allowList } from "../../src/toolkit/web/allow-list.js";
+import { startGuardProxy } from "../../src/toolkit/web/guard-proxy.js";
 import { call, inTurn, lastMessage, project } from "../cli/support.js";
 import { requires, scratchDir } from "../support/environment.js";
+import { call as scripted, setUp } from "../support/runtime.js";
 import { site as anySite } from "../support/site.js";
 import { until } from "../support/until.js";
 import { isAlive, use } from "./support.js";
@@ -41,7 +42,7 @@ async function site() {
 function options() {
   const file = `${scratchDir()}/playwright.json`;
   writeFileSync(file, JSON.stringify(LOOPBACK_ONLY));
-  return { executable: CHROMIUM, args: ["--config", file], allow: ["127.0.0.1"] };
+  return { executable: CHROMIUM, args: ["--config", file], allow: ["127.0.0.1"], lifetime: "session" as const };
 }
 
 /** The processes that were started with this temporary folder. */
@@ -75,9 +76,7 @@ it("browses, takes pictures, keeps sessions apart and leaves nothing behind", { 
   await inSession("ann", "type", { target: refOf(page, 'textbox "Name"'), text: "Ann" });
   expect((await inSession("ann", "click", { target: refOf(page, 'button "Enter"') })).output).toContain("Hello Ann");
   expect((await inSession("ann", "click", { target: "e999" })).status).toBe("refused");
-  expect((await inSession("ann", "take_screenshot", { scale: "css" })).images).toMatchObject([
-    { mediaType: "image/png" },
-  ]);
+  expect((await inSession("ann", "take_screenshot")).images).toMatchObject([{ mediaType: "image/png" }]);
   expect((await inSession("ann", "navigate", { url })).output).toContain("Hello user=Ann");
   expect((await inSession("bob", "navigate", { url })).output).toContain("Hello stranger");
   expect((await inSession("bob", "navigate", { url: `file://${settings.args[1]}` })).status).toBe("refused");
@@ -86,6 +85,19 @@ it("browses, takes pictures, keeps sessions apart and leaves nothing behind", { 
   await close();
   await until(() => expect(processesIn(temporary)).toEqual([]));
   expect(readdirSync(temporary).filter((name) => name.startsWith("tsmanus"))).toEqual([]);
+});
+
+it("keeps a run's page while the run waits for an approval", { timeout: 240_000 }, async (context) => {
+  requires(context, existsSync(CHROMIUM), "Chromium");
+  const { url } = await site();
+  const { tools, close } = await connectBrowser({ ...options(), lifetime: undefined });
+  onTestFinished(close);
+  const script = [scripted("browser_navigate", { url }), scripted("browser_click", { target: "button" }), "Done."];
+  const policy = { check: ({ effect }) => (effect === "external" ? "ask" : undefined) };
+  const { runtime, results } = setUp(script, [...tools], { policy });
+  const { runId, requests } = await runtime.run("a", "Go.");
+  await (await runtime.respond(runId, requests[0].id, { approve: true })).result();
+  expect(results().at(-1)).toContain(`${url}?name=`);
 });
 
 it("is switched on with one flag, and dies with the command", { timeout: 240_000 }, async (context) => {
@@ -136,4 +148,5 @@ it("has a proxy that tunnels to an allowed address", async () => {
 it("says what is wrong with its options", async () => {
   await expect(connectBrowser({ executable: "/no/such/chrome" })).rejects.toThrow(/no program: \/no\/such\/chrome/);
   await expect(connectBrowser({ headles: false } as any)).rejects.toThrow(/"headles" is not a setting/);
+  await expect(connectBrowser({ executable: process.execPath, args: ["--nope"] })).rejects.toThrow(/unknown option/);
 });

@@ -15,20 +15,26 @@ export function offerFor(
   specs: readonly ToolSpec[],
   pinned: readonly Tool[] = [],
 ): ToolOffer | undefined {
-  if (!settings || tools.length <= (settings.above ?? SEARCH_TOOLS_ABOVE)) return undefined;
+  if (!settings) return undefined;
   const named = [LOAD_SKILL, ...(settings.always ?? [])];
-  const always = tools.filter((tool) => tool.protocol || named.includes(tool.name) || pinned.includes(tool));
-  return new ToolOffer(
-    specs,
-    settings.offer ?? TOOLS_OFFERED,
-    always.map(({ name }) => name),
-  );
+  const isPinned = (tool: Tool): boolean => !!tool.protocol || named.includes(tool.name) || pinned.includes(tool);
+  const later = new Map<string, string>();
+  for (const tool of tools) {
+    const { name, offeredAfter } = tool;
+    if (offeredAfter && !isPinned(tool) && tools.some((each) => each.name === offeredAfter))
+      later.set(name, offeredAfter);
+  }
+  const first = tools.filter(({ name }) => !later.has(name));
+  const namesOf = (chosen: readonly Tool[]): string[] => chosen.map(({ name }) => name);
+  if (first.length > (settings.above ?? SEARCH_TOOLS_ABOVE))
+    return new ToolOffer(specs, settings.offer ?? TOOLS_OFFERED, namesOf(first.filter(isPinned)), later);
+  return later.size > 0 ? new ToolOffer(specs, undefined, namesOf(first), later) : undefined;
 }
 
 /** Shows the model only the tools that match the conversation, and a tool that finds more. */
 export function toolSearch(offer: ToolOffer): Feature {
   return {
-    builtIns: [offer.finder],
+    builtIns: offer.isSearching ? [offer.finder] : [],
     async beforeReply({ state, prompter }): Promise<void> {
       prompter.newlyOffered = await offer.additions(state.offered, state.messages);
     },

@@ -11,6 +11,7 @@ const SHORT_LINES: Readonly<Record<string, string>> = {
   str_replace_editor: '{"command": "view", "path": FILE} shows a PDF, Word, PowerPoint or image file',
   install_packages: '{"python": [NAME]} installs a package that is missing',
   load_skill: "the name of a skill, to read it",
+  browser_navigate: "a URL or an HTML file, to open it in a browser",
   remember: "a lasting fact about the user, to keep for later sessions",
   recall: '{"query": WORDS} searches those facts',
   forget: "the id of a fact to delete",

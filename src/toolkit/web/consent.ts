@@ -20,10 +20,15 @@ export interface Sender {
   readonly workspaceOf?: WorkspaceOf;
 }
 
+/** For a request that runs no script, and so tells nobody its fragment. */
+export async function reasonToConfirmFetch(given: string, sender: Sender): Promise<string | undefined> {
+  const url = URL.parse(given.split("#")[0] ?? "");
+  return url && /^https?:$/.test(url.protocol) ? reasonToConfirm(url, sender) : undefined;
+}
+
 /** Why the user must confirm this URL, if they must. It looks up no name: a DNS query carries data out too. */
-export async function reasonToConfirm(given: string, sender: Sender): Promise<string | undefined> {
-  const url = URL.parse(given);
-  if (!url || !/^https?:$/.test(url.protocol) || !(await couldLeak(url, sender))) return undefined;
+export async function reasonToConfirm(url: URL, sender: Sender): Promise<string | undefined> {
+  if (!(await couldLeak(url, sender))) return undefined;
   return (
     `The model wrote this URL itself, so it could carry this session's files or memories to ${siteOf(url)}. ` +
     "Confirming allows that host for the rest of the session."
@@ -33,7 +38,7 @@ export async function reasonToConfirm(given: string, sender: Sender): Promise<st
 /** A host that may be sent anything could pass it on, by a redirect that the model has chosen. */
 export async function checkRedirect(first: URL, next: URL, sender: Sender): Promise<void> {
   if (siteOf(first) === siteOf(next) || !(await couldLeak(next, sender))) return;
-  if ((await provenanceOf(first, sender.run, sender.store)).isGiven) return;
+  if ((await provenanceOf(new URL(first.href.split("#")[0] ?? ""), sender.run, sender.store)).isGiven) return;
   throw new TSManusError(
     "invalid_input",
     `${next} is on another host. Fetch that URL itself, so that the user can confirm it.`,

@@ -4,9 +4,8 @@ import { checkOptions, is } from "../../core/options.js";
 import type { Tool, ToolContext } from "../../core/tool.js";
 import { MARGIN_MS, withDeadline } from "../deadline.js";
 import { MAX_DOCUMENT_BYTES } from "../documents/format.js";
-import type { SandboxLimits } from "../process/limits.js";
 import { refusingBadInput } from "../refusals.js";
-import type { WorkspaceOf } from "../workspace/workspace.js";
+import type { Files } from "../workspace/files.js";
 import { allowList } from "./allow-list.js";
 
 const MAX_URL_LENGTH = 8192;
@@ -25,14 +24,6 @@ export const WEB_FETCH = is.options<WebFetchOptions>({
   maxBytes: is.atLeast(1),
   timeoutMs: is.atLeast(1),
 });
-
-/** The workspace that goes with the tool. `undoDir` is the editor's. */
-export interface Files {
-  readonly workspaceOf: WorkspaceOf;
-  readonly undoDir: string;
-  /** A download keeps to `workspaceMb` too. */
-  readonly sandboxLimits?: SandboxLimits;
-}
 
 const fetchInput = z.object({
   url: z.string().max(MAX_URL_LENGTH).describe("Starts with https:// or http://."),
@@ -77,7 +68,7 @@ export function fetchTool(options: WebFetchOptions = {}, files?: Files): Tool {
     input: (files ? savingInput : fetchInput) as typeof savingInput,
     effect: files ? ({ save_as }) => (save_as ? "write" : "read") : "read",
     confirmation: async ({ url }, run, store) =>
-      (await import("./consent.js")).reasonToConfirm(url, { ...reach, run, store }),
+      (await import("./consent.js")).reasonToConfirmFetch(url, { ...reach, run, store }),
     // A save writes its file whole or not at all.
     ...(files && { idempotent: true }),
     // One site's failures say nothing about the next.

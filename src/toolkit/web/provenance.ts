@@ -19,37 +19,68 @@ export interface Provenance {
   readonly hasReadPrivately: boolean;
 }
 
-/**
- * Reads the journals, and not the prompt, so that neither compaction nor a restart changes the answer. A run's children
- * share its workspace and pass each other text, so they count as one session. Once `isGiven`, the rest is not looked for.
- */
+/** The tools whose confirmation allows the hosts that their input names. */
+const CONFIRMED_TOOLS: readonly string[] = ["web_fetch", "browser_navigate", "browser_tabs"];
+
+/** Once `isGiven`, the rest is not looked for. */
 export async function provenanceOf(url: URL, run: RunInfo, store: Store): Promise<Provenance> {
   let [isConfirmed, hasReadPrivately] = [false, false];
+  // A browser hands these parts to the page, and `mentions` does not compare them.
+  const hasExtras = !!(url.hash || url.username || url.password);
+  for await (const { entry, call, confirms } of history(run, store)) {
+    isConfirmed ||= confirms.includes(siteOf(url));
+    hasReadPrivately ||= readsPrivately(entry);
+    const fromWeb = entry.type === "tool.finished" && entry.status === "ok" && isUrlSource(call, url);
+    const text = fromWeb ? entry.output : wordsOfUser(entry);
+    if (!text || (hasExtras && !text.includes(url.href))) continue;
+    if (hasExtras || (await mentions(text, url, !fromWeb))) return { isGiven: true, isConfirmed, hasReadPrivately };
+    if (fromWeb) await setImmediate();
+  }
+  return { isGiven: false, isConfirmed, hasReadPrivately };
+}
+
+/** Every site that the user has confirmed in the session, as `siteOf` gives it. */
+export async function confirmedSites(run: RunInfo, store: Store): Promise<Set<string>> {
+  const sites = new Set<string>();
+  for await (const { confirms } of history(run, store)) for (const site of confirms) sites.add(site);
+  return sites;
+}
+
+/** The `url` of a call's input, and a URL for each of its `hosts`. */
+export function urlsIn({ url, hosts }: Readonly<Record<string, unknown>>): URL[] {
+  const named = (Array.isArray(hosts) ? hosts : []).map((host) => `https://${String(host).replace(/^\w+:\/\//, "")}`);
+  return [String(url ?? "").trim(), ...named]
+    .flatMap((text) => URL.parse(text) ?? [])
+    .filter(({ protocol }) => /^https?:$/.test(protocol));
+}
+
+/**
+ * Reads the journals, and not the prompt, so that neither compaction nor a restart changes the answer. A run's children
+ * share its workspace and pass each other text, so they count as one session. With each entry come the start of the
+ * call that it finishes, and the sites that it confirms.
+ */
+async function* history(
+  run: RunInfo,
+  store: Store,
+): AsyncGenerator<{ entry: Entry; call: ToolStarted | undefined; confirms: readonly string[] }> {
   const sessions = new Set([run.root?.sessionId ?? run.sessionId, run.sessionId]);
   for (const sessionId of sessions) {
     const calls = new Map<string, ToolStarted>();
-    const asked = new Set<string>();
+    const asked = new Map<string, string[]>();
     for await (const entry of readEntries(store, { tenant: run.tenant, sessionId }, 0)) {
       if (entry.type === "child.started") sessions.add(entry.childSessionId);
       if (entry.type === "tool.started") calls.set(entry.callId, entry);
-      if (entry.type === "request.opened" && isConfirmation(entry.request) && entry.request.tool === "web_fetch") {
-        const fetched = urlIn(entry.request.input);
-        if (fetched && siteOf(fetched) === siteOf(url)) asked.add(entry.request.id);
+      if (entry.type === "request.opened" && isConfirmation(entry.request)) {
+        const { id, tool, input } = entry.request;
+        // web_fetch has no hosts, so its user was not asked about any.
+        const named = isRecord(input) && (tool === "web_fetch" ? { url: input.url } : input);
+        if (named && CONFIRMED_TOOLS.includes(tool)) asked.set(id, urlsIn(named).map(siteOf));
       }
-      if (entry.type === "request.answered" && asked.has(entry.requestId)) {
-        isConfirmed ||= "approve" in entry.answer && entry.answer.approve;
-      }
-      hasReadPrivately ||= readsPrivately(entry);
-      const fromUser = wordsOfUser(entry);
-      const fromWeb =
-        entry.type === "tool.finished" && entry.status === "ok" && isUrlSource(calls.get(entry.callId), url);
-      const text = fromWeb ? entry.output : fromUser;
-      if (!text) continue;
-      if (await mentions(text, url, !fromWeb)) return { isGiven: true, isConfirmed, hasReadPrivately };
-      if (fromWeb) await setImmediate();
+      const isApproval = entry.type === "request.answered" && "approve" in entry.answer && entry.answer.approve;
+      const call = entry.type === "tool.finished" ? calls.get(entry.callId) : undefined;
+      yield { entry, call, confirms: (isApproval && asked.get(entry.requestId)) || [] };
     }
   }
-  return { isGiven: false, isConfirmed, hasReadPrivately };
 }
 
 function urlIn(input: Json): URL | null {

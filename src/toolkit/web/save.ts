@@ -24,13 +24,17 @@ export async function saveBody(ctx: ToolContext, fetch: Fetch, to: Destination, 
     const problem = `${url} is larger than the limit of ${fetch.maxFileBytes} bytes, so nothing was saved.`;
     throw new TSManusError("invalid_input", problem);
   }
-  const saved = await changingFile(ctx, { ...to, isBlind: true }, async (file, history) => {
-    await checkRoom(to, bytes.length);
-    return replaceFile(file, history, bytes);
-  });
+  const saved = await saveBytes(ctx, to, bytes);
   // The file is there by now, so running out of time must not read as a failure.
   const preview = await previewFile(to.workspace, to.path, signal).catch(() => undefined);
   return `URL: ${url}\n\n${saved}${preview ? `\n${preview.text}` : ""}`;
+}
+
+export function saveBytes(ctx: ToolContext, to: Destination, bytes: Buffer): Promise<string> {
+  return changingFile(ctx, { ...to, isBlind: true }, async (file, history) => {
+    await checkRoom(to, bytes.length);
+    return replaceFile(file, history, bytes);
+  });
 }
 
 async function checkRoom({ workspace, sandboxLimits }: Destination, size: number): Promise<void> {

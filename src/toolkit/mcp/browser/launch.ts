@@ -13,6 +13,8 @@ const USUAL_BROWSERS = [
   "C:/Program Files (x86)/Microsoft/Edge/Application/msedge.exe",
 ];
 const DISPLAY_VARIABLES = ["DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "XDG_RUNTIME_DIR"];
+/** Other arguments could give a page that the model wrote the host's logins, or a way around its proxy. */
+const FOR_OWN_PAGES = /^--(device|mobile|no-sandbox|timeout-\w+|user-agent|viewport-size)(=|$)/;
 
 export interface BrowserOptions {
   /** Defaults to true. */
@@ -21,29 +23,41 @@ export interface BrowserOptions {
   readonly executable?: string;
   /** What may be opened although it is not public, as for `web_fetch`: hosts, addresses and ranges. */
   readonly allow?: readonly string[];
+  /** Who has a browser to itself, with its pages and logins. Defaults to "run". */
+  readonly lifetime?: "run" | "session";
   /** More arguments for Playwright's MCP server, such as `["--proxy-server", "http://proxy:3128"]`. */
   readonly args?: readonly string[];
 }
 
-/** How to start Playwright's MCP server, which comes with playwright-core. */
-export async function launchOptions({
-  headless = true,
-  executable,
-  args = [],
-}: BrowserOptions): Promise<McpCommandOptions> {
-  return {
-    name: "browser",
-    command: process.execPath,
-    args: [
-      ...[playwrightCommand(), "mcp", "--isolated", "--no-webmcp", "--codegen", "none", "--output-dir", "."],
-      ...["--executable-path", await findBrowser(executable)],
-      ...(headless ? ["--headless"] : []),
-      // Chromium does not start as root with its sandbox on.
-      ...(process.getuid?.() === 0 ? ["--no-sandbox"] : []),
-      ...args,
-    ],
-    env: headless ? {} : inherit(DISPLAY_VARIABLES),
-  };
+/** How to start Playwright's MCP server, which comes with playwright-core: for the web, and for a run's own pages. */
+export interface Launch {
+  readonly web: McpCommandOptions;
+  readonly local: McpCommandOptions;
+}
+
+export async function launchOf({ headless = true, executable, args = [] }: BrowserOptions): Promise<Launch> {
+  const own = [
+    ...[playwrightCommand(), "mcp", "--isolated", "--no-webmcp", "--codegen", "none", "--output-dir", "."],
+    ...["--executable-path", await findBrowser(executable)],
+    ...(headless ? ["--headless"] : []),
+    // Chromium does not start as root with its sandbox on.
+    ...(process.getuid?.() === 0 ? ["--no-sandbox"] : []),
+  ];
+  const server = { name: "browser", command: process.execPath, env: headless ? {} : inherit(DISPLAY_VARIABLES) };
+  const optionOf = (index: number): string => args.findLast((arg, at) => at <= index && arg.startsWith("--")) ?? "";
+  const harmless = args.filter((_, index) => FOR_OWN_PAGES.test(optionOf(index)));
+  return { web: { ...server, args: [...own, ...args] }, local: { ...server, args: [...own, ...harmless] } };
+}
+
+/** The server's config file. It closes the ways that lead around a proxy: WebRTC, and for our proxies DNS. */
+export function configFor({ isGuarded, proxy }: { readonly isGuarded?: boolean; readonly proxy?: object }): object {
+  const args = [
+    // The first is Chrome's name for it, and the second that of its headless shell.
+    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+    ...(isGuarded ? ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"] : []),
+  ];
+  return { browser: { launchOptions: { args, proxy }, contextOptions: { proxy } } };
 }
 
 function playwrightCommand(): string {
