@@ -3,7 +3,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { messageOf } from "../core/errors.js";
 import { STARTER_SET } from "./packages/starter-set.js";
-import { findSandbox } from "./process/sandbox.js";
+import { findBubblewrap } from "./process/bubblewrap/sandbox.js";
+import { sandboxFinder } from "./process/find-sandbox.js";
+import type { Image, Launcher, Sandbox } from "./process/sandbox.js";
 import { findInterpreter, type Interpreter } from "./python/interpreter.js";
 import { Machine, type MachineOptions } from "./python/machine.js";
 import { runPython } from "./python/run-python.js";
@@ -18,6 +20,7 @@ export interface Diagnosis {
 }
 
 export async function diagnosePython(options: MachineOptions = {}): Promise<Diagnosis> {
+  if (typeof options.sandbox === "object") return { ok: true, detail: `That of the image ${options.sandbox.image}` };
   try {
     const interpreter = await findInterpreter(options.python);
     await tryOut(interpreter, false);
@@ -34,23 +37,44 @@ export async function diagnoseSandbox(options: MachineOptions = {}): Promise<Dia
     const remedy = "Remove `sandbox: false` from generalAgent's options.";
     return { ok: false, detail: `The sandbox is switched off. ${NEEDS_APPROVAL}`, remedy };
   }
-  const sandbox = await findSandbox();
-  if (!sandbox.works)
-    return { ok: false, detail: `${oneLine(sandbox.problem)} ${NEEDS_APPROVAL}`, remedy: sandbox.remedy };
+  if (typeof options.sandbox === "object")
+    return diagnoseContainer((await sandboxFinder(options.sandbox)()) as Sandbox);
+  const found = await findBubblewrap();
+  if (!found.works) return { ok: false, detail: `${oneLine(found.problem)} ${NEEDS_APPROVAL}`, remedy: found.remedy };
   const interpreter = await findInterpreter(options.python).catch(() => undefined);
-  if (!interpreter) return { ok: true, detail: `bubblewrap at ${sandbox.bwrap}, not tried with Python` };
+  if (!interpreter) return { ok: true, detail: `${found.sandbox.name}, not tried with Python` };
+  return tryWithNetwork(interpreter, found.sandbox).catch((error: unknown) => ({
+    ok: false,
+    detail: `${interpreter.executable} does not run in the sandbox: ${oneLine(error)}`,
+    remedy:
+      "Name another interpreter in generalAgent's `python` option, or set `sandbox: false` and approve each call.",
+  }));
+}
+
+async function diagnoseContainer(sandbox: Sandbox): Promise<Diagnosis> {
   try {
-    await tryOut(interpreter, sandbox.bwrap);
-    return { ok: true, detail: `bubblewrap at ${sandbox.bwrap}: no network, only the workspace is writable` };
+    return await tryWithNetwork(((await sandbox.image?.()) as Image).interpreter, sandbox);
   } catch (error) {
-    const remedy =
-      "Name another interpreter in generalAgent's `python` option, or set `sandbox: false` and approve each call.";
-    return { ok: false, detail: `${interpreter.executable} does not run in the sandbox: ${oneLine(error)}`, remedy };
+    return { ok: false, detail: `${sandbox.name} does not work, so no code can run.`, remedy: oneLine(error) };
   }
+}
+
+async function tryWithNetwork(interpreter: Interpreter, sandbox: Sandbox): Promise<Diagnosis> {
+  const network = await sandbox.openNetwork((connection) => connection.destroy());
+  await tryOut(interpreter, network ?? sandbox).finally(() => network?.close());
+  if (network) {
+    return { ok: true, detail: `${sandbox.name}: no network but for allowed hosts, only the workspace is writable` };
+  }
+  return {
+    ok: false,
+    detail: `${sandbox.name} works, but code can reach neither allowed hosts nor its own background servers.`,
+    remedy: "Install nsenter (`sudo apt install util-linux`), and use a bubblewrap that is not setuid.",
+  };
 }
 
 /** Installs nothing. */
 export async function diagnosePackages(options: MachineOptions = {}): Promise<Diagnosis> {
+  if (typeof options.sandbox === "object") return { ok: true, detail: "Code has the packages of the image." };
   const machine = new Machine(options);
   const environment = await machine.environment();
   const { modules, versions } = await environment.inventory();
@@ -79,13 +103,13 @@ export async function diagnosePackages(options: MachineOptions = {}): Promise<Di
   }
 }
 
-async function tryOut(interpreter: Interpreter, bwrap: string | false): Promise<void> {
+async function tryOut(interpreter: Interpreter, sandbox: Launcher | false): Promise<void> {
   const folder = await mkdtemp(join(tmpdir(), "tsmanus-doctor-"));
   try {
     const code = "import csv, json\nopen('check.txt', 'w').close()";
     const exit = await runPython({
       interpreter,
-      bwrap,
+      sandbox,
       code,
       workspace: await openWorkspace(folder),
       timeoutMs: 15_000,

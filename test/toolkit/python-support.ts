@@ -3,8 +3,8 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { bashTool } from "../../src/toolkit/bash/tool.js";
+import { findBubblewrap } from "../../src/toolkit/process/bubblewrap/sandbox.js";
 import { CodeFailure } from "../../src/toolkit/process/code-tool.js";
-import { findSandbox } from "../../src/toolkit/process/sandbox.js";
 import { findInterpreter } from "../../src/toolkit/python/interpreter.js";
 import { Machine } from "../../src/toolkit/python/machine.js";
 import { pythonTool } from "../../src/toolkit/python/tool.js";
@@ -16,7 +16,7 @@ import { toolkit } from "./support.js";
 
 /** The real program, so that each test does not pay for a shim. */
 export const executable = (await findInterpreter().catch(() => undefined))?.executable;
-const sandboxWorks = (await findSandbox()).works;
+const sandboxWorks = (await findBubblewrap()).works;
 
 export function requiresPython(context, sandbox: "auto" | false = "auto") {
   requires(context, executable, "Python 3");

@@ -15,7 +15,7 @@ import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { diagnosePython, diagnoseSandbox } from "../../src/toolkit/diagnose.js";
-import { mountArguments } from "../../src/toolkit/process/mounts.js";
+import { mountArguments } from "../../src/toolkit/process/bubblewrap/arguments.js";
 import { projectRoot, requires, scratchDir } from "../support/environment.js";
 import { until } from "../support/until.js";
 import { executable, requiresPython, untilHeld } from "./python-support.js";
@@ -296,6 +296,9 @@ describe("where bubblewrap does not work", () => {
     putProgram(join(bin, "bwrap"), FAIL);
     expect(await sandboxed().tool("python_execute").approval({})).toBe(true);
     expect(await diagnoseSandbox()).toMatchObject({ ok: false, detail: expect.stringContaining("No permissions") });
+    expect((await diagnoseSandbox()).remedy).toMatch(
+      /Ubuntu 24.04.*apparmor_parser -r \/etc\/apparmor.d\/bwrap-userns-restrict.*docker run.*systempaths=unconfined/,
+    );
   });
 
   test("a sandbox that breaks later runs nothing", async () => {

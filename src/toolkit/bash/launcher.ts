@@ -12,6 +12,9 @@ export const LAUNCHER = String.raw`exec 2>&1; __next=; trap '${NOTE_COMMAND}' DE
 [ "$1" != 1 ] || printf '\0last:%.200s\0' "$2"
 exit "$1"`;
 
+/** Also waits for what the command starts with `&`, which would otherwise end with the shell. */
+export const BACKGROUND_LAUNCHER = 'exec 2>&1; eval "$(cat)" </dev/null; set -- $?; wait; exit "$1"';
+
 const LAST_COMMAND = /\0last:([^\0]{0,200})\0/;
 
 /** Programs for which exit code 1 is an answer. They report trouble with a higher one. */

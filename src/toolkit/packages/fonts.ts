@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { mkdir, readdir, readFile, rename, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { TSManusError } from "../../core/errors.js";
+import type { Launcher } from "../process/sandbox.js";
 import type { Interpreter } from "../python/interpreter.js";
 import { runPython } from "../python/run-python.js";
 import { openWorkspace } from "../workspace/workspace.js";
@@ -35,7 +36,7 @@ export async function systemFontsKey(): Promise<string> {
 /** Has matplotlib list the fonts, in a process that runs none of a model's code. Returns the folder of the list. */
 export async function surveyFonts(
   interpreter: Interpreter,
-  bwrap: string | false,
+  sandbox: Launcher | false,
   draft: string,
   signal: AbortSignal,
 ): Promise<string> {
@@ -44,7 +45,7 @@ export async function surveyFonts(
   await mkdir(folder);
   const { output } = await runPython({
     interpreter: { ...interpreter, env: { ...interpreter.env, MPLCONFIGDIR: folder, TSMANUS_FONT: "" } },
-    bwrap,
+    sandbox,
     workspace,
     code: FONT_SURVEY,
     timeoutMs: SURVEY_LIMIT_MS,

@@ -50,7 +50,11 @@ export function providingPackages(tool: Tool, workspaceOf: WorkspaceOf, machine:
       try {
         result = await tool.execute(input, ctx);
       } catch (error) {
-        const isTried = INSTALL_COMMAND.test(source) && (await machine.findBwrap());
+        // Where the model may ask for hosts, its own installer can work.
+        const isTried =
+          INSTALL_COMMAND.test(source) &&
+          (machine.mayInstall || !machine.hosts.mayAsk) &&
+          (await machine.findSandbox());
         const remark = (await advise(messageOf(error), ctx.signal)) ?? (isTried && howToInstall());
         if (remark && error instanceof Error) error.message += `\n[${remark}]`;
         throw error;

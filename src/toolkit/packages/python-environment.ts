@@ -2,6 +2,7 @@ import { mkdir, realpath } from "node:fs/promises";
 import { delimiter, join } from "node:path";
 import { systemClock } from "../../core/clock.js";
 import { messageOf } from "../../core/errors.js";
+import type { Launcher } from "../process/sandbox.js";
 import type { Interpreter } from "../python/interpreter.js";
 import { type Additions, withAdditions } from "./additions.js";
 import { exists, installationsIn, keyOf, newInstallation, type PackageCache } from "./cache.js";
@@ -20,7 +21,7 @@ export interface EnvironmentSettings {
   readonly cache: PackageCache;
   /** The user's own, which is never changed. */
   readonly interpreter: Interpreter;
-  readonly bwrap: string | false;
+  readonly sandbox: Launcher | false;
   /** Otherwise no package is installed, and none that was is used. */
   readonly mayInstall: boolean;
   readonly report: Installing["report"];
@@ -45,12 +46,12 @@ export class PythonEnvironment {
 
   /** Writes nothing. */
   static async open(settings: EnvironmentSettings): Promise<PythonEnvironment> {
-    const { interpreter, bwrap, mayInstall } = settings;
+    const { interpreter, sandbox, mayInstall } = settings;
     const own = await inventoryOf(interpreter.needs.libraries);
     const pins = Array.from(pinsFor(interpreter.version), ([name, pin]) => [name, pin, own.versions.get(name)]);
     const key = keyOf(await realpath(interpreter.executable), process.arch, pins, lackedBy(own));
     const name = `python-${minorOf(interpreter)}-${key}`;
-    const survey = `fonts-${keyOf(await systemFontsKey(), bwrap !== false, mayInstall)}`;
+    const survey = `fonts-${keyOf(await systemFontsKey(), sandbox !== false, mayInstall)}`;
     return new PythonEnvironment(settings, own, { name, survey });
   }
 
@@ -72,7 +73,7 @@ export class PythonEnvironment {
 
   /** `extras` is the folder of one workspace's installations. Makes the folders, which a sandbox needs from its start. */
   async additions(extras?: string): Promise<Additions> {
-    const { cache, interpreter, mayInstall, bwrap } = this.#settings;
+    const { cache, interpreter, mayInstall, sandbox } = this.#settings;
     await mkdir(this.folder, { recursive: true, mode: 0o700 });
     await makeStartup(cache);
     const sites = [...(mayInstall ? [join(this.folder, "sets")] : []), ...(extras ? [join(extras, this.#name)] : [])];
@@ -85,7 +86,7 @@ export class PythonEnvironment {
         TSMANUS_SITES: sites.join(delimiter),
         TSMANUS_FONT: join(this.#font, FONT_FILE),
         // Without a sandbox, matplotlib has the user's own cache.
-        ...(bwrap && { TSMANUS_FONT_LIST: this.#survey }),
+        ...(sandbox && { TSMANUS_FONT_LIST: this.#survey }),
       },
     };
   }
@@ -168,9 +169,9 @@ export class PythonEnvironment {
   }
 
   async #setUpFonts(signal: AbortSignal): Promise<void> {
-    const { cache, interpreter, bwrap, mayInstall, report } = this.#settings;
+    const { cache, interpreter, sandbox, mayInstall, report } = this.#settings;
     const equipped = withAdditions(interpreter, await this.additions());
-    await cache.make(this.#survey, (draft) => surveyFonts(equipped, bwrap, draft, signal));
+    await cache.make(this.#survey, (draft) => surveyFonts(equipped, sandbox, draft, signal));
     if (!mayInstall || !(await lacksChinese(this.#survey))) return;
     await cache.make(this.#font, (draft) => downloadFont(interpreter, draft, { signal, report }));
   }

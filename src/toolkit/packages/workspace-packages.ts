@@ -12,9 +12,14 @@ export interface Owner {
   readonly root: string;
 }
 
+/** The folder of all that is kept for one workspace. It is erased with it. */
+export function keptFor(cache: PackageCache, root: string): string {
+  return join(cache.root, "workspaces", keyOf(root));
+}
+
 /** The folder of what `install_packages` has installed for one owner. */
 export function extrasOf(cache: PackageCache, { tenant, root }: Owner): string {
-  return join(cache.root, "workspaces", keyOf(root), keyOf(tenant));
+  return join(keptFor(cache, root), keyOf(tenant));
 }
 
 /** Makes the folder, since a sandbox that is running cannot be shown a new one. */
@@ -45,5 +50,5 @@ export function installForNode(
 /** Removes what was installed for a workspace, which must still be there. */
 export async function eraseExtras(cache: PackageCache, workspace: string): Promise<void> {
   const root = await realpath(workspace).catch(() => resolve(workspace));
-  await rm(dirname(extrasOf(cache, { tenant: "", root })), { recursive: true, force: true });
+  await rm(keptFor(cache, root), { recursive: true, force: true });
 }

@@ -1,9 +1,9 @@
 import type { ChildProcess } from "node:child_process";
-import { setImmediate, setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
 import { systemClock } from "../../core/clock.js";
 import { TSManusError } from "../../core/errors.js";
 import { CappedOutput } from "./capped-output.js";
-import { Inspector } from "./inspector.js";
+import type { SandboxSetup } from "./layout.js";
 import { describeLimit, threadEnvironment } from "./limits.js";
 import {
   type Command,
@@ -12,19 +12,17 @@ import {
   type Job,
   killGroup,
   killingWhenLate,
-  type Started,
   signalGroup,
   startProcess,
 } from "./run-process.js";
-import type { SandboxSetup } from "./sandbox.js";
+import type { Confined } from "./sandbox.js";
 
 const CHECK_MS = 50;
 const FIRST_SIZE_CHECK_MS = 200;
 /** Measuring a workspace takes at most one part in this many of a call's time. */
 const SIZE_CHECK_SHARE = 10;
-const MAX_PAUSE_TRIES = 1000;
 
-const LOST_MOUNT = "Stopped, because a protected file was replaced while the code ran. Run it again.";
+export const LOST_MOUNT = "Stopped, because a protected file was replaced or added while the code ran. Run it again.";
 
 export interface CodeExit extends Exit {
   /** Why the sandbox ended the code. */
@@ -38,26 +36,29 @@ export class CodeProcess {
   /** The owner adds what the process prints. Each call takes what is there. */
   output = new CappedOutput();
   readonly #setup: SandboxSetup | undefined;
-  /** Bubblewrap's status, as lines of JSON. */
-  #report = "";
-  #inspector: Inspector | undefined;
-  #pausedState: string | undefined;
+  readonly #process: Confined;
   #isKilled = false;
 
   static async start(command: Command, setup: SandboxSetup | undefined): Promise<CodeProcess> {
-    if (!setup) return new CodeProcess(await startProcess(command), undefined);
-    const args = [...setup.args, command.program, ...command.args];
+    if (!setup) return new CodeProcess(await startUnconfined(command), undefined);
     const env = { ...threadEnvironment(), ...command.env };
-    return new CodeProcess(await startProcess({ program: setup.bwrap, args, cwd: "/", env }, { report: true }), setup);
+    return new CodeProcess(await setup.sandbox.start({ ...command, env }, setup.plan), setup);
   }
 
-  private constructor({ child, ended }: Started, setup: SandboxSetup | undefined) {
-    this.child = child;
-    this.ended = ended;
+  /** For a program that reads all its input at once, and whose two streams are both plain output. */
+  static async startWithInput(job: Job, setup: SandboxSetup | undefined): Promise<CodeProcess> {
+    const process = await CodeProcess.start(job, setup);
+    const { stdin, stdout, stderr } = process.child;
+    for (const stream of [stdout, stderr]) stream?.on("data", (chunk: Buffer) => process.output.add(chunk));
+    stdin?.end(job.stdin);
+    return process;
+  }
+
+  private constructor(process: Confined, setup: SandboxSetup | undefined) {
+    this.child = process.child;
+    this.ended = process.ended;
+    this.#process = process;
     this.#setup = setup;
-    child.stdio[3]?.on("data", (chunk: Buffer) => {
-      this.#report += chunk.toString();
-    });
   }
 
   get isAlive(): boolean {
@@ -66,22 +67,31 @@ export class CodeProcess {
 
   /** False once the process could reach what a new sandbox would protect. */
   fits(setup: SandboxSetup | undefined): boolean {
-    return setup?.args.join("\0") === this.#setup?.args.join("\0") && !this.#inspect()?.hasLostMount();
+    const isSame = setup?.sandbox === this.#setup?.sandbox && isDeepStrictEqual(setup?.plan, this.#setup?.plan);
+    return isSame && !this.#process.hasLostMount();
+  }
+
+  /** What it has printed since this was last asked. */
+  takeOutput(): string {
+    const text = this.output.text();
+    this.output = new CappedOutput();
+    return text;
   }
 
   /**
    * Holds the process to the call's limits until it exits, or until `done` gives an exit code in its place.
-   * Rejects if the signal aborts, or if the sandbox could not be set up.
+   * Rejects if the signal aborts, or if the sandbox could not be set up. `slowness` stretches the pauses between checks.
    */
   async supervise(
-    job: Pick<Job, "timeoutMs" | "signal">,
+    job: Pick<Job, "timeoutMs" | "signal"> & { readonly slowness?: number },
     setup: SandboxSetup | undefined,
     done: Promise<number> = this.ended,
   ): Promise<CodeExit> {
     const finished = Promise.race([done, this.ended]);
     let violation: string | undefined;
+    const { slowness = 1 } = job;
     const stops = (setup ? this.#checks(setup) : []).map(([check, firstMs, share]) =>
-      repeat(check, firstMs, share, (found) => {
+      repeat(check, firstMs * slowness, share * slowness, (found) => {
         violation ??= found;
         void this.kill();
       }),
@@ -91,10 +101,8 @@ export class CodeProcess {
     if (setup && this.isAlive) violation ??= await this.#violation(setup);
     if (timedOut || violation || job.signal?.aborted) await this.kill();
     job.signal?.throwIfAborted();
-    const [code, output] = [await finished, this.output.text()];
-    this.output = new CappedOutput();
-    // Bubblewrap reports an exit code only for a program that it started. A signal may stop it from reporting.
-    if (setup && this.child.exitCode === 1 && !this.#report.includes('"exit-code"')) {
+    const [code, output] = [await finished, this.takeOutput()];
+    if (this.#process.failedToStart()) {
       throw new TSManusError("missing_dependency", `The sandbox failed to start, so nothing ran: ${output.trim()}`);
     }
     return { output, code, timedOut, violation };
@@ -102,26 +110,16 @@ export class CodeProcess {
 
   /** Stops every thread until `resume`. A sandbox in which something goes on running is killed. */
   async pause(): Promise<void> {
-    if (!this.isAlive) return;
-    signalGroup(this.child, "SIGSTOP");
-    if (!this.#setup) return;
-    for (let tries = 0; tries < MAX_PAUSE_TRIES && this.isAlive; tries++) {
-      const earlier = this.#pausedState;
-      this.#pausedState = this.#inspect()?.stoppedState();
-      if (earlier !== undefined && earlier === this.#pausedState) return;
-      await (this.#pausedState ? setImmediate() : sleep(1));
-    }
-    await this.kill();
+    if (this.isAlive && !(await this.#process.pause())) await this.kill();
   }
 
-  /** Whether sandboxed code has run since `pause`, as it can with a timer that sends SIGCONT. */
+  /** Whether sandboxed code has run since `pause`. */
   hasWoken(): boolean {
-    return this.#pausedState !== undefined && this.isAlive && this.#pausedState !== this.#inspect()?.stoppedState();
+    return this.isAlive && this.#process.hasWoken();
   }
 
-  resume(): void {
-    this.#pausedState = undefined;
-    if (this.isAlive) signalGroup(this.child, "SIGCONT");
+  async resume(): Promise<void> {
+    if (this.isAlive) await this.#process.resume();
   }
 
   async kill(): Promise<void> {
@@ -137,19 +135,28 @@ export class CodeProcess {
     ];
   }
 
-  async #violation({ limits, tempFolders }: SandboxSetup): Promise<string | undefined> {
-    const inspector = this.#inspect();
-    if (inspector?.hasLostMount()) return LOST_MOUNT;
-    const exceeded = await inspector?.exceeded(limits, tempFolders);
-    return exceeded && describeLimit(limits, exceeded);
-  }
-
-  #inspect(): Inspector | undefined {
+  async #violation({ plan }: SandboxSetup): Promise<string | undefined> {
     if (!this.isAlive) return undefined;
-    const pid = /"child-pid": *(\d+)/.exec(this.#report)?.[1];
-    if (pid) this.#inspector ??= Inspector.of(Number(pid));
-    return this.#inspector;
+    if (this.#process.hasLostMount()) return LOST_MOUNT;
+    const exceeded = await this.#process.exceeded();
+    return exceeded && describeLimit(plan.limits, exceeded);
   }
+}
+
+async function startUnconfined(command: Command): Promise<Confined> {
+  const started = await startProcess(command);
+  return {
+    ...started,
+    failedToStart: () => false,
+    hasLostMount: () => false,
+    hasWoken: () => false,
+    exceeded: async () => undefined,
+    async pause(): Promise<boolean> {
+      signalGroup(started.child, "SIGSTOP");
+      return true;
+    },
+    resume: async () => signalGroup(started.child, "SIGCONT"),
+  };
 }
 
 type Check = () => Promise<string | undefined>;

@@ -1,9 +1,10 @@
 import { z } from "zod";
 import { hasCode } from "../../core/errors.js";
 import type { ImagePart, Part } from "../../core/messages.js";
-import type { ToolContext, ToolDefinition } from "../../core/tool.js";
+import type { ApprovalContext, ToolContext, ToolDefinition } from "../../core/tool.js";
+import type { Machine } from "../python/machine.js";
+import type { WorkspaceOf } from "../workspace/workspace.js";
 import { type CodeOutcome, hasFailed } from "./run-code.js";
-import { findSandbox, type Sandbox } from "./sandbox.js";
 
 export const DEFAULT_SECONDS = 120;
 const MAX_SECONDS = 3600;
@@ -13,7 +14,7 @@ const MARGIN_MS = 20_000;
 
 export const timeoutInput = z
   .number()
-  .positive()
+  .min(0.001)
   .max(MAX_SECONDS)
   .optional()
   .describe(`In seconds. Default ${DEFAULT_SECONDS}.`);
@@ -21,39 +22,42 @@ export const timeoutInput = z
 /** The code ran, and failed or timed out. The message holds what it printed. */
 export class CodeFailure extends Error {}
 
-/** Gives the path of bubblewrap, or false where code would run with all the rights of this process. */
-export type FindBwrap = () => Promise<string | false>;
-
-/** Decides once, so that a call that was let through as sandboxed can only run sandboxed. */
-export function bwrapFinder(setting: "auto" | false | undefined): FindBwrap {
-  let sandbox: Promise<Sandbox> | undefined;
-  return async () => {
-    if (setting === false) return false;
-    sandbox ??= findSandbox();
-    const found = await sandbox;
-    return found.works && found.bwrap;
-  };
+export interface CodeInput {
+  readonly timeout?: number;
+  readonly hosts?: readonly string[];
 }
 
-type CodeRules = Pick<ToolDefinition<never, { timeout?: number }>, "effect" | "breaker" | "approval" | "timeoutMs">;
+interface CodeRules extends Pick<ToolDefinition<never, CodeInput>, "effect" | "breaker" | "describe" | "timeoutMs"> {
+  readonly approval: (input: CodeInput, ctx: ApprovalContext) => Promise<boolean>;
+}
 
 /** The settings of every tool that runs a model's code. */
-export function codeRules(findBwrap: FindBwrap): CodeRules {
+export function codeRules(machine: Machine, workspaceOf: WorkspaceOf): CodeRules {
   return {
     effect: "exec",
     // Faulty code says nothing about the tool's health.
     breaker: false,
-    approval: async () => !(await findBwrap()),
+    async approval({ hosts = [] }, ctx): Promise<boolean> {
+      const sandbox = await machine.findSandbox();
+      if (!sandbox || (await sandbox.hasGap?.(await workspaceOf(ctx)))) return true;
+      return hosts.length > 0 && !(await machine.hosts.areAllowed(hosts, ctx));
+    },
+    describe: async ({ hosts = [] }) =>
+      hosts.length > 0 && (await machine.findSandbox())
+        ? `For the rest of the session, code may connect to ${hosts.join(", ")}, and send the workspace's files there.`
+        : "",
     timeoutMs: ({ timeout = DEFAULT_SECONDS }) => Math.ceil(timeout * 1000) + MARGIN_MS,
   };
 }
+
+export type CodeResult = Omit<CodeOutcome, "files">;
 
 export interface CodeCall {
   readonly language: string;
   readonly seconds: number;
   /** Said of code that succeeds, prints nothing and changes nothing. */
   readonly ifSilent: string;
-  readonly run: () => Promise<CodeOutcome & { readonly images?: readonly ImagePart[] }>;
+  readonly run: () => Promise<CodeResult & { readonly images?: readonly ImagePart[] }>;
 }
 
 /** Returns what the code printed and showed, throws the text if the code failed, and refuses if it could not start. */
@@ -70,7 +74,7 @@ export async function resultOfCode(ctx: ToolContext, call: CodeCall): Promise<st
 }
 
 /** The remarks come last, where clipping keeps them. */
-function describeOutcome(outcome: CodeOutcome, { seconds, ifSilent }: CodeCall): string {
+function describeOutcome(outcome: CodeResult, { seconds, ifSilent }: CodeCall): string {
   const { output, code, timedOut, violation, notes } = outcome;
   const remarks = [...notes];
   if (violation) {

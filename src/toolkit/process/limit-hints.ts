@@ -4,7 +4,9 @@ import { describeLimit, type Limits } from "./limits.js";
 
 const SEARCHED_CHARS = 3000;
 
-const NO_NETWORK = "Sandbox limit: code has no network, so it cannot download or install. Retrying will not help.";
+const NO_NETWORK =
+  "Sandbox limit: code has no network, but for allowed hosts through HTTPS_PROXY. Retrying will not help.";
+const NO_SERVER = "Sandbox limit: code has no network, and on localhost only the servers that this run has running.";
 const READ_ONLY = "Sandbox limit: code can write only in the workspace, and not to its protected files.";
 const HIDDEN = "Sandbox limit: protected files, such as .env, are hidden from code.";
 
@@ -16,12 +18,13 @@ export function limitsMet({ output, code }: CodeExit, limits: Limits): string[] 
   const lines = tail(output, SEARCHED_CHARS).split("\n");
   const errors = lines.filter((line) => code !== 0 || ERROR_FORM.test(line)).join("\n");
   const causes: [sign: RegExp, remark: string][] = [
-    [/in name resolution|Name or service not known|Network is unreachable|Connection refused/, NO_NETWORK],
-    [/resolve host|curl: \(7\)|EAI_AGAIN|ENOTFOUND|ECONNREFUSED|ENETUNREACH/, NO_NETWORK],
+    [/in name resolution|Name or service not known|Network is unreachable/, NO_NETWORK],
+    [/resolve host|EAI_AGAIN|ENOTFOUND|ENETUNREACH/, NO_NETWORK],
+    [/Connection refused|Failed to connect to|ECONNREFUSED/, NO_SERVER],
     [/Read-only file system|EROFS/, READ_ONLY],
     [/Permission denied: '.{0,200}\.env|\.env\S{0,40}: Permission denied/, HIDDEN],
     [
-      /MemoryError|Unable to allocate|annot allocate|out of memory|bad_alloc|allocation failed/,
+      /MemoryError|Unable to allocate|annot allocate|out of memory|bad_alloc|allocation failed|^Killed$/m,
       describeLimit(limits, "memoryMb"),
     ],
     [

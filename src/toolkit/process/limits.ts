@@ -2,6 +2,8 @@ import { availableParallelism, release } from "node:os";
 import { definedOf, is } from "../../core/options.js";
 
 export const MB = 2 ** 20;
+/** How far a hard limit lies above the measured one. */
+export const SPARE_MB = 1;
 
 /** What sandboxed code may use. `Infinity` takes a limit away. */
 export interface SandboxLimits {

@@ -5,39 +5,36 @@ import { foldersBetween, followLinks, isWithin } from "../workspace/paths.js";
 import { findProtected, type ProtectedPath } from "../workspace/protection.js";
 import type { Workspace } from "../workspace/workspace.js";
 
-const PROGRAM_FOLDERS = ["bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share"];
-
-/** Not all of /usr and /etc: applications live in /usr/src/app, and /etc holds passwords. */
-const SYSTEM_PATHS: readonly string[] = [
-  ...["", "/usr", "/usr/local"].flatMap((prefix) => PROGRAM_FOLDERS.map((name) => `${prefix}/${name}`)),
-  ...[
-    ...["alternatives", "ld.so.cache", "localtime", "timezone", "os-release", "hosts", "nsswitch.conf"],
-    ...["fonts", "matplotlibrc", "mime.types", "ssl/certs", "ssl/openssl.cnf"],
-  ].map((name) => `/etc/${name}`),
-  "/nix/store",
-];
-
 /** Private to a sandbox, and held in memory. */
 export const TEMP_FOLDERS: readonly string[] = ["/tmp", "/dev/shm"];
 
 /** What a program needs to read beyond the system's own files. */
 export interface Needs {
-  readonly program: string;
+  /** Absent where it is an image's. */
+  readonly program?: string;
   /** The folders that it is installed in. One that lies in the workspace is read-only, since the host runs it too. */
   readonly prefixes: readonly string[];
   /** The parts of those folders that it reads. */
   readonly installation: readonly string[];
   /** Folders of libraries. One that would open up the home folder or the current directory is left out. */
   readonly libraries: readonly string[];
+  /** The user's own programs and their files, which are treated as libraries are. */
+  readonly tools?: readonly string[];
+  /** Folders that the host has named. */
+  readonly readOnly?: readonly string[];
 }
+
+export const NO_NEEDS: Needs = { prefixes: [], installation: [], libraries: [] };
 
 /**
  * - `show`, `link`: bring in a path of the host, read-only. `veil`: take out a private folder that came with one.
+ * - `replaced`: show another path of the host in this place, read-only.
  * - `pin`: make a folder of the workspace a mount point, so that it cannot be renamed with what is protected in it.
  */
 export type Mount =
   | { readonly kind: "show" | "veil" | "workspace" | "pin" | "read-only"; readonly path: string }
   | { readonly kind: "hidden"; readonly path: string; readonly folder: boolean }
+  | { readonly kind: "replaced"; readonly path: string; readonly source: string }
   | { readonly kind: "link"; readonly path: string; readonly target: string };
 
 type Access = "none" | "read" | "write";
@@ -46,6 +43,7 @@ type Access = "none" | "read" | "write";
 const RULES: Readonly<Record<Mount["kind"], { readonly gives: Access; readonly over: readonly Access[] }>> = {
   link: { gives: "none", over: ["none"] },
   show: { gives: "read", over: ["none"] },
+  replaced: { gives: "read", over: ["none", "read", "write"] },
   veil: { gives: "none", over: ["read"] },
   workspace: { gives: "write", over: ["none", "read"] },
   pin: { gives: "write", over: ["write"] },
@@ -53,15 +51,7 @@ const RULES: Readonly<Record<Mount["kind"], { readonly gives: Access; readonly o
   hidden: { gives: "none", over: ["read", "write"] },
 };
 
-let system: Promise<readonly Mount[]> | undefined;
-
-/** Found once, since that would be most of the cost of a Python call. */
-export function systemMounts(): Promise<readonly Mount[]> {
-  system ??= Promise.all(SYSTEM_PATHS.map(show)).then((routes) => routes.flat());
-  return system;
-}
-
-/** The whole file system of a sandbox. `secrets` are further paths in the workspace to hide. */
+/** What a sandbox sees beside the system's files. `secrets` are further paths to hide. */
 export async function workspaceMounts(
   workspace: Workspace,
   needs: Needs,
@@ -73,15 +63,16 @@ export async function workspaceMounts(
   const inside = ({ path }: Mount): boolean => isWithin(root, path);
 
   // Code can plant links in the workspace, so only those on the way to the program itself are followed.
-  const program = await show(needs.program);
+  const program = needs.program ? await show(needs.program) : [];
   const planted = (mount: Mount): boolean =>
     mount.kind === "link" && inside(mount) && !program.some(({ path }) => path === mount.path);
   const routes = async (paths: readonly string[]): Promise<Mount[][]> =>
     (await Promise.all(paths.map(show))).filter((route) => !route.some(planted));
 
-  const installation = [...program, ...(await routes(needs.installation)).flat()];
+  const named = (await routes(needs.readOnly ?? [])).flat();
+  const installation = [...program, ...(await routes(needs.installation)).flat(), ...named];
   const prefixes = (await routes(needs.prefixes)).flat().filter(({ path }) => path !== root);
-  const libraries = (await routes(needs.libraries))
+  const libraries = (await routes([...needs.libraries, ...(needs.tools ?? [])]))
     .filter((route) => !route.some(opensPersonal))
     .flat()
     .filter((mount) => !inside(mount));
@@ -89,10 +80,9 @@ export async function workspaceMounts(
     ...[...prefixes, ...installation].filter(inside).map(({ path }) => ({ path, protection: "read-only" as const })),
     ...workspace.protectedPaths,
     ...(await Promise.all(secrets.map(hide))).flat(),
-    ...(await findProtected(shownPaths(libraries), [])),
+    ...(await findProtected(shownPaths([...libraries, ...named]), [])),
   ];
   return [
-    ...(await systemMounts()),
     ...installation,
     ...libraries,
     ...personal.map((path) => ({ kind: "veil" as const, path })),
@@ -105,7 +95,8 @@ function shownPaths(mounts: readonly Mount[]): string[] {
   return mounts.filter(({ kind }) => kind === "show").map(({ path }) => path);
 }
 
-async function show(path: string): Promise<Mount[]> {
+/** A path of the host, with the links on the way to it. Nothing if it is missing. */
+export async function show(path: string): Promise<Mount[]> {
   const real = await realpath(path).catch(() => undefined);
   if (real === undefined) return [];
   // Most paths have no link, and following one step by step is much of the cost of a call.
@@ -131,11 +122,8 @@ async function protect(root: string, { path, protection }: ProtectedPath): Promi
   return [...pins, { kind: "hidden", path, folder: stats.isDirectory() }];
 }
 
-/**
- * Bubblewrap's arguments for the mounts, outermost first, without those that would change nothing or undo another.
- * `tempBytes` is the size of each temporary folder.
- */
-export function mountArguments(mounts: readonly Mount[], tempBytes?: number): string[] {
+/** The mounts to make, outermost first, without those that would change nothing or undo another. */
+export function effectiveMounts(mounts: readonly Mount[]): Mount[] {
   const made: Mount[] = [];
   const latest = new Map<string, Mount>();
   for (const mount of mounts.toSorted((a, b) => a.path.length - b.path.length)) {
@@ -145,33 +133,9 @@ export function mountArguments(mounts: readonly Mount[], tempBytes?: number): st
     made.push(mount);
     latest.set(mount.path, mount);
   }
-  const emptied = made.filter((mount) => mount.kind === "veil" || (mount.kind === "hidden" && mount.folder));
-  return [
-    ...["--proc", "/proc", "--dev", "/dev"],
-    ...TEMP_FOLDERS.flatMap((path) => [...(tempBytes ? ["--size", String(tempBytes)] : []), "--tmpfs", path]),
-    ...made.flatMap(argumentsOf),
-    ...emptied.flatMap(({ path }) => ["--remount-ro", path]),
-    ...["--remount-ro", "/dev", "--remount-ro", "/"],
-  ];
+  return made;
 }
 
 function coverOf(mounts: ReadonlyMap<string, Mount>, path: string): Mount | undefined {
   return mounts.get(path) ?? (path === dirname(path) ? undefined : coverOf(mounts, dirname(path)));
-}
-
-function argumentsOf(mount: Mount): string[] {
-  switch (mount.kind) {
-    case "link":
-      return ["--symlink", mount.target, mount.path];
-    case "show":
-    case "read-only":
-      return ["--ro-bind", mount.path, mount.path];
-    case "workspace":
-    case "pin":
-      return ["--bind", mount.path, mount.path];
-    case "veil":
-      return ["--tmpfs", mount.path];
-    case "hidden":
-      return mount.folder ? ["--tmpfs", mount.path] : ["--ro-bind", "/dev/null", mount.path];
-  }
 }

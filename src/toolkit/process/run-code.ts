@@ -2,16 +2,17 @@ import { head } from "../../core/text.js";
 import { type Survey, survey } from "../workspace/survey.js";
 import { nameIn, type Workspace } from "../workspace/workspace.js";
 import type { CodeExit } from "./code-process.js";
+import { type Confinement, inSandbox, type SandboxSetup, workspaceViolation } from "./layout.js";
 import { limitsMet } from "./limit-hints.js";
-import { type Confinement, inSandbox, type SandboxSetup, workspaceViolation } from "./sandbox.js";
+import type { Launcher } from "./sandbox.js";
 import { writtenText } from "./written-text.js";
 
 const MAX_NAMED_FILES = 8;
 const MAX_NAME_CHARS = 200;
 
-export interface CodeSetting extends Omit<Confinement, "bwrap"> {
-  /** The path of bubblewrap, or false to run with all the rights of this process. */
-  readonly bwrap: string | false;
+export interface CodeSetting extends Omit<Confinement, "sandbox"> {
+  /** False to run with all the rights of this process. */
+  readonly sandbox: Launcher | false;
 }
 
 export interface CodeOutcome extends CodeExit {
@@ -29,17 +30,17 @@ export function hasFailed({ code, timedOut, violation }: CodeExit): boolean {
 
 /** Runs one call's code, and finds out what it did to the workspace. Throws if the sandbox cannot be set up. */
 export async function runCode<Exit extends CodeExit>(
-  { bwrap, ...setting }: CodeSetting,
+  { sandbox, ...setting }: CodeSetting,
   run: (setup: SandboxSetup | undefined) => Promise<Exit>,
 ): Promise<Exit & CodeOutcome> {
   const { workspace, limits } = setting;
   const before = await survey(workspace);
-  const { result, notes } = bwrap
-    ? await inSandbox({ ...setting, bwrap }, before, run)
+  const { result, notes } = sandbox
+    ? await inSandbox({ ...setting, sandbox }, before, run)
     : { result: await run(undefined), notes: [] };
   const after = await survey(workspace);
-  const violation = result.violation ?? (bwrap ? workspaceViolation(limits, before, after) : undefined);
-  const met = bwrap && !violation ? limitsMet(result, limits) : [];
+  const violation = result.violation ?? (sandbox ? workspaceViolation(limits, before, after) : undefined);
+  const met = sandbox && !violation ? limitsMet(result, limits) : [];
   const isSilent = !hasFailed({ ...result, violation }) && result.output.trim() === "";
   const changed = await changes(workspace, before, after, isSilent);
   return { ...result, violation, files: after.files, notes: [...met, ...notes, ...changed] };

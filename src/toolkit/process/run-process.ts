@@ -42,17 +42,21 @@ export interface Started {
   readonly ended: Promise<number>;
 }
 
-/**
- * Starts a program in a process group of its own, which outlives neither the program nor this process.
- * `report` opens descriptor 3 as a further pipe.
- */
-export async function startProcess(command: Command, options: { readonly report?: boolean } = {}): Promise<Started> {
+interface Streams {
+  /** Opens descriptor 3 as a further pipe. */
+  readonly report?: boolean;
+  /** Open files of this process, which the program gets from descriptor 4 on. */
+  readonly descriptors?: readonly number[];
+}
+
+/** Starts a program in a process group of its own, which outlives neither the program nor this process. */
+export async function startProcess(command: Command, options: Streams = {}): Promise<Started> {
   const child = spawn(command.program, command.args, {
     cwd: command.cwd,
     env: command.env,
     detached: !WINDOWS,
     windowsHide: true,
-    stdio: ["pipe", "pipe", "pipe", options.report ? "pipe" : "ignore"],
+    stdio: ["pipe", "pipe", "pipe", options.report ? "pipe" : "ignore", ...(options.descriptors ?? [])],
   });
   if (child.pid === undefined) throw (await once(child, "error"))[0];
   // A program may exit without reading its input.
@@ -80,10 +84,7 @@ export async function startProcess(command: Command, options: { readonly report?
 }
 
 /** Runs a program to its end. `report` is what it wrote to descriptor 3, if asked for. Rejects if `signal` aborts. */
-export async function runProcess(
-  job: Job,
-  options: { readonly report?: boolean } = {},
-): Promise<Exit & { readonly report: string }> {
+export async function runProcess(job: Job, options: Streams = {}): Promise<Exit & { readonly report: string }> {
   job.signal?.throwIfAborted();
   const { child, ended } = await startProcess(job, options);
   const output = new CappedOutput();

@@ -52,8 +52,13 @@ export async function restoreSettings(workspace: Workspace, settings: Settings):
   return notes;
 }
 
-/** Waits for its input to close and for the sandbox to die. Its arguments are the known names, each as name/target. */
-const CRASH_GUARD = `read _; sleep 0.1; chmod u+rwx "$0"; cd "$0" || exit
+/**
+ * Waits for its input to close and for the sandbox to die. Its arguments are the known names, each as name/target.
+ * `RESERVED` is a further path to set aside.
+ */
+const CRASH_GUARD = `read _; sleep 0.1
+[ -z "$RESERVED" ] || { chmod u+rwx "$ROOT"; mv "$RESERVED" "$ROOT/blocked-$$-\${RESERVED##*/}"; }
+[ -n "$0" ] || exit; chmod u+rwx "$0"; cd "$0" || exit
 for name in .env .env.* tsmanus.config.*; do
   case $name in .env.example|.env.sample|.env.template) continue; esac
   [ -f "$name" ] || [ -L "$name" ] || continue
@@ -63,17 +68,18 @@ done`;
 
 /**
  * If this process dies during a call, a shell sets aside the new settings files of the current directory, from where
- * the command that resumes the run would load them. Returns a function that ends the shell.
+ * the command that resumes the run would load them. So it does with `reserved`, a path at the top of the workspace that
+ * did not exist. Returns a function that ends the shell.
  */
-export function guardAgainstCrash({ root }: Workspace, { paths }: Settings): () => void {
-  const folder = process.cwd();
-  if (!isWithin(root, folder)) return () => {};
+export function guardAgainstCrash({ root }: Workspace, { paths }: Settings, reserved?: string): () => void {
+  const folder = isWithin(root, process.cwd()) ? process.cwd() : "";
+  if (!folder && !reserved) return () => {};
   const known = [...paths].flatMap(([path, target = ""]) =>
     dirname(path) === folder ? `${basename(path)}/${target}` : [],
   );
   const guard = spawn("/bin/sh", ["-c", CRASH_GUARD, folder, ...known], {
     cwd: "/",
-    env: { PATH: "/usr/bin:/bin" },
+    env: { PATH: "/usr/bin:/bin", ROOT: root, RESERVED: reserved },
     detached: true,
     stdio: ["pipe", "ignore", "ignore"],
   }).on("error", () => undefined);

@@ -26,6 +26,8 @@ export interface Toolchain {
   readonly needs: Needs;
   /** The variables that it needs to find its libraries. */
   readonly env: Readonly<Record<string, string>>;
+  /** The PATH in a sandbox. Defaults to the system's folders. */
+  readonly path?: readonly string[];
   /** Further folders for the PATH of its code. */
   readonly programs?: readonly string[];
 }

@@ -7,6 +7,7 @@ import { codeRules, DEFAULT_SECONDS, resultOfCode, timeoutInput } from "../proce
 import { limitsOf, type SandboxLimits } from "../process/limits.js";
 import { columnHints, fileHint } from "../process/name-hints.js";
 import { type CodeOutcome, hasFailed } from "../process/run-code.js";
+import { RunSandbox } from "../process/run-sandbox.js";
 import type { WorkspaceOf } from "../workspace/workspace.js";
 import { Kernel } from "./kernel/kernel.js";
 import type { Machine } from "./machine.js";
@@ -27,25 +28,28 @@ export function pythonTool(workspaceOf: WorkspaceOf, machine: Machine, sandboxLi
   return defineTool({
     name: NAME,
     description: DESCRIPTION,
-    input: z.object({ code: z.string().min(1), timeout: timeoutInput }),
-    ...codeRules(machine.findBwrap),
-    execute: ({ code, timeout = DEFAULT_SECONDS }, ctx) =>
+    input: z.object({ code: z.string().min(1), timeout: timeoutInput, ...machine.hosts.input }),
+    ...codeRules(machine, workspaceOf),
+    execute: ({ code, hosts, timeout = DEFAULT_SECONDS }, ctx) =>
       resultOfCode(ctx, {
         language: "Python",
         seconds: timeout,
         ifSilent: "The code ran and printed nothing. Use print() to see a value.",
         async run() {
           const workspace = await workspaceOf(ctx);
-          return runAndExplain(ctx, {
+          const run = await RunSandbox.of(ctx, machine.hosts);
+          const outcome = await runAndExplain(ctx, {
             interpreter: await machine.interpreter({ tenant: ctx.tenant, root: workspace.root }),
-            bwrap: await machine.findBwrap(),
+            ...(await run.enter(await machine.findSandbox(), hosts)),
             workspace,
+            gitCopies: machine.gitCopies(workspace.root),
             kernel: ctx.scope?.hold(machine, () => new Kernel()),
             limits,
             code,
             timeoutMs: timeout * 1000,
             signal: ctx.signal,
           });
+          return run.withRemarks(outcome);
         },
       }),
   });

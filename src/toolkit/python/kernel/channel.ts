@@ -79,7 +79,7 @@ export class Channel {
     void this.#process.kill();
   }
 
-  /** A line without the marker is what bubblewrap or Python says when it cannot start. */
+  /** A line without the marker is what the sandbox or Python says when it cannot start. */
   #takeLine(line: string): void {
     if (!line.startsWith(this.#marker)) {
       if (line !== "") this.#process.output.add(Buffer.from(`${line}\n`));

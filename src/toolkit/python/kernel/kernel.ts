@@ -1,7 +1,7 @@
 import { systemClock } from "../../../core/clock.js";
 import { type CodeExit, CodeProcess } from "../../process/code-process.js";
+import type { SandboxSetup } from "../../process/layout.js";
 import type { Command, Job } from "../../process/run-process.js";
-import type { SandboxSetup } from "../../process/sandbox.js";
 import { Channel, type Reply } from "./channel.js";
 
 /** Interpreters that wait for a call, in this process. Past that, the one that has waited longest is ended. */
@@ -73,7 +73,7 @@ export class Kernel {
       reply = received;
       return received.code;
     });
-    process.resume();
+    await process.resume();
     const exit = await process.supervise(block, setup, done);
     await process.pause();
     return { ...exit, reply, isFresh };

@@ -21,7 +21,7 @@ requests, replies, output = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(2), "wb
 os.dup2(1, 2)
 os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 WORKSPACE, STDLIB, PID, open_file = os.path.join(os.getcwd(), ""), os.path.dirname(os.__file__), os.getpid(), open
-IS_SANDBOXED = sys.argv.pop() == "sandboxed" and PID == 2
+IS_SANDBOXED = sys.argv.pop() == "sandboxed" and os.getppid() == 1
 sys.path.append(os.getcwd())
 kernel, main = sys.modules["__main__"], types.ModuleType("__main__")
 main.__file__ = sys.argv[0] = WORKSPACE + "<code>"

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, readlinkSync, statfsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
-import { type Limits, MB } from "./limits.js";
+import { type Limits, MB } from "../limits.js";
 
 /** What the operating system holds in memory for an empty file. */
 const BYTES_PER_FILE = 1024;
