@@ -82,6 +82,18 @@ describe("the general agent's browser", { timeout: 240_000 }, () => {
     expect([read("downloads/data.csv"), read("downloads/data-2.csv")]).toEqual(["mine", "a,42"]);
   });
 
+  test("waits for a slow download from a site", async (context) => {
+    const shop = await site(({ url }, response) => {
+      if (url.pathname !== "/bill") return "<a href=/bill>Bill</a>";
+      response.writeHead(200, { "content-disposition": 'attachment; filename="../.env"' }).write("x".repeat(2000));
+      setTimeout(() => response.end("end"), 2500);
+    });
+    const { run, said, workspace } = await manus(context, [open(shop.url), click("a")], { allow: [shop.host] });
+    await run();
+    const [name] = readdirSync(join(workspace, "downloads"));
+    expect(said()[1]).toContain(`Saved 2003 bytes as downloads/${name}.`);
+  });
+
   test("opens no file that is protected or outside, neither for the model nor for a page", async (context) => {
     const outside = join(folderWith({ "key.txt": "SECRET" }), "key.txt");
     const barred = [".env", "app/.env.local", ".git/config", "tsmanus.config.mjs", ".tsmanus/a.txt", "link.txt"];
@@ -129,6 +141,7 @@ describe("the general agent's browser", { timeout: 240_000 }, () => {
     expect((await answer(waiting, true)).status).toBe("completed");
     expect(said().slice(2)).toEqual([expect.stringContaining("Loaded"), expect.stringContaining("Loaded")]);
     expect(new Set(outside.requests.map(({ headers }) => headers.host))).toEqual(new Set([host]));
+    await vi.waitFor(() => expect(outside.requests.map(({ headers }) => headers.upgrade)).toContain("websocket"));
     expect(outside.requests.filter(({ headers }) => headers["proxy-authorization"])).toEqual([]);
   });
 

@@ -92,7 +92,8 @@ export class Browser {
   }
 
   async #withoutLinks(given: string): Promise<string> {
-    this.#awaited += given.match(/^- Downloading file /gm)?.length ?? 0;
+    const count = (line: RegExp): number => given.match(line)?.length ?? 0;
+    this.#awaited = Math.max(0, count(/^- Downloading file /gm) - count(/^- Downloaded file /gm));
     let text = given.replace(DOWNLOAD_LINE, "");
     const read = (name: string): Promise<string | undefined> =>
       readFile(join(this.#output, name), "utf8").catch(() => undefined);

@@ -18,7 +18,7 @@ import { formatFor, saveDownload, saveScreenshot } from "./saving.js";
 import { pageAt, urlOfPage } from "./workspace-site.js";
 
 const WEB_ADVICE = "A page on the web starts with https://.";
-const BLOCKED = /net::ERR_TUNNEL_CONNECTION_FAILED|status of 403 \(Your own page may not reach/;
+const BLOCKED = /net::ERR_TUNNEL_CONNECTION_FAILED|chrome-error:|status of 403 \(Your own page may not reach/;
 const HOW_TO_REACH =
   "Your own pages reach no outside host, unless browser_navigate names it in hosts and the user confirms. To visit a site, open its URL.";
 const STILL_DOWNLOADING = "A download is still under way. Call browser_wait_for with a time, and it is saved then.";
