@@ -38,6 +38,8 @@ const TOOL = is.lazy(() =>
     confirmation: is.internal,
     agent: is.internal,
     citable: is.internal,
+    offeredAfter: is.internal,
+    usesFiles: is.internal,
     protocol: is.internal,
   }),
 );

@@ -173,6 +173,8 @@ export interface Digest {
   readonly userWords: readonly string[];
   /** What long-term memory last recalled. */
   readonly recalled?: string;
+  /** The skills that the model has loaded, each with its instructions if they fit. */
+  readonly skills?: readonly { readonly name: string; readonly text?: string }[];
 }
 
 export interface Identifier {

@@ -161,6 +161,10 @@ export interface ToolDefinition<Schema extends InputSchema = InputSchema, In = I
   readonly agent?: Agent;
   /** @internal Its results are passages to cite, so an agent that has it has `citations` by default. */
   readonly citable?: true;
+  /** @internal It is of no use before that tool has been called, and is not offered until then. */
+  readonly offeredAfter?: string;
+  /** @internal It works in the workspace of the agent that it is given to. */
+  readonly usesFiles?: true;
   /** @internal A team's own means of talking. It is always offered, and the host's policy is not asked about it. */
   readonly protocol?: boolean;
 }

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { basename, resolve } from "node:path";
-import { defineAgent, type FixedAgent, LIMITS, type Limits, MODEL, TOOLS } from "../core/agent.js";
+import { defineAgent, type FixedAgent, LIMITS, type Limits, MODEL, SKILLS, TOOLS } from "../core/agent.js";
 import { TSManusError } from "../core/errors.js";
 import type { RunInfo } from "../core/identity.js";
 import type { Model } from "../core/model.js";
@@ -18,6 +18,7 @@ import { searchFilesTool } from "../toolkit/search/tool.js";
 import { terminateTool } from "../toolkit/terminate.js";
 import { fetchTool, WEB_FETCH, type WebFetchOptions } from "../toolkit/web/fetch-tool.js";
 import { type WebSearchOptions, webSearchTool } from "../toolkit/web/search-tool.js";
+import { withFiles } from "../toolkit/workspace/files.js";
 import { STATE_FOLDER } from "../toolkit/workspace/protection.js";
 import { openWorkspace, type WorkspaceOf } from "../toolkit/workspace/workspace.js";
 import { askHumanTool } from "../tools/ask-human.js";
@@ -25,6 +26,7 @@ import { brief } from "./briefing.js";
 import { CODE_ACTIONS } from "./code-actions/format.js";
 import { type Actions, PROMPTS } from "./prompt.js";
 import { review } from "./review.js";
+import { defaultSkills, skillFolders } from "./skills.js";
 import { defaultWorkspace, eraseWorkspace, type FindWorkspace } from "./workspaces.js";
 
 const MAX_STEPS = 50;
@@ -47,6 +49,8 @@ export interface GeneralAgentOptions {
   readonly instructions?: string;
   /** Offered beside the built-in tools. */
   readonly tools?: readonly Tool[];
+  /** Folders of skills, beside the built-in ones and the workspace's `.agents/skills`. `false` takes all away. */
+  readonly skills?: FixedAgent["skills"];
   /** `maxSteps` defaults to 50. */
   readonly limits?: Limits;
   /** The interpreter's path or name. Defaults to `python3`, else `python`, on the PATH. */
@@ -77,6 +81,7 @@ export const GENERAL_AGENT: Shape<GeneralAgentOptions> = {
   name: is.filledText,
   instructions: is.text,
   tools: TOOLS,
+  skills: SKILLS,
   limits: LIMITS,
   python: is.matching("the path or name of an interpreter", /./),
   sandbox: is.oneOf("auto", false),
@@ -103,7 +108,8 @@ export function generalAgent(options: GeneralAgentOptions): FixedAgent {
   const folderOf = folders(options);
   const python =
     options.python && basename(options.python) !== options.python ? resolve(options.python) : options.python;
-  const machine = new Machine({ python, sandbox: options.sandbox, packages: options.packages });
+  const readOnly = skillFolders(options.skills);
+  const machine = new Machine({ python, sandbox: options.sandbox, packages: options.packages, readOnly });
   const hidden = [...(options.protect ?? []).map((path) => resolve(path)), undoDir, machine.cache.root];
   const workspaceOf: WorkspaceOf = async (run) => openWorkspace(folderOf(run), hidden);
   const findWorkspace: FindWorkspace = async (run) => (existsSync(folderOf(run)) ? workspaceOf(run) : undefined);
@@ -128,12 +134,15 @@ export function generalAgent(options: GeneralAgentOptions): FixedAgent {
     instructions: [PROMPTS[actions], options.instructions].filter(Boolean).join("\n\n"),
     model: options.model,
     tools: [...own, ...(options.tools ?? [])],
+    skills: options.skills !== false && readOnly,
+    defaultSkills: defaultSkills(findWorkspace),
     toolSearch: { always: own.map(({ name }) => name) },
     limits: { ...options.limits, maxSteps: options.limits?.maxSteps ?? MAX_STEPS },
     hooks: {
       brief: (request) => brief(request, findWorkspace, machine, actions),
       review: (answer) => review(answer, findWorkspace, actions),
       actions: actions === "code" ? CODE_ACTIONS : undefined,
+      equip: (tool) => withFiles(tool, { workspaceOf, undoDir, sandboxLimits: options.sandboxLimits }),
     },
     folderOf,
     async eraseFiles(run: RunInfo): Promise<void> {

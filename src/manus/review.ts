@@ -9,8 +9,8 @@ import type { FindWorkspace } from "./workspaces.js";
 
 const MAX_REJECTIONS = 2;
 const MAX_HANDED_BACK = 100;
-/** These end or park the run, and are no attempt at the task. */
-const NOT_WORK: readonly string[] = ["terminate", "ask_human"];
+/** These end or park the run, or only prepare the work, and are no attempt at the task. */
+const NOT_WORK: readonly string[] = ["terminate", "ask_human", "load_skill"];
 
 const HOW_TO_GO_ON: Readonly<Record<Actions, string>> = {
   tools:

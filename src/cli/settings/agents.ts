@@ -13,6 +13,7 @@ import type { Config } from "./config.js";
 import { mapAgents } from "./map-agents.js";
 import { packageSettings } from "./packages.js";
 import { tuningOf } from "./tuning.js";
+import { projectSkills } from "./skills.js";
 import { webSettings } from "./web.js";
 
 const INSTALL_PACKAGES = "install_packages";
@@ -138,6 +139,7 @@ export async function chooseAgents(
     protect,
     undoDir,
     tools,
+    skills: await projectSkills(screen, policy),
     packages: await packageSettings(screen, flags, options.isServer === true),
     ...webSettings(process.env),
   });
