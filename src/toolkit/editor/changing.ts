@@ -1,11 +1,13 @@
 import type { ToolContext } from "../../core/tool.js";
+import { recordingEdit } from "../changes/recorder.js";
+import { Turns } from "../turns.js";
 import type { Location, Workspace } from "../workspace/workspace.js";
 import { Authorship } from "./authorship.js";
 import { explainingPath, fileToChange } from "./paths.js";
 import { UndoHistory } from "./undo-history.js";
 
-/** The last change that is queued in each workspace. Runs may share one, and no edit may be based on stale content. */
-const queues = new Map<string, Promise<unknown>>();
+/** Runs may share a workspace, and no edit may be based on stale content. */
+const turns = new Turns();
 
 export interface Change {
   readonly workspace: Workspace;
@@ -22,21 +24,12 @@ export function changingFile(
   change: (file: Location, history: UndoHistory) => Promise<string>,
 ): Promise<string> {
   return explainingPath(workspace, path, () =>
-    inTurn(workspace.root, async () => {
+    turns.take(workspace.root, async () => {
       ctx.signal.throwIfAborted();
       const file = await fileToChange(workspace, path);
-      const edit = (): Promise<string> => change(file, new UndoHistory(undoDir, workspace.root));
+      const edit = (): Promise<string> =>
+        recordingEdit(ctx, { workspace, undoDir, file }, () => change(file, new UndoHistory(undoDir, workspace.root)));
       return Authorship.of(ctx, workspace, undoDir)?.editing(file, isBlind, edit) ?? edit();
     }),
   );
-}
-
-async function inTurn(root: string, work: () => Promise<string>): Promise<string> {
-  const turn = (queues.get(root) ?? Promise.resolve()).then(work, work);
-  queues.set(root, turn);
-  try {
-    return await turn;
-  } finally {
-    if (queues.get(root) === turn) queues.delete(root);
-  }
 }

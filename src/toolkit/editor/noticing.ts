@@ -1,4 +1,4 @@
-import type { Tool } from "../../core/tool.js";
+import type { Tool, ToolContext } from "../../core/tool.js";
 import type { WorkspaceOf } from "../workspace/workspace.js";
 import { Authorship } from "./authorship.js";
 
@@ -9,18 +9,26 @@ export function noticingOverwrites(tool: Tool, workspaceOf: WorkspaceOf, undoDir
     async execute(input, ctx): Promise<unknown> {
       const authorship = ctx.root && Authorship.of(ctx, await workspaceOf(ctx), undoDir);
       if (!authorship) return tool.execute(input, ctx);
-      const ended = await authorship.watchProgram();
-      let result: unknown;
-      try {
-        result = await tool.execute(input, ctx);
-      } catch (error) {
-        const remark = await ended();
-        if (remark && error instanceof Error && !ctx.signal.aborted) error.message += `\n[${remark}]`;
-        throw error;
-      }
-      const remark = await ended();
-      if (remark && Array.isArray(result)) return [...result, { type: "text", text: `[${remark}]` }];
-      return remark && typeof result === "string" ? `${result.trimEnd()}\n[${remark}]` : result;
+      return withRemark(ctx, () => tool.execute(input, ctx), await authorship.watchProgram());
     },
   };
+}
+
+/** Calls `ended` however the call ends, and adds what it says to the result or the error. */
+export async function withRemark(
+  ctx: ToolContext,
+  call: () => unknown,
+  ended: () => Promise<string | undefined>,
+): Promise<unknown> {
+  let result: unknown;
+  try {
+    result = await call();
+  } catch (error) {
+    const remark = await ended();
+    if (remark && error instanceof Error && !ctx.signal.aborted) error.message += `\n[${remark}]`;
+    throw error;
+  }
+  const remark = await ended();
+  if (remark && Array.isArray(result)) return [...result, { type: "text", text: `[${remark}]` }];
+  return remark && typeof result === "string" ? `${result.trimEnd()}\n[${remark}]` : result;
 }

@@ -6,6 +6,7 @@ import { TSManusError } from "../../core/errors.js";
 import type { Location } from "./workspace.js";
 
 type Content = Uint8Array | AsyncIterable<Uint8Array>;
+type Ownership = Pick<Stats, "uid" | "gid" | "mode">;
 
 export interface FileStart {
   readonly bytes: Buffer;
@@ -72,8 +73,8 @@ export function checkRegular({ name }: Location, stats: Stats): void {
 }
 
 /** A reader, or a crash, finds the old content or the new and nothing between. `like` gives the mode and owner. */
-export async function writeAtomically(path: string, bytes: Content, like?: Stats): Promise<void> {
-  await makeFolder(dirname(path));
+export async function writeAtomically(path: string, bytes: Content, like?: Ownership): Promise<void> {
+  await makeFolders(dirname(path));
   await inFolder(dirname(path), async (folder) => {
     const draft = join(folder, `.tsmanus-${randomUUID()}.tmp`);
     const handle = await open(draft, "wx", like ? 0o600 : 0o666);
@@ -91,7 +92,7 @@ export function removeFile(path: string): Promise<void> {
   return inFolder(dirname(path), (folder) => rm(join(folder, basename(path))));
 }
 
-async function fill(handle: FileHandle, bytes: Content, like: Stats | undefined): Promise<void> {
+async function fill(handle: FileHandle, bytes: Content, like: Ownership | undefined): Promise<void> {
   await writeFile(handle, bytes);
   if (like) {
     // Only root may give a file away.
@@ -101,8 +102,9 @@ async function fill(handle: FileHandle, bytes: Content, like: Stats | undefined)
   await handle.sync();
 }
 
-async function makeFolder(path: string): Promise<void> {
+/** Makes a folder and its parents, through no link. */
+export async function makeFolders(path: string): Promise<void> {
   if (await lstat(path).catch(ifMissing)) return;
-  await makeFolder(dirname(path));
+  await makeFolders(dirname(path));
   await inFolder(dirname(path), (parent) => mkdir(join(parent, basename(path)), { recursive: true }));
 }

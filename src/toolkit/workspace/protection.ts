@@ -24,6 +24,11 @@ export function isEnvFile(name: string): boolean {
   return ENV_FILE.test(name);
 }
 
+/** A repository's folder, or the file that leads to it. It is read-only at any depth. */
+export function isGitEntry(name: string): boolean {
+  return name.toLowerCase() === ".git";
+}
+
 /** A file from which a later command would take its keys or its code. */
 export function isSettingsFile(name: string): boolean {
   return ENV_FILE.test(name) || CONFIG_FILE.test(name);
@@ -32,7 +37,7 @@ export function isSettingsFile(name: string): boolean {
 /** The protection of an entry of a project folder, whether or not it exists yet. Some disks ignore case. */
 export async function protectionOfEntry(folder: string, name: string): Promise<Protection | undefined> {
   if (name.toLowerCase() === STATE_FOLDER) return "hidden";
-  if (name.toLowerCase() === ".git" || CONFIG_FILE.test(name)) return "read-only";
+  if (isGitEntry(name) || CONFIG_FILE.test(name)) return "read-only";
   if (!ENV_FILE.test(name)) return undefined;
   // A folder named .env is a virtual environment.
   const stats = await stat(join(folder, name)).catch(() => undefined);

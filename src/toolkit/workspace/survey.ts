@@ -4,7 +4,7 @@ import { join, sep } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { systemClock } from "../../core/clock.js";
 import { errnoOf, inFolder } from "./disk.js";
-import { isEnvFile } from "./protection.js";
+import { isEnvFile, isGitEntry } from "./protection.js";
 import type { Workspace } from "./workspace.js";
 
 export const MAX_SURVEYED_ENTRIES = 1_000_000;
@@ -20,6 +20,12 @@ const ENVIRONMENT_MARKS: ReadonlySet<string> = new Set(["pyvenv.cfg", "conda-met
 export interface Survey {
   /** The version of each regular file, by its path. Hidden files and folders that a tool generates are left out. */
   readonly files: ReadonlyMap<string, string>;
+  /** The same for links. */
+  readonly links: ReadonlyMap<string, string>;
+  /** The folders that those lie in, and the empty ones. */
+  readonly folders: readonly string[];
+  /** The `.git` entries in those folders. */
+  readonly repositories: readonly string[];
   /** The space on disk of all that is not hidden. */
   readonly bytes: number;
   /** The `.env` files at any depth, and the folders that cannot be searched for them. */
@@ -33,6 +39,7 @@ interface Listing {
   readonly folders: readonly string[];
   readonly files: readonly string[];
   readonly secrets: readonly string[];
+  readonly git: string | undefined;
   readonly isEnvironment: boolean;
   /** Of its files, when they were last measured. */
   bytes?: number;
@@ -47,6 +54,9 @@ export async function survey({ root, protectedPaths }: Workspace, thorough: bool
   const earlier = remembered.get(root);
   const listings = new Map<string, Listing>();
   const files = new Map<string, string>();
+  const links = new Map<string, string>();
+  const folders: string[] = [];
+  const repositories: string[] = [];
   const secrets: string[] = [];
   let [bytes, entries, steps] = [0, 0, 0];
   const queue = [{ folder: root, inGenerated: false }];
@@ -65,6 +75,8 @@ export async function survey({ root, protectedPaths }: Workspace, thorough: bool
     listings.set(folder, listing);
     for (const name of listing.secrets) secrets.push(join(folder, name));
     const isGenerated = inGenerated || (listing.isEnvironment && folder !== root);
+    if (!isGenerated) folders.push(folder);
+    if (!isGenerated && listing.git) repositories.push(join(folder, listing.git));
     for (const name of listing.folders) {
       const path = join(folder, name);
       if (!hidden.has(path)) queue.push({ folder: path, inGenerated: isGenerated || GENERATED.has(name) });
@@ -76,7 +88,9 @@ export async function survey({ root, protectedPaths }: Workspace, thorough: bool
         const path = folder + sep + name;
         const file = hidden.has(path) ? undefined : statsOf(path);
         size += (file?.blocks ?? 0) * 512;
-        if (file?.isFile() && !isGenerated && !isEnvFile(name)) files.set(path, versionOf(file));
+        if (!file || isGenerated || isEnvFile(name)) continue;
+        if (file.isFile()) files.set(path, versionOf(file));
+        else if (file.isSymbolicLink()) links.set(path, versionOf(file));
       }
       listing.bytes = size;
     }
@@ -85,7 +99,7 @@ export async function survey({ root, protectedPaths }: Workspace, thorough: bool
   remembered.delete(root);
   remembered.set(root, listings);
   for (const oldest of [...remembered.keys()].slice(0, -MAX_REMEMBERED_WORKSPACES)) remembered.delete(oldest);
-  return { files, bytes, secrets, complete: entries <= MAX_SURVEYED_ENTRIES };
+  return { files, links, folders, repositories, bytes, secrets, complete: entries <= MAX_SURVEYED_ENTRIES };
 }
 
 /** Absent for a folder that is locked. */
@@ -102,6 +116,7 @@ async function list(folder: string, stats: Stats): Promise<Listing | undefined> 
     folders: entries.filter((entry) => entry.isDirectory()).map(({ name }) => name),
     files,
     secrets: files.filter(isEnvFile),
+    git: entries.find(({ name }) => isGitEntry(name))?.name,
     isEnvironment: entries.some(({ name }) => ENVIRONMENT_MARKS.has(name)),
   };
 }
@@ -115,6 +130,6 @@ function statsOf(path: string): Stats | undefined {
   }
 }
 
-function versionOf({ ino, size, mtimeMs, ctimeMs }: Stats): string {
+export function versionOf({ ino, size, mtimeMs, ctimeMs }: Stats): string {
   return `${ino}:${size}:${mtimeMs}:${ctimeMs}`;
 }

@@ -3,10 +3,13 @@ import { basename, dirname, relative, resolve, sep } from "node:path";
 import { messageOf, TSManusError } from "../../core/errors.js";
 import type { RunInfo } from "../../core/identity.js";
 import { makeFolder } from "../../stores/state-folder.js";
-import { foldersBetween, followLinks, isWithin } from "./paths.js";
+import { gitControls } from "../git/controls.js";
+import { findRepository, repositoryAt } from "../git/repository.js";
+import { foldersBetween, followLinks, isWithin, type ResolvedPath } from "./paths.js";
 import {
   findProtected,
   isEnvFile,
+  isGitEntry,
   isPythonEnvironment,
   type ProtectedPath,
   type Protection,
@@ -73,7 +76,7 @@ export async function locate(workspace: Workspace, given: string, use: "read" | 
   if (protection === "hidden" || (await hasEnvFile([real, ...links.map(({ path }) => path)]))) {
     throw new TSManusError("invalid_input", `${given} is protected: it cannot be read or written. Use another path.`);
   }
-  if (use === "write" && (protection === "read-only" || (await inPythonEnvironment(workspace, real)))) {
+  if (use === "write" && (protection === "read-only" || (await isActedOnByHost(workspace, real)))) {
     throw new TSManusError("invalid_input", `${given} is protected: it can be read but not written. Use another path.`);
   }
   return { path: real, name: nameIn(workspace, real) };
@@ -95,6 +98,16 @@ async function hasEnvFile(paths: readonly string[]): Promise<boolean> {
   return (await Promise.all(named.map((path) => protectionOfEntry(dirname(path), basename(path))))).includes("hidden");
 }
 
-async function inPythonEnvironment({ root }: Workspace, path: string): Promise<boolean> {
-  return (await Promise.all(foldersBetween(root, path).map(isPythonEnvironment))).includes(true);
+/** Whether Python or git would run this file, or take settings from it, outside the sandbox. */
+async function isActedOnByHost({ root }: Workspace, path: string): Promise<boolean> {
+  const folders = foldersBetween(root, path);
+  if (relative(root, path).split(sep).some(isGitEntry)) return true;
+  if ((await Promise.all(folders.map(isPythonEnvironment))).includes(true)) return true;
+  for (const repository of await Promise.all([findRepository(root), ...folders.map(repositoryAt)])) {
+    const controls = repository ? await gitControls(repository, root) : [];
+    const covers = ({ real }: ResolvedPath): boolean =>
+      !isWithin(real, root) && isWithin(real.toLowerCase(), path.toLowerCase());
+    if (controls.some(covers)) return true;
+  }
+  return false;
 }
