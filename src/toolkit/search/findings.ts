@@ -11,6 +11,8 @@ export function shownName(name: string): string {
 
 /** The rows of a result, and what the search could not see. */
 export class Findings {
+  /** Some files were left out for a rule of `.gitignore`. */
+  hasIgnored = false;
   readonly #rows: string[] = [];
   readonly #gaps = new Map<string, string[]>();
   #room = MAX_CHARS;
@@ -42,6 +44,8 @@ export class Findings {
       );
       return `[${reason}: ${named.join(", ")}${names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : ""}]`;
     });
+    if (this.hasIgnored && this.#rows.length === 0)
+      notes.push("[What .gitignore names was left out. To search such a file or folder, give it as path.]");
     if (this.#isFull) notes.push("[There are more. Narrow the search with path, glob or pattern.]");
     return [...(this.#rows.length > 0 ? this.#rows : [ifEmpty]), ...notes].join("\n");
   }

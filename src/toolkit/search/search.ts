@@ -7,9 +7,10 @@ import { knownEncoding, TRY_AN_ENCODING } from "../encoding.js";
 import { inThread } from "../process/thread.js";
 import { errnoOf, readStart } from "../workspace/disk.js";
 import { nearestHint } from "../workspace/nearest.js";
-import { walk } from "../workspace/walk.js";
+import { type WalkOptions, walk } from "../workspace/walk.js";
 import { type Location, locate, nameIn, type Workspace } from "../workspace/workspace.js";
 import { Findings, MAX_ROWS, shownName } from "./findings.js";
+import { IgnoreRules } from "./ignored.js";
 import { findMatches, type Match, type Question } from "./matching.js";
 import { contentPattern, namePattern } from "./patterns.js";
 import type { SearchInput } from "./tool.js";
@@ -26,7 +27,7 @@ export async function search(workspace: Workspace, input: SearchInput, signal: A
   const start = await locate(workspace, input.path || ".", "read");
   const findings = new Findings();
   return inThread(findMatches, signal, async (ask) => {
-    const all = await filesIn(workspace, start, findings);
+    const all = await filesIn(workspace, start, findings, signal);
     const files = names ? await named(all, names, start, ask) : all;
     for (const file of files) {
       if (findings.isFull) break;
@@ -46,10 +47,26 @@ export async function search(workspace: Workspace, input: SearchInput, signal: A
   });
 }
 
-async function filesIn(workspace: Workspace, start: Location, findings: Findings): Promise<Location[]> {
+async function filesIn(
+  workspace: Workspace,
+  start: Location,
+  findings: Findings,
+  signal: AbortSignal,
+): Promise<Location[]> {
   try {
     if (!(await lstat(start.path)).isDirectory()) return [start];
-    const { entries, complete } = await walk(workspace, start.path, { depth: MAX_DEPTH, entries: MAX_ENTRIES });
+    const limits = { depth: MAX_DEPTH, entries: MAX_ENTRIES };
+    const rules = await IgnoreRules.from(workspace.root, start.path);
+    const filter: WalkOptions["filter"] = (folder, found) => {
+      signal.throwIfAborted();
+      return rules.filter(folder, found);
+    };
+    const unignored = await walk(workspace, start.path, { ...limits, filter });
+    // Whoever names a folder whose files are all ignored means those files.
+    const isAllIgnored =
+      rules.hasIgnored && unignored.entries.every(({ kind, path }) => kind !== "file" || /^\.git/.test(basename(path)));
+    const { entries, complete } = isAllIgnored ? await walk(workspace, start.path, limits) : unignored;
+    findings.hasIgnored = rules.hasIgnored && !isAllIgnored;
     if (!complete) findings.addGap(`Only the ${MAX_ENTRIES} entries nearest the top were searched`, start.name);
     return entries
       .filter(({ kind }) => kind === "file")
