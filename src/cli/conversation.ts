@@ -1,18 +1,23 @@
 import { randomBytes } from "node:crypto";
+import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Agent, isWorkflow, type Limits } from "../core/agent.js";
 import { withAttachments } from "../core/attachments.js";
 import { TSManusError } from "../core/errors.js";
 import type { RunSummary } from "../core/result.js";
-import { copyIntoWorkspace, snapshotWorkspace } from "../toolkit/files.js";
+import { snapshotWorkspace } from "../toolkit/files.js";
+import { attach } from "../toolkit/workspace/attach.js";
 import { openWorkspace } from "../toolkit/workspace/workspace.js";
 import { wrongCall } from "./exit.js";
 import type { Flags } from "./flags.js";
 import { agentNamed, type Host } from "./host.js";
 import { serversContext } from "./mcp/servers.js";
+import { offerProject } from "./project-offer.js";
 import type { RunPresenter } from "./run-presenter.js";
 import type { AgentSet } from "./settings/agents.js";
 import { workspaceIn, workspaceOfRun } from "./workspace.js";
+
+const MAX_NAMED = 5;
 
 export function limitsIn({ maxSteps, tokenBudget }: Flags): Limits | undefined {
   return maxSteps || tokenBudget ? { maxSteps, tokenBudget } : undefined;
@@ -34,6 +39,23 @@ function chooseAgent(agentSet: AgentSet, flags: Flags, last: string | undefined)
   throw wrongCall(`No team can be made from "${name}": another agent has the name "${name}-team". Rename that one.`);
 }
 
+/** Short, since it is the name of the session's folder. */
+async function newSessionId({ view, tenant }: Host): Promise<string> {
+  for (;;) {
+    const sessionId = `ses_${randomBytes(5).toString("hex")}`;
+    const isTaken =
+      existsSync(workspaceIn({ tenant, sessionId })) || (await view.runs({ sessionId, limit: 1 })).length > 0;
+    if (!isTaken) return sessionId;
+  }
+}
+
+/** A store may be shared with a server, whose users' sessions are not this user's to go on with. */
+async function lastSessionId({ store, storeChoice, tenant, user }: Host): Promise<string> {
+  const [last] = await store.listRuns({ tenant, user, rootsOnly: true, limit: 1 });
+  if (last) return last.summary.sessionId;
+  throw wrongCall(`There is no session to continue in ${storeChoice.name}. Leave out --continue to begin one.`);
+}
+
 /** A session with its agent and workspace, in which `run` starts one run and `chat` many. */
 export class Conversation {
   readonly sessionId: string;
@@ -41,17 +63,18 @@ export class Conversation {
   readonly workspace: string;
   /** The session's last run before this command. */
   readonly latest: RunSummary | undefined;
+  hasRuns: boolean;
   readonly #host: Host;
   #filesToMention: readonly string[] = [];
 
   /** Without a flag, a session keeps the agent and the workspace of its last run. */
-  static async open(host: Host): Promise<Conversation> {
+  static async open(host: Host, presenter: RunPresenter): Promise<Conversation> {
     const { flags, view, store, tenant, agentSet } = host;
-    const sessionId = flags.session ?? `ses_${randomBytes(8).toString("hex")}`;
+    const sessionId = flags.session ?? (await (flags.continue ? lastSessionId(host) : newSessionId(host)));
     const [latest] = await view.runs({ sessionId, limit: 1 });
     const agent = chooseAgent(agentSet, flags, latest?.via ?? latest?.agent).name;
-    const kept = latest ? await workspaceOfRun(store, latest) : workspaceIn({ tenant, sessionId });
-    return new Conversation(host, sessionId, agent, resolve(flags.workspace ?? kept), latest);
+    const chosen = flags.workspace ?? (await (latest ? workspaceOfRun(store, latest) : offerProject(host, presenter)));
+    return new Conversation(host, sessionId, agent, resolve(chosen ?? workspaceIn({ tenant, sessionId })), latest);
   }
 
   private constructor(host: Host, sessionId: string, agent: string, workspace: string, latest?: RunSummary) {
@@ -60,6 +83,30 @@ export class Conversation {
     this.agent = agent;
     this.workspace = workspace;
     this.latest = latest;
+    this.hasRuns = latest !== undefined;
+  }
+
+  /** A new session with the same agent. It stays in a workspace that the user chose. */
+  async fresh(): Promise<Conversation> {
+    const { tenant } = this.#host;
+    const sessionId = await newSessionId(this.#host);
+    const isOwn = this.workspace === workspaceIn({ tenant, sessionId: this.sessionId });
+    return new Conversation(
+      this.#host,
+      sessionId,
+      this.agent,
+      isOwn ? workspaceIn({ tenant, sessionId }) : this.workspace,
+    );
+  }
+
+  /** All of the session's, newest first. */
+  async runs(): Promise<RunSummary[]> {
+    const runs: RunSummary[] = [];
+    for (;;) {
+      const page = await this.#host.view.runs({ sessionId: this.sessionId, before: runs.at(-1)?.runId });
+      if (page.length === 0) return runs;
+      runs.push(...page);
+    }
   }
 
   checkIdle(): void {
@@ -73,10 +120,21 @@ export class Conversation {
     );
   }
 
-  /** Makes a workspace that was asked for, and copies the files in. The next message names them. */
+  /** Copies files and folders into the workspace, and gives their names there. The next message names them too. */
+  async attach(paths: readonly string[]): Promise<string[]> {
+    const { protect, screen } = this.#host;
+    const { names, leftOut } = await attach(this.workspace, paths, { protect });
+    const more = leftOut.length > MAX_NAMED ? ` and ${leftOut.length - MAX_NAMED} more` : "";
+    if (leftOut.length > 0)
+      screen.warn(`Links and generated folders are not copied: ${leftOut.slice(0, MAX_NAMED).join(", ")}${more}`);
+    this.#filesToMention = [...new Set([...this.#filesToMention, ...names])];
+    return names;
+  }
+
+  /** Makes a workspace that was asked for, and copies in what `--file` names. */
   async seedWorkspace(): Promise<void> {
     const { flags, protect, agentSet, screen } = this.#host;
-    if (flags.file) this.#filesToMention = await copyIntoWorkspace(this.workspace, flags.file, { protect });
+    if (flags.file) await this.attach(flags.file);
     else if (flags.workspace) await openWorkspace(this.workspace, protect);
     else return;
     if (agentSet.isGeneral || flags.json) return;
@@ -92,9 +150,10 @@ export class Conversation {
     // A list of files would spoil the JSON that a workflow with a schema takes.
     const input = agentNamed(agentSet, agent)?.program?.input ? text : withAttachments(text, this.#filesToMention);
     const snapshot = await snapshotWorkspace(workspace, { protect });
-    const context = { workspace, ...serversContext(servers) };
+    const context = { workspace, undoable: true, ...serversContext(servers) };
     const handle = await view.start(agent, input, { sessionId, context, limits: limitsIn(flags) });
     this.#filesToMention = [];
+    this.hasRuns = true;
     if (announces) presenter.announce(agent, handle);
     return presenter.present({ handle, knownUpTo: 0, workspace, snapshot });
   }

@@ -9,6 +9,7 @@ import { requireServers } from "./mcp/servers.js";
 import { RequestPrompter } from "./request-prompter.js";
 import { onAbort, Signals } from "./signals.js";
 import { Keyboard } from "./terminal/keyboard.js";
+import { MarkdownStream } from "./terminal/markdown.js";
 import { isStep } from "./views/activity.js";
 import { printCaveats, printFiles, printHowToGoOn, printTotals, type ShownRun } from "./views/ending.js";
 import { Progress } from "./views/progress.js";
@@ -30,6 +31,8 @@ export interface Presentation {
 export class RunPresenter {
   readonly signals = new Signals();
   readonly keyboard: Keyboard | undefined;
+  /** On a terminal. */
+  rendersMarkdown = false;
   readonly #host: Host;
   readonly #showsProgress: boolean;
   readonly #giveJson: (result: RunResult) => unknown;
@@ -74,7 +77,7 @@ export class RunPresenter {
   async present(presentation: Presentation): Promise<number> {
     const { screen, runtime } = this.#host;
     const began = systemClock.monotonic();
-    const progress = this.#showsProgress ? new Progress(screen) : undefined;
+    const progress = this.#showsProgress ? new Progress(screen, this.rendersMarkdown) : undefined;
     const prompter = new RequestPrompter(this.#host, presentation.handle.id, this.signals, this.keyboard, progress);
     const watched = { handle: presentation.handle, steps: 0, cursor: undefined as string | undefined };
     let cancelled: Promise<void> | undefined;
@@ -158,7 +161,9 @@ export class RunPresenter {
     const { steps, ...result } = run;
     if (flags.json) this.#giveJson(result);
     else if (hasText && run.text && !(screen.isShared && run.text === shownText)) {
-      screen.print(screen.plain(run.text).replace(/\n$/, ""));
+      const markdown = this.rendersMarkdown && screen.out.isTTY ? new MarkdownStream(screen, screen.out) : undefined;
+      const text = screen.plain(run.text);
+      screen.print((markdown ? markdown.push(text) + markdown.end() : text).replace(/\n$/, ""));
     }
     if (!this.#showsProgress && (isAnswered || screen.isShared)) return;
     if (this.#showsProgress) {

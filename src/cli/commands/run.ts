@@ -11,10 +11,10 @@ export async function run(screen: Screen, flags: Flags, words: readonly string[]
   const goal = words.join(" ") === "-" ? await readGoal() : words.join(" ");
   if (!goal.trim()) throw wrongCall("The goal is empty. Say what the agent should do.");
   return withHost(screen, flags, "start", async (host) => {
-    const conversation = await Conversation.open(host);
+    const presenter = new RunPresenter(host);
+    const conversation = await Conversation.open(host, presenter);
     conversation.checkIdle();
     await conversation.seedWorkspace();
-    const presenter = new RunPresenter(host);
     await presenter.prepareModel();
     return conversation.say(presenter, goal, true);
   });

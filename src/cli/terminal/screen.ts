@@ -6,7 +6,17 @@ import { oneLine } from "./format.js";
 import { keyRules } from "./keys.js";
 import { plainText, visibleText } from "./plain-text.js";
 
-const STYLES = { bold: "1", dim: "2", red: "31", green: "32", yellow: "33", cyan: "36" } as const;
+const STYLES = {
+  bold: "1",
+  dim: "2",
+  italic: "3",
+  underlined: "4",
+  struck: "9",
+  red: "31",
+  green: "32",
+  yellow: "33",
+  cyan: "36",
+} as const;
 export type Style = keyof typeof STYLES;
 
 const SPINNER = "|/-\\";
@@ -82,9 +92,10 @@ export class Screen {
     return (stream.isTTY && stream.columns) || PIPED_COLUMNS;
   }
 
-  paint(style: Style, text: string, stream: Stream = this.err): string {
+  paint(style: Style | readonly Style[], text: string, stream: Stream = this.err): string {
     const isColoured = stream.isTTY && !this.#env.NO_COLOR && this.#env.TERM !== "dumb";
-    return isColoured && text ? `\x1b[${STYLES[style]}m${text}\x1b[0m` : text;
+    const codes = [style].flat().map((each) => STYLES[each]);
+    return isColoured && text ? `\x1b[${codes.join(";")}m${text}\x1b[0m` : text;
   }
 
   /** Goes on with the current line. */

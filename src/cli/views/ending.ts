@@ -1,4 +1,4 @@
-import { isAbsolute, join, relative } from "node:path";
+import { relative, resolve } from "node:path";
 import { degradedText } from "../../core/resilience.js";
 import type { RunResult } from "../../core/result.js";
 import type { RunWait } from "../../core/waits.js";
@@ -36,16 +36,23 @@ export function printTotals(screen: Screen, stream: Screen["out"], run: ShownRun
   screen.line(stream, status + screen.paint("dim", ` · ${totals}`, stream));
 }
 
-/** Paths are printed as they can be opened from the current folder. */
-export function printFiles(screen: Screen, stream: Screen["out"], workspace: string, names: readonly string[]): void {
+/** An absolute path as it can be opened from the current folder. */
+export function shownPath(screen: Screen, path: string): string {
+  const nearby = relative("", path) || ".";
+  return screen.visible(nearby.startsWith("..") ? path : nearby).replaceAll("\n", "<U+000A>");
+}
+
+export function printFiles(
+  screen: Screen,
+  stream: Screen["out"],
+  workspace: string,
+  names: readonly string[],
+  title: string = "Files:",
+): void {
   if (names.length === 0) return;
-  const lines = names.slice(0, MAX_LISTED_FILES).map((name) => {
-    const path = isAbsolute(name) ? name : join(workspace, name);
-    const nearby = relative("", path);
-    return `  ${screen.visible(nearby.startsWith("..") ? path : nearby).replaceAll("\n", "<U+000A>")}`;
-  });
+  const lines = names.slice(0, MAX_LISTED_FILES).map((name) => `  ${shownPath(screen, resolve(workspace, name))}`);
   if (names.length > lines.length) lines.push(`  and ${counted(names.length - lines.length, "more file")}`);
-  screen.line(stream, [screen.paint("bold", "Files:", stream), ...lines].join("\n"));
+  screen.line(stream, [screen.paint("bold", title, stream), ...lines].join("\n"));
 }
 
 /** Why the result may not be what it seems. */

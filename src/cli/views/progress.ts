@@ -1,5 +1,6 @@
 import type { RunEvent, StoredEvent } from "../../core/events.js";
 import { duration, oneLine } from "../terminal/format.js";
+import { MarkdownStream } from "../terminal/markdown.js";
 import { PlainText } from "../terminal/plain-text.js";
 import type { Screen } from "../terminal/screen.js";
 import { Activity } from "./activity.js";
@@ -12,6 +13,7 @@ interface Passage {
   readonly kind: "text" | "reasoning";
   readonly plain: PlainText;
   readonly hide: (chunk: string, isLast: boolean) => string;
+  readonly markdown: MarkdownStream | undefined;
   hasBegun: boolean;
 }
 
@@ -23,6 +25,7 @@ export class Progress {
   readonly #activity: Activity;
   readonly #teamwork: Teamwork;
   readonly #textStream: Screen["out"];
+  readonly #rendersMarkdown: boolean;
   #passage: Passage | undefined;
   #streamedText = "";
   /** The child whose text is the run's answer. */
@@ -34,11 +37,12 @@ export class Progress {
   /** The checklist has changed since it was last printed for good. */
   #owesChecklist = false;
 
-  constructor(screen: Screen) {
+  constructor(screen: Screen, rendersMarkdown: boolean = false) {
     this.#screen = screen;
     this.#activity = new Activity(screen, screen.err, false);
     this.#teamwork = new Teamwork(screen, screen.err, screen.isAnimated);
     this.#textStream = screen.isShared ? screen.out : screen.err;
+    this.#rendersMarkdown = rendersMarkdown && this.#textStream.isTTY;
   }
 
   begin(): void {
@@ -165,7 +169,9 @@ export class Progress {
     this.#settleChecklist();
     if (this.#passage?.kind !== kind) {
       this.#endPassage();
-      this.#passage = { kind, plain: new PlainText(), hide: this.#screen.keys.stream(), hasBegun: false };
+      const markdown =
+        kind === "text" && this.#rendersMarkdown ? new MarkdownStream(this.#screen, this.#textStream) : undefined;
+      this.#passage = { kind, plain: new PlainText(), hide: this.#screen.keys.stream(), markdown, hasBegun: false };
     }
     this.#write(this.#passage, this.#passage.hide(this.#passage.plain.push(chunk), false));
   }
@@ -173,12 +179,13 @@ export class Progress {
   #write(passage: Passage, piece: string): void {
     const text = passage.hasBegun ? piece : piece.replace(/^\n+/, "");
     passage.hasBegun ||= text !== "";
-    if (passage.kind === "text") this.#screen.write(this.#textStream, text);
+    if (passage.kind === "text") this.#screen.write(this.#textStream, passage.markdown?.push(text) ?? text);
     else this.#screen.write(this.#screen.err, text, "dim");
   }
 
   #endPassage(): void {
     if (this.#passage) this.#write(this.#passage, this.#passage.hide("", true));
+    this.#screen.write(this.#textStream, this.#passage?.markdown?.end() ?? "");
     this.#passage = undefined;
     this.#screen.endLine();
   }
