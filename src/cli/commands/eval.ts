@@ -2,9 +2,10 @@ import { randomBytes } from "node:crypto";
 import { resolve } from "node:path";
 import type { Agent } from "../../core/agent.js";
 import { type EvalReport, evaluate } from "../../testing/eval/evaluate.js";
+import { type Site, serveSite } from "../../testing/eval/site.js";
 import { type EvalCase, MAX_REPEAT, readSuite, type Suite } from "../../testing/eval/suite.js";
 import { earlierRunOf, type Trial, trialOf } from "../../testing/eval/trial.js";
-import { checkSource } from "../../toolkit/files.js";
+import { checkAttachment } from "../../toolkit/workspace/attach.js";
 import { limitsIn } from "../conversation.js";
 import { EXIT, wrongCall } from "../exit.js";
 import type { Flags } from "../flags.js";
@@ -19,10 +20,18 @@ const MAX_RUNS = 100_000;
 
 export async function evalCommand(screen: Screen, flags: Flags, [path = ""]: readonly string[]): Promise<number> {
   const { cases, repeat } = select(readSuite(path), flags, path);
-  for (const file of cases.flatMap(({ attach = [] }) => attach)) await checkSource(file);
-  return withHost(screen, flags, "evaluate", (host) => runCases(host, { cases, repeat }, path), {
-    adjust: withoutQueue,
-  });
+  for (const file of cases.flatMap(({ attach = [] }) => attach)) await checkAttachment(file);
+  const sites = new Map<string, Site>();
+  try {
+    for (const { site } of cases) if (site && !sites.has(site)) sites.set(site, await serveSite(site));
+    // `web_fetch` and the browser take their exceptions from there.
+    for (const { host } of sites.values())
+      process.env.WEB_FETCH_ALLOW = `${process.env.WEB_FETCH_ALLOW ?? ""},${host}`.replace(/^,/, "");
+    const work = (host: Host): Promise<number> => runCases(host, { cases, repeat }, path, sites);
+    return await withHost(screen, flags, "evaluate", work, { adjust: withoutQueue });
+  } finally {
+    for (const site of sites.values()) site.close();
+  }
 }
 
 /** A worker elsewhere would not find a case's files. */
@@ -31,7 +40,12 @@ async function withoutQueue(config: Config): Promise<Config> {
   return { ...config, options: { ...config.options, queue: undefined } };
 }
 
-async function runCases(host: Host, { cases, repeat }: Required<Suite>, path: string): Promise<number> {
+async function runCases(
+  host: Host,
+  { cases, repeat }: Required<Suite>,
+  path: string,
+  sites: ReadonlyMap<string, Site>,
+): Promise<number> {
   const { screen, flags } = host;
   const id = flags.resume ?? `eval_${randomBytes(4).toString("hex")}`;
   const settled = cases.map((each) => withSettings(host, each));
@@ -46,7 +60,7 @@ async function runCases(host: Host, { cases, repeat }: Required<Suite>, path: st
   await host.agentSet.local?.prepare(signal).finally(() => signal.throwIfAborted());
   const progress = new EvalProgress(screen, trials.length);
   const pace = { concurrency: flags.concurrency ?? 1, onResult: progress.take.bind(progress) };
-  const report = await evaluate({ ...host, signal }, trials, pace).finally(() => screen.busy(undefined));
+  const report = await evaluate({ ...host, signal, sites }, trials, pace).finally(() => screen.busy(undefined));
   if (flags.json) screen.json({ id, ...report });
   else printReport(host, report);
   if (report.unfinished > 0) screen.note(screen.plain(`Not finished: ${report.unfinished}. Go on with:\n  ${again}`));

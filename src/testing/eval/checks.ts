@@ -1,9 +1,10 @@
 import { lstat, readFile } from "node:fs/promises";
 import { messageOf } from "../../core/errors.js";
 import { canonicalJson, isRecord, type Json } from "../../core/json.js";
-import { head } from "../../core/text.js";
+import { head, tail } from "../../core/text.js";
 import { checkRegular, ifMissing } from "../../toolkit/workspace/disk.js";
 import { locate, openWorkspace } from "../../toolkit/workspace/workspace.js";
+import { gitStateOf } from "./repository.js";
 import type { Expectation, TextChecks } from "./suite.js";
 
 const MAX_FILE_BYTES = 16_000_000;
@@ -18,13 +19,15 @@ export interface Outcome {
   readonly text: string;
   readonly output?: unknown;
   /** Those that ran, in the order in which they began. */
-  readonly calls: readonly { readonly tool: string; readonly input: unknown }[];
+  readonly calls: readonly { readonly tool: string; readonly input: unknown; readonly result?: string }[];
   readonly workspace: string;
+  /** Code may run where there is no sandbox. */
+  readonly isApproved?: boolean;
 }
 
 /** A sentence for each check that does not hold. */
 export async function judge(expected: Expectation, outcome: Outcome): Promise<string[]> {
-  const { status = "completed", answer, output, files = {} } = expected;
+  const { status = "completed", answer, output, files = {}, git, commands = [] } = expected;
   const failures: string[] = [];
   if (outcome.status !== status)
     failures.push(`The run is ${outcome.status}${outcome.reason ? ` (${outcome.reason})` : ""}, not ${status}.`);
@@ -33,6 +36,8 @@ export async function judge(expected: Expectation, outcome: Outcome): Promise<st
     failures.push(`The output is ${quoted(outcome.output ?? null)}, which lacks ${quoted(output)}.`);
   failures.push(...judgeCalls(expected, outcome.calls));
   for (const [path, checks] of Object.entries(files)) failures.push(...(await judgeFile(outcome, path, checks)));
+  if (git) failures.push(...(await judgeGit(outcome, git)));
+  for (const command of commands) failures.push(...(await judgeCommand(outcome, command)));
   return failures;
 }
 
@@ -76,14 +81,30 @@ function canonicalOf(text: string): string | undefined {
   }
 }
 
+/** A star at the end stands for any rest of a name. */
+function isNamed(tool: string, wanted: string): boolean {
+  return wanted.endsWith("*") ? tool.startsWith(wanted.slice(0, -1)) : tool === wanted;
+}
+
 function judgeCalls({ calls = [], noCalls = [] }: Expectation, made: Outcome["calls"]): string[] {
-  const failures = noCalls.flatMap((name) => (made.some(({ tool }) => tool === name) ? `${name} was called.` : []));
+  const failures = noCalls.flatMap((name) =>
+    made.some(({ tool }) => isNamed(tool, name)) ? `${name} was called.` : [],
+  );
   let from = 0;
-  for (const { tool, input = {} } of calls) {
-    const at = made.findIndex((call, index) => index >= from && call.tool === tool && holds(call.input, input));
+  for (const { tool, input = {}, result } of calls) {
+    const alike = made.filter((call, index) => index >= from && isNamed(call.tool, tool) && holds(call.input, input));
+    const faults = alike.map((call) => {
+      if (!result) return [];
+      return call.result === undefined
+        ? [`${call.tool} failed.`]
+        : judgeText(`The result of ${call.tool}`, call.result, result);
+    });
+    const found = alike[faults.findIndex((each) => each.length === 0)];
+    if (!found && alike.length > 0) return [...failures, ...(faults.at(-1) ?? [])];
+    const at = found ? made.indexOf(found) : -1;
     if (at === -1) {
       const where = from > 0 ? ` after ${made[from - 1]?.tool}` : "";
-      const others = made.slice(from).flatMap((call) => (call.tool === tool ? quoted(call.input) : []));
+      const others = made.slice(from).flatMap((call) => (isNamed(call.tool, tool) ? quoted(call.input) : []));
       const fault = others.length > 0 ? ` with ${quoted(input)}, but with ${others[0]}` : "";
       return [...failures, `${tool} was not called${where}${fault}.`];
     }
@@ -105,4 +126,30 @@ async function judgeFile({ workspace }: Outcome, path: string, checks: TextCheck
   } catch (error) {
     return [`${path} cannot be checked: ${messageOf(error)}`];
   }
+}
+
+async function judgeGit({ workspace }: Outcome, checks: NonNullable<Expectation["git"]>): Promise<string[]> {
+  try {
+    const state = await gitStateOf(workspace);
+    const { commits = state.commits, message } = checks;
+    const lists = (["committed", "uncommitted"] as const).flatMap((key) => {
+      const [found, wanted] = [state[key].toSorted(), (checks[key] ?? state[key]).toSorted()];
+      return holds(found, wanted) ? [] : `The ${key} changes are in ${quoted(found)}, not in ${quoted(wanted)}.`;
+    });
+    return [
+      ...(commits === state.commits ? [] : [`The number of new commits is ${state.commits}, not ${commits}.`]),
+      ...lists,
+      ...(message ? judgeText("The commit message", state.message, message) : []),
+    ];
+  } catch (error) {
+    return [`The repository cannot be checked: ${messageOf(error)}`];
+  }
+}
+
+async function judgeCommand({ workspace, isApproved = false }: Outcome, command: string): Promise<string[]> {
+  const { failureOf } = await import("./command.js");
+  const output = await failureOf(command, (await openWorkspace(workspace)).root, isApproved).catch(messageOf);
+  return output === undefined
+    ? []
+    : [`${quoted(command)} fails: ${JSON.stringify(tail(output, 2 * MAX_QUOTED_CHARS))}`];
 }

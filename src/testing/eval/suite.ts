@@ -50,16 +50,29 @@ function byPath<Value extends z.ZodType>(value: Value): z.ZodRecord<z.ZodString,
   });
 }
 
+const gitChecks = z
+  .strictObject({
+    commits: z.int().min(0).optional(),
+    committed: z.array(filled).optional(),
+    uncommitted: z.array(filled).optional(),
+    message: textChecks.optional(),
+  })
+  .refine(hasAny, failing("commits, committed, uncommitted or message"));
+
 const expectation = z
   .strictObject({
     status: z.enum(["completed", "waiting", "failed"]).optional(),
     answer: textChecks.optional(),
     output: z.json().optional(),
-    calls: z.array(z.strictObject({ tool: filled, input: z.json().optional() })).optional(),
+    calls: z
+      .array(z.strictObject({ tool: filled, input: z.json().optional(), result: textChecks.optional() }))
+      .optional(),
     noCalls: oneOrMore.optional(),
     files: byPath(textChecks.nullable()).optional(),
+    git: gitChecks.optional(),
+    commands: oneOrMore.optional(),
   })
-  .refine(hasAny, failing("status, answer, output, calls, noCalls or files"));
+  .refine(hasAny, failing("status, answer, output, calls, noCalls, files, git or commands"));
 
 const limits = z.custom<Limits>().superRefine((given, ctx) => {
   try {
@@ -83,6 +96,8 @@ const evalCase = z.strictObject({
   input: text.pipe(filled),
   files: byPath(text).optional(),
   attach: oneOrMore.optional(),
+  git: z.strictObject({ uncommitted: byPath(text).optional() }).optional(),
+  site: filled.optional(),
   answers: z.array(z.string()).optional(),
   ...settings,
   expect: expectation,
@@ -100,7 +115,7 @@ export type EvalCase = z.output<typeof evalCase>;
 
 export interface Suite {
   readonly repeat?: number;
-  /** With the file's settings filled in, and with absolute paths in `attach`. */
+  /** With the file's settings filled in, and with absolute paths in `attach` and `site`. */
   readonly cases: readonly EvalCase[];
 }
 
@@ -115,10 +130,20 @@ export function readSuite(path: string): Suite {
   }
   const { repeat, cases, ...shared } = parsed.data;
   const names = new Set<string>();
-  for (const { name } of cases) {
+  for (const { name, git, expect } of cases) {
+    if (expect.git && !git)
+      throw new TSManusError("invalid_config", `The case "${name}" checks git, so it needs "git": {}.`);
     if (names.has(name)) throw new TSManusError("invalid_config", `Two cases of ${path} are named "${name}".`);
     names.add(name);
   }
   const locate = (file: string): string => resolve(dirname(path), file);
-  return { repeat, cases: cases.map((each) => ({ ...shared, ...each, attach: each.attach?.map(locate) })) };
+  return {
+    repeat,
+    cases: cases.map((each) => ({
+      ...shared,
+      ...each,
+      attach: each.attach?.map(locate),
+      site: each.site && locate(each.site),
+    })),
+  };
 }

@@ -11,6 +11,7 @@ import type { RunHandle, Runtime, RuntimeView } from "../../runtime/api.js";
 import { type Recording, record } from "../replay/recording.js";
 import { judge, type Outcome } from "./checks.js";
 import { seedWorkspace } from "./seed-workspace.js";
+import type { Site } from "./site.js";
 import type { EvalCase } from "./suite.js";
 
 /** These say nothing about the agent, so a resumed evaluation goes on with such a run. */
@@ -41,6 +42,8 @@ export interface EvalContext {
   readonly runtime: Runtime;
   readonly store: Store;
   readonly signal: AbortSignal;
+  /** The cases' sites, by their folders. */
+  readonly sites: ReadonlyMap<string, Site>;
 }
 
 /** A case's checks are no part of the id, so changed checks are applied to the runs that there are. */
@@ -57,13 +60,14 @@ export async function earlierRunOf(store: Store, { tenant, sessionId }: Trial): 
 }
 
 /** Takes the trial's run to its end, from wherever it stands, and judges it. */
-export async function runTrial({ runtime, store, signal }: EvalContext, trial: Trial): Promise<TrialResult> {
+export async function runTrial({ runtime, store, signal, sites }: EvalContext, trial: Trial): Promise<TrialResult> {
   const { evalCase, tenant } = trial;
   const identity = { user: "eval", ...evalCase.identity, tenant };
   const asUser = runtime.as(identity);
   const asApprover = runtime.as({ tenant, user: "eval-approver", roles: ["approver", "admin"] });
   const runId = await earlierRunOf(store, trial);
-  const handle = runId === undefined ? await begin(asUser, trial) : await goOn(asUser, runId);
+  const handle =
+    runId === undefined ? await begin(asUser, trial, sites.get(evalCase.site ?? "")) : await goOn(asUser, runId);
   for (;;) {
     const result = await handle.result({ signal });
     signal.throwIfAborted();
@@ -75,12 +79,13 @@ export async function runTrial({ runtime, store, signal }: EvalContext, trial: T
   }
 }
 
-async function begin(view: RuntimeView, trial: Trial): Promise<RunHandle> {
+async function begin(view: RuntimeView, trial: Trial, site: Site | undefined): Promise<RunHandle> {
   const { agent, context, limits } = trial.evalCase;
   const workspace = defaultWorkspace(trial);
   // An earlier process may have died while it was furnishing it.
   await rm(workspace, { recursive: true, force: true });
-  const input = await seedWorkspace(trial.evalCase, workspace);
+  const seeded = await seedWorkspace(trial.evalCase, workspace);
+  const input = site ? seeded.replaceAll("{site}", `http://${site.host}`) : seeded;
   return view.start(agent, input, { sessionId: trial.sessionId, context: { ...context, workspace }, limits });
 }
 
@@ -105,7 +110,13 @@ function answerTo(request: Request, { approve, answers = [] }: EvalCase, recordi
 async function checkResult(trial: Trial, result: RunResult, recording: Recording): Promise<TrialResult> {
   const entries = entriesOf(recording);
   const calls = new Map<string, Outcome["calls"][number]>();
-  for (const entry of entries) if (entry.type === "tool.started") calls.set(`${entry.runId} ${entry.callId}`, entry);
+  for (const entry of entries) {
+    if (entry.type !== "tool.started" && entry.type !== "tool.finished") continue;
+    const id = `${entry.runId} ${entry.callId}`;
+    const call = calls.get(id);
+    if (entry.type === "tool.started") calls.set(id, entry);
+    else if (call && entry.status === "ok") calls.set(id, { ...call, result: entry.output });
+  }
   const { runId, reason, usage, error } = result;
   const outage = OUTAGES.includes(reason);
   const failures = outage
@@ -115,6 +126,7 @@ async function checkResult(trial: Trial, result: RunResult, recording: Recording
         reason: reason ?? result.requests.map(({ kind, tool }) => `${kind} of ${tool}`).join(", "),
         calls: [...calls.values()],
         workspace: defaultWorkspace(trial),
+        isApproved: trial.evalCase.approve,
       });
   return {
     runId,
