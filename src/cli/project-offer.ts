@@ -11,8 +11,9 @@ export async function offerProject(
   { keyboard, signals }: RunPresenter,
 ): Promise<string | undefined> {
   const here = process.cwd();
-  const holdsHome = isWithin(here, (await followLinks(homedir())).real);
-  if (!agentSet.isGeneral || holdsHome || !(await findRepository(here))) return undefined;
+  const repository = agentSet.isGeneral ? await findRepository(here) : undefined;
+  // One that holds the home folder is for the user's settings, and no project.
+  if (!repository || isWithin(repository.top, (await followLinks(homedir())).real)) return undefined;
   // Whoever passes files has said what the agent is to see, and whoever passes --yes is not to be asked.
   if (keyboard && !flags.file && !flags.yes && !flags.json) {
     await keyboard.discardTypedAhead();

@@ -222,7 +222,12 @@ test("never commits to a repository that the workspace is no part of", async () 
   const repo = repository({ ".gitignore": "out/\n" });
   const pointing = scratchDir();
   put(join(pointing, ".git"), `gitdir: ${repo.top}/.git`);
-  for (const workspace of [join(repo.top, ".tsmanus/workspaces/default/s"), join(repo.top, "out"), pointing]) {
+  for (const workspace of [
+    join(repo.top, ".tsmanus/workspaces/default/s"),
+    join(repo.top, "out"),
+    join(repo.top, "users/ann"),
+    pointing,
+  ]) {
     mkdirSync(workspace, { recursive: true });
     const agent = agentIn(workspace);
     await agent.create("a", "1");

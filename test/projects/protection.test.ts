@@ -4,7 +4,9 @@ import { createRuntime } from "tsmanus";
 import { generalAgent } from "tsmanus/manus";
 import { memoryStore, scriptedModel } from "tsmanus/testing";
 import { beforeEach, expect, test } from "vitest";
+import { call, setUp } from "../manus/support.js";
 import { scratchDir } from "../support/environment.js";
+import { until } from "../support/until.js";
 import { requiresPython } from "../toolkit/python-support.js";
 import { agentIn, folder, repository } from "./support.js";
 
@@ -56,6 +58,26 @@ test("code cannot put a repository over the user's, but may begin one where ther
   await agent.bash("git init -q .; echo 1 > a");
   await agent.commit(["."]);
   expect(empty.lastCommit()).toEqual(["A a"]);
+});
+
+test("a hook that a background process plants between calls is renamed when the run ends", async () => {
+  const repo = repository();
+  repo.git("config", "core.hooksPath", "hooks");
+  const command = "until [ -e go ]; do sleep 0.05; done; mkdir hooks; touch hooks/pre-commit; sleep 100";
+  const { runtime } = setUp(
+    [
+      call("bash", { command, background: true, timeout: 0.2 }),
+      async () => {
+        repo.write("go", "");
+        await until(() => expect(repo.has("hooks/pre-commit")).toBe(true));
+        return "Done.";
+      },
+    ],
+    { workspace: repo.top, undoDir: scratchDir() },
+    { policy: { grantExec: true } },
+  );
+  await runtime.run("manus", "Go.");
+  await until(() => expect(["hooks", "blocked-1-hooks"].filter(repo.has)).toEqual(["blocked-1-hooks"]));
 });
 
 test("a policy that lists its tools need not list git_commit", async () => {

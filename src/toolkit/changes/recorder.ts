@@ -4,7 +4,7 @@ import { lstat, readFile, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { RunInfo } from "../../core/identity.js";
 import type { Tool } from "../../core/tool.js";
-import { findRepository } from "../git/repository.js";
+import { Project } from "../git/project.js";
 import { Turns } from "../turns.js";
 import { foldersBetween } from "../workspace/paths.js";
 import { type Location, nameIn, type Workspace, type WorkspaceOf } from "../workspace/workspace.js";
@@ -29,7 +29,7 @@ const turns = new Turns();
 
 /** Copying costs time and space, so changes are recorded only for a commit, or where the run's context asks for it. */
 async function logFor(run: RunInfo, workspace: Workspace, undoDir: string): Promise<ChangeLog | undefined> {
-  const isWanted = run.context?.undoable === true || (await findRepository(workspace.root)) !== undefined;
+  const isWanted = run.context?.undoable === true || (await Project.of(workspace).catch(unrecorded)) !== undefined;
   return isWanted ? new ChangeLog(workspace, undoDir, run) : undefined;
 }
 

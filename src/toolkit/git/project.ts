@@ -11,17 +11,17 @@ export class Project {
   /** The workspace's path from the top of the repository, or ".". */
   readonly folder: string;
 
-  /** Absent where the workspace is in no repository, or in one that ignores it. Throws where git must not be run. */
+  /**
+   * Absent where the workspace is in no repository, or in one that tracks nothing in it, as a server's checkout does
+   * with its users' folders. Throws where git must not be run.
+   */
   static async of(workspace: Workspace, signal?: AbortSignal): Promise<Project | undefined> {
     const { root } = workspace;
     const repository = await findRepository(root);
     if (!repository) return undefined;
     const project = new Project(await Git.open(repository, root, signal), workspace);
     const { git, folder } = project;
-    if (repository.top !== root) {
-      const call = { env: { GIT_LITERAL_PATHSPECS: "0" } };
-      return (await git.attempt(["check-ignore", "-q", `./${folder}/`], call)).code === 0 ? undefined : project;
-    }
+    if (repository.top !== root) return (await git.text(["ls-files", "--", folder])) ? project : undefined;
     // This `.git` lies where code can make one.
     if ((await ownsGitDir(repository, git.setting("core.worktree"))) && !(await hasLinks(repository.gitDir)))
       return project;

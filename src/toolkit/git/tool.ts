@@ -40,7 +40,8 @@ export function gitCommitTool(workspaceOf: WorkspaceOf, undoDir: string): Tool {
       const prepare = async (): Promise<{ project: Project; entry: Committing }> => {
         const workspace = await workspaceOf(ctx);
         const project = await Project.of(workspace, ctx.signal);
-        if (!project) throw new Error("The workspace is in no git repository, or in one that ignores it.");
+        if (!project)
+          throw new Error("The workspace is in no git repository, or in one that tracks none of its files.");
         const log = new ChangeLog(workspace, undoDir, ctx);
         await settle(log);
         return { project, entry: await prepareCommit(project, log, { ...input, key: ctx.idempotencyKey }) };
