@@ -33,6 +33,16 @@ test.for([
   expect(await failuresOf("fix-and-commit", [...calls, "Done."])).toMatch(failures);
 });
 
+test("fix and commit: a model that acts in code is told how to commit", async (context) => {
+  needsPython(context);
+  const code =
+    'text = open("prices.py").read()\nopen("prices.py", "w").write(text.replace("- percent_off", "* (1 - percent_off / 100)"))';
+  const asTold = ({ body }) => /```git_commit.*?```/s.exec(body.messages[1].content)![0];
+  expect(
+    await failuresOf("fix-and-commit", [`\`\`\`python\n${code}\n\`\`\``, asTold, "Done."], "--actions", "code"),
+  ).toBe("");
+});
+
 test.for([
   ["a page that works passes", "379 * 41", /^$/],
   ["a broken page fails, whatever the answer says", "product()", /lacks "Result: 15539"/],

@@ -25,6 +25,7 @@ test("no tool changes the history, the config or the hooks, wherever a project k
   const agent = agentIn(repo.top);
   for (const path of [...existing, ...fresh, "src/.git/config", "src/.GIT"])
     expect(await agent.create(path, "x")).toContain("is protected");
+  await agent.bash("touch vendor/pyvenv.cfg");
   const writes = [...existing, ...fresh].map((path) => `echo x >> ${path}`);
   await agent.bash([...writes, "rm -rf .git vendor/lib/.git", "mv vendor v; mv .husky h; echo 1 > ok"].join("\n"));
   expect([existing.map(repo.read), fresh.filter(repo.has), repo.read("ok")]).toEqual([before, [], "1\n"]);

@@ -24,7 +24,7 @@ export interface Survey {
   readonly links: ReadonlyMap<string, string>;
   /** The folders that those lie in, and the empty ones. */
   readonly folders: readonly string[];
-  /** The `.git` entries in those folders. */
+  /** The `.git` entries, also in a Python environment, since code can make any folder pass for one. */
   readonly repositories: readonly string[];
   /** The space on disk of all that is not hidden. */
   readonly bytes: number;
@@ -59,8 +59,8 @@ export async function survey({ root, protectedPaths }: Workspace, thorough: bool
   const repositories: string[] = [];
   const secrets: string[] = [];
   let [bytes, entries, steps] = [0, 0, 0];
-  const queue = [{ folder: root, inGenerated: false }];
-  for (const { folder, inGenerated } of queue) {
+  const queue = [{ folder: root, inGenerated: false, inNamed: false }];
+  for (const { folder, inGenerated, inNamed } of queue) {
     if (++steps % ENTRIES_PER_TURN === 0) await setImmediate();
     const stats = statsOf(folder);
     if (!stats?.isDirectory()) continue;
@@ -76,10 +76,11 @@ export async function survey({ root, protectedPaths }: Workspace, thorough: bool
     for (const name of listing.secrets) secrets.push(join(folder, name));
     const isGenerated = inGenerated || (listing.isEnvironment && folder !== root);
     if (!isGenerated) folders.push(folder);
-    if (!isGenerated && listing.git) repositories.push(join(folder, listing.git));
+    if (!inNamed && listing.git) repositories.push(join(folder, listing.git));
     for (const name of listing.folders) {
       const path = join(folder, name);
-      if (!hidden.has(path)) queue.push({ folder: path, inGenerated: isGenerated || GENERATED.has(name) });
+      const isNamed = inNamed || GENERATED.has(name);
+      if (!hidden.has(path)) queue.push({ folder: path, inGenerated: isGenerated || isNamed, inNamed: isNamed });
     }
     if (!isGenerated || thorough || listing.bytes === undefined) {
       let size = 0;
