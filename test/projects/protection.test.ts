@@ -81,6 +81,24 @@ test("a hook that a background process plants between calls is renamed when the 
   await until(() => expect(["hooks", "blocked-1-hooks"].filter(repo.has)).toEqual(["blocked-1-hooks"]));
 });
 
+test("git is not run on a repository that a background process can still write to", async () => {
+  const empty = folder(scratchDir());
+  const commit = call("git_commit", { message: "First" });
+  const start = [
+    call("bash", { command: "sleep 100", background: true, timeout: 0.2 }),
+    call("bash", { command: "git init -q .; echo 1 > a" }),
+  ];
+  const { runtime, finishedCalls } = setUp(
+    [...start, commit, "Not yet.", commit, "Done."],
+    { workspace: empty.top, undoDir: scratchDir() },
+    { policy: { grantExec: true } },
+  );
+  const turn = () => runtime.run("manus", "Go.", { sessionId: "s", context: { undoable: true } });
+  expect((await finishedCalls((await turn()).runId))[2].output).toContain("older than this repository");
+  await turn();
+  expect(empty.lastCommit()).toEqual(["A a"]);
+});
+
 test("a policy that lists its tools need not list git_commit", async () => {
   const model = scriptedModel(["Done."]);
   const agent = generalAgent({ model, workspace: scratchDir() });

@@ -2,7 +2,7 @@ import { lstat, readdir, readlink, rename, symlink } from "node:fs/promises";
 import { basename, dirname, join, sep } from "node:path";
 import { TSManusError } from "../../core/errors.js";
 import type { RunInfo } from "../../core/identity.js";
-import type { Tool } from "../../core/tool.js";
+import type { RunResource, Tool } from "../../core/tool.js";
 import { withRemark } from "../editor/noticing.js";
 import { isWithin, type Link } from "../workspace/paths.js";
 import { survey } from "../workspace/survey.js";
@@ -30,8 +30,25 @@ interface Baseline {
   readonly isInRepository: boolean;
 }
 
-/** Holds the baseline of a run whose code goes on between its calls. */
-const BACKGROUND = {};
+/** The baselines of the code that runs now. */
+const running = new Set<Baseline>();
+
+/** Looks after a run's background processes, whose code goes on between its calls. */
+class Background implements RunResource {
+  /** That of the run's latest call, once it has started such a process. */
+  latest: Baseline | undefined;
+  readonly started: Baseline[] = [];
+
+  async close(): Promise<void> {
+    for (const baseline of this.started) running.delete(baseline);
+    if (this.latest) await restore(this.latest);
+  }
+}
+
+/** Whether code runs that began before the workspace had this `.git`, and so can write to it while git reads it. */
+export function isOpenToCode(root: string): boolean {
+  return [...running].some(({ workspace, known }) => workspace.root === root && !known.has(join(root, ".git")));
+}
 
 /**
  * Keeps a tool that runs code from changing what the user's git acts on. What exists is read-only in the workspace that
@@ -43,21 +60,19 @@ export function protectingGit(workspaceOf: WorkspaceOf, make: (workspaceOf: Work
   return {
     ...tool,
     async execute(input, ctx): Promise<unknown> {
-      const lasting = ctx.scope?.hold(BACKGROUND, () => ({
-        baseline: undefined as Baseline | undefined,
-        async close(): Promise<void> {
-          if (this.baseline) await restore(this.baseline);
-        },
-      }));
-      const earlier = lasting?.baseline ? await restore(lasting.baseline) : [];
+      const background = ctx.scope?.hold(Background, () => new Background());
+      const earlier = background?.latest ? await restore(background.latest) : [];
       const baseline = await baselineOf(await workspaceOf(ctx));
-      if (lasting && (lasting.baseline || (input as { background?: boolean }).background)) lasting.baseline = baseline;
+      const lasts = background !== undefined && (input as { background?: boolean }).background === true;
+      if (lasts) background.started.push(baseline);
+      if (background?.started.length) background.latest = baseline;
       prepared.set(ctx, baseline.workspace);
-      return withRemark(
-        ctx,
-        () => tool.execute(input, ctx),
-        async () => [...earlier, ...(await restore(baseline))].join(" "),
-      );
+      running.add(baseline);
+      async function ended(): Promise<string> {
+        if (!lasts || ctx.signal.aborted) running.delete(baseline);
+        return [...earlier, ...(await restore(baseline))].join(" ");
+      }
+      return withRemark(ctx, () => tool.execute(input, ctx), ended);
     },
   };
 }

@@ -5,6 +5,7 @@ import type { Tool } from "../../core/tool.js";
 import { ChangeLog, type Committing } from "../changes/log.js";
 import { settle } from "../changes/recorder.js";
 import type { WorkspaceOf } from "../workspace/workspace.js";
+import { isOpenToCode } from "./guard.js";
 import { Project } from "./project.js";
 
 const TIMEOUT_MS = 300_000;
@@ -42,6 +43,10 @@ export function gitCommitTool(workspaceOf: WorkspaceOf, undoDir: string): Tool {
         const project = await Project.of(workspace, ctx.signal);
         if (!project)
           throw new Error("The workspace is in no git repository, or in one that tracks none of its files.");
+        if (project.folder === "." && isOpenToCode(workspace.root))
+          throw new Error(
+            "A process that is older than this repository could change it meanwhile. Commit in the next turn.",
+          );
         const log = new ChangeLog(workspace, undoDir, ctx);
         await settle(log);
         return { project, entry: await prepareCommit(project, log, { ...input, key: ctx.idempotencyKey }) };
