@@ -32,6 +32,7 @@ export function prepareAgent(
   const features = featuresOf(definition, { ...shared, source, memory, handoffs, allowTools });
   const tools = [definition, ...features]
     .flatMap((each) => each.tools ?? [])
+    .filter((tool) => !tool.isOptional || !allowTools || allowTools.includes(tool.name))
     .map((tool) => (tool.usesFiles && hooks?.equip?.(tool)) || tool);
   const outsider = allowTools && tools.find((tool) => !tool.protocol && !allowTools.includes(tool.name));
   if (outsider) {

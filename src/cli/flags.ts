@@ -21,6 +21,7 @@ export interface Flags {
   readonly workspace?: string;
   readonly file?: readonly string[];
   readonly session?: string;
+  readonly continue?: boolean;
   readonly agent?: string;
   readonly team?: boolean;
 

@@ -2,6 +2,7 @@ import { userInfo } from "node:os";
 import { resolve } from "node:path";
 import { type Agent, isWorkflow } from "../core/agent.js";
 import { hasCode, messageOf, TSManusError } from "../core/errors.js";
+import { HOST_IDENTITY } from "../core/identity.js";
 import type { RunSummary } from "../core/result.js";
 import type { Store } from "../core/store.js";
 import { assembleRuntime } from "../host/assemble.js";
@@ -40,10 +41,13 @@ export interface Host {
   /** The runtime, in the tenant that the command acts in. */
   readonly view: RuntimeView;
   readonly tenant: string;
+  readonly user: string;
   readonly store: Store;
   readonly storeChoice: StoreChoice;
   /** The command's own files, which no tool may touch. */
   readonly protect: readonly string[];
+  /** Absent for the default. */
+  readonly undoDir: string | undefined;
   readonly next: NextCommands;
 }
 
@@ -149,8 +153,8 @@ async function openHost(
   // In another tenant the command acts as a named user, who must be able to answer in the runs that they start.
   const policy = tenant === DEFAULT_TENANT ? all.policy : { ...all.policy, selfApproval: true };
   const { runtime, store } = openRuntime(config, { ...all, policy }, storeChoice.path === undefined ? open() : open);
-  const view =
-    tenant === DEFAULT_TENANT ? runtime : runtime.as({ tenant, user: userName(), roles: ["admin", "approver"] });
+  const user = tenant === DEFAULT_TENANT ? HOST_IDENTITY.user : userName();
+  const view = tenant === DEFAULT_TENANT ? runtime : runtime.as({ tenant, user, roles: ["admin", "approver"] });
   const next = new NextCommands({
     ...flags,
     store: flags.store && storeChoice.name,
@@ -161,7 +165,22 @@ async function openHost(
       return agentSet.local?.setting ?? flags.model;
     },
   });
-  return { screen, flags, config, agentSet, servers, runtime, view, tenant, store, storeChoice, protect, next };
+  return {
+    screen,
+    flags,
+    config,
+    agentSet,
+    servers,
+    runtime,
+    view,
+    tenant,
+    user,
+    store,
+    storeChoice,
+    protect,
+    undoDir,
+    next,
+  };
 }
 
 export function runtimeOptions(

@@ -90,9 +90,10 @@ const LIMITS = [
   option("--token-budget <n>", "the most tokens in the run", count),
 ];
 const STARTING = [
-  repeatable("-f, --file <path>", "copy a file into the workspace (repeatable)"),
+  repeatable("-f, --file <path>", "copy a file or folder into the workspace (repeatable)"),
   option("-w, --workspace <dir>", "the folder that the agent works in (default: one for each session)"),
   option("--session <id>", "continue this session, or begin it"),
+  option("-c, --continue", "continue your last session").conflicts("session"),
   option("--agent <name>", "an agent or workflow of the config file (default: its first)"),
   option("--team", "split the goal into tasks, which a team runs side by side and reviews"),
   ...LIMITS,

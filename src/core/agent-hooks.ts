@@ -11,6 +11,8 @@ export interface BriefingRequest {
   readonly input: string;
   /** An earlier run of the session was briefed, and the model still has that. */
   readonly isFollowUp: boolean;
+  /** Whether a message that the model still has holds this text. */
+  readonly hasTold: (text: string) => boolean;
   readonly signal: AbortSignal;
 }
 

@@ -40,6 +40,7 @@ const TOOL = is.lazy(() =>
     citable: is.internal,
     offeredAfter: is.internal,
     usesFiles: is.internal,
+    isOptional: is.internal,
     protocol: is.internal,
   }),
 );

@@ -165,6 +165,8 @@ export interface ToolDefinition<Schema extends InputSchema = InputSchema, In = I
   readonly offeredAfter?: string;
   /** @internal It works in the workspace of the agent that it is given to. */
   readonly usesFiles?: true;
+  /** @internal A built-in tool that is left out, and no fault, where `policy.allowTools` does not list it. */
+  readonly isOptional?: true;
   /** @internal A team's own means of talking. It is always offered, and the host's policy is not asked about it. */
   readonly protocol?: boolean;
 }

@@ -7,8 +7,11 @@ import type { Model } from "../core/model.js";
 import { checkOptions, is, type Shape } from "../core/options.js";
 import type { Tool } from "../core/tool.js";
 import { bashTool } from "../toolkit/bash/tool.js";
+import { recordingChanges } from "../toolkit/changes/recorder.js";
 import { noticingOverwrites } from "../toolkit/editor/noticing.js";
 import { editorTool } from "../toolkit/editor/tool.js";
+import { protectingGit } from "../toolkit/git/guard.js";
+import { gitCommitTool } from "../toolkit/git/tool.js";
 import { providingPackages } from "../toolkit/packages/providing.js";
 import { installPackagesTool } from "../toolkit/packages/tool.js";
 import { SANDBOX_LIMITS, type SandboxLimits } from "../toolkit/process/limits.js";
@@ -24,6 +27,7 @@ import { openWorkspace, type WorkspaceOf } from "../toolkit/workspace/workspace.
 import { askHumanTool } from "../tools/ask-human.js";
 import { brief } from "./briefing.js";
 import { CODE_ACTIONS } from "./code-actions/format.js";
+import { withProject } from "./project.js";
 import { type Actions, PROMPTS } from "./prompt.js";
 import { review } from "./review.js";
 import { defaultSkills, skillFolders } from "./skills.js";
@@ -114,14 +118,17 @@ export function generalAgent(options: GeneralAgentOptions): FixedAgent {
   const workspaceOf: WorkspaceOf = async (run) => openWorkspace(folderOf(run), hidden);
   const findWorkspace: FindWorkspace = async (run) => (existsSync(folderOf(run)) ? workspaceOf(run) : undefined);
   const actions = options.actions ?? (options.model?.id?.startsWith("local:") ? "code" : "tools");
-  const runningCode = (tool: Tool): Tool =>
-    providingPackages(noticingOverwrites(tool, workspaceOf, undoDir), workspaceOf, machine);
+  const runningCode = (make: (workspaceOf: WorkspaceOf) => Tool): Tool => {
+    const tool = recordingChanges(protectingGit(workspaceOf, make), workspaceOf, undoDir);
+    return providingPackages(noticingOverwrites(tool, workspaceOf, undoDir), workspaceOf, machine);
+  };
   const own = [
-    runningCode(pythonTool(workspaceOf, machine, options.sandboxLimits)),
-    runningCode(bashTool(workspaceOf, machine, options.sandboxLimits)),
+    runningCode((guarded) => pythonTool(guarded, machine, options.sandboxLimits)),
+    runningCode((guarded) => bashTool(guarded, machine, options.sandboxLimits)),
     ...(machine.mayInstall ? [installPackagesTool(workspaceOf, machine)] : []),
     editorTool(workspaceOf, undoDir),
     searchFilesTool(workspaceOf),
+    gitCommitTool(workspaceOf, undoDir),
     ...(options.webFetch === false
       ? []
       : [fetchTool(options.webFetch, { workspaceOf, undoDir, sandboxLimits: options.sandboxLimits })]),
@@ -139,7 +146,12 @@ export function generalAgent(options: GeneralAgentOptions): FixedAgent {
     toolSearch: { always: own.map(({ name }) => name) },
     limits: { ...options.limits, maxSteps: options.limits?.maxSteps ?? MAX_STEPS },
     hooks: {
-      brief: (request) => brief(request, findWorkspace, machine, actions),
+      brief: async (request) =>
+        withProject(await brief(request, findWorkspace, machine, actions), request, {
+          findWorkspace,
+          undoDir,
+          actions,
+        }),
       review: (answer) => review(answer, findWorkspace, actions),
       actions: actions === "code" ? CODE_ACTIONS : undefined,
       equip: (tool) => withFiles(tool, { workspaceOf, undoDir, sandboxLimits: options.sandboxLimits }),

@@ -34,7 +34,8 @@ export async function brief(
 ): Promise<Briefing> {
   const today = new Date().toLocaleDateString("sv-SE");
   const facts = `[runtime] Today is ${today}. ${isFollowUp ? "" : await machine.describe()}`.trimEnd();
-  const { goal, attached } = splitAttachments(input);
+  const { goal, attached: listed } = splitAttachments(input);
+  const attached = listed.filter((name) => !name.endsWith("/"));
   try {
     const workspace = await findWorkspace(run);
     const present = workspace ? await fileNames(workspace) : [];

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { readdir, readFile, rename, rm } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import type { SessionKey } from "../core/store.js";
 import { sha256 } from "../core/text.js";
 import { STATE_FOLDER } from "./state-folder.js";
@@ -9,14 +9,18 @@ import { STATE_FOLDER } from "./state-folder.js";
 /** Beside a folder that got files before its session's first run. The file holds the hash of the user's name. */
 export const OWNER_MARK = ".owner";
 
+/** An id that can be its own folder's name: on any disk, and unlike every hashed name. */
+const PLAIN_ID = /^(?!(con|prn|aux|nul|com\d|lpt\d)$|.*-[\da-f]{24}$)[a-z\d][a-z\d_-]{0,39}$/;
+
 /** The absolute path of a session's own folder, under the current directory. It is made on first use. */
-export function defaultWorkspace({ tenant, sessionId }: SessionKey): string {
-  return join(tenantFolder(tenant), folderName(sessionId));
+export function defaultWorkspace(session: SessionKey): string {
+  const [plain, hashed] = sessionFolders(session);
+  return existsSync(hashed) || existsSync(hashed + OWNER_MARK) ? hashed : plain;
 }
 
 /** The server puts uploads there whatever the agent is, so it goes with every session. */
-export function eraseSessionFolder(session: SessionKey): Promise<void> {
-  return eraseFolder(defaultWorkspace(session));
+export async function eraseSessionFolder(session: SessionKey): Promise<void> {
+  for (const folder of sessionFolders(session)) await eraseFolder(folder);
 }
 
 /** Erases the folders of a tenant's sessions, or one user's, that have uploads and no run. */
@@ -24,14 +28,15 @@ export async function eraseUploads(
   { tenant, user }: { readonly tenant: string; readonly user?: string },
   sessionsWithRuns: () => Promise<readonly SessionKey[]>,
 ): Promise<void> {
-  const parent = tenantFolder(tenant);
   const folders: string[] = [];
-  for (const name of existsSync(parent) ? await readdir(parent) : []) {
-    if (!name.endsWith(OWNER_MARK)) continue;
-    const owner = await readFile(join(parent, name), "utf8").catch(unlessMissing);
-    if (user === undefined || owner === sha256(user)) folders.push(join(parent, name.slice(0, -OWNER_MARK.length)));
+  for (const parent of new Set(sessionFolders({ tenant, sessionId: "" }).map((folder) => dirname(folder)))) {
+    for (const name of existsSync(parent) ? await readdir(parent) : []) {
+      if (!name.endsWith(OWNER_MARK)) continue;
+      const owner = await readFile(join(parent, name), "utf8").catch(unlessMissing);
+      if (user === undefined || owner === sha256(user)) folders.push(join(parent, name.slice(0, -OWNER_MARK.length)));
+    }
   }
-  const inUse = new Set(folders.length > 0 ? (await sessionsWithRuns()).map(defaultWorkspace) : []);
+  const inUse = new Set(folders.length > 0 ? (await sessionsWithRuns()).flatMap(sessionFolders) : []);
   for (const folder of folders) if (!inUse.has(folder)) await eraseFolder(folder);
 }
 
@@ -48,12 +53,15 @@ function unlessMissing(error: NodeJS.ErrnoException): undefined {
   if (error.code !== "ENOENT") throw error;
 }
 
-function tenantFolder(tenant: string): string {
-  return resolve(STATE_FOLDER, "workspaces", folderName(tenant));
+/** Where a session's folder is made, and where earlier releases made it. */
+function sessionFolders({ tenant, sessionId }: SessionKey): [string, string] {
+  const under = (nameOf: (id: string) => string): string =>
+    resolve(STATE_FOLDER, "workspaces", nameOf(tenant), nameOf(sessionId));
+  return [under((id) => (PLAIN_ID.test(id) ? id : hashedName(id))), under(hashedName)];
 }
 
 /** The start of the name is for people. The hash keeps ids apart, also on a disk that ignores case. */
-function folderName(id: string): string {
+function hashedName(id: string): string {
   const readable = id.slice(0, 24).replace(/[^a-zA-Z0-9]+/g, "_");
   // As JSON, because UTF-8 gives every lone surrogate the same bytes.
   const hash = createHash("sha256").update(JSON.stringify(id)).digest("hex").slice(0, 24);

@@ -86,7 +86,7 @@ async function copyIn(workspace: Workspace, source: string): Promise<string> {
   }
 }
 
-async function isCopyOf(source: string, target: string): Promise<boolean> {
+export async function isCopyOf(source: string, target: string): Promise<boolean> {
   const [original, found] = await Promise.all([stat(source), lstat(target)]);
   return found.isFile() && found.size === original.size && (await digest(source)) === (await digest(target));
 }

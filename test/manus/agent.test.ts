@@ -155,7 +155,7 @@ describe("options", () => {
     expect([plain.name, agent.limits]).toEqual(["manus", { maxSteps: 50, maxRepeats: 3 }]);
     expect(agent.instructions).toBe(`${plain.instructions}\n\nBe brief.`);
     expect(agent.tools.map(({ name }) => name).join()).toBe(
-      "python_execute,bash,str_replace_editor,search_files,web_fetch,ask_human,terminate,extra",
+      "python_execute,bash,str_replace_editor,search_files,git_commit,web_fetch,ask_human,terminate,extra",
     );
     expect(readdirSync(".")).toEqual([]);
   });
@@ -199,7 +199,7 @@ test("any two sessions have different default workspaces, also where case is ign
   const property = fc.property(key, (session) => {
     const path = defaultWorkspace(session);
     expect(dirname(dirname(path))).toBe(join(process.cwd(), ".tsmanus/workspaces"));
-    expect(path).toMatch(/(\/[a-z0-9_-]{25,49}){2}$/);
+    expect(path).toMatch(/(\/[a-z0-9_-]{1,49}){2}$/);
     expect(owners.get(path) ?? session).toEqual(session);
     owners.set(path, session);
   });

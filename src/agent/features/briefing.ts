@@ -17,6 +17,7 @@ export function briefing(
       run: info,
       input: textOf(input.content),
       isFollowUp: state.messages.some((message) => message.role === "user" && message.briefedAt !== undefined),
+      hasTold: (text) => state.messages.some((each) => each.role === "user" && textOf(each.content).includes(text)),
       signal: withTimeout(clock, BRIEFING_TIMEOUT_MS, signal),
     });
     const text = paragraphs(await preface?.(context), told.text);

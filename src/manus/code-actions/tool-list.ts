@@ -3,7 +3,7 @@ import type { ToolSpec } from "../../core/model.js";
 import { PYTHON, textArgument } from "./calls.js";
 
 /** Python does their work, and each line that a small model need not read helps it. */
-const UNLISTED: readonly string[] = [PYTHON, "bash", "search_files", "terminate"];
+const UNLISTED: readonly string[] = [PYTHON, "bash", "search_files", "git_commit", "terminate"];
 
 const SHORT_LINES: Readonly<Record<string, string>> = {
   ask_human: "a question for the user, only if you cannot go on without the answer",
