@@ -35,6 +35,8 @@ export function convert(catalogue, additions) {
   }
   // The catalogue has Alibaba's dates only for its international service.
   for (const [name, facts] of Object.entries(table.qwen ?? {})) facts.retires ??= table["qwen-intl"]?.[name]?.retires;
+  // Its rows for Azure often leave vision out, so those follow OpenAI's.
+  for (const [name, facts] of Object.entries(table.azure ?? {})) facts.textOnly &&= table.openai?.[name]?.textOnly;
   const sorted = (object) => Object.entries(object).sort(([a], [b]) => (a < b ? -1 : 1));
   return Object.fromEntries(sorted(table).map(([provider, rows]) => [provider, Object.fromEntries(sorted(rows))]));
 }

@@ -278,6 +278,8 @@ export interface RequestOpened {
   readonly request: Request;
   /** @internal On a question whose answer goes back to the tool: what the tool needs to go on. In the journal only. */
   readonly continuation?: Json;
+  /** @internal Beside `continuation`: the call may have taken effect before it asked. */
+  readonly mayHaveActed?: true;
 }
 
 export interface RequestAnswered {

@@ -177,7 +177,7 @@ export const ENTRY_TYPES = {
       note: content,
     },
   },
-  "request.opened": { isIndexed: true, isShown: true, fields: { request: mixed, continuation: hidden } },
+  "request.opened": { isIndexed: true, isShown: true, fields: { request: mixed, continuation: hidden, mayHaveActed: hidden } },
   "request.answered": {
     isIndexed: true,
     isShown: true,

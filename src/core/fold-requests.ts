@@ -9,7 +9,7 @@ import { dropTimeout } from "./waits.js";
 
 const MAX_MESSAGES = 20;
 
-export function takeRequest(run: RunState, { request, continuation }: RequestOpened): void {
+export function takeRequest(run: RunState, { request, continuation, mayHaveActed }: RequestOpened): void {
   const call = callOf(run, request.callId);
   const requestId = request.kind === "approval" && call[grantOf(request)]?.requestId;
   // A confirmation is rightly asked for again once an approver has changed the input.
@@ -17,6 +17,8 @@ export function takeRequest(run: RunState, { request, continuation }: RequestOpe
   call.open = request;
   call.asked++;
   if (continuation !== undefined) [call.paused, call.continuation] = [true, { state: continuation }];
+  if (mayHaveActed) call.mayHaveActed = true;
+  if (request.kind === "outcome") delete call.paused;
   if (request.summary) call.summary = request.summary;
   if (call.waiting) dropTimeout(run, call.id);
   showLateResult(call);

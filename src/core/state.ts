@@ -46,6 +46,8 @@ export interface CallState {
   started?: ToolStarted;
   /** Its last attempt ended in a question, so it is not under way, and the next attempt is no repeat. */
   paused?: true;
+  /** It may have taken effect before that question, so only a result or a settlement resolves it. */
+  mayHaveActed?: true;
   /** What that attempt left for the next, and the answer. */
   continuation?: { readonly state: Json; readonly answer?: string };
   waiting?: ToolWaiting;

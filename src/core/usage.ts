@@ -43,8 +43,9 @@ export function usageOf(counts: Usage): Usage {
   return addUsage(NO_USAGE, counts);
 }
 
+/** A cost that the usage already has, as from its provider, stands. */
 export function withCost(usage: Usage, given: Prices | undefined): Usage {
-  if (!given) return usage;
+  if (!given || usage.cost) return usage;
   const passed = given.tiers?.filter(({ above }) => usage.input > above);
   const prices = passed?.sort((a, b) => b.above - a.above)[0] ?? given;
   const { cached = 0, cacheWritten = 0 } = usage;

@@ -1,7 +1,7 @@
-import { TSManusError } from "../core/errors.js";
 import type { Model } from "../core/model.js";
 import { nearestEffort } from "./effort.js";
 import { factsOf } from "./facts/facts.js";
+import type { Dialect } from "./openai/dialect.js";
 import { chatModel } from "./openai/model.js";
 import type { ModelOptions } from "./openai/options.js";
 import type { Environment, Preset } from "./presets.js";
@@ -22,7 +22,7 @@ export function modelAt(
   const isAzure = !preset && (AZURE_HOSTS.test(url.hostname) || url.pathname.startsWith("/openai/deployments/"));
   const provider = preset?.name ?? (isAzure ? "azure" : undefined);
   const facts = factsOf(preset?.section?.(url) ?? provider, model);
-  const dialect = isAzure ? ({ capField: "max_completion_tokens" } as const) : preset?.dialect;
+  const dialect: Dialect | undefined = isAzure ? { capField: "max_completion_tokens" } : preset?.dialect;
   const contextWindow = options.contextWindow ?? preset?.windowIn?.(env) ?? facts.window;
   // A default cap must not crowd the prompt out of a window that the user made small.
   const defaultCap =
@@ -32,7 +32,8 @@ export function modelAt(
   const settings: ModelSettings = {
     ...options,
     id: `${provider ?? "openai-compatible"}:${model}`,
-    dialect: { ...dialect, provider: preset?.name ?? url.host, model },
+    // A user's own prices win over what the provider reports.
+    dialect: { ...dialect, reportsCost: dialect?.reportsCost && !options.prices, provider: preset?.name ?? url.host, model },
     facts,
     url,
     keySetting,
@@ -42,9 +43,6 @@ export function modelAt(
     reasoningEffort: nearestEffort(options.reasoningEffort, facts.efforts ?? dialect?.efforts),
     vision: options.vision ?? (facts.textOnly && false),
   };
-  if (preset?.protocol && options.api) {
-    throw new TSManusError("invalid_config", `The ${preset.name} preset speaks its provider's own API. Leave out api.`);
-  }
   if (preset?.protocol) return preset.protocol.create(settings);
   return apiOf(settings, provider === "openai" || isAzure) === "chat" ? chatModel(settings) : responsesModel(settings);
 }

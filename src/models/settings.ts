@@ -63,7 +63,8 @@ export function checkedKey({ apiKey, keySetting }: Pick<ModelSettings, "apiKey" 
 export function keyHeader(settings: Pick<ModelSettings, "apiKey" | "keySetting" | "url">): Record<string, string> {
   const key = checkedKey(settings);
   if (!key) return {};
+  const { pathname, searchParams } = settings.url;
   // Azure's versioned URLs take a bearer token to be an Entra login, and want a key in a header of its own.
-  const isAzure = /^\/openai\/(deployments\/|responses)/.test(settings.url.pathname);
+  const isAzure = pathname.startsWith("/openai/deployments/") || searchParams.has("api-version") && pathname.startsWith("/openai/");
   return isAzure ? { "api-key": key } : { authorization: `Bearer ${key}` };
 }

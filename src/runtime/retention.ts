@@ -126,7 +126,8 @@ export async function* exportLines(engine: ErasureHost, caller: Caller, scope: D
   for (const session of sessions) {
     for (const { tenant, sessionId } of await withDescendants(engine.store, session)) {
       for await (const entry of readEntries(engine.store, { tenant, sessionId }, 0)) {
-        yield `${JSON.stringify({ kind: "entry", tenant, sessionId, ...entry })}\n`;
+        // A paused tool's state is its server's, and may hold the tenant's key.
+        yield `${JSON.stringify({ kind: "entry", tenant, sessionId, ...entry, continuation: undefined })}\n`;
         await pace();
       }
     }

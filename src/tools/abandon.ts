@@ -26,11 +26,11 @@ export function abandonedEntries(asker: Asker, why: string): EntryBody[] {
   });
 }
 
-function resultOfOpenCall({ started, late, paused }: CallState, why: string): CallResult {
+function resultOfOpenCall({ started, late, paused, mayHaveActed }: CallState, why: string): CallResult {
   if (late) return late;
   if (!started) return { status: "skipped", output: `Not run: ${why}.` };
   // A business key is freed only by a settlement.
-  if (paused && !started.key)
+  if (paused && !mayHaveActed && !started.key)
     return { status: "refused", output: `Not done: it had stopped at a question when ${why}.` };
   if (started.effect === "read") return { status: "error", output: `Interrupted: ${why}.` };
   return unknownOutcome(`the call had started when ${why}`);

@@ -26,7 +26,7 @@ import { continueWait, settleOrWait } from "./waits.js";
 export async function runCall(host: CallHost, plan: Plan, onAuthorised: () => void): Promise<Wait | undefined> {
   const { call, tool } = plan;
   const record: CallRecord = {
-    unresolved: call.started !== undefined && call.started.effect !== "read" && !call.paused,
+    unresolved: call.started !== undefined && call.started.effect !== "read" && (!call.paused || !!call.mayHaveActed),
   };
 
   async function inner({ input, traceparent, signal: passed }: ToolInvocation): Promise<ToolOutcome> {

@@ -36,11 +36,14 @@ export class AskDirective implements Directive {
 export class PauseDirective extends AskDirective {
   readonly details: { readonly form?: JsonObject; readonly url?: string };
   readonly state: Json;
+  /** The work had begun, and was stopped at the question. */
+  readonly isMidway: boolean;
 
-  constructor(question: string, details: PauseDirective["details"], state: Json) {
+  constructor(question: string, details: PauseDirective["details"], state: Json, isMidway: boolean) {
     super(question);
     this.details = details;
     this.state = state;
+    this.isMidway = isMidway;
   }
 }
 

@@ -116,6 +116,7 @@ async function interpret(authorised: AuthorisedCall, started: ToolStarted, resul
       output: `${what}\nChange the arguments or try another way; the same call is likely to fail again.`,
     };
   }
+  const wasUnresolved = record.unresolved;
   record.unresolved = false;
   const { value, changes } = result;
   if (value instanceof WaitDirective) {
@@ -123,8 +124,10 @@ async function interpret(authorised: AuthorisedCall, started: ToolStarted, resul
     return WAITING;
   }
   if (value instanceof PauseDirective) {
-    const { question, details, state } = value;
-    await openRequest(host, call, started.input, { kind: "question", question, ...details }, state);
+    const { question, details, state: continuation, isMidway } = value;
+    const mayHaveActed = wasUnresolved || (isMidway && started.effect !== "read");
+    const pause = { continuation, ...(mayHaveActed && { mayHaveActed }) };
+    await openRequest(host, call, started.input, { kind: "question", question, ...details }, pause);
     return WAITING;
   }
   if (value instanceof AskDirective) {

@@ -1,4 +1,4 @@
-import type { EntryBody, RequestAnswered } from "../core/entries.js";
+import type { EntryBody, RequestAnswered, RequestOpened } from "../core/entries.js";
 import { TSManusError } from "../core/errors.js";
 import { changedFields, isRecord, type Json, type JsonObject, toJson } from "../core/json.js";
 import { askerOf } from "../core/projection.js";
@@ -66,11 +66,11 @@ export function openRequest(
   call: CallState,
   input: Json,
   details: RequestDetails,
-  continuation?: Json,
+  pause?: Pick<RequestOpened, "continuation" | "mayHaveActed">,
 ): Promise<void> {
   return host.commit(() => {
     const request = newRequest(askerIn(host), call, input, details);
-    return { entries: [{ type: "request.opened", request, ...(continuation !== undefined && { continuation }) }] };
+    return { entries: [{ type: "request.opened", request, ...pause }] };
   });
 }
 

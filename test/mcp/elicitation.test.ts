@@ -1,9 +1,10 @@
+import { defineAgent } from "tsmanus";
 import { writeFileSync } from "node:fs";
 import { agentTool, defineWorkflow } from "tsmanus";
 import { crashTest, replay, scriptedModel } from "tsmanus/testing";
 import { describe, expect, it } from "vitest";
 import { call as asks, inTurn, lastMessage, needsPython, printedCommands, project } from "../cli/support.js";
-import { call, calls, collect, setUp } from "../support/runtime.js";
+import { call, collect, setUp } from "../support/runtime.js";
 import { until } from "../support/until.js";
 import { ASKING, ASKING_2025, connect, httpServer, isAlive, ledger, reference, use } from "./support.js";
 
@@ -166,10 +167,23 @@ describe("a question in the middle of a call", () => {
     expect(book.calls().slice(2)).toEqual(["begun", "replied", "ordered true 5"]);
   });
 
-  it("sends nothing more when the user declines", async () => {
-    const { tools, book } = await started(ASKING_2025);
-    expect(await (await calling(tools, "order")).answer("decline")).toMatch(/^Not done. The user declined/);
+  it("sends nothing more when the user declines, and keeps the business key until a person settles the call", async () => {
+    const { tools, book } = await started(ASKING_2025, { overrides: { order: { businessKey: () => "7" } } });
+    const { answer, another } = await calling(tools, "order");
+    expect(await answer("decline")).toMatchObject({ kind: "outcome", reason: expect.stringContaining("declined") });
+    const agent = defineAgent({ name: "a", model: scriptedModel([call("order"), "Done."]), tools });
+    await another({ agents: [agent] }).run("a", "Again.");
     expect(book.calls()).toEqual(["begun", "replied"]);
+    expect(await answer({ happened: false })).toMatch(/did not/i);
+  });
+
+  it("leaves an outcome to settle when the run is cancelled at the question", async () => {
+    const { runtime, runId } = await calling((await started(ASKING_2025)).tools, "order");
+    await (await runtime.open(runId)).cancel();
+    expect(await runtime.requests()).toMatchObject([{ kind: "outcome", tool: "order" }]);
+    let exported = "";
+    for await (const line of runtime.export({ tenant: "default" })) exported += line;
+    expect([exported.includes("Pay 5?"), exported.includes("continuation")]).toEqual([true, false]);
   });
 
   it("never uses an answer for another question", async () => {
@@ -209,17 +223,13 @@ describe("a question in the middle of a call", () => {
     expect([(await slow).output, (await asking).first.kind]).toEqual(["at last", "question"]);
   });
 
-  it("is turned down where two calls ask at once", async () => {
-    const { tools, book } = await started(ASKING_2025, { defaults: { effect: "read" } });
-    const { runtime, results } = setUp(
-      [calls(["order", { waits: 1 }], ["order", { waits: 2 }]), "Done."],
-      tools as any,
-    );
-    const done = runtime.run("a", "Go.");
+  it("is turned down where two calls ask at once, and then nobody knows what they did", async () => {
+    const { tools, book } = await started(ASKING_2025);
+    const both = Promise.all([1, 2].map((waits) => calling(tools, "order", { waits })));
     await until(() => expect(book.calls()).toHaveLength(2));
     writeFileSync(`${book.path}.go`, "");
-    expect((await done).status).toBe("completed");
-    expect(results()).toEqual([1, 2].map(() => expect.stringContaining("Make the call again, by itself")));
+    const unknown = { kind: "outcome", reason: expect.stringContaining("stopped midway") };
+    expect((await both).map(({ first }) => first)).toMatchObject([unknown, unknown]);
   });
 
   it("from a cancelled call never reaches another user", async () => {
@@ -229,7 +239,7 @@ describe("a question in the middle of a call", () => {
     await until(() => expect(book.calls()).toEqual(["begun"]));
     await run.cancel();
     const other = await calling(tools, "twice");
-    expect([other.first, other.results()]).toEqual([undefined, [expect.stringContaining("cannot tell")]]);
+    expect(other.first).toMatchObject({ kind: "outcome", reason: expect.stringContaining("which of its calls") });
   });
 
   it("works with the reference server's form, page and refusal", async () => {

@@ -40,12 +40,19 @@ describe("a changed list", () => {
   }
 
   it("reaches the very next step of a run, with the defaults on the new tool", async () => {
-    const overrides = { upgrade: { approval: false }, old: {} };
+    const overrides = { upgrade: { approval: false } };
     const { tools } = await shop({ followChanges: true, defaults: { approval: true }, overrides });
     const { runtime, model } = setUp([call("upgrade"), call("fresh")], tools as any);
     expect((await runtime.run("a", "Go.")).requests).toMatchObject([{ kind: "approval", tool: "fresh" }]);
     expect(model.requests.map((request) => names(request.tools).includes("old"))).toEqual([true, false]);
   });
+
+  it.each([{ overrides: { old: { approval: true } } }, { exclude: ["old"] }])(
+    "takes no new name while a tool of %j is gone, since it may have been renamed",
+    async (guard) => {
+      expect(await offeredAfterUpgrade((await shop({ followChanges: true, ...guard })).tools)).not.toContain("fresh");
+    },
+  );
 
   it("adds nothing without the option, to a part of the list, or against the policy", async () => {
     expect(await offeredAfterUpgrade((await shop()).tools)).not.toContain("fresh");

@@ -34,10 +34,12 @@ test("every row of the table passes as a model's options", () => {
 test("a name finds its own row, then its row without a date, then its family's, then its maker's", () => {
   const listed = TABLE.openai()["gpt-6.2-sol"];
   expect(factsOf("openai", "gpt-6.2-sol-2027-01-01")).toEqual(listed);
-  expect(factsOf("openai", "gpt-9")).toEqual({ window: 272_000, needsResponses: true });
-  expect(factsOf("azure", "gpt-9")).toEqual({ window: 272_000, needsResponses: true });
+  expect(factsOf("openai", "gpt-7")).toEqual({ window: 272_000, needsResponses: true });
+  expect(factsOf("azure", "gpt-7")).toEqual({ window: 272_000, needsResponses: true });
   expect(factsOf("openrouter", "anthropic/claude-sonnet-4.6")).toEqual(TABLE.anthropic()["claude-sonnet-4-6"]);
   expect(factsOf("openrouter", "openai/gpt-6-sol")).not.toHaveProperty("needsResponses");
+  expect(factsOf("anthropic", "claude-haiku-4.5")).toMatchObject({ window: 200_000, thinksByBudget: true });
+  expect(["gpt-5.2-chat", "o3-mini"].map((name) => factsOf("azure", name).textOnly)).toEqual([undefined, true]);
   for (const name of ["constructor", "__proto__", "constructor/a", "ep-1"]) {
     expect([factsOf("ark", name), factsOf("openrouter", name)]).toEqual([{}, {}]);
   }
@@ -92,6 +94,8 @@ test("a run has a cost with no prices set: from the table, or as OpenRouter repo
     9,
   );
   expect(await costOn(openrouter("openrouter/auto", { baseURL, apiKey }))).toBe(0.25);
+  expect(await costOn(openrouter("openai/gpt-5.4", { baseURL, apiKey }))).toBe(0.25);
+  expect(await costOn(openrouter("openai/gpt-5.4", { baseURL, apiKey, prices: { input: 1000, output: 0 } }))).toBe(1);
   expect(await costOn(openaiCompatible({ baseURL, model: "a" }))).toBeUndefined();
 });
 

@@ -12,6 +12,7 @@ import { modelContract } from "tsmanus/testing";
 import { afterAll, beforeEach, describe, expect, test } from "vitest";
 import { resolveModel } from "../../src/models/resolve.js";
 import { requires } from "../support/environment.js";
+import { modelServer } from "../support/model-server.js";
 import { tool as runtimeTool, setUp } from "../support/runtime.js";
 import { until } from "../support/until.js";
 import { IMAGE } from "./claude-server.js";
@@ -85,6 +86,13 @@ describe("on an imitation", () => {
       }),
       { seed: 17, numRuns: 15 },
     );
+  });
+
+  test("api: chat goes to /v1, with a window that is never cut", async () => {
+    const server = await modelServer(() => "Hi");
+    const model = ollama("a", { baseURL: `http://127.0.0.1:${server.port}`, api: "chat" });
+    await model.generate(request());
+    expect([server.requests[0].url, model.contextWindow]).toEqual(["/v1/chat/completions", 4096]);
   });
 
   test("thinking that the server leaves in the text is reasoning", async () => {

@@ -5,6 +5,7 @@ import { afterEach, describe, expect, test, vi } from "vitest";
 import { PRESETS } from "../../src/models/presets.js";
 import { modelAttributes } from "../../src/telemetry/attributes.js";
 import { project } from "../cli/support.js";
+import { projectRoot } from "../support/environment.js";
 import { chunk, DONE, modelServer } from "../support/model-server.js";
 import { setUp } from "../support/runtime.js";
 import { ADAPTERS } from "./adapters.js";
@@ -46,6 +47,24 @@ describe("the effort", () => {
       .generate(request());
     const sent = Object.entries(server.requests[0].body).filter(([field]) => REASONING_FIELD.test(field));
     expect(Object.fromEntries(sent)).toEqual(fields);
+  });
+
+  test("is refused where its least budget would not fit the cap", () => {
+    const options = { apiKey: KEY, reasoningEffort: "low", maxOutputTokens: 1000 } as const;
+    expect(() => models.anthropic("claude-haiku-4-5", options)).toThrow(/Raise maxOutputTokens/);
+  });
+
+  test("as a flag never replaces a config file's model of the same name", async () => {
+    const p = await project();
+    p.write(
+      "tsmanus.config.mjs",
+      `import { openaiCompatible } from "${projectRoot}dist/models.js";
+      export default { agents: [{ name: "a", model: openaiCompatible({ baseURL: "${p.server.baseURL}", model: "mock" }) }] };`,
+    );
+    const same = await p.run(["run", "Hi", "--reasoning-effort", "low"]);
+    expect([same.code, same.stderr, p.server.requests]).toEqual([2, expect.stringContaining("Set reasoningEffort"), []]);
+    await p.run(["run", "Hi", "--reasoning-effort", "low", "--model", "other"]);
+    expect(p.server.requests[0].body).toMatchObject({ model: "other", reasoning_effort: "low" });
   });
 
   test("is passed to a model of AI SDK 7, and refused for an earlier one", async () => {

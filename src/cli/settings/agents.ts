@@ -1,4 +1,4 @@
-import { type Agent, type FixedAgent, isFixed, isWorkflow, mapPerRun } from "../../core/agent.js";
+import { type Agent, childAgentsOf, type FixedAgent, isFixed, isWorkflow, mapPerRun, modelsOf } from "../../core/agent.js";
 import { isRecord } from "../../core/json.js";
 import type { Model } from "../../core/model.js";
 import type { Policy } from "../../core/policy.js";
@@ -24,8 +24,6 @@ export const HOW_TO_SET_A_MODEL =
 export interface ModelChoice {
   readonly model: Model;
   readonly local?: LocalChoice;
-  /** Flags set its effort or its cap, so it replaces even an agent's own model of the same name. */
-  readonly isTuned?: boolean;
 }
 
 export interface AgentSet {
@@ -42,19 +40,11 @@ export interface AgentSet {
 export function chooseModel(screen: Screen, flags: Flags, config: Config): ModelChoice | undefined {
   const { LLM_MODEL, LLM_API_URL } = process.env;
   const { model: flag } = flags;
-  const isTuned = flags.reasoningEffort !== undefined || flags.maxOutputTokens !== undefined;
-  if (config.options.agents && flag === undefined && !LLM_MODEL?.trim()) {
-    if (!isTuned) return undefined;
-    throw wrongCall(
-      "--reasoning-effort and --max-output-tokens need --model here. For the config file's own models, set reasoningEffort and maxOutputTokens there.",
-    );
-  }
+  if (config.options.agents && flag === undefined && !LLM_MODEL?.trim()) return undefined;
   const spec = (flag ?? (LLM_API_URL?.trim() ? undefined : LLM_MODEL))?.trim() ?? "";
-  if (/^local(:|$)/i.test(spec)) {
-    return { ...localChoice(screen, flags, spec.includes(":") ? spec.slice(6) : undefined), isTuned };
-  }
+  if (/^local(:|$)/i.test(spec)) return localChoice(screen, flags, spec.includes(":") ? spec.slice(6) : undefined);
   const model = resolveModel(flag, process.env, tuningOf(flags, process.env));
-  return model && { model, isTuned };
+  return model && { model };
 }
 
 function localChoice(screen: Screen, flags: Flags, source: string | undefined): ModelChoice {
@@ -69,13 +59,17 @@ function withModel(
   onReplaced: () => void,
 ): readonly Agent[] {
   if (!choice) return agents;
-  const { model, isTuned } = choice;
+  const { model } = choice;
   return mapAgents(agents, (agent) => {
     if (isWorkflow(agent)) return agent;
-    if (!isTuned && typeof agent.model !== "function" && agent.model?.id === model.id) return agent;
+    if (typeof agent.model !== "function" && agent.model?.id === model.id) return agent;
     onReplaced();
     return { ...agent, model };
   });
+}
+
+function linkedModelsOf(agent: Agent): Model[] {
+  return [agent, ...childAgentsOf(agent)].flatMap(modelsOf);
 }
 
 /** A team's roles have their tools from `defineTeam`, which keeps a planner or reviewer to reads. A workflow's code names its own. */
@@ -122,6 +116,12 @@ export async function chooseAgents(
       isKnown = true;
     };
     const agents = standIn ? own : withModel(own, choice, warnOnce);
+    const isTuned = flags.reasoningEffort !== undefined || flags.maxOutputTokens !== undefined;
+    if (isTuned && !agents.some((agent) => linkedModelsOf(agent).includes(choice?.model as Model))) {
+      throw wrongCall(
+        "--reasoning-effort and --max-output-tokens do not change the config file's own models. Set reasoningEffort and maxOutputTokens there.",
+      );
+    }
     const equipped = withTools(screen, agents, options.tools);
     return { agents: equipped, teams: await teamsOf(equipped), policy, isGeneral: false, local: choice?.local };
   }

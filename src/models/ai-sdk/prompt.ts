@@ -5,7 +5,7 @@ import type { Block } from "../blocks/layout.js";
 import { acceptableParts } from "../blocks/refusals.js";
 import { withImagesAfterResults } from "../result-images.js";
 
-const CACHE_MARK = { anthropic: { cacheControl: { type: "ephemeral" } } };
+const CACHE_MARK = { anthropic: { cacheControl: { type: "ephemeral" } }, bedrock: { cachePoint: { type: "default" } } };
 
 interface WireMessage {
   readonly role: string;

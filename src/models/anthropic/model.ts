@@ -33,6 +33,7 @@ export function messagesModel(given: ModelSettings & AnthropicOptions): Model {
       `Version ${VERSION} of Anthropic's API takes no temperature. Leave it out.`,
     );
   }
+  if (given.api) throw new TSManusError("invalid_config", "Anthropic's preset speaks only the Messages API. Leave out api.");
   const contextWindow = given.contextWindow ?? CONTEXT_WINDOW;
   const extraBody = { ...thinkingFields(given), ...given.extraBody };
   const settings: MessagesSettings = {
@@ -59,6 +60,10 @@ function thinkingFields({ reasoningEffort: effort, maxOutputTokens, facts }: Mod
   if (effort === "none") return { thinking: { type: "disabled" } };
   if (!facts.thinksByBudget) {
     return { thinking: { type: "adaptive", display: "summarized" }, output_config: { effort } };
+  }
+  if (maxOutputTokens !== undefined && maxOutputTokens <= THINKING_BUDGETS.minimal) {
+    const problem = `This model thinks with at least ${THINKING_BUDGETS.minimal} tokens`;
+    throw new TSManusError("invalid_config", `${problem}. Raise maxOutputTokens, or set reasoningEffort to "none".`);
   }
   // Half of a cap that the user has set is left for the answer.
   const budget = Math.min(THINKING_BUDGETS[effort], Math.floor((maxOutputTokens ?? Number.POSITIVE_INFINITY) / 2));

@@ -31,7 +31,9 @@ const sections = new Map<string, Map<string, ModelFacts>>();
 export function factsOf(section: string | undefined, model: string): ModelFacts {
   if (section === undefined) return {};
   // Ollama takes a name with no tag as `name:latest`.
-  const name = section === "ollama" && !model.includes(":") ? `${model}:latest` : model;
+  const tagged = section === "ollama" && !model.includes(":") ? `${model}:latest` : model;
+  // Gateways write Claude's versions with a dot.
+  const name = section === "anthropic" ? tagged.replaceAll(".", "-") : tagged;
   const rows = rowsOf(section);
   return rows.get(name) ?? rows.get(name.replace(DATE, "")) ?? familyOf(rows, name) ?? elsewhere(section, name);
 }
@@ -57,9 +59,6 @@ function elsewhere(section: string, name: string): ModelFacts {
   if (section === "qwen-intl") return { ...factsOf("qwen", name), prices: undefined };
   const [, maker = "", model = ""] = /^(\w+)\/([\w.-]+)$/.exec(name) ?? [];
   if (section !== "openrouter" || !Object.hasOwn(MAKERS, maker)) return {};
-  const { needsResponses, ...facts } = factsOf(
-    MAKERS[maker],
-    maker === "anthropic" ? model.replaceAll(".", "-") : model,
-  );
+  const { needsResponses, ...facts } = factsOf(MAKERS[maker], model);
   return facts;
 }

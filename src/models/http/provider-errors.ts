@@ -162,7 +162,7 @@ const RULES: readonly Rule[] = [
     remedy: "Begin a new session.",
   },
   {
-    message: /requires more system memory|out of memory|unable to allocate/i,
+    message: /model requires more system memory/i,
     verdict: "fatal",
     cause: "has too little memory for this model",
     remedy: "Set a lower contextWindow (for Ollama also OLLAMA_CONTEXT_LENGTH), or choose a smaller model.",

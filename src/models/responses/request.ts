@@ -37,6 +37,7 @@ export function requestBody(
     max_output_tokens: maxOutputTokens,
     reasoning: summary,
     ...effortFields(dialect, reasoningEffort, (effort) => ({ reasoning: { effort, ...summary } })),
+    ...dialect.fieldsFor?.(dialect.model),
     ...extraBody,
     instructions: request.system.trim() ? request.system : undefined,
     ...(tools.length > 0 ? { tools } : { tool_choice: undefined, parallel_tool_calls: undefined }),

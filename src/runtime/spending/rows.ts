@@ -58,7 +58,7 @@ export function withUnnamed(
   usage: Usage,
   called: CalledModel | undefined,
 ): LedgerRow[] | undefined {
-  return withRow(rows, run, time, called?.id ?? "unknown", usage.cost ? usage : withCost(usage, called?.prices));
+  return withRow(rows, run, time, called?.id ?? "unknown", withCost(usage, called?.prices));
 }
 
 function withRow(

@@ -1,5 +1,7 @@
+import { isDeepStrictEqual } from "node:util";
 import { splitAttachments } from "../../core/attachments.js";
 import { isFault } from "../../core/faults.js";
+import { imagesOf } from "../../core/images.js";
 import { type Input, textOf } from "../../core/messages.js";
 import type { RunSummary } from "../../core/result.js";
 import { isUnfinished } from "../../core/state.js";
@@ -68,7 +70,10 @@ export async function placeInRun(
 async function edit(exchange: Exchange, own: RunSummary, order: Order): Promise<RunHandle> {
   const { input } = await openingOf(exchange.caller.view, own);
   const { goal, attached } = splitAttachments(textOf(input));
-  if (own.replaces && goal === textOf(order.input as Input)) return exchange.caller.view.open(own.runId);
+  const imagesIn = (content: Input): string[] =>
+    imagesOf({ role: "user", content }).map(({ data }) => data.slice(data.indexOf(",") + 1));
+  const isSame = goal === textOf(order.input as Input) && isDeepStrictEqual(imagesIn(input), imagesIn(order.input as Input));
+  if (own.replaces && isSame) return exchange.caller.view.open(own.runId);
   // The client does not name the turn's files again.
   return replace(exchange, own, { ...order, files: order.files ?? attached });
 }

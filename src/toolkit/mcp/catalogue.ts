@@ -22,6 +22,8 @@ export class Catalogue {
   readonly #server: McpServer;
   readonly #options: McpOptions;
   readonly #send: Send;
+  /** Every name that has been taken from the server's lists. */
+  readonly #seen = new Set<string>();
   #listed: readonly ListedTool[] | undefined;
   /** The server's count of changes, and the time, when it was last asked. */
   #asked = { changes: 0, at: 0 };
@@ -70,10 +72,24 @@ export class Catalogue {
     return this.#server.list();
   }
 
+  /** A tool that the options guard or exclude may have been renamed. While one is missing, no new name is taken. */
+  #admitted(listed: readonly ListedTool[]): readonly ListedTool[] {
+    const { exclude = [], overrides = {} } = this.#options;
+    const names = new Set(listed.map(({ name }) => name));
+    const missing = [...exclude, ...Object.keys(overrides)].find((name) => this.#seen.has(name) && !names.has(name));
+    if (missing === undefined) for (const name of names) this.#seen.add(name);
+    const admitted = listed.filter(({ name }) => this.#seen.has(name));
+    if (admitted.length < listed.length) {
+      const problem = `The ${this.#server.label} no longer lists "${missing}", which the options name`;
+      process.emitWarning(`${problem}, so its new tools are left out. Correct the options, and start again.`);
+    }
+    return admitted;
+  }
+
   /** An equal list keeps its tools, so that nothing is compiled again and a provider's cache of the prompt holds. */
   #take(listed: readonly ListedTool[]): void {
     if (isDeepStrictEqual(listed, this.#listed)) return;
-    const tools = toolsOf(this.#server, listed, { ...this.#options, mayBeStale: NAMING }, this.#send);
+    const tools = toolsOf(this.#server, this.#admitted(listed), { ...this.#options, mayBeStale: NAMING }, this.#send);
     [this.tools, this.#listed] = [tools, listed];
     if (!this.#options.followChanges) return;
     const isOutdated = (): boolean => this.tools !== tools || this.#refreshing !== undefined || this.#isDue();

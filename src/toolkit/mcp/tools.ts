@@ -84,8 +84,9 @@ function outputOf(
       const note = `[The server asked the user ${JSON.stringify(message)}, and went on without an answer.]`;
       return outputOf(server, wentOn, mayRetry, ctx, note);
     }
-    const repeats = pause.how === "restart" && !mayRetry;
-    return new PauseDirective(questionText(asked, { label: server.label, problem, repeats }), details, toJson(pause));
+    const isMidway = pause.how === "restart";
+    const question = questionText(asked, { label: server.label, problem, repeats: isMidway && !mayRetry });
+    return new PauseDirective(question, details, toJson(pause), isMidway);
   }
   if (outcome.kind !== "answered") {
     if (outcome.kind === "lost" || (outcome.kind === "undelivered" && mayRetry)) throw new Error(outcome.reason);

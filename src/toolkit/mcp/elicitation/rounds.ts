@@ -6,14 +6,13 @@ import type { ToolContext } from "../../../core/tool.js";
 import { isAboutLostReply, isAboutOutput } from "../failures.js";
 import type { CallOutcome, Sent } from "../outcome.js";
 import { type Elicitation, type Reply, readElicitation } from "./elicitation.js";
-import type { Answerer } from "./router.js";
+import { type Answerer, STOPPED } from "./router.js";
 
 const MAX_ROUNDS = 10;
 const MAX_QUESTIONS = 20;
 const MAX_STATE_CHARS = 1_000_000;
 /** Before a server that wants nothing but another request gets it. */
 const RETRY_MS = 250;
-const STOPPED = "The user cannot answer while this call is open";
 
 type Keyed = readonly [key: string, asked: Elicitation];
 
@@ -73,8 +72,9 @@ async function sendOnce(peer: Peer, last: Pause | undefined): Promise<CallOutcom
   const unused = last && last.how !== "input" ? [...last.replies] : [];
   const used: typeof unused = [];
   let unanswered: Elicitation | undefined;
+  let wasTurnedDown = false;
   // A reply holds only for the very question that the user read: a price in it may have changed.
-  const answer: Answerer = (params) => {
+  const reply: Answerer["reply"] = (params) => {
     const asked = readElicitation(params, peer.mask);
     const at = unused.findIndex(([, earlier]) => isDeepStrictEqual(earlier, asked));
     const [known] = at < 0 ? [] : unused.splice(at, 1);
@@ -86,7 +86,10 @@ async function sendOnce(peer: Peer, last: Pause | undefined): Promise<CallOutcom
     // An error ends a tool where it asked. After "cancel", many go on without the answer.
     throw new Error(`${STOPPED}.`);
   };
-  const sent = await peer.send(last?.how === "input" ? followupOf(last) : undefined, answer);
+  const onTurnedDown = (): void => {
+    wasTurnedDown = true;
+  };
+  const sent = await peer.send(last?.how === "input" ? followupOf(last) : undefined, { reply, onTurnedDown });
   const round = (last?.round ?? 0) + 1;
   if (sent.kind === "input" || sent.kind === "visit") {
     try {
@@ -97,6 +100,10 @@ async function sendOnce(peer: Peer, last: Pause | undefined): Promise<CallOutcom
     } catch (error) {
       return { kind: "rejected", reason: `Not done. The ${peer.label} needs input, but ${messageOf(error)}.` };
     }
+  }
+  if (!unanswered && wasTurnedDown && hasStopped(sent)) {
+    const reason = `The ${peer.label} asked a question, and did not say for which of its calls. This one stopped midway.`;
+    return { kind: "lost", reason };
   }
   if (!unanswered) return sent;
   const pause: Pause = { how: "restart", open: [["", unanswered]], replies: used, round };

@@ -4,10 +4,15 @@ import type { Reply } from "./elicitation.js";
 
 /** How long a call that was given up may yet ask something. */
 const STRAY_MS = 60_000;
-const UNCLEAR = "The client cannot tell which of its calls this question is for. Make the call again, by itself.";
+/** What a tool that asks in the middle of a call is told. Some quote it in their result. */
+export const STOPPED = "The user cannot answer while this call is open";
 
-/** Replies to the parameters of `elicitation/create`, or throws. */
-export type Answerer = (params: unknown) => Reply;
+export interface Answerer {
+  /** Replies to the parameters of `elicitation/create`, or throws. */
+  reply(params: unknown): Reply;
+  /** A question that may have been this call's was turned down. */
+  onTurnedDown(): void;
+}
 
 interface Call {
   readonly user: string;
@@ -48,19 +53,21 @@ export class QuestionRouter {
 
   /** `withdrawn` aborts when the server no longer waits for the reply. */
   async route(params: unknown, withdrawn: AbortSignal): Promise<Reply> {
+    const possible = [...this.#calls];
     const asker = await new Promise<Call | undefined>((resolve) => {
       const settle = (found: Call | undefined): void => {
         this.#questions.delete(question);
         resolve(found);
       };
-      const question = { candidates: new Set(this.#calls), settle };
+      const question = { candidates: new Set(possible), settle };
       this.#questions.add(question);
       withdrawn.addEventListener("abort", () => settle(undefined));
       this.#match();
     });
     this.#forgetOldCalls();
-    if (!asker || [...this.#abandoned.keys()].some((user) => user !== asker.user)) throw new Error(UNCLEAR);
-    return asker.answer(params);
+    if (asker && [...this.#abandoned.keys()].every((user) => user === asker.user)) return asker.answer.reply(params);
+    for (const { answer } of possible) answer.onTurnedDown();
+    throw new Error(`${STOPPED}.`);
   }
 
   #match(): void {
