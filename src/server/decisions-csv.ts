@@ -40,5 +40,6 @@ function verdictOf(answer: Answer): string {
 
 function noteOf(answer: Answer): string | undefined {
   if ("approve" in answer) return answer.reason;
-  return "text" in answer ? answer.text : JSON.stringify(answer.result);
+  if ("text" in answer) return answer.text;
+  return typeof answer.result === "string" ? answer.result : JSON.stringify(answer.result);
 }

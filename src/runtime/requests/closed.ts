@@ -1,14 +1,10 @@
-import type { Entry, RequestAnswered } from "../../core/entries.js";
 import { TSManusError } from "../../core/errors.js";
 import { changedFields } from "../../core/json.js";
-import { readEntries } from "../../core/paging.js";
-import type { Decision, Request } from "../../core/requests.js";
+import type { Decision } from "../../core/requests.js";
 import type { StoredRun } from "../../core/store.js";
 import { clip } from "../../core/text.js";
 import type { Caller } from "../access.js";
-import type { Engine } from "../engine.js";
-import { maySeeDecision, presentDecision } from "./decisions.js";
-import { withAsker } from "./inbox.js";
+import { type StatusHost, statusIn } from "./status.js";
 
 const MAX_QUOTED_CHARS = 300;
 
@@ -22,31 +18,22 @@ export function closedError(requestId: string, why: string, decision?: Decision)
 
 /** The error for an answer that comes too late. It says who was first, to those who may know. */
 export async function explainClosed(
-  engine: Pick<Engine, "store" | "policy" | "events">,
+  engine: StatusHost,
   caller: Caller,
-  { summary, firstSeq }: StoredRun,
+  record: StoredRun,
   requestId: string,
 ): Promise<TSManusError> {
-  let request: Request | undefined;
-  let answered: (Entry & RequestAnswered) | undefined;
-  let isCancelled = false;
-  for await (const entry of readEntries(engine.store, summary, firstSeq - 1)) {
-    if (entry.runId !== summary.runId) continue;
-    if (entry.type === "request.opened" && entry.request.id === requestId) request = entry.request;
-    if (entry.type === "child.advanced") request ??= entry.requests.find(({ id }) => id === requestId);
-    if (entry.type === "run.finished") isCancelled = entry.status === "cancelled";
-    if (entry.type !== "request.answered" || entry.requestId !== requestId) continue;
-    answered = entry;
-    break;
+  // The run may have been cancelled since the record was read.
+  const now = (await engine.store.getRun(record.summary.runId)) ?? record;
+  const { status, decision } = (await statusIn(engine, caller, now, requestId)) ?? {};
+  if (decision) {
+    const when = new Date(decision.at).toISOString();
+    return closedError(requestId, `is not open: ${decision.by} ${deed(decision)} at ${when}`, decision);
   }
-  if (request && !answered && isCancelled) return closedError(requestId, "is not open: its run was cancelled");
-  if (!request || !answered) return closedError(requestId, "is not open: it was withdrawn, or the id is wrong");
-  const { answer, by, at } = answered;
-  if (by === undefined) return closedError(requestId, "has expired, and is denied");
-  const decision = { request: withAsker(request, summary), answer, by, at };
-  if (!(await maySeeDecision(engine, caller, decision))) return closedError(requestId, "is not open: it was answered");
-  const shown = presentDecision(engine, caller, decision, summary.traceId);
-  return closedError(requestId, `is not open: ${by} ${deed(shown)} at ${new Date(at).toISOString()}`, shown);
+  if (status === "answered") return closedError(requestId, "is not open: it was answered");
+  if (status === "expired") return closedError(requestId, "has expired, and is denied");
+  if (status && now.summary.status === "cancelled") return closedError(requestId, "is not open: its run was cancelled");
+  return closedError(requestId, "is not open: it was withdrawn, or the id is wrong");
 }
 
 function deed({ request, answer }: Decision): string {

@@ -6,28 +6,27 @@ import { type Caller, hasRole, mayAnswer, seesWholeTenant } from "../access.js";
 import type { DecisionFilter, ListedDecision } from "../api.js";
 import type { Engine } from "../engine.js";
 import { archiveOf } from "../erasure/decisions.js";
+import { TIME_ZONE } from "../spending/calendar.js";
+import { readTimeRange } from "../time-range.js";
 import { type DecisionJob, placeOf } from "./decision-job.js";
 import { MAX_LISTED, presentRequest } from "./inbox.js";
 
 const DEFAULT_PAGE = 100;
 const READ_AT_ONCE = 200;
 
-const FILTER = is.lazy(() => {
-  const time = is.such(
-    "a Date, or milliseconds since 1970",
-    (value) => (value instanceof Date || typeof value === "number") && Number.isFinite(Number(value)),
-  );
-  return is.options<DecisionFilter>({
+const FILTER = is.lazy(() =>
+  is.options<DecisionFilter>({
     by: is.text,
     requester: is.text,
     tool: is.text,
     search: is.text,
-    from: time,
-    to: time,
+    from: is.unchecked,
+    to: is.unchecked,
+    timeZone: TIME_ZONE,
     before: is.matching("the cursor of a decision", /^decision_[0-9a-z]{46}$/),
     limit: is.whole(1, MAX_LISTED),
-  });
-});
+  }),
+);
 
 /** Whether the caller may learn of it: it was their run or their answer, or they could have answered. */
 export async function maySeeDecision(
@@ -56,11 +55,12 @@ export function presentDecision(
 export async function listDecisions(engine: Engine, caller: Caller, filter: DecisionFilter): Promise<ListedDecision[]> {
   engine.checkOpen();
   checkOptions("decisions", filter, FILTER, "invalid_input");
-  const { from = 0, to, before = "", limit = DEFAULT_PAGE } = filter;
+  const { from = 0, to } = readTimeRange("decisions", filter);
+  const { before = "", limit = DEFAULT_PAGE } = filter;
   const { tenant } = caller.identity;
   const seesOthers = seesWholeTenant(caller) || hasRole(caller, "approver") || engine.policy.mayAnswer;
   const user = filter.requester ?? (seesOthers ? undefined : caller.identity.user);
-  const after = [before, to === undefined ? "" : placeOf(Number(to) - 1)].sort().at(-1) || undefined;
+  const after = [before, to === undefined ? "" : placeOf(to - 1)].sort().at(-1) || undefined;
   const page: ListedDecision[] = [];
   for await (const { id, data } of merged(
     jobsOf(engine.store, "decisions"),
@@ -68,7 +68,7 @@ export async function listDecisions(engine: Engine, caller: Caller, filter: Deci
     user,
     after,
   )) {
-    if (data.decision.at < Number(from)) break;
+    if (data.decision.at < from) break;
     const decision = presentDecision(engine, caller, data.decision, data.traceId);
     if (!matches(decision, filter) || !(await maySeeDecision(engine, caller, data.decision))) continue;
     if (page.push({ ...decision, cursor: id }) === limit) break;

@@ -29,6 +29,8 @@ export async function respond(
   const request = withAsker(stored, summary);
   await checkMayAnswer(engine, caller, summary, request);
   const answer = checkAnswer(request, given);
+  // The index of format 1 has no messages to have been read, until a new one is sent.
+  const seen = stored.messages && seenIn(given);
   await checkEdit(engine, caller, summary, request, answer);
   const answered = {
     type: "request.answered",
@@ -39,7 +41,7 @@ export async function respond(
   } as const;
   engine.checkOpen();
   const isStored = isUnfinished(summary.status)
-    ? await answerLive(engine, summary, request, answered)
+    ? await answerLive(engine, summary, request, answered, seen)
     : await settleLate(engine, record, request, answered, jobsFor(engine, summary, request, answered));
   if (!isStored) throw await explainClosed(engine, caller, record, requestId);
 }
@@ -74,6 +76,19 @@ async function checkEdit(
     throw new TSManusError("invalid_input", `input: ${problem}. The request is still open, and nothing was run.`);
 }
 
+/** The messages that an approval says its giver has read. A denial runs nothing, so it needs none. */
+function seenIn(given: Answer): readonly string[] | undefined {
+  const seen: unknown = "approve" in given && given.approve ? (given.seen ?? undefined) : undefined;
+  if (seen === undefined || (Array.isArray(seen) && seen.every((text) => typeof text === "string"))) return seen;
+  throw new TSManusError("invalid_input", "seen must be the request's messages, as a list of strings.");
+}
+
+function checkSeen(engine: Engine, request: Request, seen: readonly string[]): void {
+  if (JSON.stringify(engine.events.redactor.request(request).messages) === JSON.stringify(seen)) return;
+  const problem = `${request.requester} has written since request ${JSON.stringify(request.id)} was read`;
+  throw new TSManusError("request_changed", `${problem}. It is still open, and nothing was run.`);
+}
+
 /** A user's reply to a question is part of the conversation, and no decision. */
 function jobsFor(
   engine: Engine,
@@ -91,6 +106,7 @@ function answerLive(
   summary: RunSummary,
   request: Request,
   answered: RequestAnswered & { by: string },
+  seen: readonly string[] | undefined,
 ): Promise<boolean> {
   const { runId, sessionId } = summary;
   return engine.exclusively(runId, async () => {
@@ -103,11 +119,13 @@ function answerLive(
       if (!run || !isOpen) return undefined;
       const now = engine.clock.now();
       wasExpired = isExpired(request, now);
+      const current = { ...request, ...askerOf(run, sessionId) };
+      if (seen && !wasExpired) checkSeen(engine, current, seen);
       const write = wasExpired
         ? { entries: expiryEntries(run, now) }
         : {
             ...(await answerWrite(engine.store, run, request, answered)),
-            jobs: jobsFor(engine, summary, { ...request, ...askerOf(run, sessionId) }, answered),
+            jobs: jobsFor(engine, summary, current, answered),
           };
       const resumed: EntryBody[] = isTaken ? [{ type: "run.resumed", owner: engine.owner }] : [];
       return { ...write, entries: [...write.entries, ...resumed], flush: true };

@@ -7,15 +7,10 @@ import { CSV_HEADER, csvRows } from "../decisions-csv.js";
 import { needingJobs } from "../errors.js";
 import { type Route, route } from "../route.js";
 import { Answer, Decision, Id, Next, OpenRequest, RequestKind, RunIds } from "../schemas.js";
+import { namingTimes, TIME_RANGE } from "../time-range.js";
 
 const Limit = z.coerce.number().int().min(1).max(MAX_LISTED);
 const Cursor = z.string().max(1_000).optional().describe("The `next` of the page before");
-const Time = z
-  .union(
-    [z.coerce.number(), z.iso.datetime({ offset: true }).transform(Date.parse)],
-    "must be milliseconds since 1970, or an ISO time with a zone",
-  )
-  .optional();
 
 /** The `next` of a full page, if anything follows it. */
 async function nextOf(
@@ -32,7 +27,7 @@ async function csvOf(view: RuntimeView, filter: DecisionFilter): Promise<Respons
   const read = (before = filter.before): Promise<ListedDecision[]> =>
     view.decisions({ ...filter, before, limit: MAX_LISTED });
   // Before the answer begins, so that a wrong filter gets its error.
-  let page = await needingJobs(read());
+  let page = await needingJobs(namingTimes(read()));
   const body = new ReadableStream<Uint8Array>({
     start: (stream) => stream.enqueue(Buffer.from(CSV_HEADER)),
     async pull(stream): Promise<void> {
@@ -75,6 +70,16 @@ export const REQUEST_ROUTES: readonly Route[] = [
     },
   }),
   route({
+    method: "get",
+    path: "/v1/requests/{id}",
+    summary: "What has become of a request",
+    answer: z.object({
+      status: z.enum(["open", "answered", "expired", "withdrawn"]),
+      decision: Decision.omit({ cursor: true }).optional().describe("Who answered and how, if the caller may know"),
+    }),
+    handle: ({ caller, params }) => caller.view.requestStatus(params.id),
+  }),
+  route({
     method: "post",
     path: "/v1/runs/{id}/requests/{requestId}",
     summary: "Answer a request, and go on",
@@ -95,8 +100,7 @@ export const REQUEST_ROUTES: readonly Route[] = [
       requester: Id.optional(),
       tool: Id.optional(),
       search: Id.optional(),
-      from: Time,
-      to: Time,
+      ...TIME_RANGE,
       before: Cursor,
       limit: Limit.default(100),
       format: z.enum(["json", "csv"]).optional().describe("`csv` gives all that match, whatever the limit"),
@@ -104,7 +108,7 @@ export const REQUEST_ROUTES: readonly Route[] = [
     answer: z.object({ decisions: z.array(Decision), next: Next }),
     async handle({ caller: { view }, query: { format, ...filter }, http }) {
       if (format ? format === "csv" : http.req.header("accept")?.startsWith("text/csv")) return csvOf(view, filter);
-      const decisions = await needingJobs(view.decisions(filter));
+      const decisions = await needingJobs(namingTimes(view.decisions(filter)));
       return {
         decisions,
         next: await nextOf(decisions, filter.limit, (before) => view.decisions({ ...filter, before, limit: 1 })),

@@ -6,6 +6,7 @@ import { HttpError, needingJobs } from "../errors.js";
 import { type Exchange, type Route, route } from "../route.js";
 import { Id, ObjectInput, Text } from "../schemas.js";
 import { Session } from "../sessions.js";
+import { namingTimes } from "../time-range.js";
 
 const TIME_FORM = 'must be milliseconds since 1970, or a time with an offset, such as "2027-01-08T09:00:00+08:00"';
 
@@ -65,7 +66,7 @@ async function addSchedule(exchange: Exchange<string, unknown, z.output<typeof N
     timeZone: timeZone ?? undefined,
     signal: signal ?? undefined,
   });
-  return needingJobs(scheduled).catch(async (error) => {
+  return needingJobs(namingTimes(scheduled)).catch(async (error) => {
     if (!sessionId) await session.removeFiles();
     throw error;
   });
