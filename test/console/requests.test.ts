@@ -95,7 +95,7 @@ test("a user without the role is told to wait, and an approver answers for a run
   const run = await runtime.as({ tenant: "acme", user: "clerk" }).start(support, "Refund");
   const clerk = await open(`/#/runs/${run.id}`, { extraHTTPHeaders: { "x-user": "clerk" } });
   const card = clerk.getByRole("region", { name: "Approval needed" });
-  await shows(card, "Waiting for an approver.");
+  await shows(card, "Waiting for a manager.");
   expect([await card.getByRole("button").count(), made]).toEqual([0, []]);
   await say(clerk, "<b>Only half</b>");
   await shows(thread(clerk), "Not yet read by the model");

@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import { isRecord, type Json } from "../../../src/core/json.js";
+import { duration } from "../i18n/format.js";
 import { editOf } from "../text/edit.js";
 import { visible } from "../text/visible.js";
 import { Code, Diff } from "../ui/code.js";
@@ -16,7 +17,8 @@ const isLong = (value: unknown): boolean => asText(value).includes("\n");
 
 /** One line that tells a call from its neighbours. */
 export function gistOf(tool: string, input: Json): string {
-  const fields = isRecord(input) ? input : { input };
+  const fields: Record<string, unknown> = isRecord(input) ? input : { input };
+  if (tool === "sleep" && typeof fields.ms === "number") return duration(fields.ms);
   const values = GIST_FIELDS.get(tool)?.map((name) => fields[name]) ?? Object.values(fields);
   const texts = values.map((value) => (typeof value === "string" ? value : JSON.stringify(value)));
   // Imports say little about a script.

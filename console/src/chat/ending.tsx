@@ -1,12 +1,18 @@
 import type { JSX } from "preact";
 import type { RunFinished } from "../../../src/core/entries.js";
+import { isFault } from "../../../src/core/faults.js";
 import type { Source } from "../../../src/core/sources.js";
 import { named, useWords } from "../i18n/words.js";
+import { useMe } from "../state/user.js";
 import { Code } from "../ui/code.js";
 import { Disclosure } from "../ui/disclosure.js";
 import { Icon } from "../ui/icon.js";
 import { Markdown } from "../ui/markdown.js";
 import { HandedFiles } from "../ui/workspace-file.js";
+
+/** With these reasons the message is the agent's own account. With the other plain ones it tells a developer what to set. */
+const ACCOUNTS: readonly string[] = ["gave_up", "task_failed", "goal_not_met"];
+const LIMITS: readonly string[] = ["max_steps", "token_budget"];
 
 function lineOf({ id, tool, callId, document, page, heading }: Source): string {
   const place = document === undefined ? [tool, callId] : [page ? `${document}#page=${page}` : document, heading];
@@ -15,18 +21,8 @@ function lineOf({ id, tool, callId, document, page, heading }: Source): string {
 
 export function Ending({ entry, repeatsReply }: { entry: RunFinished; repeatsReply: boolean }): JSX.Element {
   const words = useWords();
-  const {
-    status,
-    text,
-    output,
-    degraded,
-    files = [],
-    reason = "",
-    error,
-    by,
-    sources = [],
-    forgedSources = [],
-  } = entry;
+  const isAdmin = useMe().roles.includes("admin");
+  const { status, text, output, degraded, files = [], reason = "", by, sources = [], forgedSources = [] } = entry;
   return (
     <>
       {output === undefined ? (
@@ -42,7 +38,7 @@ export function Ending({ entry, repeatsReply }: { entry: RunFinished; repeatsRep
           <Icon name="alert" />
           <div>
             <strong>{`${words.degraded.title} · ${named(words.degraded.notices, degraded.by)}`}</strong>
-            <p class="plain">{degraded.reason}</p>
+            {isAdmin && <p class="plain">{degraded.reason}</p>}
           </div>
         </div>
       )}
@@ -58,7 +54,7 @@ export function Ending({ entry, repeatsReply }: { entry: RunFinished; repeatsRep
           <Icon name="failed" />
           <div>
             <strong>{`${words.states.failed} · ${named(words.reasons, reason)}`}</strong>
-            <p class="plain">{error?.message}</p>
+            <Cause entry={entry} />
           </div>
         </div>
       )}
@@ -68,6 +64,22 @@ export function Ending({ entry, repeatsReply }: { entry: RunFinished; repeatsRep
           {by ? words.chat.cancelledBy(by) : words.states.cancelled}
         </p>
       )}
+    </>
+  );
+}
+
+function Cause({ entry: { reason, error } }: { entry: RunFinished }): JSX.Element {
+  const words = useWords().errors;
+  const isAdmin = useMe().roles.includes("admin");
+  const message = <p class="plain">{error?.message}</p>;
+  if (isFault(reason)) return isAdmin ? message : <p>{words.askAdmin}</p>;
+  if (ACCOUNTS.includes(reason ?? "")) return message;
+  return (
+    <>
+      {!isAdmin && LIMITS.includes(reason ?? "") && <p>{words.raise}</p>}
+      <Disclosure class="aside" summary={words.details}>
+        {message}
+      </Disclosure>
     </>
   );
 }

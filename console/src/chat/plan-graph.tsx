@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { useMemo } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { useWords } from "../i18n/words.js";
 import { layOut, type Point } from "../run/plan-layout.js";
 import { taskState } from "../run/shown-state.js";
@@ -8,6 +8,8 @@ import { lookOf, State } from "../ui/state.js";
 
 /** In pixels. */
 const TASK = { height: 76, gap: 34, minWidth: 136, maxWidth: 300 };
+/** What a task needs beside its id, and for each character of it, in pixels. A wide character counts twice. */
+const ID = { frame: 60, character: 8 };
 const ROW = TASK.height + TASK.gap;
 
 interface Props {
@@ -23,9 +25,13 @@ export function PlanGraph({ view, tasks, chosen, onChoose }: Props): JSX.Element
   const height = rows * ROW - TASK.gap;
   const done = new Set(tasks.filter(({ state }) => state === "completed").map(({ id }) => id));
   const placed = tasks.map((task) => ({ task, ...(places.get(task.id) as Point) }));
+  const idWidths = tasks.map(({ id }) => ID.frame + ID.character * id.replace(/[^ -~]/gu, "..").length);
+  const taskWidth = Math.min(Math.max(TASK.minWidth, ...idWidths), TASK.maxWidth);
+  const graph = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => reveal(graph.current as HTMLElement), [chosen?.id]);
   return (
-    <div class="graph">
-      <div style={{ height, minWidth: width * TASK.minWidth, maxWidth: width * TASK.maxWidth }}>
+    <div ref={graph} class="graph">
+      <div style={{ height, minWidth: width * taskWidth, maxWidth: width * TASK.maxWidth }}>
         <svg viewBox={`0 0 ${width} ${height}`} preserveAspectRatio="none" aria-hidden="true">
           {edges.map(({ from, points }) => (
             <path class={done.has(from) ? "done" : undefined} d={pathThrough(points)} />
@@ -39,6 +45,7 @@ export function PlanGraph({ view, tasks, chosen, onChoose }: Props): JSX.Element
               type="button"
               class={`task tone-${lookOf(taskState(view, task))[0]}`}
               style={{ top: row * ROW, height: TASK.height, left: `${((x - 0.5) / width) * 100}%`, "--columns": width }}
+              title={task.id}
               aria-pressed={task === chosen}
               onClick={() => onChoose(task)}
             >
@@ -53,6 +60,17 @@ export function PlanGraph({ view, tasks, chosen, onChoose }: Props): JSX.Element
       </div>
     </div>
   );
+}
+
+/** Brings the chosen task to the graph's middle unless it is wholly in view. The page itself is not scrolled. */
+function reveal(graph: HTMLElement): void {
+  const task = graph.querySelector("[aria-pressed=true]")?.getBoundingClientRect();
+  const frame = graph.getBoundingClientRect();
+  if (!task) return;
+  if (task.left < frame.left || task.right > frame.right)
+    graph.scrollLeft += (task.left + task.right - frame.left - frame.right) / 2;
+  if (task.top < frame.top || task.bottom > frame.bottom)
+    graph.scrollTop += (task.top + task.bottom - frame.top - frame.bottom) / 2;
 }
 
 /** Straight through each row, and curved between rows. */

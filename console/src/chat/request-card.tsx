@@ -1,122 +1,97 @@
-import type { ComponentChildren, JSX } from "preact";
-import { useMemo, useState } from "preact/hooks";
-import type { ListedRequest } from "../../../src/client.js";
-import { type Answer, isConfirmation, isForUser, type Request } from "../../../src/core/requests.js";
+import type { JSX } from "preact";
+import { useMemo, useRef, useState } from "preact/hooks";
+import type { RequestStatus } from "../../../src/client.js";
+import { isConfirmation, isForUser, type Request } from "../../../src/core/requests.js";
 import { client } from "../api/client.js";
+import { closingText, joined, toneOf } from "../i18n/describe.js";
+import type { Words } from "../i18n/en.js";
 import { moment } from "../i18n/format.js";
 import { named, useWords } from "../i18n/words.js";
-import { keptCell, useCell } from "../state/cell.js";
-import { useAction } from "../state/requests.js";
-import { readEdits, type Typed } from "../text/field-edits.js";
+import { POLL_MS, useLoaded } from "../state/requests.js";
+import { useMe } from "../state/user.js";
 import { visible } from "../text/visible.js";
 import { Icon } from "../ui/icon.js";
-import { Problem } from "../ui/problem.js";
-import { focusContent, TextBox } from "../ui/text-box.js";
-import { FieldEditor } from "./field-editor.js";
-import { Requester, Subject } from "./request-subject.js";
+import { focusContent } from "../ui/text-box.js";
+import { Answering } from "./answering.js";
+import { hasNews, News } from "./request-news.js";
+import { Origin, Requester, Subject } from "./request-subject.js";
 
-/** `children` say where the request comes from. */
-export function RequestCard({
-  request,
-  children,
-}: {
-  request: ListedRequest;
-  children?: ComponentChildren;
-}): JSX.Element {
+interface Props {
+  readonly request: Request & { readonly mayAnswer: boolean };
+  /** A closed card stays in the inbox, and leaves a chat. */
+  readonly place?: "chat" | "inbox";
+  readonly isClosed?: boolean;
+}
+
+/** Only its reader changes its height, since a change would move the buttons of the cards below. */
+export function RequestCard({ request: latest, place = "chat", ...props }: Props): JSX.Element {
   const all = useWords();
   const words = all.request;
+  const card = useRef<HTMLElement>(null);
+  const [read, setRead] = useState(latest);
+  const [wasAnswered, setAnswered] = useState(false);
+  const isClosed = props.isClosed || wasAnswered;
+  const minHeight = useMemo(() => (isClosed ? card.current?.getBoundingClientRect().height : undefined), [isClosed]);
+  const closing = useClosing(latest.id, isClosed);
+  // These messages are the reader's own.
+  const isOwn = useMe().user === latest.requester && (place === "chat" || isForUser(latest));
+  const request = isOwn || !latest.mayAnswer ? latest : read;
   const { kind, origin } = request;
-  const question = kind === "question" && request.handOver ? words.handOver : words.question;
-  const approval = isConfirmation(request) ? words.confirmation : words.approval;
-  const title = named({ approval, question, outcome: words.outcome }, kind);
+
+  function close(): void {
+    setAnswered(true);
+    if (place === "chat") focusContent();
+    else card.current?.focus({ preventScroll: true });
+  }
+
+  const title = isClosed ? all.inbox.statuses[closing?.status ?? "open"] : titleOf(request, all);
   const awaited = isForUser(request) ? words.awaitsUser(visible(request.requester)) : words.awaitsApprover;
   return (
-    <section class="card request" aria-label={title}>
+    <section
+      ref={card}
+      class={isClosed ? "card request closed" : "card request"}
+      style={{ minHeight }}
+      tabIndex={-1}
+      aria-label={title}
+    >
       <header>
-        <Icon name={kind === "outcome" ? "alert" : "pause"} />
+        <Icon name={isClosed ? "done" : kind === "outcome" ? "alert" : "pause"} />
         <h2>{title}</h2>
         {kind !== "question" && <span class="name">{request.tool}</span>}
-        {kind === "approval" && <span class="meta">{words.expires(moment(request.expiresAt, all))}</span>}
+        {kind === "approval" && !isClosed && <span class="meta">{words.expires(moment(request.expiresAt, all))}</span>}
       </header>
-      {children}
-      {origin && (
-        <p class="meta">{origin.taskId ? `${all.plan.task(origin.taskId)} · ${origin.agent}` : origin.agent}</p>
-      )}
+      {place === "inbox" && <Origin request={request} />}
+      {origin && <p class="meta">{joined(origin.taskId && all.plan.task(origin.taskId), origin.agent)}</p>}
       {!isForUser(request) && <Requester request={request} />}
       <Subject request={request} />
-      {request.mayAnswer ? <Answering request={request} /> : <p class="meta">{awaited}</p>}
+      {isClosed && (
+        <div class="closing">
+          <p class={`notice ${toneOf(closing?.decision?.answer)}`}>{closingText(closing ?? {}, all)}</p>
+        </div>
+      )}
+      {!isClosed && !request.mayAnswer && <p class="notice tone-quiet">{awaited}</p>}
+      {!isClosed && request.mayAnswer && (
+        <Answering
+          request={request}
+          canMove={place === "chat"}
+          onClosed={close}
+          news={hasNews(request, latest) && <News read={request} latest={latest} onRead={() => setRead(latest)} />}
+        />
+      )}
     </section>
   );
 }
 
-function Answering({ request }: { request: Request }): JSX.Element {
-  const words = useWords().request;
-  const action = useAction();
-  const draft = useMemo(() => keptCell("sessionStorage", `answer:${request.id}`), [request.id]);
-  const text = useCell(draft).trim();
-  const [typed, setTyped] = useState<Typed>(new Map());
-  const { changes, unreadable } = readEdits(request.input, typed);
-  const input = Object.keys(changes).length > 0 ? changes : undefined;
-  const { kind } = request;
+function titleOf(request: Request, { request: words }: Words): string {
+  const question = request.kind === "question" && request.handOver ? words.handOver : words.question;
+  const approval = isConfirmation(request) ? words.confirmation : words.approval;
+  return named({ approval, question, outcome: words.outcome }, request.kind);
+}
 
-  const give = (answer: Answer): Promise<void> =>
-    action.run(async () => {
-      await client.respond(request.runId, request.id, answer);
-      draft.set("");
-      focusContent();
-    });
-  const button = (label: string, answer: Answer, style = "", isReady = true): JSX.Element => (
-    <button
-      type="button"
-      class={`button ${style}`}
-      disabled={!isReady}
-      aria-busy={action.isBusy}
-      // The second click of a double click could land on the next request, which has moved up.
-      onClick={({ detail }) => detail < 2 && give(answer)}
-    >
-      {label}
-    </button>
-  );
-
-  return (
-    <>
-      {kind === "approval" && !!request.editable?.length && (
-        <FieldEditor
-          input={request.input}
-          names={request.editable}
-          typed={typed}
-          unreadable={unreadable}
-          onType={setTyped}
-        />
-      )}
-      <div class="answer">
-        {kind === "approval" && (
-          <>
-            <TextBox cell={draft} label={words.reason} />
-            {button(words.deny, { approve: false, reason: text || undefined })}
-            {button(
-              input ? words.approveChanged : words.approve,
-              { approve: true, reason: text || undefined, input },
-              "primary",
-              unreadable.length === 0,
-            )}
-          </>
-        )}
-        {kind === "question" && (
-          <>
-            <TextBox cell={draft} label={words.answer} onEnter={() => text && give({ text })} />
-            {button(words.reply, { text }, "primary", text !== "")}
-          </>
-        )}
-        {kind === "outcome" && (
-          <>
-            <TextBox cell={draft} label={words.result} />
-            {button(words.notHappened, { happened: false })}
-            {button(words.happened, { happened: true, result: text || undefined })}
-          </>
-        )}
-      </div>
-      <Problem error={action.error} />
-    </>
-  );
+/** How a request was closed. It is asked for until the server has said. */
+function useClosing(id: string, isClosed: boolean): RequestStatus | undefined {
+  const [closing, setClosing] = useState<RequestStatus>();
+  const isWanted = isClosed && !closing;
+  useLoaded(async () => isWanted && setClosing(await client.requestStatus(id)), [isWanted], isWanted ? POLL_MS : 0);
+  return closing;
 }

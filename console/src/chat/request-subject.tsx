@@ -2,12 +2,37 @@ import type { JSX } from "preact";
 import { isRecord } from "../../../src/core/json.js";
 import type { HistoryMessage } from "../../../src/core/messages.js";
 import type { Request } from "../../../src/core/requests.js";
+import { joined } from "../i18n/describe.js";
+import { moment } from "../i18n/format.js";
 import { useWords } from "../i18n/words.js";
+import { runLink } from "../state/route.js";
+import { useMe } from "../state/user.js";
+import { titleOf } from "../text/attachments.js";
 import { visible } from "../text/visible.js";
 import { Code } from "../ui/code.js";
 import { Disclosure } from "../ui/disclosure.js";
 import { Markdown } from "../ui/markdown.js";
-import { CallInput } from "./call-input.js";
+import { CallInput, gistOf } from "./call-input.js";
+
+/** One line that tells a request from others. */
+export function gistOfRequest(request: Request): string {
+  const { summary, tool, input, messages } = request;
+  if (request.kind === "question") return visible(request.handOver ? (messages.at(-1) ?? "") : request.question);
+  return summary ? visible(summary) : joined(tool, gistOf(tool, input));
+}
+
+/** When it was asked, and where. An approver may answer for a run that they cannot open. */
+export function Origin({ request: { runId, requester, messages, openedAt } }: { request: Request }): JSX.Element {
+  const words = useWords();
+  const { user, roles } = useMe();
+  const title = titleOf({ title: messages[0] || words.chat.openRun });
+  return (
+    <p class="meta origin">
+      <span>{words.inbox.asked(moment(openedAt, words))}</span>
+      {(user === requester || roles.includes("admin")) && <a href={runLink(runId)}>{title}</a>}
+    </p>
+  );
+}
 
 /** Who asks, and what they have written. */
 export function Requester({ request: { requester, messages } }: { request: Request }): JSX.Element {

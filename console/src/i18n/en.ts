@@ -1,12 +1,16 @@
+import { errorsEn } from "./errors-en.js";
+import { pagesEn } from "./pages-en.js";
+
 const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 export const en = {
   locale: "en",
+  ...pagesEn,
+  errors: errorsEn,
   nav: {
     skip: "Skip to the content",
     menu: "Menu",
     newRun: "New run",
-    inbox: "Inbox",
     runs: "Runs",
     search: "Search runs",
     filter: "Status",
@@ -24,7 +28,6 @@ export const en = {
   loading: "Loading…",
   copy: "Copy",
   copied: "Copied",
-  unreachable: "The server cannot be reached.",
   reconnecting: "Connection lost. Reconnecting…",
   signIn: {
     title: "Sign in",
@@ -50,7 +53,7 @@ export const en = {
     remove: (name: string) => `Remove ${name}`,
     keys: "Enter sends · Shift+Enter starts a new line",
   },
-  tabs: { label: "Views of the run", chat: "Chat", timeline: "Timeline", files: "Files" },
+  tabs: { label: "Views of the run", chat: "Chat", steps: "Steps", timeline: "Timeline", files: "Files" },
   states: {
     running: "Running",
     waiting: "Waiting",
@@ -162,12 +165,12 @@ export const en = {
     conversation: "The conversation so far",
     editable: "You may change these fields before you approve.",
     unreadable: (names: string) => `Not a valid value: ${names}. Write a number, true, false or other JSON.`,
-    awaitsApprover: "Waiting for an approver.",
+    awaitsApprover: "Waiting for a manager.",
     awaitsUser: (user: string) => `Waiting for ${user}.`,
     changed: (name: string, from: string, to: string) => `changed ${name} from ${from} to ${to}`,
     expires: (when: string) => `Denied unless answered by ${when}`,
     reason: "Reason (optional)",
-    result: "What it returned (optional)",
+    result: "A note, or what it returned (optional)",
     answer: "Your answer",
     approve: "Approve",
     approveChanged: "Approve with changes",
@@ -179,11 +182,9 @@ export const en = {
     approvedBy: (user: string) => `Approved by ${user}`,
     deniedBy: (user: string) => `Denied by ${user}`,
     answeredBy: (user: string) => `Answered by ${user}`,
-    more: (count: number) => `${count} more will be shown as these are answered.`,
     none: "Nothing is waiting for you.",
     closed: "This request is no longer open, or it is not yours to answer.",
     all: "Show all requests",
-    hint: "Approvals, questions and unknown outcomes from all runs, oldest first.",
   },
   voided: {
     title: (tool: string) => `An approval of ${tool} was not used`,

@@ -8,6 +8,12 @@ export function tokenCount(value: number, { estimated }: Usage): string {
   return (estimated ? "~" : "") + count(value);
 }
 
+/** Small costs keep three digits. */
+export function money(cost: number): string {
+  const digits = cost < 1 ? { maximumSignificantDigits: 3 } : { minimumFractionDigits: 2, maximumFractionDigits: 2 };
+  return cost.toLocaleString("en", digits);
+}
+
 export function duration(ms: number): string {
   if (ms < 1_000) return `${Math.round(ms)} ms`;
   if (ms < 60_000) return `${(ms / 1_000).toFixed(1)} s`;
@@ -26,4 +32,8 @@ export function moment(at: number, { locale }: Words, timeStyle: "short" | "medi
   const date = new Date(at);
   const isToday = date.toDateString() === new Date().toDateString();
   return date.toLocaleString(locale, { timeStyle, dateStyle: isToday ? undefined : "medium" });
+}
+
+export function dateAndTime(at: number, { locale }: Words): string {
+  return new Date(at).toLocaleString(locale, { dateStyle: "medium", timeStyle: "medium" });
 }

@@ -1,12 +1,15 @@
 import type { Words } from "./en.js";
+import { errorsZh } from "./errors-zh.js";
+import { pagesZh } from "./pages-zh.js";
 
 export const zh: Words = {
   locale: "zh-CN",
+  ...pagesZh,
+  errors: errorsZh,
   nav: {
     skip: "跳到正文",
     menu: "菜单",
     newRun: "新建运行",
-    inbox: "待办",
     runs: "运行记录",
     search: "搜索运行",
     filter: "状态",
@@ -24,7 +27,6 @@ export const zh: Words = {
   loading: "加载中…",
   copy: "复制",
   copied: "已复制",
-  unreachable: "无法连接服务器。",
   reconnecting: "连接已断开，正在重连…",
   signIn: {
     title: "登录",
@@ -50,7 +52,7 @@ export const zh: Words = {
     remove: (name) => `移除 ${name}`,
     keys: "Enter 发送 · Shift+Enter 换行",
   },
-  tabs: { label: "运行视图", chat: "对话", timeline: "时间线", files: "文件" },
+  tabs: { label: "运行视图", chat: "对话", steps: "步骤", timeline: "时间线", files: "文件" },
   states: {
     running: "运行中",
     waiting: "等待中",
@@ -162,12 +164,12 @@ export const zh: Words = {
     conversation: "目前的对话",
     editable: "批准前可以修改以下字段。",
     unreadable: (names) => `${names} 的值无效。请填写数字、true、false 或其他 JSON。`,
-    awaitsApprover: "正在等待审批人处理。",
+    awaitsApprover: "正在等待主管处理。",
     awaitsUser: (user) => `正在等待 ${user} 处理。`,
     changed: (name, from, to) => `已将 ${name} 从 ${from} 改为 ${to}`,
     expires: (when) => `${when} 前未处理将自动拒绝`,
     reason: "理由（可选）",
-    result: "返回的结果（可选）",
+    result: "备注或返回的结果（可选）",
     answer: "你的回答",
     approve: "批准",
     approveChanged: "修改后批准",
@@ -179,11 +181,9 @@ export const zh: Words = {
     approvedBy: (user) => `已由 ${user} 批准`,
     deniedBy: (user) => `已由 ${user} 拒绝`,
     answeredBy: (user) => `已由 ${user} 回答`,
-    more: (count) => `还有 ${count} 项，处理完以上事项后显示。`,
     none: "没有需要你处理的事项。",
     closed: "此事项已关闭，或不由你处理。",
     all: "查看全部待办",
-    hint: "来自各次运行的审批、提问和未知结果，最早的排在最前。",
   },
   voided: {
     title: (tool) => `对 ${tool} 的一次批准未被使用`,

@@ -1,15 +1,17 @@
 import type { JSX } from "preact";
+import { useMemo, useState } from "preact/hooks";
+import { hasCode } from "../../../src/client/errors.js";
 import type { ListedRequest, Request } from "../../../src/client.js";
 import { client } from "../api/client.js";
 import { RequestCard } from "../chat/request-card.js";
-import { moment } from "../i18n/format.js";
+import { closingText, errorText } from "../i18n/describe.js";
 import { useWords } from "../i18n/words.js";
+import { placeCards } from "../run/place-cards.js";
 import { type Loaded, useLoaded } from "../state/requests.js";
-import { runLink } from "../state/route.js";
-import { titleOf } from "../text/attachments.js";
+import { Page } from "../ui/page.js";
 import { Problem } from "../ui/problem.js";
 
-const MAX_SHOWN = 50;
+const PAGE = 50;
 
 interface Props {
   readonly inbox: Loaded<ListedRequest[]>;
@@ -18,43 +20,67 @@ interface Props {
 }
 
 export function Inbox({ inbox: { value, error }, requestId }: Props): JSX.Element {
-  const words = useWords();
-  const requests = value?.filter(({ id }) => requestId === undefined || id === requestId) ?? [];
+  const all = useWords();
+  const words = all.inbox;
+  const [query, setQuery] = useState({ search: "" });
+  const [limit, setLimit] = useState(PAGE);
+  const open = useMemo(() => value?.filter(({ id }) => (requestId ?? id) === id) ?? [], [value, requestId]);
+  const found = useMemo(() => open.filter((request) => mentions(request, query.search)), [open, query]);
+  // Only a new query, which is the reader's own doing, takes cards away.
+  const placed = useMemo((): { cards: ListedRequest[] } => ({ cards: [] }), [query]);
+  placed.cards = placeCards(placed.cards, found, limit);
+  const openIds = new Set(open.map(({ id }) => id));
+  const closed = placed.cards.filter(({ id }) => !openIds.has(id)).length;
+  const unshown = found.length - (placed.cards.length - closed);
+  const isEmpty = placed.cards.length === 0 && !query.search;
+  const counted = open.length > 0 ? words.waiting(open.length) : all.request[requestId ? "closed" : "none"];
   return (
-    <>
-      <header class="bar">
-        <h1>{words.nav.inbox}</h1>
-      </header>
-      <div class="scroller" tabIndex={-1}>
-        <div class="column">
-          <Problem error={error} />
-          {value && requests.length === 0 && <p class="empty">{words.request[requestId ? "closed" : "none"]}</p>}
-          {requests.length > 0 && !requestId && <p class="meta">{words.request.hint}</p>}
-          {requests.slice(0, MAX_SHOWN).map((request) => (
-            <RequestCard key={request.id} request={request}>
-              <Origin request={request} />
-            </RequestCard>
-          ))}
-          {requests.length > MAX_SHOWN && <p class="meta">{words.request.more(requests.length - MAX_SHOWN)}</p>}
-          {requestId && (
-            <a class="button" href="#/inbox">
-              {words.request.all}
-            </a>
-          )}
+    <Page name="inbox" status={error ? <span role="alert">{errorText(error, all)}</span> : !isEmpty && counted}>
+      {!isEmpty && !requestId && (
+        <div class="toolbar">
+          <input
+            type="search"
+            aria-label={words.search}
+            placeholder={words.search}
+            value={query.search}
+            onInput={(event) => setQuery({ search: event.currentTarget.value })}
+          />
+          <button type="button" class="button" disabled={closed === 0} onClick={() => setQuery({ ...query })}>
+            {words.clear}
+          </button>
         </div>
-      </div>
-    </>
+      )}
+      {placed.cards.map((request) => (
+        <RequestCard key={request.id} request={request} place="inbox" isClosed={!openIds.has(request.id)} />
+      ))}
+      {value && placed.cards.length === 0 && !requestId && <p class="empty">{isEmpty ? counted : words.noMatch}</p>}
+      {value && isEmpty && requestId && <ClosedRequest id={requestId} />}
+      {unshown > 0 && (
+        <button type="button" class="button" onClick={() => setLimit(limit + PAGE)}>
+          {words.more(unshown)}
+        </button>
+      )}
+      {requestId && (
+        <a class="button" href="#/inbox">
+          {all.request.all}
+        </a>
+      )}
+    </Page>
   );
 }
 
-/** An approver may answer for a run that they cannot open. Then there is only its id. */
-function Origin({ request: { runId, openedAt } }: { request: Request }): JSX.Element {
+function mentions({ requester, tool, summary, messages, input }: Request, search: string): boolean {
+  const wanted = search.trim().toLowerCase();
+  if (!wanted) return true;
+  return [requester, tool, summary, ...messages, JSON.stringify(input)].join("\n").toLowerCase().includes(wanted);
+}
+
+/** For a link that is followed after someone else has. */
+function ClosedRequest({ id }: { id: string }): JSX.Element | null {
   const words = useWords();
-  const run = useLoaded(() => client.get(runId), [runId]).value;
-  return (
-    <p class="meta">
-      {run ? <a href={runLink(runId)}>{titleOf(run)}</a> : runId}
-      {["", run?.user, moment(openedAt, words)].filter((fact) => fact !== undefined).join(" · ")}
-    </p>
-  );
+  const { value: closing, error } = useLoaded(() => client.requestStatus(id), [id]);
+  if (closing?.decision)
+    return <RequestCard request={{ ...closing.decision.request, mayAnswer: false }} place="inbox" isClosed />;
+  if (hasCode(error, "not_found")) return <p class="empty">{words.request.closed}</p>;
+  return closing ? <p class="empty">{closingText(closing, words)}</p> : <Problem error={error} />;
 }

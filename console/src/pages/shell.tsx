@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { client } from "../api/client.js";
+import { readPages } from "../api/pages.js";
 import { useWords } from "../i18n/words.js";
 import { useCell } from "../state/cell.js";
 import { usePolled } from "../state/requests.js";
@@ -8,6 +9,8 @@ import { route } from "../state/route.js";
 import { Icon } from "../ui/icon.js";
 import { focusContent } from "../ui/text-box.js";
 import { Inbox } from "./inbox.js";
+import { Decisions, Schedules, Usage, Waits } from "./lazy-pages.js";
+import { MissedRequests } from "./missed-requests.js";
 import { RunPage } from "./run-page.js";
 import { Sidebar } from "./sidebar.js";
 import { StartPage } from "./start-page.js";
@@ -16,7 +19,7 @@ import { StartPage } from "./start-page.js";
 export function Shell(): JSX.Element {
   const words = useWords().nav;
   const place = useCell(route);
-  const inbox = usePolled(() => client.requests(), []);
+  const inbox = usePolled(() => readPages((after, limit) => client.requests({ after, limit })), []);
   const waiting = inbox.value?.length ?? 0;
   const [isMenuOpen, setMenuOpen] = useState(false);
   const toggle = useRef<HTMLButtonElement>(null);
@@ -49,9 +52,14 @@ export function Shell(): JSX.Element {
       <Sidebar place={place} waiting={waiting} onLeave={closeMenu} />
       <main>
         {place.page === "start" && <StartPage />}
-        {place.page === "inbox" && <Inbox inbox={inbox} requestId={place.requestId} />}
+        {place.page === "inbox" && <Inbox key={place.requestId} inbox={inbox} requestId={place.requestId} />}
+        {place.page === "decisions" && <Decisions />}
+        {place.page === "schedules" && <Schedules />}
+        {place.page === "waits" && <Waits />}
+        {place.page === "usage" && <Usage />}
         {place.page === "run" && <RunPage runId={place.runId} tab={place.tab} />}
       </main>
+      <MissedRequests />
     </div>
   );
 }

@@ -1,22 +1,30 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import type { RunSummary } from "../../../src/core/result.js";
-import { count, duration, tokenCount } from "../i18n/format.js";
+import type { Usage } from "../../../src/core/usage.js";
+import { joined, noteText, verdictText } from "../i18n/describe.js";
+import type { Words } from "../i18n/en.js";
+import { count, duration, money, tokenCount } from "../i18n/format.js";
 import { named, useWords } from "../i18n/words.js";
-import { callIn, type Lane, type ModelStep, type RunView, type Step } from "../run/view.js";
+import { type Row, restOf, rowsOf, toolMsOf } from "../run/timeline-rows.js";
+import { callIn, type Lane, type RunView } from "../run/view.js";
+import { visible } from "../text/visible.js";
 import { Disclosure } from "../ui/disclosure.js";
+import { Facts } from "../ui/facts.js";
 import { StepPrompt } from "./step-prompt.js";
+
+const FAILURES: readonly string[] = ["error", "unknown", "refused", "invalid", "denied"];
 
 export function Timeline({ run, view }: { run: RunSummary; view: RunView }): JSX.Element {
   const words = useWords().timeline;
   const { usage, steps } = view;
-  const table = useMemo(() => <Steps view={view} />, [view.revision]);
+  const table = useMemo(() => <Rows view={view} />, [view.revision]);
   const totals = [
     [words.steps, count(steps.length)],
     [words.elapsed, duration(view.updatedAt - view.startedAt)],
     [words.input, tokenCount(usage.input, usage)],
     [words.output, tokenCount(usage.output, usage)],
-    [words.cost, usage.cost?.toPrecision(3)],
+    [words.cost, usage.cost === undefined ? undefined : money(usage.cost)],
   ];
   const ids = [
     [words.runId, run.runId],
@@ -27,7 +35,7 @@ export function Timeline({ run, view }: { run: RunSummary; view: RunView }): JSX
     <div class="scroller" tabIndex={-1}>
       <div class="column wide">
         <Facts class="totals" facts={totals} />
-        {steps.length > 0 ? table : <p class="empty">{words.none}</p>}
+        {table}
         {usage.estimated && <p class="meta">{words.estimated}</p>}
         <Facts class="fields" facts={ids} />
       </div>
@@ -35,35 +43,22 @@ export function Timeline({ run, view }: { run: RunSummary; view: RunView }): JSX
   );
 }
 
-function Facts(props: { class: string; facts: (string | undefined)[][] }): JSX.Element {
-  return (
-    <dl class={props.class}>
-      {props.facts.map(
-        ([name, value]) =>
-          value && (
-            <div>
-              <dt>{name}</dt>
-              <dd>{value}</dd>
-            </div>
-          ),
-      )}
-    </dl>
-  );
-}
-
-function Steps({ view }: { view: RunView }): JSX.Element {
-  const { timeline: words, plan, degraded: ways } = useWords();
+function Rows({ view }: { view: RunView }): JSX.Element {
+  const all = useWords();
+  const { timeline: words, plan, degraded: ways } = all;
+  const rows = rowsOf(view);
+  if (rows.length === 0) return <p class="empty">{words.none}</p>;
+  const rest = restOf(view, rows);
   // A member's name begins with its team's.
-  const whose = ({ taskId, agent }: Lane): string =>
-    (taskId ? `${plan.task(taskId)} · ` : "") + agent.split("/").at(-1);
+  const whose = (lane: Lane): string | false =>
+    lane !== view.root && joined(lane.taskId && plan.task(lane.taskId), lane.agent.split("/").at(-1));
   // With one model that was never chosen, every row would say the same.
-  const replies = view.steps.filter((step) => "model" in step);
+  const replies = rows.flatMap((row) => (row.kind === "reply" ? row.entry : []));
   const hasChoice = replies.some(({ model, why }) => why !== undefined || model !== replies[0]?.model);
-  const who = ({ model, degraded }: ModelStep): string =>
-    model === degraded?.by ? named(ways.standIns, model) : model;
-  const rows = view.steps.map((step) => ({ step, modelMs: "model" in step ? step.modelMs : 0, ...workOf(step) }));
-  const longest = rows.reduce((most, { modelMs, toolMs }) => Math.max(most, modelMs + toolMs), 1);
-  const numberOf = ({ lane, step }: Step): string => (lane === view.root ? `${step}` : `${whose(lane)} · ${step}`);
+  // A wait of a day would leave nothing to see of the work.
+  const longest = rows.reduce((most, row) => Math.max(most, "isOpen" in row ? 0 : row.ms + toolMsOf(row)), 1);
+  const bar = (tone: string, ms: number): JSX.Element | false =>
+    ms > 0 && <span class={tone} style={{ width: `${Math.min(ms / longest, 1) * 100}%` }} />;
   return (
     <div class="card steps">
       <div class="step-row meta" aria-hidden="true">
@@ -71,79 +66,120 @@ function Steps({ view }: { view: RunView }): JSX.Element {
         <span class="legend">
           <span class="model">{words.model}</span>
           <span class="tool">{words.tools}</span>
+          {rows.some((row) => toneOf(row) === "lost") && <span class="lost">{all.rows.lost}</span>}
+          {rows.some((row) => toneOf(row) === "idle") && <span class="idle">{all.rows.idle}</span>}
         </span>
         <span>{words.time}</span>
         <span>{words.input}</span>
         <span>{words.output}</span>
       </div>
-      {rows.map(({ step: each, modelMs, tools, toolMs }) => {
-        if (!("model" in each)) {
-          return (
-            <div class="step step-row">
-              <span class="what">
-                <span class="meta">{numberOf(each)}</span>
-                {each.name}
-              </span>
-              <span class="bars">
-                {tools && <span class="tool" style={{ width: `${(toolMs / longest) * 100}%` }} />}
-              </span>
-              {tools && <Figure name={words.time} value={duration(toolMs)} />}
-            </div>
-          );
-        }
-        const { lane, step, why, degraded, usage } = each;
-        const by = who(each);
+      {rows.map((row) => {
+        const toolMs = toolMsOf(row);
+        const label = labelOf(row, all);
+        const cells = (
+          <>
+            <span class="what" title={label}>
+              <span class="meta">{joined(whose(row.lane), "step" in row && `${row.step}`)}</span>
+              {label}
+            </span>
+            <span class="bars">
+              {bar(toneOf(row), row.ms)}
+              {bar("tool", toolMs)}
+            </span>
+            <Figures ms={row.ms + toolMs} usage={row.usage} />
+          </>
+        );
+        if (row.kind !== "reply")
+          return <div class={`step-row ${row.kind === "step" ? "step" : "event"}`}>{cells}</div>;
+        const { model, why, degraded } = row.entry;
+        const by = model === degraded?.by ? named(ways.standIns, model) : model;
+        const who = <span class={degraded ? "who tone-warn" : "who"}>{joined(degraded && ways.title, by, why)}</span>;
         return (
           <Disclosure
             class="step"
             summary={
               <span class="step-row">
-                <span class="what">
-                  <span class="meta">{numberOf(each)}</span>
-                  {tools || words.answer}
-                </span>
-                <span class="bars">
-                  <span class="model" style={{ width: `${(modelMs / longest) * 100}%` }} />
-                  {tools && <span class="tool" style={{ width: `${(toolMs / longest) * 100}%` }} />}
-                </span>
-                <Figure name={words.time} value={duration(modelMs + toolMs)} />
-                <Figure name={words.input} value={tokenCount(usage.input, usage)} />
-                <Figure name={words.output} value={tokenCount(usage.output, usage)} />
-                {hasChoice && (
-                  <span class={degraded ? "who tone-warn" : "who"}>
-                    {[degraded && ways.title, by, why].filter(Boolean).join(" · ")}
-                  </span>
-                )}
+                {cells}
+                {hasChoice && who}
               </span>
             }
           >
-            <p class="meta">{`${words.model} ${by} · ${duration(modelMs)} · ${words.tools} ${duration(toolMs)}`}</p>
+            <p class="meta">{`${words.model} ${by} · ${duration(row.ms)} · ${words.tools} ${duration(toolMs)}`}</p>
             {why && <p class="meta plain">{words.why(why)}</p>}
-            <StepPrompt runId={lane.runId} step={step} />
+            <StepPrompt runId={row.lane.runId} step={row.step} />
           </Disclosure>
         );
       })}
+      <Sum class="event" label={rest.ms < 0 ? all.rows.overlap : all.rows.between} {...rest} />
+      <Sum class="total" label={all.rows.total} ms={view.updatedAt - view.startedAt} usage={view.usage} />
     </div>
   );
 }
 
-function Figure({ name, value }: { name: string; value: string }): JSX.Element {
+function toneOf(row: Row): "model" | "lost" | "idle" {
+  if ("isOpen" in row) return "idle";
+  return row.kind === "attempts" || row.kind === "retried" || row.kind === "unfinished" ? "lost" : "model";
+}
+
+function labelOf(row: Row, all: Words): string {
+  const { rows: words, states } = all;
+  function callText(callId: string, fallback = ""): string {
+    const { tool = fallback, state = "" } = callIn(row.lane, callId) ?? {};
+    return FAILURES.includes(state) ? words.failedCall(tool, named(states, state)) : tool;
+  }
+  switch (row.kind) {
+    case "reply":
+      return row.entry.message.calls.map((_, n) => callText(`${row.step}.${n + 1}`)).join(", ") || all.timeline.answer;
+    case "step":
+      return callText(row.callId, row.name);
+    case "attempts":
+      return words.attempts(row.count);
+    case "retried":
+      return words.retried(row.tool);
+    case "unfinished":
+      return joined(named(states, row.status), row.reason && named(all.reasons, row.reason));
+    case "request": {
+      const { request, answered, isOpen } = row;
+      if (answered) {
+        const note = answered.by && noteText(request, answered.answer, all);
+        return joined(verdictText(answered, all), request.kind !== "question" && request.tool, note);
+      }
+      return joined(all.waits.requests[request.kind](request.tool), !isOpen && all.inbox.statuses.withdrawn);
+    }
+    case "wait":
+      return row.signal === undefined ? words.slept : words.signal(visible(row.signal));
+    default:
+      return words[row.kind];
+  }
+}
+
+function Sum(props: { class: string; label: string; ms: number; usage: Usage }): JSX.Element {
   return (
-    <span>
+    <div class={`step-row ${props.class}`}>
+      <span class="what">
+        <span class="meta" />
+        {props.label}
+      </span>
+      <span />
+      <Figures ms={props.ms} usage={props.usage} />
+    </div>
+  );
+}
+
+function Figures({ ms, usage }: { ms: number; usage: Usage | undefined }): JSX.Element {
+  const words = useWords().timeline;
+  const figure = (name: string, value: string): JSX.Element => (
+    <span class="figure">
       <span class="unseen">{name} </span>
       {value}
     </span>
   );
-}
-
-/** Calls that ran side by side count once towards the time. */
-function workOf({ lane, callIds }: Step): { tools: string; toolMs: number } {
-  const calls = callIds.flatMap((id) => callIn(lane, id) ?? []);
-  let toolMs = 0;
-  let countedUntil = 0;
-  for (const [from, to] of calls.flatMap(({ spans }) => spans).sort(([a], [b]) => a - b)) {
-    toolMs += Math.max(0, to - Math.max(from, countedUntil));
-    countedUntil = Math.max(countedUntil, to);
-  }
-  return { tools: calls.map(({ tool }) => tool).join(", "), toolMs };
+  const hasTokens = usage && (usage.input !== 0 || usage.output !== 0);
+  return (
+    <>
+      {figure(words.time, ms < 0 ? `−${duration(-ms)}` : duration(ms))}
+      {hasTokens && figure(words.input, tokenCount(usage.input, usage))}
+      {hasTokens && figure(words.output, tokenCount(usage.output, usage))}
+    </>
+  );
 }

@@ -16,7 +16,8 @@ export function addCalls(lane: Lane, { step, message, resolved }: ModelReplied):
 
 export function addCall(lane: Lane, call: Pick<Call, "callId" | "tool" | "input"> & Partial<Call>): void {
   lane.calls.set(call.callId, lane.items.length);
-  lane.items.push({ kind: "call", state: "queued", spans: [], exchanges: [], ...call });
+  const progress = lane.earlyProgress?.get(call.callId);
+  lane.items.push({ kind: "call", state: "queued", progress, spans: [], exchanges: [], ...call });
 }
 
 function parseArguments(text: string): Json {
@@ -33,7 +34,8 @@ export function foldCall(view: RunView, lane: Lane, event: RunEvent): void {
       change(lane, event.callId, ({ startedAt = event.at }) => ({ state: "running", input: event.input, startedAt }));
       break;
     case "tool.progress":
-      change(lane, event.callId, () => ({ progress: event.data }));
+      if (lane.calls.has(event.callId)) change(lane, event.callId, () => ({ progress: event.data }));
+      else lane.earlyProgress = (lane.earlyProgress ?? new Map()).set(event.callId, event.data);
       break;
     case "run.transferred":
       lane.agent = event.to;

@@ -1,7 +1,7 @@
 import { type Inputs, useEffect, useRef, useState } from "preact/hooks";
 import { Cell, useCell } from "./cell.js";
 
-const POLL_MS = 4_000;
+export const POLL_MS = 4_000;
 
 /** Counts the changes that this page has made or seen. What is polled is asked for again at once after each. */
 export const changes = new Cell(0);

@@ -1,0 +1,35 @@
+import type { RefObject } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import type { Request } from "../../../src/core/requests.js";
+import { addMissed, dismiss, statusOf } from "../state/missed.js";
+import { isTouchScreen } from "../ui/text-box.js";
+
+const ANSWERABLE = ".request:has(.answer)";
+/** A finger may be above any card. */
+const AIMED_AT = isTouchScreen ? ANSWERABLE : `${ANSWERABLE}:hover`;
+
+/**
+ * A chat follows its end, so its cards cannot keep their places. When one comes or goes while the reader aims at one,
+ * a notice says so, and no request can be answered until it is dismissed. `controls` is a part of the card.
+ */
+export function useMoveGuard(request: Request, controls: RefObject<HTMLElement>, isWanted: boolean): void {
+  const wanted = useRef(isWanted);
+  wanted.current = isWanted;
+  // Before it is drawn, so that cards that come together do not count each other.
+  const isAimedAtAnother = useRef(isWanted && !controls.current && document.querySelector(AIMED_AT) !== null).current;
+  useLayoutEffect(() => {
+    const card = controls.current?.closest(ANSWERABLE);
+    if (isAimedAtAnother) addMissed({ request, kind: "moved", status: { status: "open" } });
+    return () => void (wanted.current && card?.matches(AIMED_AT) && noteGone(request));
+  }, []);
+}
+
+/** It counts at once, since another card may already be in its place. */
+async function noteGone(request: Request): Promise<void> {
+  addMissed({ request, kind: "moved" });
+  const status = await statusOf(request);
+  // The reader may have left the chat, or stopped its run.
+  const isOwnDoing = status.status === "open" || (status.status === "withdrawn" && !document.querySelector(ANSWERABLE));
+  if (isOwnDoing) dismiss(request);
+  else addMissed({ request, kind: "moved", status });
+}

@@ -1,0 +1,27 @@
+import type { Request, RequestStatus } from "../../../src/client.js";
+import { client } from "../api/client.js";
+import { Cell } from "./cell.js";
+
+/** Something about a request that this user would otherwise not notice. */
+export interface Missed {
+  readonly request: Request;
+  /** `late`: their answer came after it was closed. `moved`: its card came or went, and so moved the others. */
+  readonly kind: "late" | "moved";
+  /** Absent until the server has said. Empty if it could not. */
+  readonly status?: Partial<RequestStatus>;
+}
+
+/** Each stays, on every page, until it is dismissed. */
+export const missed = new Cell<readonly Missed[]>([]);
+
+export function dismiss({ id }: Request): void {
+  missed.set(missed.value.filter(({ request }) => request.id !== id));
+}
+
+export function addMissed(one: Missed): void {
+  missed.set([...missed.value.filter(({ request }) => request.id !== one.request.id), one]);
+}
+
+export function statusOf({ id }: Request): Promise<Partial<RequestStatus>> {
+  return client.requestStatus(id).catch(() => ({}));
+}
