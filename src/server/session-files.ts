@@ -14,10 +14,24 @@ export interface FileInfo {
   readonly modifiedAt: number;
 }
 
-const LISTING = { depth: 32, entries: 5_000 };
+export interface FoundFile extends Location {
+  readonly stats: Stats;
+}
+
+export const LISTING = { depth: 32, entries: 20_000 };
 /** A write that is under way. */
 const DRAFT = /^\.tsmanus-.*\.tmp$/;
 const BAD_PATH: readonly unknown[] = ["ENOENT", "ENOTDIR", "EISDIR", "EEXIST", "ENAMETOOLONG", "ELOOP"];
+
+/** For `catch`: a path that cannot be used is `undefined`. */
+export function ifBadPath(error: unknown): undefined {
+  if (hasCode(error, "invalid_input") || BAD_PATH.includes(errnoOf(error))) return undefined;
+  throw error;
+}
+
+export function noSuchFile(path: string): HttpError {
+  return new HttpError("not_found", `The session has no file ${JSON.stringify(path)}.`);
+}
 
 function infoOf(path: string, { size, mtimeMs }: Stats): FileInfo {
   return { path, size, modifiedAt: Math.floor(mtimeMs) };
@@ -37,8 +51,7 @@ async function atPath<Result>(
   try {
     return await work(await locate(await openWorkspace(session.workspace), path, use));
   } catch (error) {
-    if (hasCode(error, "invalid_input") || BAD_PATH.includes(errnoOf(error))) return undefined;
-    throw error;
+    return ifBadPath(error);
   }
 }
 
@@ -55,38 +68,59 @@ async function atFile<Result>(
       return stats.isFile() ? work(file, stats) : undefined;
     }));
   if (result !== undefined) return result;
-  throw new HttpError("not_found", `The session has no file ${JSON.stringify(path)}.`);
+  throw noSuchFile(path);
 }
 
-export async function listFiles(session: Session): Promise<{ files: FileInfo[]; complete: boolean }> {
-  if (!(await hasWorkspace(session))) return { files: [], complete: true };
-  const workspace = await openWorkspace(session.workspace);
-  const { entries, complete } = await walk(workspace, workspace.root, LISTING);
+/** The regular files in a folder of a workspace and below it, by name. */
+export async function filesIn(root: string, folder: string = "."): Promise<{ files: FoundFile[]; complete: boolean }> {
+  if (!(await lstat(root).catch(ifMissing))) return { files: [], complete: true };
+  const workspace = await openWorkspace(root);
+  const { entries, complete } = await walk(workspace, (await locate(workspace, folder, "read")).path, LISTING);
   const found = await Promise.all(
     entries.map(async ({ path }) => {
       const stats = await lstat(path).catch(() => undefined);
-      return stats?.isFile() && !DRAFT.test(basename(path)) ? [infoOf(nameIn(workspace, path), stats)] : [];
+      return stats?.isFile() && !DRAFT.test(basename(path)) ? [{ path, name: nameIn(workspace, path), stats }] : [];
     }),
   );
-  return { files: found.flat().sort((a, b) => (a.path < b.path ? -1 : 1)), complete };
+  return { files: found.flat().sort((a, b) => (a.name < b.name ? -1 : 1)), complete };
 }
 
-export function findFile(session: Session, path: string): Promise<FileInfo> {
-  return atFile(session, path, "read", async (file, stats) => infoOf(file.name, stats));
+export async function listFiles(session: Session): Promise<{ files: FileInfo[]; complete: boolean }> {
+  const { files, complete } = await filesIn(session.workspace);
+  return { files: files.map(({ name, stats }) => infoOf(name, stats)), complete };
 }
 
-/** The caller closes the handle. */
-export function openFile(session: Session, path: string): Promise<FileInfo & { handle: FileHandle }> {
-  return atFile(session, path, "read", (file) =>
-    inFolder(dirname(file.path), async (folder) => {
-      const flags = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
-      const handle = await open(join(folder, basename(file.path)), flags);
-      const stats = await handle.stat();
-      if (stats.isFile()) return { ...infoOf(file.name, stats), handle };
-      await handle.close();
-      return undefined;
-    }),
-  );
+export function locateFile(session: Session, path: string): Promise<FoundFile> {
+  return atFile(session, path, "read", async (file, stats) => ({ ...file, stats }));
+}
+
+export async function findFile(session: Session, path: string): Promise<FileInfo> {
+  const { name, stats } = await locateFile(session, path);
+  return infoOf(name, stats);
+}
+
+/** Nothing if it has gone, or has become something else, since it was found. The caller closes the handle. */
+export function tryOpen({ path }: Location): Promise<{ handle: FileHandle; stats: Stats } | undefined> {
+  return inFolder(dirname(path), async (folder) => {
+    const flags = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
+    const handle = await open(join(folder, basename(path)), flags);
+    const stats = await handle.stat();
+    if (stats.isFile()) return { handle, stats };
+    await handle.close();
+    return undefined;
+  }).catch(ifBadPath);
+}
+
+/** The caller closes the handle. `find` may give another version than the present one. */
+export async function openFile(
+  session: Session,
+  path: string,
+  find: typeof locateFile = locateFile,
+): Promise<FileInfo & { handle: FileHandle }> {
+  const file = await find(session, path);
+  const opened = await tryOpen(file);
+  if (!opened) throw noSuchFile(path);
+  return { ...infoOf(file.name, opened.stats), handle: opened.handle };
 }
 
 /** An upload that breaks off leaves the old file as it was. */

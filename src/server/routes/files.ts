@@ -1,6 +1,8 @@
-import type { FileHandle } from "node:fs/promises";
 import { basename, extname } from "node:path";
 import { z } from "zod";
+import { FilePreview, previewOf } from "../files/preview.js";
+import { fileAt, forgetVersions, keepResults, Version } from "../files/versions.js";
+import { zipOf } from "../files/zip.js";
 import { limitedBody } from "../input.js";
 import { type Route, route } from "../route.js";
 import { FileInfo } from "../schemas.js";
@@ -25,16 +27,14 @@ function attachment(name: string): string {
 }
 
 /** Not `Readable.toWeb`, which on Node 20 reads far ahead, and can throw uncaught when its reader cancels. */
-function bodyOf(handle: FileHandle, size: number): ReadableStream<Uint8Array> {
-  const file = handle.createReadStream({ end: size - 1 });
-  const chunks = file[Symbol.asyncIterator]();
+function bodyOf(chunks: AsyncIterator<Uint8Array>, release: () => unknown): ReadableStream<Uint8Array> {
   return new ReadableStream({
     async pull(body): Promise<void> {
       const { done, value } = await chunks.next();
       if (done) body.close();
       else body.enqueue(value);
     },
-    cancel: () => void file.destroy(),
+    cancel: () => void release(),
   });
 }
 
@@ -49,18 +49,48 @@ export const FILE_ROUTES: readonly Route[] = [
   route({
     method: "get",
     path: "/v1/sessions/{id}/files/{path}",
-    summary: "Download a file",
+    summary: "Download a file, as it is or as a run had it",
+    query: Version,
     answer: BYTES,
-    async handle({ caller, params, http }) {
-      const { handle, path, size } = await openFile(await Session.visible(caller, params.id), params.path);
+    async handle({ caller, params, query, http }) {
+      const session = await Session.visible(caller, params.id);
+      const { handle, path, size } = await openFile(session, params.path, (...file) => fileAt(caller, ...file, query));
       const headers = {
         "content-type": IMAGE_TYPES.get(extname(path).toLowerCase()) ?? BYTES,
         "content-length": String(size),
         "content-disposition": attachment(basename(path)),
       };
-      if (size > 0 && http.req.method !== "HEAD") return new Response(bodyOf(handle, size), { headers });
-      await handle.close();
-      return new Response(null, { headers });
+      if (size === 0 || http.req.method === "HEAD") {
+        await handle.close();
+        return new Response(null, { headers });
+      }
+      const bytes = handle.createReadStream({ end: size - 1 });
+      const body = bodyOf(bytes[Symbol.asyncIterator](), () => bytes.destroy());
+      return new Response(body, { headers });
+    },
+  }),
+  route({
+    method: "get",
+    path: "/v1/sessions/{id}/previews/{path}",
+    summary: "Read a table, a document or a text file for display",
+    query: Version.extend({ page: z.coerce.number().int().min(1).default(1) }),
+    answer: FilePreview,
+    async handle({ caller, params, query, http }) {
+      const file = await fileAt(caller, await Session.visible(caller, params.id), params.path, query);
+      return previewOf(file, query.page, http.req.raw.signal);
+    },
+  }),
+  route({
+    method: "get",
+    path: "/v1/sessions/{id}/zip",
+    summary: "Download the files of a workspace as one zip file",
+    query: z.object({ folder: z.string().optional(), search: z.string().optional() }),
+    answer: "application/zip",
+    async handle({ caller, params, query, http }) {
+      const chunks = await zipOf(await Session.visible(caller, params.id), query);
+      const name = `${basename(query.folder ?? "files")}.zip`;
+      const headers = { "content-type": "application/zip", "content-disposition": attachment(name) };
+      return new Response(http.req.method === "HEAD" ? null : bodyOf(chunks, () => chunks.return()), { headers });
     },
   }),
   route({
@@ -73,16 +103,20 @@ export const FILE_ROUTES: readonly Route[] = [
       const bytes = limitedBody(http.req.raw, settings.limits.maxUploadBytes);
       const session = await Session.find(caller, params.id);
       await session.claim();
+      await keepResults(session.latest, settings.logger);
       return saveFile(session, params.path, bytes);
     },
   }),
   route({
     method: "delete",
     path: "/v1/sessions/{id}/files/{path}",
-    summary: "Delete a file",
+    summary: "Delete a file, and the versions of it that earlier runs have kept",
     answer: z.object({ path: z.string() }),
-    handle: async ({ caller, params }) => ({
-      path: await deleteFile(await Session.visible(caller, params.id), params.path),
-    }),
+    async handle({ caller, params }) {
+      const session = await Session.visible(caller, params.id);
+      const path = await deleteFile(session, params.path);
+      await forgetVersions(session, path);
+      return { path };
+    },
   }),
 ];
