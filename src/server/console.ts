@@ -12,12 +12,34 @@ const POLICY = [
   "default-src 'none'",
   "script-src 'self'",
   "style-src 'self'",
-  "img-src 'self' blob:",
+  "img-src 'self' blob: data:",
   "connect-src 'self'",
+  "frame-src 'self'",
   "base-uri 'none'",
   "form-action 'none'",
   "frame-ancestors 'none'",
 ].join("; ");
+
+/**
+ * For the frame in which a page of the workspace runs. The page lies in a second frame and inherits all this, and
+ * `default-src` keeps that frame from going to any address. The allow-list stops what a content security policy does
+ * not govern: WebRTC, and connections that are opened ahead of a request.
+ */
+const FRAME_HEADERS = {
+  "content-security-policy": [
+    "sandbox allow-scripts allow-forms",
+    "default-src 'none'",
+    "script-src 'unsafe-inline' 'unsafe-eval' data: blob:",
+    "style-src 'unsafe-inline' data:",
+    ...["img", "font", "media", "connect"].map((kind) => `${kind}-src data: blob:`),
+    "base-uri about:",
+    "form-action 'none'",
+    "frame-ancestors 'self'",
+  ].join("; "),
+  "connection-allowlist": "()",
+  "x-dns-prefetch-control": "off",
+  "referrer-policy": "no-referrer",
+};
 
 async function send(name: string, headers: Readonly<Record<string, string>>, missing: string): Promise<Response> {
   const folder = findPackage();
@@ -40,5 +62,6 @@ export function consolePage(http: Context<Env>): Response | Promise<Response> {
 export function consoleAsset(http: Context<Env>): Response | Promise<Response> {
   const name = http.req.param("name") ?? "";
   if (!/^\w[\w.-]{0,100}$/.test(name)) return http.notFound();
-  return send(`assets/${name}`, { "cache-control": "max-age=31536000, immutable" }, "There is no such asset.");
+  const headers = name.endsWith(".html") ? FRAME_HEADERS : { "cache-control": "max-age=31536000, immutable" };
+  return send(`assets/${name}`, headers, "There is no such asset.");
 }

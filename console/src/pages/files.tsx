@@ -1,77 +1,76 @@
 import type { JSX } from "preact";
-import type { SessionFile } from "../../../src/client.js";
+import { useMemo, useState } from "preact/hooks";
 import { client } from "../api/client.js";
-import { fileSize, moment } from "../i18n/format.js";
+import { count, fileSize } from "../i18n/format.js";
 import { useWords } from "../i18n/words.js";
-import { useAction, useLoaded, usePolled } from "../state/requests.js";
+import { FileView } from "../panel/file-view.js";
+import { Tree } from "../panel/tree.js";
+import { useAction, usePolled } from "../state/requests.js";
 import { useUpload } from "../state/upload.js";
-import { imageTypeOf } from "../text/links.js";
-import { visible } from "../text/visible.js";
-import { Code } from "../ui/code.js";
-import { Disclosure } from "../ui/disclosure.js";
+import { DownloadButton } from "../ui/download.js";
 import { FilePicker } from "../ui/file-picker.js";
 import { Icon } from "../ui/icon.js";
-import { Markdown } from "../ui/markdown.js";
 import { Problem } from "../ui/problem.js";
-import { FileImage, FileLink } from "../ui/workspace-file.js";
+import { type FileRef, OpenFileContext } from "../ui/workspace-file.js";
+import "../panel/panel.css";
 
-const MAX_PREVIEW_BYTES = 1_000_000;
-
+/** The workspace as it is now: a tree, and beside it the file that is chosen. */
 export function Files({ sessionId }: { sessionId: string }): JSX.Element {
-  const words = useWords();
+  const { files: words, panel, loading } = useWords();
   const { value, error } = usePolled(() => client.files(sessionId), [sessionId]);
   const upload = useUpload();
   const action = useAction();
+  const [typed, setTyped] = useState("");
+  const [chosen, choose] = useState<FileRef>();
+  const search = typed.trim().toLowerCase();
+  const files = useMemo(
+    () => value?.files.filter(({ path }) => path.toLowerCase().includes(search)) ?? [],
+    [value, search],
+  );
+  const current = value?.files.find(({ path }) => path === chosen?.path);
+  const bytes = files.reduce((sum, { size }) => sum + size, 0);
   return (
-    <div class="scroller" tabIndex={-1}>
-      <div class="column">
-        <FilePicker
-          class="button"
-          label={words.files.upload}
-          onPick={(files) => action.run(() => upload(sessionId, files))}
-        >
-          <Icon name={action.isBusy ? "spinner" : "up"} />
-          {words.files.upload}
-        </FilePicker>
-        <Problem error={action.error ?? error} />
-        {value?.files.length === 0 && <p class="empty">{words.files.none}</p>}
-        <ul class="card files">
-          {value?.files.map((file) => (
-            <li key={file.path}>
-              <Disclosure
-                class=""
-                summary={
-                  <>
-                    <span class="path">{visible(file.path)}</span>
-                    <span class="meta">{`${fileSize(file.size)} · ${moment(file.modifiedAt, words)}`}</span>
-                  </>
-                }
-              >
-                <Preview key={file.modifiedAt} sessionId={sessionId} file={file} />
-              </Disclosure>
-              <FileLink path={file.path} class="button bare">
-                <Icon name="download" />
-              </FileLink>
-            </li>
-          ))}
-        </ul>
-        {value?.complete === false && <p class="meta">{words.files.truncated}</p>}
-      </div>
+    <div class="split files">
+      <section class="view">
+        <header>
+          <input
+            type="search"
+            aria-label={panel.filter}
+            placeholder={panel.filter}
+            value={typed}
+            onInput={({ currentTarget }) => setTyped(currentTarget.value)}
+          />
+          <FilePicker class="button" label={words.upload} onPick={(all) => action.run(() => upload(sessionId, all))}>
+            <Icon name={action.isBusy ? "spinner" : "up"} />
+            {words.upload}
+          </FilePicker>
+          {files.length > 0 && (
+            <DownloadButton
+              label={search ? panel.zipMatches : panel.zipAll}
+              name="files.zip"
+              load={() => client.zip(sessionId, { search })}
+            >
+              {panel.zip}
+            </DownloadButton>
+          )}
+          <Problem error={action.error ?? error} />
+        </header>
+        {files.length === 0 && !error && <p class="empty">{value ? (search ? panel.noMatch : words.none) : loading}</p>}
+        <Tree key={search} files={files} search={search} chosen={current?.path} onChoose={(path) => choose({ path })} />
+        <footer>
+          <span>{`${panel.files(count(files.length))} · ${fileSize(bytes)}`}</span>
+          {value?.complete === false && <span>{words.truncated}</span>}
+        </footer>
+      </section>
+      {current && (
+        <OpenFileContext.Provider value={choose}>
+          <FileView key={current.path} file={{ path: current.path }} current={current}>
+            <button type="button" class="button bare" aria-label={panel.close} onClick={() => choose(undefined)}>
+              <Icon name="close" />
+            </button>
+          </FileView>
+        </OpenFileContext.Provider>
+      )}
     </div>
   );
-}
-
-function Preview({ sessionId, file: { path, size } }: { sessionId: string; file: SessionFile }): JSX.Element {
-  const words = useWords();
-  const isImage = imageTypeOf(path) !== undefined;
-  const isRead = !isImage && size <= MAX_PREVIEW_BYTES;
-  const { value: text, error } = useLoaded(
-    async () => (isRead ? (await client.download(sessionId, path)).text() : ""),
-    [],
-  );
-  if (isImage) return <FileImage path={path} />;
-  if (text === undefined) return error ? <Problem error={error} /> : <p class="meta">{words.loading}</p>;
-  // A NUL, or bytes that are not UTF-8.
-  if (!text || /[\0\uFFFD]/.test(text)) return <p class="meta">{words.files.noPreview}</p>;
-  return /\.md$/i.test(path) ? <Markdown text={text} /> : <Code text={text} />;
 }

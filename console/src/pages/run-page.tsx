@@ -1,8 +1,9 @@
-import type { JSX } from "preact";
+import type { ComponentChildren, JSX } from "preact";
 import type { RunSummary } from "../../../src/core/result.js";
 import { canPass, client } from "../api/client.js";
 import { tokenCount } from "../i18n/format.js";
 import { useWords } from "../i18n/words.js";
+import { Beside, PanelButton, usePanel } from "../panel/beside.js";
 import { laneState, runState } from "../run/shown-state.js";
 import type { RunView } from "../run/view.js";
 import { usePolled } from "../state/requests.js";
@@ -10,12 +11,14 @@ import { runLink, TABS, type Tab } from "../state/route.js";
 import { useRun } from "../state/use-run.js";
 import { titleOf } from "../text/attachments.js";
 import { Icon } from "../ui/icon.js";
+import { onUse } from "../ui/on-use.js";
 import { Problem } from "../ui/problem.js";
 import { State } from "../ui/state.js";
-import { WorkspaceContext } from "../ui/workspace-file.js";
+import { TurnFiles, WorkspaceContext } from "../ui/workspace-file.js";
 import { Chat } from "./chat.js";
-import { Files } from "./files.js";
 import { Timeline } from "./timeline.js";
+
+const Files = onUse(async () => (await import("./files.js")).Files);
 
 export function RunPage({ runId, tab }: { runId: string; tab: Tab }): JSX.Element {
   const words = useWords();
@@ -33,9 +36,12 @@ function Run({ run, tab }: { run: RunSummary; tab: Tab }): JSX.Element {
   const words = useWords();
   const { view, error } = useRun(run.runId);
   const workspace = (run.root ?? run).sessionId;
+  const panel = usePanel(run, view);
   return (
     <WorkspaceContext.Provider value={workspace}>
-      <Heading run={run} view={view} tab={tab} />
+      <Heading run={run} view={view} tab={tab}>
+        {tab === "chat" && <PanelButton panel={panel} />}
+      </Heading>
       {canPass(error) ? (
         <p class="notice tone-warn" role="alert">
           <Icon name="spinner" />
@@ -44,14 +50,21 @@ function Run({ run, tab }: { run: RunSummary; tab: Tab }): JSX.Element {
       ) : (
         <Problem error={error} />
       )}
-      {tab === "chat" && <Chat run={run} view={view} />}
+      {tab === "chat" && (
+        <Beside run={run} view={view} panel={panel}>
+          <TurnFiles run={run}>
+            <Chat run={run} view={view} />
+          </TurnFiles>
+        </Beside>
+      )}
       {tab === "timeline" && <Timeline key={run.runId} run={run} view={view} />}
       {tab === "files" && <Files sessionId={workspace} />}
     </WorkspaceContext.Provider>
   );
 }
 
-function Heading({ run, view, tab }: { run: RunSummary; view: RunView; tab: Tab }): JSX.Element {
+function Heading(props: { run: RunSummary; view: RunView; tab: Tab; children: ComponentChildren }): JSX.Element {
+  const { run, view, tab, children } = props;
   const words = useWords();
   const { usage, steps, revision, root } = view;
   const facts = [run.agent, words.steps(steps.length), words.tokens(tokenCount(usage.input + usage.output, usage))];
@@ -67,6 +80,7 @@ function Heading({ run, view, tab }: { run: RunSummary; view: RunView; tab: Tab 
           <span>{facts.join(" · ")}</span>
         </p>
       </div>
+      {children}
       <nav class="tabs" aria-label={words.tabs.label}>
         {TABS.map((name) => (
           <a href={runLink(run.runId, name)} aria-current={name === tab && "page"}>

@@ -1,6 +1,7 @@
-import type { JSX } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import type { ComponentChild, JSX } from "preact";
+import { useEffect, useMemo, useState } from "preact/hooks";
 import { useWords } from "../i18n/words.js";
+import { Cell, useCell } from "../state/cell.js";
 import type { DiffLine } from "../text/edit.js";
 import { visible } from "../text/visible.js";
 
@@ -24,11 +25,28 @@ function useFirstLines<Line>(lines: readonly Line[], isWhole = false): [readonly
   return [lines.slice(0, FIRST_LINES), button];
 }
 
-export function Code({ text, isWhole }: Props & { text: string }): JSX.Element {
+const highlighter = new Cell<typeof import("../panel/highlight.js") | undefined>(undefined);
+
+/** The text is plain until the highlighter has been fetched, and stays so if that fails. */
+function Highlighted({ text, language }: { text: string; language: string }): ComponentChild {
+  const loaded = useCell(highlighter);
+  useEffect(() => {
+    if (!loaded)
+      import("../panel/highlight.js").then(
+        (module) => highlighter.set(module),
+        () => {},
+      );
+  }, []);
+  return useMemo(() => loaded?.highlight(text, language) ?? text, [loaded, text, language]);
+}
+
+/** `language` is a file's ending, or what follows the fence of a Markdown block. */
+export function Code({ text, language = "", isWhole }: Props & { text: string; language?: string }): JSX.Element {
+  const [name] = /^[\w+#]+/.exec(language) ?? [];
   const [lines, more] = useFirstLines(text.replace(/\n$/, "").split("\n"), isWhole);
   return (
     <div class="code">
-      <pre>{lines.join("\n")}</pre>
+      <pre>{name ? <Highlighted text={lines.join("\n")} language={name} /> : lines.join("\n")}</pre>
       {navigator.clipboard && <CopyButton text={text} />}
       {more}
     </div>

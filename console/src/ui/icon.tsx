@@ -16,11 +16,13 @@ const PATHS = {
   file: "M6 3h8l5 5v13H6zM14 3v5h5",
   inbox: "M3 13l3-8h12l3 8v6H3zM3 13h5l1.5 3h5l1.5-3h5",
   menu: "M4 7h16M4 12h16M4 17h16",
+  panel: "M3 5h18v14H3zM14 5v14",
   pause: `${RING}M10 9v6M14 9v6`,
   plus: "M12 5v14M5 12h14",
   ring: RING,
   spinner: "M12 3a9 9 0 1 1-9 9",
   stop: "M7 7h10v10H7z",
+  trash: "M4 7h16M9 7V4h6v3M6.5 7l1 13h9l1-13M10 11v5M14 11v5",
   up: "M12 19V5M6 11l6-6 6 6",
 } as const;
 
