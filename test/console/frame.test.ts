@@ -1,6 +1,6 @@
 import { createSocket } from "node:dgram";
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { createServer, get } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
 import { listen } from "../server/support.js";
 import { picture } from "../toolkit/documents-support.js";
@@ -165,21 +165,25 @@ test("a page sends nothing over WebRTC, which no content security policy governs
   expect([...outside.seen]).toEqual([]);
 });
 
-test("where the browser does not obey the allow-list, a page waits for consent, and still cannot send a request", async () => {
+test("without the allow-list, a page waits for consent, and still cannot send a request", async () => {
   const outside = await listener();
   const ways = waysTo(outside.url);
-  const page = await filesPage({ "a.html": pageWith(ways) });
+  const authenticate = () => ({ tenant: "default", user: "host", roles: ["admin"] });
+  const page = await filesPage({ "a.html": pageWith(ways) }, { server: { authenticate } });
   allowFaults(page);
-  await page.route("**/frame-*.html", async (route) => {
-    const response = await route.fetch();
-    const { "connection-allowlist": _, ...headers } = response.headers();
-    await route.fulfill({ response, headers });
-  });
+  const { origin, hash } = new URL(page.url());
+  const proxy = await listen((asked, response) =>
+    get(origin + asked.url, (answer) => {
+      const { "connection-allowlist": _, ...headers } = answer.headers;
+      answer.pipe(response.writeHead(answer.statusCode!, headers));
+    }).on("error", () => response.destroy()),
+  );
+  await page.goto(`${proxy}/${hash}`);
   await choose(page, "a.html");
   await shows(page, "This browser cannot cut a page off");
   expect(await page.locator("iframe").count()).toBe(0);
   await button(page, "Run the page anyway").click();
-  for (const name of ["fetch", "image", "frame", "location"]) await button(framed(page), name).click();
+  for (const name of ["fetch", "image", "style", "popup", "location"]) await button(framed(page), name).click();
   await eventually(() => page.frames().map((frame) => frame.url())).toContain("chrome-error://chromewebdata/");
   expect([...outside.seen].filter((name) => name !== "connection")).toEqual([]);
 });
