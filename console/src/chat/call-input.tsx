@@ -11,6 +11,11 @@ const GIST_FIELDS: ReadonlyMap<string, readonly string[]> = new Map([
   ["str_replace_editor", ["command", "path"]],
   ["terminate", ["status"]],
 ]);
+/** By the tool and its field. */
+const LANGUAGES: ReadonlyMap<string, string> = new Map([
+  ["python_execute.code", "python"],
+  ["bash.command", "bash"],
+]);
 
 const asText = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
 const isLong = (value: unknown): boolean => asText(value).includes("\n");
@@ -46,7 +51,11 @@ export function CallInput({ tool, input, isWhole }: Props): JSX.Element {
             <div key={name} class={isLong(value) ? "long" : undefined}>
               <dt>{visible(name)}</dt>
               <dd>
-                {isLong(value) ? <Code text={visible(asText(value))} isWhole={isWhole} /> : visible(asText(value))}
+                {isLong(value) ? (
+                  <Code text={visible(asText(value))} language={LANGUAGES.get(`${tool}.${name}`)} isWhole={isWhole} />
+                ) : (
+                  visible(asText(value))
+                )}
               </dd>
             </div>
           ))}

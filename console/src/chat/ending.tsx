@@ -30,7 +30,7 @@ export function Ending({ entry, repeatsReply }: { entry: RunFinished; repeatsRep
       ) : (
         <section aria-label={words.chat.output}>
           <p class="label">{words.chat.output}</p>
-          <Code text={JSON.stringify(output, null, 2)} />
+          <Code text={JSON.stringify(output, null, 2)} language="json" />
         </section>
       )}
       {degraded && (

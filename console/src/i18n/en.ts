@@ -1,5 +1,7 @@
+import { conversation } from "./conversation-en.js";
 import { errorsEn } from "./errors-en.js";
 import { pagesEn } from "./pages-en.js";
+import { panelEn } from "./panel-en.js";
 
 const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
@@ -10,21 +12,16 @@ export const en = {
   nav: {
     skip: "Skip to the content",
     menu: "Menu",
-    newRun: "New run",
-    runs: "Runs",
-    search: "Search runs",
     filter: "Status",
     all: "All",
-    none: "No runs yet.",
-    noMatch: "No run matches.",
     more: "Show more",
-    narrow: "Search to find older runs.",
     language: "Language",
     theme: "Theme",
     themes: { system: "System theme", light: "Light", dark: "Dark" },
     signedIn: "Signed in as",
     signOut: "Sign out",
   },
+  conversation,
   loading: "Loading…",
   copy: "Copy",
   copied: "Copied",
@@ -74,8 +71,6 @@ export const en = {
     skipped: "Skipped",
   },
   chat: {
-    earlier: "Show earlier runs",
-    later: "This session has later runs. Go to the latest",
     parent: "This run works for another. Go to that run",
     toEnd: "Go to the end",
     reasoning: "Reasoning",
@@ -227,6 +222,7 @@ export const en = {
     sessionId: "Session",
     traceId: "Trace",
   },
+  panel: panelEn,
   files: {
     upload: "Upload",
     tooLarge: (name: string, limit: string) => `${name} is over the server's limit of ${limit} for a file.`,

@@ -38,8 +38,6 @@ export const errorsEn = {
       "The cron pattern must name a time that will come, in five fields: minute, hour, day, month, day of the week.",
     invalid_input: "The schedule was not saved.",
   },
-  notLoaded: "This part of the page could not be loaded.",
-  reload: "Reload the page",
   askAdmin: "An admin can find the cause by the trace id at the foot of the Timeline.",
   raise: "An admin can resume it with a higher limit.",
   details: "Details",

@@ -38,8 +38,6 @@ export const errorsZh: typeof errorsEn = {
     "invalid_input:cron": "Cron 表达式须由分、时、日、月、星期五个字段组成，且对应一个将会到来的时间。",
     invalid_input: "定时任务未能保存。",
   },
-  notLoaded: "页面的这一部分未能加载。",
-  reload: "刷新页面",
   askAdmin: "管理员可以凭“时间线”底部的追踪编号查到原因。",
   raise: "管理员可以提高上限后继续运行。",
   details: "详情",

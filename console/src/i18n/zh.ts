@@ -1,6 +1,8 @@
+import { conversation } from "./conversation-zh.js";
 import type { Words } from "./en.js";
 import { errorsZh } from "./errors-zh.js";
 import { pagesZh } from "./pages-zh.js";
+import { panelZh } from "./panel-zh.js";
 
 export const zh: Words = {
   locale: "zh-CN",
@@ -9,21 +11,16 @@ export const zh: Words = {
   nav: {
     skip: "跳到正文",
     menu: "菜单",
-    newRun: "新建运行",
-    runs: "运行记录",
-    search: "搜索运行",
     filter: "状态",
     all: "全部",
-    none: "还没有运行记录。",
-    noMatch: "没有符合条件的运行。",
     more: "显示更多",
-    narrow: "更早的运行请用搜索查找。",
     language: "语言",
     theme: "主题",
     themes: { system: "跟随系统", light: "浅色", dark: "深色" },
     signedIn: "当前用户",
     signOut: "退出登录",
   },
+  conversation,
   loading: "加载中…",
   copy: "复制",
   copied: "已复制",
@@ -73,8 +70,6 @@ export const zh: Words = {
     skipped: "已跳过",
   },
   chat: {
-    earlier: "显示更早的运行",
-    later: "此会话还有后续运行，前往最新一次",
     parent: "这是一次子运行，前往上级运行",
     toEnd: "回到底部",
     reasoning: "思考过程",
@@ -226,6 +221,7 @@ export const zh: Words = {
     sessionId: "会话",
     traceId: "追踪",
   },
+  panel: panelZh,
   files: {
     upload: "上传",
     tooLarge: (name, limit) => `${name} 超过了服务器的单个文件上限 ${limit}。`,

@@ -8,14 +8,13 @@ import { joined, noteText, toneOf, verdictText } from "../i18n/describe.js";
 import { dateAndTime } from "../i18n/format.js";
 import { useWords } from "../i18n/words.js";
 import { useCell } from "../state/cell.js";
-import { changes, POLL_MS, useAction, useLoaded } from "../state/requests.js";
+import { changes, POLL_MS, useLoaded } from "../state/requests.js";
 import { visible } from "../text/visible.js";
 import { DayRange, timeZone } from "../ui/day-range.js";
 import { Disclosure } from "../ui/disclosure.js";
-import { Icon } from "../ui/icon.js";
+import { DownloadButton } from "../ui/download.js";
 import { Page } from "../ui/page.js";
 import { Problem } from "../ui/problem.js";
-import { save } from "../ui/workspace-file.js";
 
 const PAGE = 100;
 const TYPING_MS = 250;
@@ -26,7 +25,6 @@ export function Decisions(): JSX.Element {
   const [typed, setTyped] = useState("");
   const [{ shown, ...query }, setQuery] = useState({ search: "", from: "", to: "", shown: PAGE });
   const filter = { ...query, timeZone };
-  const saving = useAction();
   // One more than is shown tells whether there are more. A search reads them all, so it is not polled.
   const { value, error } = useLoaded(
     () => readPages((before, limit) => client.decisions({ ...filter, before, limit }), shown + 1),
@@ -43,10 +41,7 @@ export function Decisions(): JSX.Element {
     return () => clearTimeout(timer);
   }, [typed]);
 
-  async function download(): Promise<void> {
-    save(new Blob([await client.decisionsCsv({ ...filter, search: typed.trim() })]), "decisions.csv");
-  }
-
+  const loadCsv = async (): Promise<Blob> => new Blob([await client.decisionsCsv({ ...filter, search: typed.trim() })]);
   return (
     <Page name="decisions" status={words.hint} isWide>
       <div class="toolbar">
@@ -59,12 +54,11 @@ export function Decisions(): JSX.Element {
           onInput={(event) => setTyped(event.currentTarget.value)}
         />
         <DayRange days={query} onChange={({ from, to }) => setQuery({ ...query, from, to, shown: PAGE })} />
-        <button type="button" class="button" aria-busy={saving.isBusy} onClick={() => saving.run(download)}>
-          <Icon name="download" />
+        <DownloadButton label={words.download} name="decisions.csv" load={loadCsv}>
           {words.download}
-        </button>
+        </DownloadButton>
       </div>
-      <Problem error={error ?? saving.error} texts={all.errors.days} />
+      <Problem error={error} texts={all.errors.days} />
       {!error && value?.length === 0 && (
         <p class="empty">{Object.values(query).some(Boolean) ? words.noMatch : words.none}</p>
       )}

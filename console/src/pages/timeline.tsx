@@ -20,7 +20,7 @@ export function Timeline({ run, view }: { run: RunSummary; view: RunView }): JSX
   const { usage, steps } = view;
   const table = useMemo(() => <Rows view={view} />, [view.revision]);
   const totals = [
-    [words.steps, count(steps.length)],
+    [words.steps, count(steps)],
     [words.elapsed, duration(view.updatedAt - view.startedAt)],
     [words.input, tokenCount(usage.input, usage)],
     [words.output, tokenCount(usage.output, usage)],

@@ -3,14 +3,11 @@ import type { RunEvent } from "../../../src/core/events.js";
 import type { Json } from "../../../src/core/json.js";
 import { type Call, callIn, type Lane, type RunView } from "./view.js";
 
-/** Gives each call of a reply its card at once, since some wait or never start. Returns their ids. */
-export function addCalls(lane: Lane, { step, message, resolved }: ModelReplied): string[] {
-  return message.calls.map((call, index) => {
-    const callId = `${step}.${index + 1}`;
+/** Gives each call of a reply its card at once, since some wait or never start. */
+export function addCalls(lane: Lane, { step, message, resolved }: ModelReplied): void {
+  message.calls.forEach((call, index) => {
     const tool = resolved?.[index] ?? call.name;
-    const input = parseArguments(call.arguments);
-    addCall(lane, { callId, tool, input });
-    return callId;
+    addCall(lane, { callId: `${step}.${index + 1}`, tool, input: parseArguments(call.arguments) });
   });
 }
 

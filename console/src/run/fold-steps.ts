@@ -7,16 +7,16 @@ export function callIdOf(event: StoredEvent & { type: "step.started" | "step.fin
   return event.type === "step.started" ? event.callId : `step ${event.seq}`;
 }
 
-export function isWorkflow({ steps, root }: RunView): boolean {
-  return steps[0]?.lane === root && "name" in steps[0];
+export function isWorkflow({ events, root }: RunView): boolean {
+  return events.some(({ type, runId }) => runId === root.runId && type.startsWith("step."));
 }
 
 /** A workflow's steps. One that starts an agent is shown by its child, and any other as a call. */
 export function foldSteps(view: RunView, lane: Lane, event: StoredEvent): void {
   if (event.type !== "step.started" && event.type !== "step.finished") return;
-  const { step, name, at } = event;
+  const { name, at } = event;
   const callId = callIdOf(event);
-  view.steps.push({ lane, step, name, callIds: [callId] });
+  view.steps++;
   if (event.type === "step.finished") {
     const { status: state, output, durationMs } = event;
     addCall(lane, { callId, tool: name, input: {}, state, finished: { output }, spans: [[at - durationMs, at]] });
