@@ -3,20 +3,18 @@ import type { RunEvent } from "../../../src/core/events.js";
 import type { Json } from "../../../src/core/json.js";
 import { type Call, callIn, type Lane, type RunView } from "./view.js";
 
-/** Gives each call of a reply its card at once, since some wait or never start. Returns their ids. */
-export function addCalls(lane: Lane, { step, message, resolved }: ModelReplied): string[] {
-  return message.calls.map((call, index) => {
-    const callId = `${step}.${index + 1}`;
+/** Gives each call of a reply its card at once, since some wait or never start. */
+export function addCalls(lane: Lane, { step, message, resolved }: ModelReplied): void {
+  message.calls.forEach((call, index) => {
     const tool = resolved?.[index] ?? call.name;
-    const input = parseArguments(call.arguments);
-    addCall(lane, { callId, tool, input });
-    return callId;
+    addCall(lane, { callId: `${step}.${index + 1}`, tool, input: parseArguments(call.arguments) });
   });
 }
 
 export function addCall(lane: Lane, call: Pick<Call, "callId" | "tool" | "input"> & Partial<Call>): void {
   lane.calls.set(call.callId, lane.items.length);
-  lane.items.push({ kind: "call", state: "queued", spans: [], exchanges: [], ...call });
+  const progress = lane.earlyProgress?.get(call.callId);
+  lane.items.push({ kind: "call", state: "queued", progress, spans: [], exchanges: [], ...call });
 }
 
 function parseArguments(text: string): Json {
@@ -33,7 +31,8 @@ export function foldCall(view: RunView, lane: Lane, event: RunEvent): void {
       change(lane, event.callId, ({ startedAt = event.at }) => ({ state: "running", input: event.input, startedAt }));
       break;
     case "tool.progress":
-      change(lane, event.callId, () => ({ progress: event.data }));
+      if (lane.calls.has(event.callId)) change(lane, event.callId, () => ({ progress: event.data }));
+      else lane.earlyProgress = (lane.earlyProgress ?? new Map()).set(event.callId, event.data);
       break;
     case "run.transferred":
       lane.agent = event.to;
