@@ -41,5 +41,4 @@ export const panelEn = {
   askDelete: (name: string) => `Delete ${name}?`,
   deleteHint: "The versions of it that earlier turns had are deleted too. This cannot be undone.",
   confirmDelete: "Delete",
-  keep: "Cancel",
 };

@@ -40,5 +40,4 @@ export const panelZh: typeof panelEn = {
   askDelete: (name) => `删除 ${name}？`,
   deleteHint: "之前各轮对话保留的版本也会一并删除，且无法恢复。",
   confirmDelete: "删除",
-  keep: "取消",
 };

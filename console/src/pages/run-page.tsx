@@ -1,22 +1,25 @@
 import type { ComponentChildren, JSX } from "preact";
+import { hasCode } from "../../../src/client/errors.js";
 import type { RunSummary } from "../../../src/core/result.js";
 import { canPass, client } from "../api/client.js";
 import { tokenCount } from "../i18n/format.js";
 import { useWords } from "../i18n/words.js";
 import { Beside, PanelButton, usePanel } from "../panel/beside.js";
+import { isWorkflow } from "../run/fold-steps.js";
 import { laneState, runState } from "../run/shown-state.js";
 import type { RunView } from "../run/view.js";
 import { usePolled } from "../state/requests.js";
 import { runLink, TABS, type Tab } from "../state/route.js";
 import { useRun } from "../state/use-run.js";
-import { titleOf } from "../text/attachments.js";
 import { Icon } from "../ui/icon.js";
 import { onUse } from "../ui/on-use.js";
 import { Problem } from "../ui/problem.js";
 import { State } from "../ui/state.js";
 import { TurnFiles, WorkspaceContext } from "../ui/workspace-file.js";
 import { Chat } from "./chat.js";
-import { Timeline } from "./timeline.js";
+import { ConversationName } from "./conversation-name.js";
+import { Deleted } from "./deleted.js";
+import { Timeline, WorkflowSteps } from "./lazy-pages.js";
 
 const Files = onUse(async () => (await import("./files.js")).Files);
 
@@ -24,6 +27,7 @@ export function RunPage({ runId, tab }: { runId: string; tab: Tab }): JSX.Elemen
   const words = useWords();
   // The last run stays on the page until the next has loaded.
   const { value: run, error } = usePolled(() => client.get(runId), [runId]);
+  if (run?.runId === runId && hasCode(error, "not_found")) return <Deleted sessionId={run.sessionId} />;
   if (run && (run.runId === runId || !error)) return <Run key={run.sessionId} run={run} tab={tab} />;
   return (
     <div class="scroller start" tabIndex={-1}>
@@ -57,6 +61,7 @@ function Run({ run, tab }: { run: RunSummary; tab: Tab }): JSX.Element {
           </TurnFiles>
         </Beside>
       )}
+      {tab === "steps" && <WorkflowSteps view={view} />}
       {tab === "timeline" && <Timeline key={run.runId} run={run} view={view} />}
       {tab === "files" && <Files sessionId={workspace} />}
     </WorkspaceContext.Provider>
@@ -67,11 +72,11 @@ function Heading(props: { run: RunSummary; view: RunView; tab: Tab; children: Co
   const { run, view, tab, children } = props;
   const words = useWords();
   const { usage, steps, revision, root } = view;
-  const facts = [run.agent, words.steps(steps.length), words.tokens(tokenCount(usage.input + usage.output, usage))];
+  const facts = [run.agent, words.steps(steps), words.tokens(tokenCount(usage.input + usage.output, usage))];
   return (
     <header class="bar">
       <div class="about">
-        <h1 title={titleOf(run)}>{titleOf(run)}</h1>
+        <ConversationName run={run} />
         <p class="meta">
           <span role="status">
             <State state={revision > 0 ? laneState(view, root) : runState(run)} />
@@ -82,7 +87,7 @@ function Heading(props: { run: RunSummary; view: RunView; tab: Tab; children: Co
       </div>
       {children}
       <nav class="tabs" aria-label={words.tabs.label}>
-        {TABS.map((name) => (
+        {TABS.filter((name) => name !== "steps" || isWorkflow(view)).map((name) => (
           <a href={runLink(run.runId, name)} aria-current={name === tab && "page"}>
             {words.tabs[name]}
           </a>
