@@ -10,6 +10,7 @@ const GIST_CHARS = 160;
 const GIST_FIELDS: ReadonlyMap<string, readonly string[]> = new Map([
   ["str_replace_editor", ["command", "path"]],
   ["terminate", ["status"]],
+  ["wait_for", ["signal"]],
 ]);
 /** By the tool and its field. */
 const LANGUAGES: ReadonlyMap<string, string> = new Map([

@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import { useMemo, useRef, useState } from "preact/hooks";
+import { hasCode } from "../../../src/client/errors.js";
 import type { RequestStatus } from "../../../src/client.js";
 import { isConfirmation, isForUser, type Request } from "../../../src/core/requests.js";
 import { client } from "../api/client.js";
@@ -31,7 +32,7 @@ export function RequestCard({ request: latest, place = "chat", ...props }: Props
   const [read, setRead] = useState(latest);
   const [wasAnswered, setAnswered] = useState(false);
   const isClosed = props.isClosed || wasAnswered;
-  const minHeight = useMemo(() => (isClosed ? card.current?.getBoundingClientRect().height : undefined), [isClosed]);
+  const minHeight = useMemo(() => (isClosed && card.current?.getBoundingClientRect().height) || undefined, [isClosed]);
   const closing = useClosing(latest.id, isClosed);
   // These messages are the reader's own.
   const isOwn = useMe().user === latest.requester && (place === "chat" || isForUser(latest));
@@ -92,6 +93,12 @@ function titleOf(request: Request, { request: words }: Words): string {
 function useClosing(id: string, isClosed: boolean): RequestStatus | undefined {
   const [closing, setClosing] = useState<RequestStatus>();
   const isWanted = isClosed && !closing;
-  useLoaded(async () => isWanted && setClosing(await client.requestStatus(id)), [isWanted], isWanted ? POLL_MS : 0);
+  async function ask(): Promise<void> {
+    // Its conversation may have been deleted.
+    const gone = (error: unknown): Promise<RequestStatus> =>
+      hasCode(error, "not_found") ? Promise.resolve({ status: "withdrawn" }) : Promise.reject(error);
+    if (isWanted) setClosing(await client.requestStatus(id).catch(gone));
+  }
+  useLoaded(ask, [isWanted], isWanted ? POLL_MS : 0);
   return closing;
 }

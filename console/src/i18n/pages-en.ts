@@ -20,7 +20,7 @@ export const pagesEn = {
     closings: {
       open: "This request is not yours to answer.",
       answered: "Someone else has answered.",
-      withdrawn: "Its run was stopped or changed, and no longer asks.",
+      withdrawn: "Its run was stopped, changed or deleted, and no longer asks.",
       unknown: "This request is no longer open.",
     },
     asked: (when: string) => `Asked at ${when}`,

@@ -21,7 +21,7 @@ export const pagesZh: typeof pagesEn = {
     closings: {
       open: "此事项不由你处理。",
       answered: "已由他人处理。",
-      withdrawn: "所属的运行已停止或已修改，无需再处理。",
+      withdrawn: "所属的运行已停止、修改或删除，无需再处理。",
       unknown: "此事项已关闭。",
     },
     asked: (when) => `${when} 发起`,

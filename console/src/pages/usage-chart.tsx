@@ -6,7 +6,7 @@ import { money, tokenCount } from "../i18n/format.js";
 import { useWords } from "../i18n/words.js";
 import { axisEnd } from "../run/usage-bars.js";
 
-const LABELS = 5;
+const LABELS = 4;
 
 interface Props {
   readonly bars: ReadonlyMap<string, Usage>;

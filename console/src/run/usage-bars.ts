@@ -20,5 +20,5 @@ export function barsOf(rows: readonly UsageRow[], from: string, to: string): Map
 /** A round number to end an axis with, whose half is round too. */
 export function axisEnd(most: number): number {
   const unit = 10 ** Math.floor(Math.log10(most || 1));
-  return unit * ([1, 2, 3, 4, 6, 8].find((times) => times * unit >= most) ?? 10);
+  return unit * ([1, 1.2, 1.6, 2, 3, 4, 6, 8].find((times) => times * unit >= most) ?? 10);
 }
