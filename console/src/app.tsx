@@ -19,7 +19,9 @@ export function App(): JSX.Element {
     document.documentElement.lang = words.locale;
     document.documentElement.dataset.theme = colours;
   }, [words, colours]);
-  return <WordsContext.Provider value={words}>{useCell(isSignedOut) ? <SignIn /> : <SignedIn />}</WordsContext.Provider>;
+  return (
+    <WordsContext.Provider value={words}>{useCell(isSignedOut) ? <SignIn /> : <SignedIn />}</WordsContext.Provider>
+  );
 }
 
 /** Nothing that the tab has kept is shown before the server has said whose tab it is. */
