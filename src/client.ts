@@ -15,4 +15,4 @@ export { randomKey } from "./client/keys.js";
 export type { RunEvent } from "./core/events.js";
 export type { Answer, Decision, Request } from "./core/requests.js";
 export type { RunResult, RunSummary } from "./core/result.js";
-export type { ListedDecision, ListedRequest, ListedSession } from "./runtime/api.js";
+export type { ListedDecision, ListedRequest, ListedSession, RequestStatus } from "./runtime/api.js";

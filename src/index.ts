@@ -69,6 +69,7 @@ export type {
   ListedSession,
   Recovery,
   RequestFilter,
+  RequestStatus,
   RunFilter,
   RunHandle,
   Runtime,

@@ -27,6 +27,7 @@ async function modelStep(context: AgentRun): Promise<void> {
   const begunAt = clock.monotonic();
   const reply = await agent.reply({ context, model: agent.definition.model });
   const { message, usage, model, why, degraded, withheld, truncated, hiddenTools, swapped } = reply;
+  const { failures } = context.meter;
   const wasted = context.meter.end();
   const resolved = message.calls.map(({ name }) => calls.toolbox.resolve(name, hiddenTools));
   const mayReveal = hiddenTools?.length && resolved.some((name) => name === null || name === FIND_TOOLS);
@@ -42,6 +43,7 @@ async function modelStep(context: AgentRun): Promise<void> {
     usage,
     durationMs: Math.round(clock.monotonic() - begunAt),
     ...(wasted && { wasted }),
+    ...(failures && { failed: { attempts: failures.attempts, durationMs: Math.round(failures.until - begunAt) } }),
     ...(why && { why }),
     ...(degraded && { degraded }),
     ...(estimate !== undefined && { estimate }),

@@ -101,7 +101,7 @@ type SameAsInLibrary =
   | "usage";
 
 /** A `RuntimeView` over HTTP, for the identity that the server takes the caller for. */
-export interface Client extends Pick<RuntimeView, SameAsInLibrary> {
+export interface Client extends Pick<RuntimeView, SameAsInLibrary | "requestStatus"> {
   /** Resolves once the input is stored. Without `agent`, the run gets its session's, or else the server's first. */
   start<Output = unknown>(
     agent: string | undefined,

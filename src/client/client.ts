@@ -68,6 +68,7 @@ export function createClient(options: ClientOptions): Client {
 
     respond,
     requests: (filter) => list("requests", filter),
+    requestStatus: async (requestId) => get(`requests/${segment("requestId", requestId)}`),
     decisions: (filter) => list("decisions", filter),
     async decisionsCsv(filter): Promise<string> {
       const path = `decisions${queryOf({ ...filter, format: "csv" })}`;

@@ -191,6 +191,8 @@ export interface ModelReplied {
   readonly usage: Usage;
   /** Spent, by estimate, on attempts that broke off. */
   readonly wasted?: Usage;
+  /** The requests for this reply that failed. Their time, with the pauses after them, is a part of the step's. */
+  readonly failed?: { readonly attempts: number; readonly durationMs: number };
   readonly durationMs: number;
   /** Our estimate of the prompt, where `usage` has the provider's count to compare it with. */
   readonly estimate?: number;

@@ -108,6 +108,7 @@ export const ENTRY_TYPES = {
       model: plain,
       usage: plain,
       wasted: plain,
+      failed: plain,
       durationMs: plain,
       estimate: plain,
       offered: plain,

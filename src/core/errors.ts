@@ -15,6 +15,7 @@ export type ErrorCode =
   | "not_resumable"
   | "run_finished"
   | "request_closed"
+  | "request_changed"
   | "runtime_closed"
   | "store_error"
   | "store_format"

@@ -59,6 +59,8 @@ export type ApprovalAnswer = {
   readonly reason?: string;
   /** The input to run with. It may differ only in `editable` fields, and a field that it leaves out stays as it is. */
   readonly input?: JsonObject;
+  /** The request's `messages` as they were read. If they have changed, an approval is refused. It is not stored. */
+  readonly seen?: readonly string[];
 };
 export type QuestionAnswer = { readonly text: string };
 export type OutcomeAnswer = { readonly happened: boolean; readonly result?: Json };

@@ -160,16 +160,20 @@ export interface RequestFilter {
 
 export type ListedRequest = Request & { readonly mayAnswer: boolean; readonly cursor: string };
 
+export interface RequestStatus {
+  /** `withdrawn`: its run no longer asks, as after a cancel or an edit. */
+  readonly status: "open" | "answered" | "expired" | "withdrawn";
+  /** Who answered and how, for those who may know. */
+  readonly decision?: Decision;
+}
+
 /** Every condition given must hold. */
-export interface DecisionFilter {
+export interface DecisionFilter extends Pick<UsageQuery, "from" | "to" | "timeZone"> {
   readonly by?: string;
   readonly requester?: string;
   readonly tool?: string;
   /** Text, in any letter case, in the names, the input, the summary, the messages or the answer. */
   readonly search?: string;
-  /** From this time on, and before `to`. */
-  readonly from?: Date | number;
-  readonly to?: Date | number;
   /** The `cursor` of the last decision of the previous page. */
   readonly before?: string;
   /** Defaults to 100; at most 1,000. */
@@ -241,6 +245,8 @@ export interface RuntimeView {
   agents(): AgentDescription[];
   /** The open requests that this identity may answer, oldest first. */
   requests(filter?: RequestFilter): Promise<ListedRequest[]>;
+  /** What has become of a request. */
+  requestStatus(requestId: string): Promise<RequestStatus>;
   /** Who approved, denied or settled what, newest first: all that this identity asked for, answered or could have answered. */
   decisions(filter?: DecisionFilter): Promise<ListedDecision[]>;
   /** Gives `payload` to one call that waits for this name, or keeps it for one. Resolves once it is stored. For an admin. */

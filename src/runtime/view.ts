@@ -19,6 +19,7 @@ import type {
   ListedRequest,
   ListedSession,
   RequestFilter,
+  RequestStatus,
   RunFilter,
   RunHandle,
   RuntimeView,
@@ -43,6 +44,7 @@ import { sendSignal } from "./jobs/signals.js";
 import { listDecisions } from "./requests/decisions.js";
 import { listRequests, withAsker } from "./requests/inbox.js";
 import { respond } from "./requests/respond.js";
+import { requestStatus } from "./requests/status.js";
 import { erase, exportLines } from "./retention.js";
 import { listSessions } from "./sessions/list.js";
 import { rename } from "./sessions/names.js";
@@ -186,6 +188,10 @@ export function createView(engine: Engine, caller: Caller): RuntimeView {
 
     requests(filter?: RequestFilter): Promise<ListedRequest[]> {
       return listRequests(engine, caller, filter ?? {});
+    },
+
+    requestStatus(requestId: string): Promise<RequestStatus> {
+      return requestStatus(engine, caller, requestId);
     },
 
     decisions(filter?: DecisionFilter): Promise<ListedDecision[]> {

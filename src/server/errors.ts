@@ -12,6 +12,7 @@ const STATUSES = {
   not_resumable: 409,
   run_finished: 409,
   request_closed: 409,
+  request_changed: 409,
   body_too_large: 413,
   input_too_large: 413,
   too_many_runs: 429,

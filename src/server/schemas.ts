@@ -42,6 +42,7 @@ export const Answer = z.looseObject({
   approve: z.boolean().optional().describe("For an approval"),
   reason: z.string().nullish().describe("With `approve`"),
   input: z.looseObject({}).nullish().describe("With `approve`: new values for the request's `editable` fields"),
+  seen: z.array(z.string()).nullish().describe("With `approve`: the request's `messages`, which must not have changed"),
   text: z.string().optional().describe("For a question"),
   happened: z.boolean().optional().describe("For an outcome"),
   result: z.unknown().optional().describe("With `happened`"),

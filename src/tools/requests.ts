@@ -20,7 +20,7 @@ const MAX_ANSWER_CHARS = 1_000_000;
 const MAX_FIELD_CHARS = 100;
 /** The first is required. */
 export const ANSWER_FIELDS: Readonly<Record<Request["kind"], readonly string[]>> = {
-  approval: ["approve", "reason", "input"],
+  approval: ["approve", "reason", "input", "seen"],
   question: ["text"],
   outcome: ["happened", "result"],
 };

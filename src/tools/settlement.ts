@@ -17,7 +17,7 @@ export async function settlementWrite(
   tool?: Tool,
 ): Promise<Write> {
   const { late } = call;
-  const decided = settledAs(settlement, late?.output, call);
+  const decided = settledAs(settlement, late?.output, call, via);
   const contradicts = late !== undefined && late.status !== decided.status;
   const verdict = contradicts ? unknownOutcome(describeContradiction(late.status, late.output)) : decided;
   // While either side says that it happened, the key stays taken.
@@ -38,9 +38,12 @@ export function settledAs(
   { happened, result }: Settlement,
   lateOutput?: string,
   call: Pick<CallState, "isStep"> = {},
+  via: "person" | "reconcile" = "person",
 ): LateResult {
-  if (!happened)
-    return { status: "refused", output: "The call was interrupted and did not happen. You may make it again." };
+  if (!happened) {
+    const note = via === "person" && typeof result === "string" ? ` The person who checked wrote: ${result}` : "";
+    return { status: "refused", output: `The call was interrupted and did not happen. You may make it again.${note}` };
+  }
   if (result !== undefined) return { status: "ok", output: outputFor(call, result) };
   const note = "The call was interrupted, but it did happen. Its result is not known. Do not repeat it.";
   return { status: "ok", output: lateOutput ?? outputFor(call, call.isStep ? undefined : note) };

@@ -171,7 +171,7 @@ test("failures are shown with their cause, and a run that met its limit can go o
   await shows(page, "Done at last.");
   await hasStatus(page, "Completed");
   await page.evaluate(() => location.assign("#/runs/run_none"));
-  await shows(page.getByRole("main").getByRole("alert"), "run_none");
+  await shows(page.getByRole("main").getByRole("alert"), "This does not exist");
 });
 
 test("a file over the limit is refused by name, and the message stays", async () => {

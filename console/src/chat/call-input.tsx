@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import { isRecord, type Json } from "../../../src/core/json.js";
+import { duration } from "../i18n/format.js";
 import { editOf } from "../text/edit.js";
 import { visible } from "../text/visible.js";
 import { Code, Diff } from "../ui/code.js";
@@ -9,6 +10,12 @@ const GIST_CHARS = 160;
 const GIST_FIELDS: ReadonlyMap<string, readonly string[]> = new Map([
   ["str_replace_editor", ["command", "path"]],
   ["terminate", ["status"]],
+  ["wait_for", ["signal"]],
+]);
+/** By the tool and its field. */
+const LANGUAGES: ReadonlyMap<string, string> = new Map([
+  ["python_execute.code", "python"],
+  ["bash.command", "bash"],
 ]);
 
 const asText = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
@@ -16,7 +23,8 @@ const isLong = (value: unknown): boolean => asText(value).includes("\n");
 
 /** One line that tells a call from its neighbours. */
 export function gistOf(tool: string, input: Json): string {
-  const fields = isRecord(input) ? input : { input };
+  const fields: Record<string, unknown> = isRecord(input) ? input : { input };
+  if (tool === "sleep" && typeof fields.ms === "number") return duration(fields.ms);
   const values = GIST_FIELDS.get(tool)?.map((name) => fields[name]) ?? Object.values(fields);
   const texts = values.map((value) => (typeof value === "string" ? value : JSON.stringify(value)));
   // Imports say little about a script.
@@ -44,7 +52,11 @@ export function CallInput({ tool, input, isWhole }: Props): JSX.Element {
             <div key={name} class={isLong(value) ? "long" : undefined}>
               <dt>{visible(name)}</dt>
               <dd>
-                {isLong(value) ? <Code text={visible(asText(value))} isWhole={isWhole} /> : visible(asText(value))}
+                {isLong(value) ? (
+                  <Code text={visible(asText(value))} language={LANGUAGES.get(`${tool}.${name}`)} isWhole={isWhole} />
+                ) : (
+                  visible(asText(value))
+                )}
               </dd>
             </div>
           ))}

@@ -1,13 +1,17 @@
 import { conversation } from "./conversation-en.js";
+import { errorsEn } from "./errors-en.js";
+import { pagesEn } from "./pages-en.js";
+import { panelEn } from "./panel-en.js";
 
 const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 export const en = {
   locale: "en",
+  ...pagesEn,
+  errors: errorsEn,
   nav: {
     skip: "Skip to the content",
     menu: "Menu",
-    inbox: "Inbox",
     filter: "Status",
     all: "All",
     more: "Show more",
@@ -21,7 +25,6 @@ export const en = {
   loading: "Loading…",
   copy: "Copy",
   copied: "Copied",
-  unreachable: "The server cannot be reached.",
   reconnecting: "Connection lost. Reconnecting…",
   signIn: {
     title: "Sign in",
@@ -47,7 +50,7 @@ export const en = {
     remove: (name: string) => `Remove ${name}`,
     keys: "Enter sends · Shift+Enter starts a new line",
   },
-  tabs: { label: "Views of the run", chat: "Chat", timeline: "Timeline", files: "Files" },
+  tabs: { label: "Views of the run", chat: "Chat", steps: "Steps", timeline: "Timeline", files: "Files" },
   states: {
     running: "Running",
     waiting: "Waiting",
@@ -157,12 +160,12 @@ export const en = {
     conversation: "The conversation so far",
     editable: "You may change these fields before you approve.",
     unreadable: (names: string) => `Not a valid value: ${names}. Write a number, true, false or other JSON.`,
-    awaitsApprover: "Waiting for an approver.",
+    awaitsApprover: "Waiting for a manager.",
     awaitsUser: (user: string) => `Waiting for ${user}.`,
     changed: (name: string, from: string, to: string) => `changed ${name} from ${from} to ${to}`,
     expires: (when: string) => `Denied unless answered by ${when}`,
     reason: "Reason (optional)",
-    result: "What it returned (optional)",
+    result: "A note, or what it returned (optional)",
     answer: "Your answer",
     approve: "Approve",
     approveChanged: "Approve with changes",
@@ -174,11 +177,9 @@ export const en = {
     approvedBy: (user: string) => `Approved by ${user}`,
     deniedBy: (user: string) => `Denied by ${user}`,
     answeredBy: (user: string) => `Answered by ${user}`,
-    more: (count: number) => `${count} more will be shown as these are answered.`,
     none: "Nothing is waiting for you.",
     closed: "This request is no longer open, or it is not yours to answer.",
     all: "Show all requests",
-    hint: "Approvals, questions and unknown outcomes from all runs, oldest first.",
   },
   voided: {
     title: (tool: string) => `An approval of ${tool} was not used`,
@@ -221,6 +222,7 @@ export const en = {
     sessionId: "Session",
     traceId: "Trace",
   },
+  panel: panelEn,
   files: {
     upload: "Upload",
     tooLarge: (name: string, limit: string) => `${name} is over the server's limit of ${limit} for a file.`,

@@ -6,6 +6,7 @@ import { language, theme } from "../state/settings.js";
 import { Icon } from "../ui/icon.js";
 import { Account } from "./account.js";
 import { ConversationList } from "./conversation-list.js";
+import { PageLinks } from "./page-links.js";
 
 const LOGO = new URL("../../icon.svg", import.meta.url).href;
 
@@ -30,11 +31,7 @@ export function Sidebar({ place, waiting, onLeave }: Props): JSX.Element {
         <Icon name="plus" />
         {conversation.start}
       </a>
-      <a class="entry" href="#/inbox" aria-current={place.page === "inbox" && "page"}>
-        <Icon name="inbox" />
-        {words.inbox}
-        {waiting > 0 && <span class="badge">{waiting}</span>}
-      </a>
+      <PageLinks place={place} waiting={waiting} />
       <ConversationList runId={place.page === "run" ? place.runId : undefined} />
       <Account />
       <Settings />

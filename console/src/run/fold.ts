@@ -15,6 +15,7 @@ export function fold(view: RunView, event: RunEvent): void {
   if ("cursor" in event) {
     view.cursor = event.cursor;
     view.revision++;
+    view.events.push(event);
     view.updatedAt = Math.max(view.updatedAt, event.at);
     foldLane(view, lane, event);
     foldSteps(view, lane, event);
@@ -51,11 +52,11 @@ function foldLane(view: RunView, lane: Lane, event: StoredEvent): void {
       items.push({ kind: "user", text: textOf(event.input) });
       break;
     case "model.replied": {
-      const { step, model, why, degraded, usage, wasted, durationMs, message } = event;
+      const { degraded, usage, wasted, message } = event;
       const { text, reasoning = "" } = message;
       lane.draft = NO_DRAFT;
       if (text.trim() || reasoning) items.push({ kind: "reply", text, reasoning, isTruncated: !!event.truncated });
-      view.steps.push({ lane, step, model, why, degraded, usage, modelMs: durationMs, callIds: addCalls(lane, event) });
+      view.steps.push({ lane, callIds: addCalls(lane, event) });
       view.usage = addUsage(view.usage, wasted ? addUsage(usage, wasted) : usage);
       view.degraded = worseOf(view.degraded, degraded);
       break;

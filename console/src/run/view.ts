@@ -8,6 +8,7 @@ import type {
   ToolFinished,
   ToolLate,
 } from "../../../src/core/entries.js";
+import type { StoredEvent } from "../../../src/core/events.js";
 import type { Json } from "../../../src/core/json.js";
 import type { Input } from "../../../src/core/messages.js";
 import type { Request } from "../../../src/core/requests.js";
@@ -85,6 +86,8 @@ export interface Lane {
   readonly queued: Item[];
   /** Each call's place in `items`. */
   readonly calls: Map<string, number>;
+  /** By the call's id. A child's progress can come before its call does. */
+  earlyProgress?: Map<string, Json>;
   agent: string;
   duty?: ChildStarted["duty"];
   taskId?: string;
@@ -116,31 +119,18 @@ export interface Plan {
   readonly replans: number;
 }
 
-interface StepBase {
+export interface Step {
   readonly lane: Lane;
-  readonly step: number;
   readonly callIds: readonly string[];
 }
-
-export interface WorkflowStep extends StepBase {
-  readonly name: string;
-}
-
-export interface ModelStep extends StepBase {
-  readonly model: string;
-  readonly why?: string;
-  readonly degraded?: Degraded;
-  readonly modelMs: number;
-  readonly usage: Usage;
-}
-
-export type Step = ModelStep | WorkflowStep;
 
 /** All that the console shows of a run. It is changed in place, so an event costs the same however long the run is. */
 export interface RunView {
   readonly root: Lane;
   readonly lanes: Map<string, Lane>;
   readonly steps: Step[];
+  /** The stored ones, which the timeline and a workflow's page are made from. */
+  readonly events: StoredEvent[];
   /** The lane of each open request, by the request's id. */
   readonly openRequests: Map<string, { readonly lane: Lane; readonly callId: string }>;
   /** By the ids of the run and the call. */
@@ -178,6 +168,7 @@ export function emptyView(runId: string): RunView {
     root,
     lanes: new Map([[runId, root]]),
     steps: [],
+    events: [],
     openRequests: new Map(),
     openWaits: new Map(),
     usage: { input: 0, output: 0 },

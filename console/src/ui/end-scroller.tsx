@@ -38,9 +38,11 @@ export function EndScroller({ children }: { children: ComponentChildren }): JSX.
       reader.hasOpened = false;
     });
     for (const element of [box, ...box.children]) sizes.observe(element);
-    box.addEventListener("click", ({ target }) => {
+    function onClick({ target }: Event): void {
       reader.hasOpened = (target as Element).closest("[aria-expanded], [aria-pressed=false], .more") !== null;
-    });
+    }
+    // Before the control has been drawn as pressed.
+    box.addEventListener("click", onClick, { capture: true });
     return () => sizes.disconnect();
   }, []);
 

@@ -9,7 +9,7 @@ const MAX_KEPT_ALIVE_WAITS = 10;
 
 /** One request to a model. It ends when the stream stalls or the signal aborts, even if the adapter does not. */
 export function attemptModel(call: InnerCall): Promise<ModelReply> {
-  const { clock, limits } = call.origin.context;
+  const { clock, limits, meter } = call.origin.context;
   const idleMs = limits.modelIdleMs ?? call.model.idleMs;
   const { model, system, messages, tools, traceparent, signal, isComplete } = call;
   return new Promise((resolve, reject) => {
@@ -24,6 +24,7 @@ export function attemptModel(call: InnerCall): Promise<ModelReply> {
       signal.removeEventListener("abort", onAbort);
     }
     function fail(error: unknown): void {
+      if (!isOver) meter.failures = { attempts: (meter.failures?.attempts ?? 0) + 1, until: clock.monotonic() };
       end();
       reject(error);
       controller.abort(error);
@@ -60,6 +61,7 @@ export function attemptModel(call: InnerCall): Promise<ModelReply> {
 
     let heardAt = clock.monotonic();
     let grewAt = heardAt;
+    if (meter.failures) meter.failures.until = heardAt;
     let cancelTimer = clock.setTimer(Math.min(idleMs ?? NEXT_CHUNK_MS, NEXT_CHUNK_MS), checkForStall);
     signal.addEventListener("abort", onAbort);
     new Promise<ModelReply>((replied) =>

@@ -13,6 +13,8 @@ export class Meter {
   #tokens = 0;
   /** Spent on earlier attempts at this reply. */
   #wasted: Usage = NO_USAGE;
+  /** The requests for this reply that have failed, and the monotonic time at which the last of them was left behind. */
+  failures: { attempts: number; until: number } | undefined;
 
   constructor({ setPartialWork }: Pick<RunContext, "setPartialWork">) {
     this.#setPartialWork = setPartialWork;
@@ -56,7 +58,7 @@ export class Meter {
     const wasted = this.#wasted;
     this.takeBack();
     this.#wasted = NO_USAGE;
-    this.#prompt = undefined;
+    this.#prompt = this.failures = undefined;
     this.#setPartialWork(undefined);
     return wasted.input ? wasted : undefined;
   }

@@ -28,6 +28,7 @@ export class Feed implements LiveOutput {
   /** Set where other processes may be watching. */
   tap: ((update: LiveUpdate) => void) | undefined;
   #parent: Feed | undefined;
+  #children: Set<Feed> | undefined;
   #speaksForParent = false;
 
   constructor(events: EventDispatcher, info: RunInfo, seq: number) {
@@ -39,6 +40,7 @@ export class Feed implements LiveOutput {
   /** From now on the parent's watchers see this run's text too: as the parent's own, or as a child's. */
   joinTo(parent: Feed, speaksForParent: boolean): void {
     this.#parent = parent;
+    parent.#children = (parent.#children ?? new Set()).add(this);
     this.#speaksForParent = speaksForParent;
   }
 
@@ -104,6 +106,7 @@ export class Feed implements LiveOutput {
   }
 
   close(): void {
+    if (this.#parent) this.#parent.#children?.delete(this);
     for (const subscription of this.#subscriptions) subscription.end();
   }
 
@@ -126,7 +129,14 @@ export class Feed implements LiveOutput {
 
   #soFar(): LiveEvent[] {
     const kinds = (["reasoning", "text"] as const).filter((kind) => this.#partial[kind]);
-    return [...kinds.map((kind) => this.#deltaEvent(kind, this.#partial[kind])), ...(this.#progress?.values() ?? [])];
+    return [...kinds.map((kind) => this.#deltaEvent(kind, this.#partial[kind])), ...this.#progressSoFar()];
+  }
+
+  #progressSoFar(): LiveEvent[] {
+    return [
+      ...(this.#progress?.values() ?? []),
+      ...[...(this.#children ?? [])].flatMap((child) => child.#progressSoFar()),
+    ];
   }
 
   #deltaEvent(kind: Kind, text: string): LiveEvent {
