@@ -53,7 +53,8 @@ export async function diagnoseSandbox(options: MachineOptions = {}): Promise<Dia
 
 async function diagnoseContainer(sandbox: Sandbox): Promise<Diagnosis> {
   try {
-    return await tryWithNetwork(((await sandbox.image?.()) as Image).interpreter, sandbox);
+    const image = (await sandbox.image?.()) as Image;
+    return await tryWithNetwork(image.interpreter, sandbox);
   } catch (error) {
     return { ok: false, detail: `${sandbox.name} does not work, so no code can run.`, remedy: oneLine(error) };
   }

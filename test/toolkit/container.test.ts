@@ -19,12 +19,13 @@ test("code sees only the workspace, without its protected files, and leaves no c
   put(join(root, "tsmanus.config.mjs"), "mine");
   const [seen, name] = await run([
     bash(`grep -rs secret ${outside}; env | grep secret; grep CapEff /proc/self/status
-      echo x > tsmanus.config.mjs; mv a/b c; touch /usr/bin/a; echo A=1 > .env.local; echo new > new.txt; exit 125`),
+      echo x > tsmanus.config.mjs; rm -r a; touch /usr/bin/a; echo A=1 > .env.local; echo new > new.txt; exit 125`),
     bash("cat /etc/hostname"),
   ]);
   expect(seen).not.toContain("secret");
-  expect(seen).toMatch(/^CapEff:\t0{16}\n.*Read-only.*busy.*Read-only.*\.env\.local is a protected name.*Failed with/s);
+  expect(seen).toMatch(/CapEff:\t0{16}\n.*Read-only.*busy.*Read-only.*\.env\.local is a protected name.*Failed with/s);
   expect(readFileSync(join(root, "tsmanus.config.mjs"), "utf8")).toBe("mine");
+  expect(existsSync(join(root, "a/b/.env"))).toBe(true);
   expect(statSync(join(root, "new.txt")).uid).toBe(process.getuid!());
   expect([asked, model.requests[0].tools!.filter((tool) => tool.name === "install_packages")]).toEqual([[], []]);
   expect(execFileSync(sandbox.engine, ["ps", "--all"]).toString()).not.toContain(name.trim());

@@ -1,10 +1,12 @@
-import { execFileSync } from "node:child_process";
-import { appendFileSync, mkdirSync, readFileSync } from "node:fs";
+import { execFileSync, spawn } from "node:child_process";
+import { appendFileSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
-import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
+import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { withoutCredentials } from "../../src/toolkit/process/git/config.js";
-import { scratchDir } from "../support/environment.js";
+import { projectRoot, scratchDir } from "../support/environment.js";
+import { until } from "../support/until.js";
+import { untilHeld } from "./python-support.js";
 import { background, bash, ON_HOST, sandboxOf, session } from "./run-support.js";
 import { put } from "./support.js";
 
@@ -103,6 +105,19 @@ test("a commit on the host is seen by the next call, and ends no background proc
     bash(undefined, { output: 1, timeout: 0.6 }),
   ]);
   expect(results.slice(3)).toEqual(["Second\nFirst\n", "[Process 1 is running.]"]);
+});
+
+test("a .git that code makes in a package is set aside after a kill -9 of the host", async (context) => {
+  sandboxOf(context, "bubblewrap");
+  const workspace = join(repository(), "packages/other");
+  const script = `import { generalAgent } from "tsmanus/manus";
+    const { tools } = generalAgent({ model: { generate() {} }, ...${JSON.stringify({ workspace, undoDir: scratchDir() })} });
+    await tools.find((tool) => tool.name === "bash").execute({ command: "git init; touch a.held; sleep 100" }, {});`;
+  const host = spawn(process.execPath, ["--input-type=module", "-e", script], { cwd: projectRoot, stdio: "inherit" });
+  onTestFinished(() => void host.kill("SIGKILL"));
+  await untilHeld(workspace, "a");
+  host.kill("SIGKILL");
+  await until(() => expect(readdirSync(workspace).sort().join()).toMatch(/^a.held,a.txt,blocked-\d+-\.git,/));
 });
 
 test("a repository that is not the workspace's own stays out", async (context) => {

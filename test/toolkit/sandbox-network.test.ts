@@ -6,10 +6,11 @@ import { replay, scriptedModel } from "tsmanus/testing";
 import { describe, expect, test, vi } from "vitest";
 import { endpointOf, endpointsOf } from "../../src/toolkit/process/network/hosts.js";
 import { site } from "../support/site.js";
-import { bash, python, sandboxOf, session } from "./run-support.js";
+import { until } from "../support/until.js";
+import { bash, ON_HOST, python, sandboxOf, session } from "./run-support.js";
 
 /** In the sandbox, 127.0.0.1 is the run's own. */
-const ownSite = (handle = () => "the page") => site(handle, { address: "127.0.0.2" });
+const ownSite = (handle: any = () => "the page") => site(handle, { address: "127.0.0.2" });
 const PRIVATE = { webFetch: { allow: ["127.0.0.2"] } };
 const curl = (url, flags = "") => `curl -sS ${flags} ${url}`;
 
@@ -106,6 +107,24 @@ test.for([{ sandboxNetwork: { ask: false } }, { webFetch: false }])(
     expect(JSON.stringify(model.requests[0].tools)).not.toContain('"hosts"');
   },
 );
+
+test("a run has at most 128 connections out, also through one of its own, and gets them back", async (context) => {
+  const { url, host, requests, sockets } = await ownSite(({ url }) => (url.pathname === "/" ? "the page" : undefined));
+  const onHost = () => until(() => expect(sockets.filter(({ closed }) => !closed)).toEqual([]));
+  const { run } = session({
+    sandbox: sandboxOf(context, "bubblewrap"),
+    ...PRIVATE,
+    sandboxNetwork: { hosts: [host] },
+    onHost,
+  });
+  const code = `import os, socket, time
+with socket.create_connection(("127.0.0.1", int(os.environ["http_proxy"].split(":")[2]))) as proxy:
+    proxy.sendall(b"GET ${url}/never HTTP/1.1\\r\\nHost: a\\r\\n\\r\\n" * 140)
+    time.sleep(1)`;
+  const [flood, , after] = await run([python(code), ON_HOST, bash(curl(url))]);
+  expect([flood, after]).toEqual(["[Sandbox limit: 128 connections to other hosts at one time.]", "the page"]);
+  expect(requests.length).toBeLessThanOrEqual(129);
+});
 
 test("a replay asks for a host exactly where the run did", async (context) => {
   const { host } = await ownSite();

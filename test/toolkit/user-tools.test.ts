@@ -3,8 +3,8 @@ import { homedir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { scratchDir } from "../support/environment.js";
-import { pythonRun, requiresPython } from "./python-support.js";
-import { enter, put } from "./support.js";
+import { executable, pythonRun, requiresPython } from "./python-support.js";
+import { enter, put, toolkit } from "./support.js";
 
 beforeEach((context) => requiresPython(context));
 afterEach(() => vi.unstubAllEnvs());
@@ -51,7 +51,8 @@ test("nvm's, pnpm's and linked programs run, before the system's, and nothing el
   program(at(".cargo/bin/cargo"), 'cat "$RUSTUP_HOME/toolchains/stable/name"');
   put(at(".rustup/toolchains/stable/name"), "cargo-own\n");
   program(at(".local/share/uv/tools/ruff/bin/ruff"), "echo ruff-own");
-  link(at(".local/bin/ruff"), at(".local/share/uv/tools/ruff/bin/ruff"));
+  link(at(".local/share/uv/current"), "tools");
+  link(at(".local/bin/ruff"), at(".local/share/uv/current/ruff/bin/ruff"));
   program(at("Downloads/tool"), "echo tool-own");
   program(at(".asdf/shims/cat"), "echo shim");
   const secrets = [".npmrc", ".ssh/id", ".cargo/credentials.toml", `${nvm}/etc/npmrc`, ".local/share/keyrings/login"];
@@ -86,6 +87,13 @@ test("a folder of the PATH in the workspace or the project brings nothing in", a
   link(join(root, "bin/deploy"), at("private/bin/deploy"));
   enter(at("project"));
   expect(await bash(`grep -Rs secret ${at("")} bin; echo end`)).toBe("end\n");
+});
+
+test("a protected script on the PATH is hidden", async () => {
+  const at = withHome(["bin"]);
+  for (const name of ["deploy", "greet"]) program(at(`bin/${name}`), `echo ${name}s`);
+  const { call } = toolkit({ python: executable, protect: [at("bin/deploy")] });
+  expect(await call("bash", { command: `cat ${at("bin/deploy")} 2>/dev/null; greet` })).toBe("greets\n");
 });
 
 test("a folder in readOnly can be read but not written, and its keys are hidden", async () => {

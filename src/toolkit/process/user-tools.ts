@@ -1,4 +1,4 @@
-import { readdir, realpath, stat } from "node:fs/promises";
+import { readdir, readlink, realpath, stat } from "node:fs/promises";
 import { homedir } from "node:os";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import { exists } from "../packages/cache.js";
@@ -99,8 +99,11 @@ async function readFolder(folder: string): Promise<Finding[]> {
     const route = await followLinks(path);
     if (isForPrograms && dirname(route.real) === real) continue;
     const steps = [route.real, ...route.links.map((link) => link.path)];
-    const beside = entry.isSymbolicLink() ? await besideProgram(route.real) : [];
-    findings.push({ via: [...via, ...steps], paths: [...beside, route.real, path] });
+    // Its target is named as it is written, so that the links on the way come with it.
+    const linked = entry.isSymbolicLink()
+      ? [...(await besideProgram(route.real)), resolve(real, await readlink(path))]
+      : [];
+    findings.push({ via: [...via, ...steps], paths: [...linked, route.real, path] });
   }
   return findings;
 }

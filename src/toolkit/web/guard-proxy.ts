@@ -70,8 +70,12 @@ export function proxyServer(open: Connect): Server {
     const socket = await open(url);
     const { "proxy-connection": _own, ...headers } = incoming.headers;
     const path = url.pathname + url.search;
-    if (response.destroyed) socket.destroy();
-    response.once("close", () => socket.destroy());
+    // A response that waits behind another is not closed with its client.
+    const end = (): void => void socket.destroy();
+    if (response.destroyed || incoming.socket.destroyed) end();
+    const client = incoming.socket.setMaxListeners(0).once("close", end);
+    response.once("close", end);
+    socket.once("close", () => client.off("close", end));
     const outgoing = request({ method: incoming.method, path, headers, createConnection: () => socket });
     const [reply] = (await once(incoming.pipe(outgoing.on("error", ignore)), "response")) as [IncomingMessage];
     pipeline(reply, response.writeHead(reply.statusCode ?? 502, reply.rawHeaders), ignore);

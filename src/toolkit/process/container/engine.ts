@@ -82,7 +82,7 @@ export class Engine {
       stdio: ["pipe", "ignore", "ignore"],
     }).on("error", () => undefined);
     const { child, ended } = await this.start(
-      ...["run", "--rm", "--interactive", `--name=${name}`, "--pull=never", "--log-driver=none", "--stop-timeout=0"],
+      ...["run", "--interactive", `--name=${name}`, "--pull=never", "--log-driver=none", "--stop-timeout=0"],
       ...["--cap-drop=ALL", "--security-opt=no-new-privileges", "--security-opt=label=disable", "--no-healthcheck"],
       ...["--read-only", `--user=${this.#user}`, ...NO_PROXIES],
       ...(this.isPodman ? ["--read-only-tmpfs=false", "--http-proxy=false"] : []),
@@ -92,9 +92,8 @@ export class Engine {
       throw error;
     });
     const removed = ended.then(async (code) => {
-      // Any other code may be that of the command itself, and not of the container.
-      const isGone =
-        code === 0 || (await this.run("rm", "--force", "--volumes", name).catch(() => undefined))?.code === 0;
+      // Not with `--rm`, under which Docker's command loses the exit code if Podman serves it.
+      const isGone = (await this.run("rm", "--force", "--volumes", name).catch(() => undefined))?.code === 0;
       if (isGone) watchdog.kill("SIGKILL");
       else watchdog.stdin?.end();
       watchdog.unref();

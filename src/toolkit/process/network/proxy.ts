@@ -10,6 +10,7 @@ import { addressesOf, connectTo, proxyServer } from "../../web/guard-proxy.js";
 import { endpointOf, type HostRules, hostFor } from "./hosts.js";
 
 const MAX_CONNECTIONS = 128;
+const TOO_MANY = `Sandbox limit: ${MAX_CONNECTIONS} connections to other hosts at one time.`;
 /** Of each kind, between two results. */
 const MAX_REPORTED = 8;
 const MAX_REPORT_CHARS = 300;
@@ -28,6 +29,8 @@ export class SandboxProxy {
   readonly #connections = new Set<Duplex>();
   readonly #blocked = new Set<string>();
   readonly #failures = new Set<string>();
+  /** Counted apart, since one connection can bring many requests at once, or leave before it is answered. */
+  #outgoing = 0;
 
   /** `allowed` holds endpoints, and may grow. */
   constructor(rules: HostRules, allowed: ReadonlySet<string>) {
@@ -37,7 +40,7 @@ export class SandboxProxy {
 
   accept(connection: Duplex): void {
     if (this.#connections.size >= MAX_CONNECTIONS) {
-      report(this.#failures, `Sandbox limit: ${MAX_CONNECTIONS} connections to other hosts at one time.`);
+      report(this.#failures, TOO_MANY);
       connection.destroy();
       return;
     }
@@ -70,7 +73,17 @@ export class SandboxProxy {
       report(this.#blocked, hostFor(url));
       throw new TSManusError("invalid_input", `Blocked by the sandbox: ${hostFor(url)} is not an allowed host`);
     }
-    return this.#reporting(url, connect(url, await check()));
+    if (this.#outgoing >= MAX_CONNECTIONS) {
+      report(this.#failures, TOO_MANY);
+      throw new TSManusError("invalid_input", TOO_MANY);
+    }
+    this.#outgoing++;
+    try {
+      return (await this.#reporting(url, connect(url, await check()))).once("close", () => this.#outgoing--);
+    } catch (error) {
+      this.#outgoing--;
+      throw error;
+    }
   }
 
   #reporting<Result>(url: URL, work: Promise<Result>): Promise<Result> {
