@@ -63,6 +63,8 @@ export interface ApprovalContext extends RunInfo {
   readonly signal: AbortSignal;
   readonly services: Services;
   readonly state: Omit<WorkingMemory, "set">;
+  /** @internal For a tool that must read its session's journal. */
+  readonly store?: Store;
 }
 
 export interface ToolContext extends ApprovalContext {
@@ -71,8 +73,6 @@ export interface ToolContext extends ApprovalContext {
   /** Aborts on a timeout, on a cancel, and when this process loses the run. */
   readonly signal: AbortSignal;
   readonly state: WorkingMemory;
-  /** @internal For a tool that must read its session's journal. */
-  readonly store?: Store;
   /** @internal Absent where a tool is called without a runtime. */
   readonly scope?: RunScope;
   /** @internal Tools that the result must not name. */

@@ -14,7 +14,9 @@ import { protectingGit } from "../toolkit/git/guard.js";
 import { gitCommitTool } from "../toolkit/git/tool.js";
 import { providingPackages } from "../toolkit/packages/providing.js";
 import { installPackagesTool } from "../toolkit/packages/tool.js";
+import { type ContainerOptions, SANDBOX } from "../toolkit/process/find-sandbox.js";
 import { SANDBOX_LIMITS, type SandboxLimits } from "../toolkit/process/limits.js";
+import { SANDBOX_NETWORK, type SandboxNetwork } from "../toolkit/process/network/hosts.js";
 import { Machine, type PackageOptions } from "../toolkit/python/machine.js";
 import { pythonTool } from "../toolkit/python/tool.js";
 import { searchFilesTool } from "../toolkit/search/tool.js";
@@ -60,7 +62,9 @@ export interface GeneralAgentOptions {
   /** The interpreter's path or name. Defaults to `python3`, else `python`, on the PATH. */
   readonly python?: string;
   /** "auto", the default, uses bubblewrap where it works. Without a sandbox, each Python or bash call needs approval. */
-  readonly sandbox?: "auto" | false;
+  readonly sandbox?: "auto" | false | ContainerOptions;
+  /** The hosts that sandboxed code may reach. By default, those that a person approves. */
+  readonly sandboxNetwork?: SandboxNetwork;
   /** What sandboxed code may use. Each limit has a default. */
   readonly sandboxLimits?: SandboxLimits;
   /** Installs pandas, matplotlib and others when code first needs them, and adds `install_packages`. Off by default. */
@@ -88,7 +92,8 @@ export const GENERAL_AGENT: Shape<GeneralAgentOptions> = {
   skills: SKILLS,
   limits: LIMITS,
   python: is.matching("the path or name of an interpreter", /./),
-  sandbox: is.oneOf("auto", false),
+  sandbox: SANDBOX,
+  sandboxNetwork: SANDBOX_NETWORK,
   sandboxLimits: SANDBOX_LIMITS,
   packages: is.either(is.flag, is.options<PackageOptions>({ cacheDir: PATH, onProgress: is.func })),
   protect: is.listOf(PATH, "a list of paths"),
@@ -113,11 +118,13 @@ export function generalAgent(options: GeneralAgentOptions): FixedAgent {
   const python =
     options.python && basename(options.python) !== options.python ? resolve(options.python) : options.python;
   const readOnly = skillFolders(options.skills);
-  const machine = new Machine({ python, sandbox: options.sandbox, packages: options.packages, readOnly });
+  const actions = options.actions ?? (options.model?.id?.startsWith("local:") ? "code" : "tools");
+  const { hosts, ask = actions === "tools" && options.webFetch !== false } = options.sandboxNetwork ?? {};
+  const network = { hosts, ask, allow: options.webFetch ? options.webFetch.allow : [] };
+  const machine = new Machine({ python, sandbox: options.sandbox, network, packages: options.packages, readOnly });
   const hidden = [...(options.protect ?? []).map((path) => resolve(path)), undoDir, machine.cache.root];
   const workspaceOf: WorkspaceOf = async (run) => openWorkspace(folderOf(run), hidden);
   const findWorkspace: FindWorkspace = async (run) => (existsSync(folderOf(run)) ? workspaceOf(run) : undefined);
-  const actions = options.actions ?? (options.model?.id?.startsWith("local:") ? "code" : "tools");
   const runningCode = (make: (workspaceOf: WorkspaceOf) => Tool): Tool => {
     const tool = recordingChanges(protectingGit(workspaceOf, make), workspaceOf, undoDir);
     return providingPackages(noticingOverwrites(tool, workspaceOf, undoDir), workspaceOf, machine);

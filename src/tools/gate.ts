@@ -83,8 +83,8 @@ export async function authorise(
   return WAITING;
 }
 
-function contextOf({ info, calls, state, signal }: CallHost, call: CallState): ApprovalContext {
-  return { ...info, callId: call.id, signal, services: calls.services, state: new MemoryDraft(state.memory) };
+function contextOf({ info, calls, state, signal, store }: CallHost, call: CallState): ApprovalContext {
+  return { ...info, callId: call.id, signal, store, services: calls.services, state: new MemoryDraft(state.memory) };
 }
 
 /** Nothing where `describe` fails or is slow: the approver still has the input. */

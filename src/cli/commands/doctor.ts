@@ -13,6 +13,7 @@ import { type Config, findConfig, loadConfig } from "../settings/config.js";
 import { loadEnvFile } from "../settings/env-file.js";
 import { installsPackages } from "../settings/packages.js";
 import { withQueue } from "../settings/queue.js";
+import { sandboxSettings } from "../settings/sandbox.js";
 import { withWebhook } from "../settings/webhook.js";
 import { oneLine } from "../terminal/format.js";
 import type { Screen } from "../terminal/screen.js";
@@ -33,8 +34,10 @@ export async function doctor(screen: Screen, flags: Flags): Promise<number> {
     settings.ok ? examine("store", EXIT.failed, () => diagnoseStore(flags, config as Config)) : [],
     process.env.TSMANUS_QUEUE?.trim() ? examine("queue", EXIT.failed, diagnoseQueue) : [],
     // A config file's own agents may have no use for Python.
-    examine("python", config?.options.agents ? EXIT.completed : EXIT.failed, diagnosePython),
-    examine("sandbox", EXIT.completed, diagnoseSandbox),
+    examine("python", config?.options.agents ? EXIT.completed : EXIT.failed, async () =>
+      diagnosePython(sandboxSettings(process.env)),
+    ),
+    examine("sandbox", EXIT.completed, async () => diagnoseSandbox(sandboxSettings(process.env))),
     // A config file's own agents have their own `packages` option.
     config?.options.agents ? [] : examine("packages", EXIT.completed, diagnoseInstalling),
   ]).then((groups) => groups.flat());
@@ -54,7 +57,7 @@ async function examineModelsAndServers(screen: Screen, flags: Flags, config: Con
 }
 
 async function diagnoseInstalling(): Promise<Diagnosis> {
-  return diagnosePackages({ packages: installsPackages(process.env) });
+  return diagnosePackages({ ...sandboxSettings(process.env), packages: installsPackages(process.env) });
 }
 
 async function diagnoseQueue(): Promise<Diagnosis> {

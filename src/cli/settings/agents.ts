@@ -14,6 +14,7 @@ import { mapAgents } from "./map-agents.js";
 import { packageSettings } from "./packages.js";
 import { tuningOf } from "./tuning.js";
 import { projectSkills } from "./skills.js";
+import { sandboxSettings } from "./sandbox.js";
 import { webSettings } from "./web.js";
 
 const INSTALL_PACKAGES = "install_packages";
@@ -142,6 +143,7 @@ export async function chooseAgents(
     skills: await projectSkills(screen, policy),
     packages: await packageSettings(screen, flags, options.isServer === true),
     ...webSettings(process.env),
+    ...sandboxSettings(process.env),
   });
   const agent = await options.withMemory(withoutUnlistedInstaller(general, policy));
   return {
