@@ -58,6 +58,17 @@ describe("the versions of a session's files", () => {
     expect(kept()).toHaveLength(5);
   });
 
+  it("an edit keeps the files that its text lists", async () => {
+    const { api } = await served(["Ok.", ...writing("a", "changed")], [write]);
+    await api.put(`${FILES}/a`, "attached");
+    const replaces = await turn(api, ["a"]);
+    const { runId } = await api.run("Again\n\nFiles in the workspace:\n- a\n- missing", { replaces });
+    expect([await read(api, "a", { runId, at: "start" }), await read(api, "a", { runId })]).toEqual([
+      "attached",
+      "changed",
+    ]);
+  });
+
   it("a run under way has the files as they are, and a repeated start changes nothing", async () => {
     const held = deferred<string>();
     const { api } = await served([call("write", { name: "a", text: "changed" }), () => held.promise], [write]);

@@ -10,7 +10,7 @@ import { type FoundFile, tryOpen } from "../session-files.js";
 const MAX_BYTES = 512 * 2 ** 20;
 /** What one manifest may take of that, so that a large turn does not push out all the others. */
 const MAX_MANIFEST_BYTES = MAX_BYTES / 2;
-const MAX_MANIFEST_FILES = 1_000;
+export const MAX_MANIFEST_FILES = 1_000;
 /** A smaller file counts as this, which bounds their number. */
 const MIN_BYTES = 32 * 2 ** 10;
 

@@ -1,6 +1,8 @@
 import { existsSync } from "node:fs";
 import { z } from "zod";
+import { splitAttachments } from "../../core/attachments.js";
 import { hasCode } from "../../core/errors.js";
+import { type Input, textOf } from "../../core/messages.js";
 import type { RunResult, RunSummary } from "../../core/result.js";
 import { isUnfinished } from "../../core/state.js";
 import type { Runtime } from "../../runtime/api.js";
@@ -11,7 +13,7 @@ import { HttpError } from "../errors.js";
 import { Id } from "../schemas.js";
 import { type FoundFile, filesIn, locateFile, noSuchFile } from "../session-files.js";
 import type { Session } from "../sessions.js";
-import { VersionStore, versionOf } from "./version-store.js";
+import { MAX_MANIFEST_FILES, VersionStore, versionOf } from "./version-store.js";
 
 export const Version = z.object({ runId: Id.optional(), at: z.enum(["start", "end"]).optional() });
 
@@ -30,12 +32,14 @@ function reporting(logger: Logger): (error: unknown) => undefined {
 /** Copies the files before their run can change them. Call the result with the run's id, once it has one. */
 export async function keepAttachments(
   session: Session,
-  paths: readonly string[],
+  { input, files: named = [] }: { readonly input: unknown; readonly files?: readonly string[] },
   logger: Logger,
 ): Promise<(runId: string) => Promise<void>> {
   const store = new VersionStore(session.workspace);
+  // An edit and a second try have the list in their text.
+  const text = typeof input === "string" || Array.isArray(input) ? textOf(input as Input) : "";
+  const paths = [...new Set([...named, ...splitAttachments(text).attached])].slice(0, MAX_MANIFEST_FILES);
   const files: FoundFile[] = [];
-  // The start itself refuses a name that is no file's.
   for (const path of paths) files.push(...(await locateFile(session, path).then(Array.of<FoundFile>, () => [])));
   const manifest = files.length > 0 && (await store.change(() => store.copy(files)).catch(reporting(logger)));
   return async (runId) => {
