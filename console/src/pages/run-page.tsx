@@ -72,7 +72,7 @@ function Heading(props: { run: RunSummary; view: RunView; tab: Tab; children: Co
   const { run, view, tab, children } = props;
   const words = useWords();
   const { usage, steps, revision, root } = view;
-  const facts = [run.agent, words.steps(steps), words.tokens(tokenCount(usage.input + usage.output, usage))];
+  const facts = [run.agent, words.steps(steps.length), words.tokens(tokenCount(usage.input + usage.output, usage))];
   return (
     <header class="bar">
       <div class="about">
