@@ -11,6 +11,7 @@ export type {
 } from "./client/api.js";
 export { createClient } from "./client/client.js";
 export { ClientError } from "./client/errors.js";
+export type { FilePreview, FileVersion, TablePreview } from "./client/files.js";
 export { randomKey } from "./client/keys.js";
 export type { RunEvent } from "./core/events.js";
 export type { Answer, Decision, Request } from "./core/requests.js";

@@ -17,6 +17,7 @@ import type {
   StartOptions,
 } from "../runtime/api.js";
 import type { ClientError } from "./errors.js";
+import type { FilePreview, FileVersion } from "./files.js";
 
 /** A function is called before each attempt. What it throws is passed on, and ends the call. */
 type Supplied<Value> = Value | (() => Value | undefined | Promise<Value | undefined>);
@@ -127,7 +128,12 @@ export interface Client extends Pick<RuntimeView, SameAsInLibrary | "requestStat
   files(sessionId: string): Promise<{ files: SessionFile[]; complete: boolean }>;
   /** Replaces a file of that name. The session need not have a run yet. */
   upload(sessionId: string, path: string, content: Blob | Uint8Array | string): Promise<SessionFile>;
-  download(sessionId: string, path: string): Promise<Blob>;
+  download(sessionId: string, path: string, version?: FileVersion): Promise<Blob>;
+  /** A table, a document or a text file, read as the agent reads it. Pages come a few at a time, from `page` on. */
+  preview(sessionId: string, path: string, options?: FileVersion & { readonly page?: number }): Promise<FilePreview>;
+  /** All files, or those in `folder`, or those with `search` in their path. */
+  zip(sessionId: string, filter?: { readonly folder?: string; readonly search?: string }): Promise<Blob>;
+  /** Its kept versions go too. */
   deleteFile(sessionId: string, path: string): Promise<void>;
   /** Where a reply was lost, the receipt is that of the repeat. For an admin. */
   signal(name: string, payload?: unknown, options?: Pick<SignalOptions, "idempotencyKey">): Promise<SignalReceipt>;

@@ -95,7 +95,11 @@ export function createClient(options: ClientOptions): Client {
       const body = new Blob([content as Blob], { type: "application/octet-stream" });
       return call(settings, { method: "PUT", path: filePath(sessionId, path), body, isSlow: true });
     },
-    download: async (sessionId, path) => call(settings, { path: filePath(sessionId, path), isSlow: true }, readBlob),
+    download: async (sessionId, path, version) =>
+      call(settings, { path: filePath(sessionId, path) + queryOf(version), isSlow: true }, readBlob),
+    preview: async (sessionId, path, options) => get(filePath(sessionId, path, "previews"), options),
+    zip: async (sessionId, filter) =>
+      call(settings, { path: `${sessionPath(sessionId)}/zip${queryOf(filter)}`, isSlow: true }, readBlob),
     deleteFile: async (sessionId, path) => remove(filePath(sessionId, path)),
 
     signal: async (name, payload, { idempotencyKey = randomKey() } = {}) =>

@@ -18,10 +18,10 @@ export function sessionPath(sessionId: string): string {
 }
 
 /** Slashes stay where they can, since some proxies refuse `%2F`. Any other path goes whole, for the server to judge. */
-export function filePath(sessionId: string, path: string): string {
+export function filePath(sessionId: string, path: string, route: "files" | "previews" = "files"): string {
   const names = path.split("/");
   const parts = names.some((name) => NOT_A_NAME.test(name)) ? [path] : names;
-  return [sessionPath(sessionId), "files", ...parts.map((part) => segment("path", part))].join("/");
+  return [sessionPath(sessionId), route, ...parts.map((part) => segment("path", part))].join("/");
 }
 
 /** With its question mark, unless it is empty. A `Date` goes as milliseconds, and a list with commas. */

@@ -178,7 +178,11 @@ export const ENTRY_TYPES = {
       note: content,
     },
   },
-  "request.opened": { isIndexed: true, isShown: true, fields: { request: mixed, continuation: hidden, mayHaveActed: hidden } },
+  "request.opened": {
+    isIndexed: true,
+    isShown: true,
+    fields: { request: mixed, continuation: hidden, mayHaveActed: hidden },
+  },
   "request.answered": {
     isIndexed: true,
     isShown: true,

@@ -33,7 +33,12 @@ export function modelAt(
     ...options,
     id: `${provider ?? "openai-compatible"}:${model}`,
     // A user's own prices win over what the provider reports.
-    dialect: { ...dialect, reportsCost: dialect?.reportsCost && !options.prices, provider: preset?.name ?? url.host, model },
+    dialect: {
+      ...dialect,
+      reportsCost: dialect?.reportsCost && !options.prices,
+      provider: preset?.name ?? url.host,
+      model,
+    },
     facts,
     url,
     keySetting,

@@ -65,6 +65,7 @@ export function keyHeader(settings: Pick<ModelSettings, "apiKey" | "keySetting" 
   if (!key) return {};
   const { pathname, searchParams } = settings.url;
   // Azure's versioned URLs take a bearer token to be an Entra login, and want a key in a header of its own.
-  const isAzure = pathname.startsWith("/openai/deployments/") || searchParams.has("api-version") && pathname.startsWith("/openai/");
+  const isAzure =
+    pathname.startsWith("/openai/deployments/") || (searchParams.has("api-version") && pathname.startsWith("/openai/"));
   return isAzure ? { "api-key": key } : { authorization: `Bearer ${key}` };
 }

@@ -12,6 +12,7 @@ import { checkContext } from "../runtime/inputs.js";
 import type { ResumeOptions } from "../runtime/view.js";
 import { ANSWER_FIELDS, strayField } from "../tools/requests.js";
 import { HttpError } from "./errors.js";
+import { keepAttachments, keepResults } from "./files/versions.js";
 import { openingOf } from "./history.js";
 import { idempotencyKeyOf } from "./input.js";
 import type { Exchange } from "./route.js";
@@ -38,6 +39,8 @@ export function start(exchange: Exchange, order: Order, defaultKey?: string): Pr
     session.checkWritable();
     const agent = agentOf(exchange, order, session);
     const context = await contextOf(exchange, session);
+    await keepResults(session.latest, exchange.settings.logger);
+    const keepFor = await keepAttachments(session, order, exchange.settings.logger);
     const begun = systemClock.now();
     const run = await caller.view
       .start(agent.name, await inputOf(order, agent, session), {
@@ -52,6 +55,7 @@ export function start(exchange: Exchange, order: Order, defaultKey?: string): Pr
       .catch((error) => {
         throw hasCode(error, "invalid_input") ? new HttpError("invalid_input", error.message, "input") : error;
       });
+    await keepFor(run.id);
     const isRepeat = idempotencyKey !== undefined && (await caller.view.get(run.id)).startedAt < begun;
     if (!isRepeat) workload.follow(caller.tenant, run);
     return run;

@@ -4,6 +4,7 @@ import { NO_USAGE, type Usage } from "../core/usage.js";
 import type { Recovery, RunHandle, Runtime } from "../runtime/api.js";
 import type { Caller } from "./callers.js";
 import { HttpError, shuttingDown } from "./errors.js";
+import { keepResultsOf } from "./files/versions.js";
 import type { Metrics } from "./metrics.js";
 import type { Settings } from "./options.js";
 import { TenantCounter } from "./tenant-counter.js";
@@ -11,6 +12,7 @@ import { TenantCounter } from "./tenant-counter.js";
 /** The runs that this server keeps going: those that its clients began, and those that it took over. */
 export class Workload {
   readonly #untilSwept: () => Promise<void>;
+  readonly #runtime: Runtime;
   readonly #settings: Settings;
   readonly #metrics: Metrics;
   readonly #places = new TenantCounter();
@@ -19,6 +21,7 @@ export class Workload {
   #skipped: ReadonlySet<string> = new Set();
 
   constructor(runtime: Runtime, settings: Settings, metrics: Metrics) {
+    this.#runtime = runtime;
     this.#settings = settings;
     this.#metrics = metrics;
     metrics.gauge("tsmanus_runs_active", "Runs under way.", () => this.size);
@@ -53,7 +56,10 @@ export class Workload {
     this.#followed.add(run.id);
     run
       .result()
-      .then((result) => this.#metrics.ended(result, counted))
+      .then((result) => {
+        this.#metrics.ended(result, counted);
+        void keepResultsOf(this.#runtime, tenant, result, this.#settings.logger);
+      })
       .catch((error) => this.#report(error, "Cannot follow a run", run.id))
       .finally(() => this.#followed.delete(run.id))
       .finally(this.#places.take(tenant));

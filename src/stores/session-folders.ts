@@ -8,6 +8,8 @@ import { STATE_FOLDER } from "./state-folder.js";
 
 /** Beside a folder that got files before its session's first run. The file holds the hash of the user's name. */
 export const OWNER_MARK = ".owner";
+/** Beside a folder, and so out of its agent's reach: the versions of its files that earlier runs had. */
+export const VERSIONS = ".versions";
 
 /** An id that can be its own folder's name: on any disk, and unlike every hashed name. */
 const PLAIN_ID = /^(?!(con|prn|aux|nul|com\d|lpt\d)$|.*-[\da-f]{24}$)[a-z\d][a-z\d_-]{0,39}$/;
@@ -44,8 +46,10 @@ export async function eraseUploads(
 async function eraseFolder(folder: string): Promise<void> {
   const doomed = `${folder}.erased`;
   const remove = (path: string): Promise<void> => rm(path, { recursive: true, force: true });
-  await remove(doomed);
-  await rename(folder, doomed).then(() => remove(doomed), unlessMissing);
+  for (const each of [folder, folder + VERSIONS]) {
+    await remove(doomed);
+    await rename(each, doomed).then(() => remove(doomed), unlessMissing);
+  }
   await remove(folder + OWNER_MARK);
 }
 

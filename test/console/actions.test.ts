@@ -22,7 +22,7 @@ test("a run in code looks the same as one with tools", async (context) => {
     const { page } = await (await serve(agent, { policy: { grantExec: true } })).watch("Write report.md");
     await shows(thread(page), "It is 3.");
     await hasStatus(page, "Completed");
-    expect(await downloaded(page, button(page, "report.md").last())).toEqual({ name: "report.md", text: "3" });
+    expect(await downloaded(page, button(page, "Download report.md").last())).toEqual({ name: "report.md", text: "3" });
     shown.push((await thread(page).textContent()).replace(/[\d.,]+\s?(m?s|sec)/g, "_"));
   }
   expect(shown[1]).toBe(shown[0]);

@@ -63,7 +63,7 @@ test("a person uploads files, sees the edit and the image, downloads the result 
   expect(await page.locator("h1").textContent()).toBe("Fix the price");
   await button(page, "Reasoning").click();
   await shows(page, "The price is wrong.");
-  expect(await downloaded(page, button(page, "销售 #1.csv").last())).toEqual({
+  expect(await downloaded(page, button(page, "Download 销售 #1.csv").last())).toEqual({
     name: "销售 #1.csv",
     text: "tea,1\nink,3\n",
   });
@@ -184,7 +184,7 @@ test("a file over the limit is refused by name, and the message stays", async ()
   expect(await runtime.runs()).toEqual([]);
 });
 
-test("model and tool text stays text, and a file is only ever downloaded", async () => {
+test("model and tool text stays text, and a drawing runs no script", async () => {
   const html = '<img src="x.png" onerror="document.title=1"><script>document.title=1</script>';
   const answer = [
     html,
@@ -194,19 +194,19 @@ test("model and tool text stays text, and a file is only ever downloaded", async
     "![drawing](a.svg) **注意：**内容",
   ].join("\n\n");
   const page = await (await serve(agent([call("echo", { html }), answer], [tool("echo", () => html)]))).open();
-  await upload(page, ["a.svg", "<svg onload='document.title=1'/>"]);
+  await upload(page, ["a.svg", "<svg xmlns='http://www.w3.org/2000/svg' width='5' onload='document.title=1'/>"]);
   await say(page, html);
   await hasStatus(page, "Completed");
   await button(page, /^echo/).click();
   await shows(page.locator(".call .code"), html);
-  expect(await page.locator("#app").locator("script, img:not(.brand img), b").count()).toBe(0);
+  expect(await page.locator("#app").locator("script, img:not(.brand img, .picture), b").count()).toBe(0);
   expect(await page.locator(".markdown").innerText()).toContain(`inline ${html} <b> R&D`);
   expect(await page.locator(".markdown a").evaluateAll((all) => all.map((a) => a.href))).toEqual([
     "https://images.invalid/a.png",
     "https://site.invalid/",
   ]);
   expect(await page.locator(".markdown strong").textContent()).toBe("注意：");
-  expect((await downloaded(page, page.locator(".markdown button"))).name).toBe("a.svg");
+  await eventually(() => page.getByAltText("drawing").evaluate((image) => image.naturalWidth)).toBe(5);
   expect(await page.title()).toBe("TSManus");
 });
 

@@ -1,6 +1,5 @@
-import { defineAgent } from "tsmanus";
 import { writeFileSync } from "node:fs";
-import { agentTool, defineWorkflow } from "tsmanus";
+import { agentTool, defineAgent, defineWorkflow } from "tsmanus";
 import { crashTest, replay, scriptedModel } from "tsmanus/testing";
 import { describe, expect, it } from "vitest";
 import { call as asks, inTurn, lastMessage, needsPython, printedCommands, project } from "../cli/support.js";

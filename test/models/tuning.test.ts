@@ -62,7 +62,11 @@ describe("the effort", () => {
       export default { agents: [{ name: "a", model: openaiCompatible({ baseURL: "${p.server.baseURL}", model: "mock" }) }] };`,
     );
     const same = await p.run(["run", "Hi", "--reasoning-effort", "low"]);
-    expect([same.code, same.stderr, p.server.requests]).toEqual([2, expect.stringContaining("Set reasoningEffort"), []]);
+    expect([same.code, same.stderr, p.server.requests]).toEqual([
+      2,
+      expect.stringContaining("Set reasoningEffort"),
+      [],
+    ]);
     await p.run(["run", "Hi", "--reasoning-effort", "low", "--model", "other"]);
     expect(p.server.requests[0].body).toMatchObject({ model: "other", reasoning_effort: "low" });
   });

@@ -21,6 +21,7 @@ import { EndScroller } from "../ui/end-scroller.js";
 import { Icon } from "../ui/icon.js";
 import { Problem } from "../ui/problem.js";
 import { focusContent } from "../ui/text-box.js";
+import { TurnFiles } from "../ui/workspace-file.js";
 
 const EARLIER_RUNS = 5;
 const MORE_STEPS = 20;
@@ -119,10 +120,10 @@ export function Chat({ run, view }: { run: RunSummary; view: RunView }): JSX.Ele
 function EarlierTurn({ run, isRewritable }: { run: RunSummary; isRewritable: boolean }): JSX.Element {
   const { view, error } = useRun(run.runId);
   return (
-    <>
+    <TurnFiles run={run}>
       {view.revision > 0 && <Turn run={run} view={view} isEarlier isRewritable={isRewritable} />}
       <Problem error={view.root.status === "running" && error} />
-    </>
+    </TurnFiles>
   );
 }
 

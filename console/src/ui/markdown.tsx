@@ -3,9 +3,9 @@ import { type ComponentChild, type ComponentChildren, h, type JSX } from "preact
 import { useMemo } from "preact/hooks";
 import { useWords } from "../i18n/words.js";
 import { lex } from "../text/lexer.js";
-import { imageTypeOf, targetOf } from "../text/links.js";
+import { isImage } from "../text/paths.js";
 import { Code } from "./code.js";
-import { FileImage, FileLink } from "./workspace-file.js";
+import { FileImage, FileLink, useTarget } from "./workspace-file.js";
 
 /** Deeper than this, the source is shown. */
 const MAX_DEPTH = 32;
@@ -44,7 +44,7 @@ function node(token: MarkedToken, depth: number): ComponentChild {
     case "codespan":
       return <code>{token.text}</code>;
     case "code":
-      return <Code text={token.text} isWhole />;
+      return <Code text={token.text} language={token.lang} isWhole />;
     case "list": {
       const items = nodes(token.items, depth);
       return token.ordered ? <ol start={Number(token.start)}>{items}</ol> : <ul>{items}</ul>;
@@ -86,7 +86,7 @@ function table({ header, rows }: Tokens.Table, depth: number): JSX.Element {
 }
 
 function Link({ href, children }: { href: string; children: ComponentChildren }): ComponentChildren {
-  const target = targetOf(href);
+  const target = useTarget(href);
   if (!target) return children;
   if ("path" in target) return <FileLink path={target.path}>{children}</FileLink>;
   return (
@@ -99,8 +99,8 @@ function Link({ href, children }: { href: string; children: ComponentChildren })
 /** A remote image is only linked: loading it would tell its host whatever the model put in the address. */
 function Image({ href, alt }: { href: string; alt: string }): JSX.Element {
   const words = useWords();
-  const target = targetOf(href);
-  if (target && "path" in target && imageTypeOf(target.path)) return <FileImage path={target.path} alt={alt} />;
+  const target = useTarget(href);
+  if (target && "path" in target && isImage(target.path)) return <FileImage path={target.path} alt={alt} />;
   return <Link href={href}>{`[${words.chat.remoteImage}${alt && `: ${alt}`}]`}</Link>;
 }
 

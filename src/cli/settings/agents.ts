@@ -1,4 +1,12 @@
-import { type Agent, childAgentsOf, type FixedAgent, isFixed, isWorkflow, mapPerRun, modelsOf } from "../../core/agent.js";
+import {
+  type Agent,
+  childAgentsOf,
+  type FixedAgent,
+  isFixed,
+  isWorkflow,
+  mapPerRun,
+  modelsOf,
+} from "../../core/agent.js";
 import { isRecord } from "../../core/json.js";
 import type { Model } from "../../core/model.js";
 import type { Policy } from "../../core/policy.js";
@@ -12,9 +20,9 @@ import { workspaceIn } from "../workspace.js";
 import type { Config } from "./config.js";
 import { mapAgents } from "./map-agents.js";
 import { packageSettings } from "./packages.js";
-import { tuningOf } from "./tuning.js";
-import { projectSkills } from "./skills.js";
 import { sandboxSettings } from "./sandbox.js";
+import { projectSkills } from "./skills.js";
+import { tuningOf } from "./tuning.js";
 import { webSettings } from "./web.js";
 
 const INSTALL_PACKAGES = "install_packages";

@@ -33,7 +33,8 @@ export function messagesModel(given: ModelSettings & AnthropicOptions): Model {
       `Version ${VERSION} of Anthropic's API takes no temperature. Leave it out.`,
     );
   }
-  if (given.api) throw new TSManusError("invalid_config", "Anthropic's preset speaks only the Messages API. Leave out api.");
+  if (given.api)
+    throw new TSManusError("invalid_config", "Anthropic's preset speaks only the Messages API. Leave out api.");
   const contextWindow = given.contextWindow ?? CONTEXT_WINDOW;
   const extraBody = { ...thinkingFields(given), ...given.extraBody };
   const settings: MessagesSettings = {

@@ -72,7 +72,8 @@ async function edit(exchange: Exchange, own: RunSummary, order: Order): Promise<
   const { goal, attached } = splitAttachments(textOf(input));
   const imagesIn = (content: Input): string[] =>
     imagesOf({ role: "user", content }).map(({ data }) => data.slice(data.indexOf(",") + 1));
-  const isSame = goal === textOf(order.input as Input) && isDeepStrictEqual(imagesIn(input), imagesIn(order.input as Input));
+  const isSame =
+    goal === textOf(order.input as Input) && isDeepStrictEqual(imagesIn(input), imagesIn(order.input as Input));
   if (own.replaces && isSame) return exchange.caller.view.open(own.runId);
   // The client does not name the turn's files again.
   return replace(exchange, own, { ...order, files: order.files ?? attached });

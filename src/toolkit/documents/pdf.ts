@@ -4,9 +4,11 @@ import type { Page, PageRange, Pages } from "./pages.js";
 export interface Pdf extends Pages {
   /** A PNG picture of the first page that was read, if it has no text and `drawScan` was set. */
   readonly scan?: Uint8Array;
+  /** With `drawPages`, a WebP picture of each page that was read. */
+  readonly pictures?: readonly Uint8Array[];
 }
 
-type Request = PageRange & { readonly drawScan?: boolean };
+type Request = PageRange & { readonly drawScan?: boolean; readonly drawPages?: boolean };
 
 export function readPdf(bytes: Uint8Array, request: Request, signal?: AbortSignal): Promise<Pdf> {
   return isolated(parse, { bytes, ...request }, signal);
@@ -43,13 +45,21 @@ async function parse(question: Request & { bytes: Uint8Array }, load: NodeJS.Req
     pages.push({ number, text });
     room -= text.length + 50;
   }
-  if (!question.drawScan || pages[0]?.text !== "") return { count: pdf.numPages, pages };
 
-  const { createCanvas } = load("@napi-rs/canvas") as typeof import("@napi-rs/canvas");
-  const page = await pdf.getPage(question.first);
-  const { width, height } = page.getViewport({ scale: 1 });
-  const viewport = page.getViewport({ scale: SCAN_SIDE / Math.max(width, height) });
-  const canvas = createCanvas(Math.ceil(viewport.width), Math.ceil(viewport.height));
-  await page.render({ canvas: canvas as never, viewport }).promise;
-  return { count: pdf.numPages, pages, scan: canvas.toBuffer("image/png") };
+  async function draw(number: number): Promise<import("@napi-rs/canvas").Canvas> {
+    const { createCanvas } = load("@napi-rs/canvas") as typeof import("@napi-rs/canvas");
+    const page = await pdf.getPage(number);
+    const { width, height } = page.getViewport({ scale: 1 });
+    const viewport = page.getViewport({ scale: SCAN_SIDE / Math.max(width, height) });
+    const canvas = createCanvas(Math.ceil(viewport.width), Math.ceil(viewport.height));
+    await page.render({ canvas: canvas as never, viewport }).promise;
+    return canvas;
+  }
+  const read = { count: pdf.numPages, pages };
+  if (question.drawScan && pages[0]?.text === "")
+    return { ...read, scan: (await draw(question.first)).toBuffer("image/png") };
+  if (!question.drawPages) return read;
+  const pictures: Uint8Array[] = [];
+  for (const { number } of pages) pictures.push((await draw(number)).toBuffer("image/webp", 90));
+  return { ...read, pictures };
 }

@@ -3,9 +3,9 @@ import { basename, dirname, relative, resolve, sep } from "node:path";
 import { messageOf, TSManusError } from "../../core/errors.js";
 import type { RunInfo } from "../../core/identity.js";
 import { makeFolder } from "../../stores/state-folder.js";
-import { loginsFolder } from "./logins-folder.js";
 import { gitControls } from "../git/controls.js";
 import { findRepository, repositoryAt } from "../git/repository.js";
+import { loginsFolder } from "./logins-folder.js";
 import { foldersBetween, followLinks, isWithin, type ResolvedPath } from "./paths.js";
 import {
   findProtected,
