@@ -149,7 +149,8 @@ export function generalAgent(options: GeneralAgentOptions): FixedAgent {
     model: options.model,
     tools: [...own, ...(options.tools ?? [])],
     skills: options.skills !== false && readOnly,
-    defaultSkills: defaultSkills(findWorkspace),
+    // Every line of its prompt counts for a small model, so it gets skills only if the host asks.
+    defaultSkills: actions === "tools" || options.skills ? defaultSkills(findWorkspace) : undefined,
     toolSearch: { always: own.map(({ name }) => name) },
     limits: { ...options.limits, maxSteps: options.limits?.maxSteps ?? MAX_STEPS },
     hooks: {

@@ -90,10 +90,10 @@ test("runs a skill's script in the sandbox, which cannot change the skill or see
   expect(existsSync(join(root, "sum/new"))).toBe(false);
 });
 
-test("with code as the action, a block loads a skill, and the built-in ones cost under 60 tokens", async () => {
+test("with code as the action, a block loads a skill, and the built-in ones come on request, for under 60 tokens", async () => {
   const [plain, skilled] = [
-    manus(["Hi."], { actions: "code", skills: false }),
-    manus(["```load_skill\nspreadsheets\n```", "Done."], { actions: "code" }),
+    manus(["Hi."], { actions: "code" }),
+    manus(["```load_skill\nspreadsheets\n```", "Done."], { actions: "code", skills: [] }),
   ];
   await Promise.all([plain.run(), skilled.run()]);
   expect(skilled.said().at(-1)).toContain("openpyxl");

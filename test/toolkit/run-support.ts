@@ -4,7 +4,7 @@ import { generalAgent } from "tsmanus/manus";
 import { memoryStore, scriptedModel } from "tsmanus/testing";
 import { onTestFinished } from "vitest";
 import { z } from "zod";
-import { scratchDir } from "../support/environment.js";
+import { requires, scratchDir } from "../support/environment.js";
 import { until } from "../support/until.js";
 import { executable, requiresPython } from "./python-support.js";
 
@@ -19,7 +19,7 @@ export function sandboxOf(context, kind) {
   requiresPython(context, kind === "bubblewrap" && "auto");
   if (kind !== "container") return kind === "bubblewrap" && "auto";
   const [, engine, image] = /^(\w+):(.+)/.exec(process.env.TSMANUS_TEST_CONTAINER ?? "") ?? [];
-  if (!image) context.skip("needs docker:IMAGE or podman:IMAGE in TSMANUS_TEST_CONTAINER");
+  requires(context, image, "docker:IMAGE or podman:IMAGE in TSMANUS_TEST_CONTAINER");
   return { engine, image };
 }
 

@@ -148,7 +148,7 @@ export async function chooseAgents(
     protect,
     undoDir,
     tools,
-    skills: await projectSkills(screen, policy),
+    skills: await projectSkills(screen, flags, policy),
     packages: await packageSettings(screen, flags, options.isServer === true),
     ...webSettings(process.env),
     ...sandboxSettings(process.env),
