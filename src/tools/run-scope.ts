@@ -2,6 +2,11 @@ import { Halt } from "../core/halt.js";
 import type { SessionState } from "../core/state.js";
 import type { RunResource, RunScope } from "../core/tool.js";
 
+/** Cleans up after the scope's other resources, so it is closed once they are. */
+export interface LastResource extends RunResource {
+  readonly closesLast: true;
+}
+
 /** What tools hold for one stretch of owning a run. */
 export class OwnedScope implements RunScope {
   readonly #state: SessionState;
@@ -28,6 +33,9 @@ export class OwnedScope implements RunScope {
   /** Never rejects. */
   async close(): Promise<void> {
     this.#isClosed = true;
-    await Promise.allSettled([...this.#resources.values()].map(async (resource) => resource.close()));
+    const all = [...this.#resources.values()];
+    const last = all.filter((resource) => (resource as Partial<LastResource>).closesLast);
+    for (const group of [all.filter((resource) => !last.includes(resource)), last])
+      await Promise.allSettled(group.map(async (resource) => resource.close()));
   }
 }

@@ -77,13 +77,13 @@ describe("/undo", () => {
     expect([repo.lastCommit(), p.read("a"), repo.status()]).toEqual([["A a"], "1\n", []]);
   });
 
-  test("removes a large new file, and says where it has no copy of an old one", async () => {
+  test("leaves the large files of which it has no copy, and says so", async () => {
     const p = await project(inTurn(bash("echo x > old; truncate -s 40M new"), "Done."));
     p.write("ws/old", "");
     truncateSync(join(p.dir, "ws/old"), 40 << 20);
     const { stderr } = await chat(p, ["go", "/undo"], "-w", "ws", "--store", "runs.db");
-    expect(stderr).toContain("Removed:\n  ws/new\nLeft as they are, since no copy was kept:\n  ws/old\n");
-    expect(readdirSync(join(p.dir, "ws"))).toEqual(["old"]);
+    expect(stderr).toContain("Left as they are, since no copy was kept:\n  ws/new\n  ws/old\n");
+    expect(readdirSync(join(p.dir, "ws"))).toEqual(["new", "old"]);
   });
 
   test("takes back a turn that Ctrl-C cut short", async (context) => {

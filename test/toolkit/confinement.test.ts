@@ -2,7 +2,11 @@ import { existsSync, linkSync, lstatSync, mkdirSync, readdirSync, readFileSync, 
 import { join } from "node:path";
 import { sqliteStore } from "tsmanus/sqlite";
 import { expect, onTestFinished, test } from "vitest";
+import { filesIn, locateFile } from "../../src/server/session-files.js";
+import { previewFile } from "../../src/toolkit/documents/preview.js";
+import { pageAt } from "../../src/toolkit/mcp/browser/workspace-site.js";
 import { readStart, writeAtomically } from "../../src/toolkit/workspace/disk.js";
+import { openWorkspace } from "../../src/toolkit/workspace/workspace.js";
 import { scratchDir } from "../support/environment.js";
 import { enter, put, refusal, toolkit } from "./support.js";
 
@@ -129,18 +133,36 @@ test("files with keys are hidden at any depth", async () => {
   expect(await call("search_files", { pattern: "secret" })).toBe("a/.env.example:1: secret");
 });
 
-test("the config, Git's folder and a venv can be read but not written", async () => {
+test("the config and a venv can be read but not written", async () => {
   const { editor, write, root } = toolkit();
-  const names = ["tsmanus.config.ts", ".git/config", ".git/hooks/pre-commit", ".env/pyvenv.cfg", ".env/lib/a.pth"];
+  const names = ["tsmanus.config.ts", ".env/pyvenv.cfg", ".env/lib/a.pth"];
   for (const name of names) {
     write(name, "secret");
     expect(await editor("view", name)).toContain("secret");
   }
-  for (const path of [...names, "tsmanus.config.mjs", ".git/hooks/new"]) {
+  for (const path of [...names, "tsmanus.config.mjs"]) {
     for (const command of WRITES) expect(await refusal(editor(command, path, EDIT))).toContain("not written");
   }
   await editor("create", ".gitignore", EDIT);
   expect(existsSync(join(root, ".gitignore"))).toBe(true);
+});
+
+test("no tool of the host reads inside a .git", async () => {
+  const { editor, call, write, root } = toolkit();
+  const names = [".git/config", "vendor/lib/.git/config", "node_modules/a/.git/modules/b/config"];
+  for (const name of names) write(name, "secret");
+  symlinkSync(".git/config", join(root, "link"));
+  const workspace = await openWorkspace(root);
+  for (const path of [...names, ".git", "link"]) {
+    expect(await refusal(editor("view", path))).toContain("Use git in bash");
+    expect(await refusal(call("search_files", { pattern: "secret", path }))).toContain("Use git in bash");
+    await expect(pageAt(workspace, path)).rejects.toThrow("is protected");
+    await expect(locateFile({ workspace: root } as never, path)).rejects.toThrow();
+    await expect(filesIn(root, path)).rejects.toThrow("is protected");
+    expect((await previewFile(workspace, path)).text).toContain("is protected");
+  }
+  expect(await call("search_files", { pattern: "secret" })).not.toContain("secret");
+  expect((await filesIn(root)).files).toEqual([]);
 });
 
 test("the current directory is protected where it lies deeper in the workspace", async () => {

@@ -11,6 +11,11 @@ export interface BashInput extends CodeInput {
 
 const processNumber = z.number().int().min(0).max(1_000_000).optional();
 
+/** Whether a call only reads or stops a background process. */
+export function startsNoCode({ output, stop }: BashInput): boolean {
+  return Boolean(output || stop);
+}
+
 /** Some models fill in every field, so an empty command and the number 0 count as left out. */
 export function bashInput(hosts: HostRules): z.ZodType<BashInput> {
   return z

@@ -11,7 +11,7 @@ import type { Machine } from "../python/machine.js";
 import { codeEnvironment } from "../python/run-python.js";
 import { refusingBadInput } from "../refusals.js";
 import type { WorkspaceOf } from "../workspace/workspace.js";
-import { type BashInput, bashInput } from "./input.js";
+import { type BashInput, bashInput, startsNoCode } from "./input.js";
 import { BACKGROUND_LAUNCHER, LAUNCHER, readExitCode } from "./launcher.js";
 
 const DESCRIPTION =
@@ -67,7 +67,7 @@ export function bashTool(workspaceOf: WorkspaceOf, machine: Machine, sandboxLimi
     input: bashInput(machine.hosts),
     ...rules,
     // Reading or stopping runs no code, and a wait for approval would end the process.
-    approval: (input, ctx) => !input.output && !input.stop && rules.approval(input, ctx),
+    approval: (input, ctx) => !startsNoCode(input) && rules.approval(input, ctx),
     execute: (input, ctx) =>
       refusingBadInput(ctx, () =>
         resultOfCode(ctx, {

@@ -64,7 +64,13 @@ interface Told {
   readonly runId: string;
 }
 
-export type LogEntry = Changed | Undone | Committing | Told;
+/** The file was saved under a name that nobody chose, as a download is. Only a commit that names it takes it. */
+interface Incidental {
+  readonly type: "incidental";
+  readonly name: string;
+}
+
+export type LogEntry = Changed | Incidental | Undone | Committing | Told;
 
 /** What one session's tools have changed in one workspace, with the content before and after. It lies in `undoDir`. */
 export class ChangeLog {

@@ -4,6 +4,7 @@ import { lstat, readFile, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { RunInfo } from "../../core/identity.js";
 import type { Tool } from "../../core/tool.js";
+import { type BashInput, startsNoCode } from "../bash/input.js";
 import { Project } from "../git/project.js";
 import { Turns } from "../turns.js";
 import { foldersBetween } from "../workspace/paths.js";
@@ -40,6 +41,7 @@ export function recordingChanges(tool: Tool, workspaceOf: WorkspaceOf, undoDir: 
     ...tool,
     timeoutMs: (input) => (typeof timeoutMs === "function" ? timeoutMs(input) : (timeoutMs ?? 0)) + ALLOWANCE_MS,
     async execute(input, ctx): Promise<unknown> {
+      if (startsNoCode(input as BashInput)) return tool.execute(input, ctx);
       const log = await logFor(ctx, await workspaceOf(ctx), undoDir);
       const call = async (): Promise<unknown> => tool.execute(input, ctx);
       return log ? inPeriod(log, (ctx.root ?? ctx).runId, call) : call();
@@ -47,16 +49,34 @@ export function recordingChanges(tool: Tool, workspaceOf: WorkspaceOf, undoDir: 
   };
 }
 
+interface KnownChange {
+  readonly workspace: Workspace;
+  readonly undoDir: string;
+  readonly file: Location;
+  readonly isIncidental?: boolean;
+}
+
 /** For a change of one known file. What else changes meanwhile is not the agent's work. */
 export async function recordingEdit<Result>(
   run: RunInfo,
-  { workspace, undoDir, file }: { readonly workspace: Workspace; readonly undoDir: string; readonly file: Location },
+  { workspace, undoDir, file, isIncidental }: KnownChange,
   edit: () => Promise<Result>,
 ): Promise<Result> {
   const log = await logFor(run, workspace, undoDir);
   if (!log) return edit();
   const { runId } = run.root ?? run;
-  if (periods.has(log.folder)) return inPeriod(log, runId, edit);
+  const result = await (periods.has(log.folder) ? inPeriod(log, runId, edit) : alone(log, runId, file, edit));
+  if (isIncidental) await log.append({ type: "incidental", name: file.name }).catch(unrecorded);
+  return result;
+}
+
+async function alone<Result>(
+  log: ChangeLog,
+  runId: string,
+  file: Location,
+  edit: () => Promise<Result>,
+): Promise<Result> {
+  const { workspace } = log;
   const look = async (): Promise<Version | undefined> => {
     await log.prepare();
     const entry = await readEntry(file.path, MAX_COPY_BYTES);

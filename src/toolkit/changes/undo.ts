@@ -48,7 +48,11 @@ export async function undoRun(log: ChangeLog, runId: string): Promise<Undone> {
     }
   }
   // What the run made goes first, since it may stand where an old file or folder belongs.
-  await takeBack(due.filter(({ before }) => !before));
+  const made = due.filter(({ before }) => !before);
+  // A deleted file that cannot be put back may live on in any new one: moved, packed or converted.
+  if (due.some(({ before, after }) => before && !after && !hasCopy(before)))
+    done.withoutCopy = made.map(({ name }) => name);
+  else await takeBack(made);
   for (const name of entries.flatMap(({ madeFolders }) => madeFolders).sort((a, b) => b.length - a.length)) {
     const path = join(root, name);
     await inFolder(dirname(path), (parent) => rmdir(join(parent, basename(path)))).catch(() => undefined);
@@ -79,7 +83,7 @@ async function undoEdit(
   const isInTheWay = !found && (await lstat(path).then(Boolean, (error) => error.code !== "ENOENT"));
   if (!isSame(now, after) || isInTheWay) return "changedSince";
   const bytes = before && (await log.copies.read(before));
-  if (before && !bytes) return "withoutCopy";
+  if ((before && !bytes) || (found && !found.bytes)) return "withoutCopy";
   if (found?.bytes) {
     const copy = join(replacedFolder(log), name);
     await mkdir(dirname(copy), { recursive: true }).then(() => writeFile(copy, found.bytes as Buffer));

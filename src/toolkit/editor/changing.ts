@@ -15,12 +15,14 @@ export interface Change {
   readonly path: string;
   /** The change does not name the text that it replaces. */
   readonly isBlind: boolean;
+  /** The model did not choose the path, so only a commit that names the file takes it. */
+  readonly isIncidental?: boolean;
 }
 
 /** The way by which a tool changes a file: in its turn, where the path is allowed, and not over another task's work. */
 export function changingFile(
   ctx: ToolContext,
-  { workspace, undoDir, path, isBlind }: Change,
+  { workspace, undoDir, path, isBlind, isIncidental }: Change,
   change: (file: Location, history: UndoHistory) => Promise<string>,
 ): Promise<string> {
   return explainingPath(workspace, path, () =>
@@ -28,7 +30,9 @@ export function changingFile(
       ctx.signal.throwIfAborted();
       const file = await fileToChange(workspace, path);
       const edit = (): Promise<string> =>
-        recordingEdit(ctx, { workspace, undoDir, file }, () => change(file, new UndoHistory(undoDir, workspace.root)));
+        recordingEdit(ctx, { workspace, undoDir, file, isIncidental }, () =>
+          change(file, new UndoHistory(undoDir, workspace.root)),
+        );
       return Authorship.of(ctx, workspace, undoDir)?.editing(file, isBlind, edit) ?? edit();
     }),
   );

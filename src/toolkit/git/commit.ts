@@ -4,7 +4,7 @@ import { messageOf, TSManusError } from "../../core/errors.js";
 import type { ChangeLog, Committing } from "../changes/log.js";
 import type { Git } from "./git.js";
 import type { Project } from "./project.js";
-import { isHidden, listOf, namedChanges, ownChanges } from "./selection.js";
+import { isHidden, listOf, namedChanges, ownChanges, type Selection } from "./selection.js";
 import { type Difference, planIndex, updateIndex } from "./staging.js";
 import { entriesOf, nulTerminated, treeWith } from "./trees.js";
 
@@ -44,7 +44,7 @@ export async function prepareCommit(project: Project, log: ChangeLog, request: C
   );
   const tree = await treeWith(git, base, selection.files);
   const differences = await differencesOf(git, base, tree);
-  if (differences.length === 0) throw nothingToCommit(paths, uncommitted);
+  if (differences.length === 0) throw nothingToCommit(paths, uncommitted, selection);
   const index = await planIndex(project, differences, selection);
 
   const hasName =
@@ -60,6 +60,7 @@ export async function prepareCommit(project: Project, log: ChangeLog, request: C
   const report = [
     `Committed ${commit.slice(0, 10)} on ${branch || "a detached HEAD"}: ${subject}`,
     `Files: ${listOf(names.map((name, at) => (differences[at]?.now ? name : `${name} (removed)`)))}`,
+    ...notesOn(selection),
     standIn.length > 0 &&
       `[Git has no user.name or user.email, so the commit has ${standIn.map(([, value]) => value).join(", ")}.]`,
     git.isOn("commit.gpgsign") && "[The commit is not signed.]",
@@ -123,8 +124,16 @@ async function differencesOf(git: Git, base: string, tree: string): Promise<Diff
   });
 }
 
-function nothingToCommit(paths: readonly string[], uncommitted: readonly string[]): TSManusError {
+function notesOn({ leftOut = {} }: Selection): string[] {
+  return Object.entries(leftOut).flatMap(([reason, names]) =>
+    names.length > 0 ? `[Left out, since ${reason}: ${listOf(names)}. Name in paths any that the user wants.]` : [],
+  );
+}
+
+function nothingToCommit(paths: readonly string[], uncommitted: readonly string[], selection: Selection): TSManusError {
   if (paths.length > 0) return new TSManusError("invalid_input", "Those paths have no changes, or git ignores them.");
+  const notes = notesOn(selection);
+  if (notes.length > 0) return new TSManusError("invalid_input", notes.join("\n"));
   const others = ` Others have changed ${listOf(uncommitted)}. Name those in paths only if the user asked to commit them.`;
   return new TSManusError("invalid_input", `You have no uncommitted changes.${uncommitted.length > 0 ? others : ""}`);
 }

@@ -1,11 +1,10 @@
 import { execFile } from "node:child_process";
-import { realpath } from "node:fs/promises";
 import { devNull } from "node:os";
-import { delimiter, dirname, isAbsolute, join, resolve, sep } from "node:path";
+import { resolve } from "node:path";
 import { TSManusError } from "../../core/errors.js";
 import { head } from "../../core/text.js";
-import { findProgram, inherit } from "../process/run-process.js";
-import { isWithin } from "../workspace/paths.js";
+import { inherit } from "../process/run-process.js";
+import { findGit, pathFor } from "./program.js";
 import type { Repository } from "./repository.js";
 
 const TIMEOUT_MS = 60_000;
@@ -96,7 +95,7 @@ export class Git {
     const env = {
       ...inherit(INHERITED),
       ...ENVIRONMENT,
-      PATH: [dirname(this.#program), "/usr/bin", "/bin"].join(delimiter),
+      PATH: pathFor(this.#program),
       GIT_DIR: gitDir,
       GIT_WORK_TREE: top,
       GIT_CONFIG_COUNT: String(config.length),
@@ -142,15 +141,4 @@ function withoutPrograms(settings: readonly Setting[]): Overrides {
     for (const name of ["clean", "smudge", "process", "required"]) overrides[`${section}.${name}`] = "";
   }
   return overrides;
-}
-
-/** `npx` puts the project's own `node_modules/.bin` first on the PATH, where the agent could leave a `git`. */
-async function findGit(workspace: string): Promise<string> {
-  for (const folder of (process.env.PATH ?? "").split(delimiter)) {
-    if (!isAbsolute(folder) || folder.split(sep).includes("node_modules")) continue;
-    const found = await findProgram(join(folder, process.platform === "win32" ? "git.exe" : "git"));
-    const places = found ? [folder, await realpath(folder), await realpath(found)] : [];
-    if (found && !places.some((place) => isWithin(workspace, place))) return found;
-  }
-  throw new TSManusError("missing_dependency", "git is not on the PATH.");
 }

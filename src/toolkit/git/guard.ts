@@ -2,7 +2,8 @@ import { lstat, readdir, readlink, rename, symlink } from "node:fs/promises";
 import { basename, dirname, join, sep } from "node:path";
 import { TSManusError } from "../../core/errors.js";
 import type { RunInfo } from "../../core/identity.js";
-import type { RunResource, Tool } from "../../core/tool.js";
+import type { Tool } from "../../core/tool.js";
+import type { LastResource } from "../../tools/run-scope.js";
 import { withRemark } from "../editor/noticing.js";
 import { isWithin, type Link } from "../workspace/paths.js";
 import { survey } from "../workspace/survey.js";
@@ -34,14 +35,19 @@ interface Baseline {
 const running = new Set<Baseline>();
 
 /** Looks after a run's background processes, whose code goes on between its calls. */
-class Background implements RunResource {
-  /** That of the run's latest call, once it has started such a process. */
-  latest: Baseline | undefined;
+class Background implements LastResource {
+  /** The processes must have ended before the last `restore`. */
+  readonly closesLast = true;
+  /** From the start of the first such process. Later calls only add to it. */
+  baseline: Baseline | undefined;
   readonly started: Baseline[] = [];
 
   async close(): Promise<void> {
-    for (const baseline of this.started) running.delete(baseline);
-    if (this.latest) await restore(this.latest);
+    try {
+      if (this.baseline) await restore(this.baseline);
+    } finally {
+      for (const baseline of this.started) running.delete(baseline);
+    }
   }
 }
 
@@ -61,16 +67,17 @@ export function protectingGit(workspaceOf: WorkspaceOf, make: (workspaceOf: Work
     ...tool,
     async execute(input, ctx): Promise<unknown> {
       const background = ctx.scope?.hold(Background, () => new Background());
-      const earlier = background?.latest ? await restore(background.latest) : [];
+      const earlier = background?.baseline ? await restore(background.baseline) : [];
       const baseline = await baselineOf(await workspaceOf(ctx));
       const lasts = background !== undefined && (input as { background?: boolean }).background === true;
       if (lasts) background.started.push(baseline);
-      if (background?.started.length) background.latest = baseline;
+      const toRestore = background?.baseline ? extended(background.baseline, baseline) : baseline;
+      if (background?.started.length) background.baseline = toRestore;
       prepared.set(ctx, baseline.workspace);
       running.add(baseline);
       async function ended(): Promise<string> {
         if (!lasts || ctx.signal.aborted) running.delete(baseline);
-        return [...earlier, ...(await restore(baseline))].join(" ");
+        return [...earlier, ...(await restore(toRestore))].join(" ");
       }
       return withRemark(ctx, () => tool.execute(input, ctx), ended);
     },
@@ -104,6 +111,13 @@ async function baselineOf(workspace: Workspace): Promise<Baseline> {
     links: controls.flatMap(({ links }) => links).filter(({ path }) => isWithin(root, path)),
     isInRepository: around !== undefined,
   };
+}
+
+/** Code ran while `later` was taken, so what has appeared since `first` does not count as the user's. */
+function extended(first: Baseline, later: Baseline): Baseline {
+  const watched = [...first.missing, ...first.links.map(({ path }) => path)];
+  const links = later.links.filter(({ path }) => !watched.some((each) => isWithin(path, each) || isWithin(each, path)));
+  return { ...first, missing: [...new Set([...first.missing, ...later.missing])], links: [...first.links, ...links] };
 }
 
 /** Gives a note for each renaming. */

@@ -1,6 +1,8 @@
 import { lstat, readdir, readFile, realpath, stat } from "node:fs/promises";
+import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { STATE_FOLDER } from "../../stores/state-folder.js";
+import { isWithin } from "../workspace/paths.js";
 
 const MAX_POINTER_BYTES = 8192;
 /** What a commit writes to. A link there would have git write wherever it leads. */
@@ -17,11 +19,15 @@ export interface Repository {
 
 /**
  * The repository that a folder lies in, found without running git. A session's own workspace belongs to none of the
- * repositories around the state folder.
+ * repositories around the state folder. The search ends below the home folder, whose repository holds the user's settings.
  */
 export async function findRepository(folder: string): Promise<Repository | undefined> {
-  if (basename(folder) === STATE_FOLDER) return undefined;
-  return (await repositoryAt(folder)) ?? (dirname(folder) === folder ? undefined : findRepository(dirname(folder)));
+  const home = await realpath(homedir()).catch(() => homedir());
+  for (let top = folder; basename(top) !== STATE_FOLDER; top = dirname(top)) {
+    const repository = await repositoryAt(top);
+    if (repository || top === dirname(top) || isWithin(dirname(top), home)) return repository;
+  }
+  return undefined;
 }
 
 export async function repositoryAt(top: string): Promise<Repository | undefined> {

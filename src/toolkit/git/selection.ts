@@ -2,7 +2,7 @@ import { lstat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { TSManusError } from "../../core/errors.js";
 import type { ChangeLog, Edit } from "../changes/log.js";
-import { MAX_COPY_BYTES, readEntry } from "../changes/versions.js";
+import { hasCopy, MAX_COPY_BYTES, readEntry, versionIn } from "../changes/versions.js";
 import { isEnvFile, protectionOf } from "../workspace/protection.js";
 import { locate, nameIn, type Workspace } from "../workspace/workspace.js";
 import { Inseparable, ownPart } from "./own-part.js";
@@ -20,6 +20,8 @@ const SET_ASIDE = /(^|\/)blocked-\d+-/;
 export interface Selection {
   /** Nothing stands for a file that is removed. */
   readonly files: Map<string, Content | undefined>;
+  /** The files that the agent wrote and that stay out, by the reason. These names are relative to the workspace. */
+  readonly leftOut?: Readonly<Record<string, readonly string[]>>;
   /** Whether a staged version may be dropped from the index, since the commit has all that it adds. */
   covers(name: string, id: string): boolean;
 }
@@ -32,7 +34,8 @@ export function listOf(names: readonly string[]): string {
 export function mixedChanges(names: readonly string[]): TSManusError {
   return new TSManusError(
     "invalid_input",
-    `Your changes to ${listOf(names)} cannot be separated from the user's uncommitted changes there. ` +
+    `Your changes to ${listOf(names)} cannot be separated from the user's uncommitted changes there, ` +
+      "or from what a background process wrote between your calls. " +
       "Tell the user. Only if they want their own changes committed too, name all the files in paths.",
   );
 }
@@ -44,8 +47,17 @@ export async function ownChanges(
   uncommitted: readonly string[],
   head: ReadonlyMap<string, TreeEntry>,
 ): Promise<Selection> {
-  const edits = await uncommittedEdits(project, log);
-  const names = uncommitted.filter((name) => edits.has(name) && !SET_ASIDE.test(name));
+  const { edits, incidental } = await uncommittedEdits(project, log);
+  const isUntracked = (name: string): boolean => !head.has(project.fromTop(name));
+  const hasMovedOn = async (name: string): Promise<boolean> =>
+    isUntracked(name) && changedAfterwards(join(project.workspace.root, name), edits.get(name) ?? []);
+  const names: string[] = [];
+  const saved: string[] = [];
+  const movedOn: string[] = [];
+  for (const name of uncommitted.filter((each) => edits.has(each) && !SET_ASIDE.test(each))) {
+    if (incidental.has(name) && isUntracked(name)) saved.push(name);
+    else ((await hasMovedOn(name)) ? movedOn : names).push(name);
+  }
   const files = new Map<string, Content | undefined>();
   const drafts = new Map<string, readonly string[]>();
   const mixed: string[] = [];
@@ -65,11 +77,30 @@ export async function ownChanges(
       drafts.set(name, part?.drafts ?? []);
     } catch (error) {
       if (!(error instanceof Inseparable)) throw error;
-      mixed.push(own);
+      // A log may have grown since it was looked at.
+      ((await hasMovedOn(own)) ? movedOn : mixed).push(own);
     }
   }
   if (mixed.length > 0) throw mixedChanges(mixed);
-  return { files, covers: (name, id) => drafts.get(name)?.includes(id) ?? false };
+  const leftOut = {
+    "the browser saved them": saved,
+    "they are new, and a background process or the user changed them afterwards": movedOn,
+  };
+  return { files, leftOut, covers: (name, id) => drafts.get(name)?.includes(id) ?? false };
+}
+
+/** Whether anything else has written to a file since the agent made it, or first changed it. */
+async function changedAfterwards(path: string, edits: readonly Edit[]): Promise<boolean> {
+  const own = edits.slice(
+    Math.max(
+      0,
+      edits.findLastIndex(({ before }) => !before),
+    ),
+  );
+  const last = own.at(-1)?.after;
+  const found = await readEntry(path, last && hasCopy(last) ? MAX_COPY_BYTES : -1);
+  const next = [...own.slice(1).map(({ before }) => before), found && versionIn(found)];
+  return own.some(({ after }, at) => after?.id !== next[at]?.id);
 }
 
 /** These files, and those in these folders, as they are now. */
@@ -103,17 +134,24 @@ export function isHidden({ root, protectedPaths }: Workspace, name: string): boo
 }
 
 /** By name. A commit that the user has taken back leaves its edits open again. */
-async function uncommittedEdits({ git }: Project, log: ChangeLog): Promise<Map<string, Edit[]>> {
+async function uncommittedEdits(
+  { git }: Project,
+  log: ChangeLog,
+): Promise<{ edits: Map<string, Edit[]>; incidental: Set<string> }> {
+  const incidental = new Set<string>();
   const byName = new Map<string, Edit[]>();
   for (const entry of await log.standing()) {
     if (entry.type === "changed") {
       for (const edit of entry.edits) byName.set(edit.name, [...(byName.get(edit.name) ?? []), edit]);
+      for (const { name, before } of entry.edits) if (!before) incidental.delete(name);
+    } else if (entry.type === "incidental") {
+      incidental.add(entry.name);
     } else if (entry.type === "committing") {
       const { code } = await git.attempt(["merge-base", "--is-ancestor", entry.commit, "HEAD"]);
       if (code === 0) for (const name of entry.names) byName.delete(name);
     }
   }
-  return byName;
+  return { edits: byName, incidental };
 }
 
 async function contentsOf(workspace: Workspace, names: readonly string[]): Promise<Map<string, Content | undefined>> {

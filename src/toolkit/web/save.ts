@@ -13,6 +13,7 @@ export interface Destination {
   readonly workspace: Workspace;
   readonly undoDir: string;
   readonly path: string;
+  readonly isIncidental?: boolean;
   readonly sandboxLimits?: SandboxLimits;
 }
 

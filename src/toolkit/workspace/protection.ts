@@ -24,7 +24,7 @@ export function isEnvFile(name: string): boolean {
   return ENV_FILE.test(name);
 }
 
-/** A repository's folder, or the file that leads to it. It is read-only at any depth. */
+/** A repository's folder, or the file that leads to it. At any depth, code can only read it, and the host's tools cannot. */
 export function isGitEntry(name: string): boolean {
   return name.toLowerCase() === ".git";
 }

@@ -73,8 +73,14 @@ export async function locate(workspace: Workspace, given: string, use: "read" | 
     const advice = 'Give a path relative to the workspace, such as "report.md". View "." to list its files.';
     throw new TSManusError("invalid_input", `${given} leads outside the workspace. ${advice}`);
   }
+  const route = [real, ...links.map(({ path }) => path)];
+  // Git keeps logins in its config, and in other files too. The sandbox shows copies without them.
+  if (route.some((path) => relative(workspace.root, path).split(sep).some(isGitEntry))) {
+    const advice = "Use git in bash, such as git log or git remote -v.";
+    throw new TSManusError("invalid_input", `${given} is protected: .git cannot be read or written. ${advice}`);
+  }
   const protection = await protectionAt(workspace, real);
-  if (protection === "hidden" || (await hasEnvFile([real, ...links.map(({ path }) => path)]))) {
+  if (protection === "hidden" || (await hasEnvFile(route))) {
     throw new TSManusError("invalid_input", `${given} is protected: it cannot be read or written. Use another path.`);
   }
   if (use === "write" && (protection === "read-only" || (await isActedOnByHost(workspace, real)))) {
@@ -102,7 +108,6 @@ async function hasEnvFile(paths: readonly string[]): Promise<boolean> {
 /** Whether Python or git would run this file, or take settings from it, outside the sandbox. */
 async function isActedOnByHost({ root }: Workspace, path: string): Promise<boolean> {
   const folders = foldersBetween(root, path);
-  if (relative(root, path).split(sep).some(isGitEntry)) return true;
   if ((await Promise.all(folders.map(isPythonEnvironment))).includes(true)) return true;
   for (const repository of await Promise.all([findRepository(root), ...folders.map(repositoryAt)])) {
     const controls = repository ? await gitControls(repository, root) : [];

@@ -26,7 +26,7 @@ export function saveScreenshot(
   files: Files,
 ): Promise<string> {
   const path = filename ?? `screenshots/page.${mimeType.replace("image/", "")}`;
-  return save("The screenshot", Buffer.from(data, "base64"), { path, mayReplace: !!filename }, ctx, files);
+  return save("The screenshot", Buffer.from(data, "base64"), { path, isNamed: !!filename }, ctx, files);
 }
 
 /** A page chooses the name, so the file goes into a folder for downloads and replaces nothing. */
@@ -40,7 +40,7 @@ export async function saveDownload(
   const what = `The download ${name}${ext}`;
   if (!files) return `${what} was not kept: this agent has no workspace.`;
   if (size > MAX_DOCUMENT_BYTES) return `${what} was not kept: it is larger than ${MAX_DOCUMENT_BYTES} bytes.`;
-  const place = { path: `downloads/${head(name, MAX_STEM_CHARS)}${ext}`, mayReplace: false };
+  const place = { path: `downloads/${head(name, MAX_STEM_CHARS)}${ext}`, isNamed: false };
   return save(what, await readFile(path), place, ctx, files);
 }
 
@@ -48,17 +48,17 @@ export async function saveDownload(
 async function save(
   what: string,
   bytes: Buffer,
-  { path: wanted, mayReplace }: { readonly path: string; readonly mayReplace: boolean },
+  { path: wanted, isNamed }: { readonly path: string; readonly isNamed: boolean },
   ctx: ToolContext,
   files: Files,
 ): Promise<string> {
   try {
     const workspace = await files.workspaceOf(ctx);
     let path = wanted;
-    for (let copy = 2; !mayReplace && (await lstat(join(workspace.root, path)).catch(() => false)); copy++) {
+    for (let copy = 2; !isNamed && (await lstat(join(workspace.root, path)).catch(() => false)); copy++) {
       path = wanted.replace(/(\.[^./]*)?$/, `-${copy}$&`);
     }
-    return await saveBytes(ctx, { ...files, workspace, path }, bytes);
+    return await saveBytes(ctx, { ...files, workspace, path, isIncidental: !isNamed }, bytes);
   } catch (error) {
     return `${what} could not be saved: ${messageOf(error)}`;
   }

@@ -1,9 +1,8 @@
 import { lstat, realpath } from "node:fs/promises";
-import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
+import { findRepository } from "../../git/repository.js";
 import { readStart } from "../../workspace/disk.js";
 import { isWithin } from "../../workspace/paths.js";
-import { STATE_FOLDER } from "../../workspace/protection.js";
 import { readConfig, valuesOf } from "./config.js";
 
 const MAX_POINTER_BYTES = 4096;
@@ -20,18 +19,13 @@ export interface Repository {
 }
 
 /**
- * The repository that the workspace is in. Code may have written the workspace's `.git`, so one that points outside
- * counts only if its target points back. The search ends below the home folder, whose repository holds the user's settings.
+ * The workspace's repository, as the sandbox may show it. Code may have written the workspace's `.git`, so one that
+ * points outside counts only if its target points back.
  */
-export async function findRepository(root: string): Promise<Repository | undefined> {
-  const home = await realpath(homedir()).catch(() => homedir());
-  for (let top = root; top === root || !(isWithin(top, home) || basename(top) === STATE_FOLDER); top = dirname(top)) {
-    const entry = join(top, ".git");
-    const stats = await lstat(entry).catch(() => undefined);
-    if (stats) return stats.isDirectory() ? { top, own: entry, common: entry, sought: entry } : pointedTo(root, top);
-    if (top === dirname(top)) break;
-  }
-  return undefined;
+export async function repositoryToShow(root: string): Promise<Repository | undefined> {
+  const { top, gitDir } = (await findRepository(root)) ?? {};
+  if (!top || (top !== root && (await lstat(join(root, ".git")).catch(() => undefined)))) return undefined;
+  return gitDir === join(top, ".git") ? { top, own: gitDir, common: gitDir, sought: gitDir } : pointedTo(root, top);
 }
 
 async function pointedTo(root: string, top: string): Promise<Repository | undefined> {

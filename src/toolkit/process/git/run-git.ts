@@ -1,8 +1,5 @@
 import { execFile } from "node:child_process";
-import { realpath } from "node:fs/promises";
-import { TSManusError } from "../../../core/errors.js";
-import { isWithin } from "../../workspace/paths.js";
-import { findProgram } from "../run-process.js";
+import { findGit, pathFor } from "../../git/program.js";
 
 const TIMEOUT_MS = 60_000;
 const MAX_OUTPUT_BYTES = 2 ** 28;
@@ -20,17 +17,13 @@ interface GitCall {
 
 /** Runs the host's git without the user's settings. Text goes in and out as Latin-1, so every byte is kept. */
 export async function runGit({ root, args, input = "", env }: GitCall): Promise<string> {
-  const found = (await findProgram("/usr/bin/git")) ?? (await findProgram("git"));
-  const program = found && (await realpath(found));
-  if (!found || !program || isWithin(root, found) || isWithin(root, program)) {
-    throw new TSManusError("missing_dependency", "git is not installed.");
-  }
+  const program = await findGit(root);
   const options = { cwd: "/", encoding: "latin1", timeout: TIMEOUT_MS, maxBuffer: MAX_OUTPUT_BYTES } as const;
   return new Promise((resolve, reject) => {
     const { stdin } = execFile(
       program,
       [...NO_PROGRAMS, ...args],
-      { ...options, env: { GIT_CONFIG_NOSYSTEM: "1", ...env } },
+      { ...options, env: { PATH: pathFor(program), GIT_CONFIG_NOSYSTEM: "1", ...env } },
       (error, output) => (error ? reject(error) : resolve(output)),
     );
     stdin?.on("error", () => undefined).end(input, "latin1");

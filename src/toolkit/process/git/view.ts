@@ -9,7 +9,7 @@ import type { Workspace } from "../../workspace/workspace.js";
 import type { Mount } from "../mounts.js";
 import { readConfig, valuesOf, withoutCredentials } from "./config.js";
 import { belongsTo, mirror } from "./mirror.js";
-import { findRepository } from "./repository.js";
+import { repositoryToShow } from "./repository.js";
 
 /** The folders of submodules and worktrees that are searched for config files. Those beyond are hidden. */
 const MAX_GIT_FOLDERS = 500;
@@ -33,7 +33,7 @@ export interface GitView {
 
 /** `copies` is a folder for the files that are shown in place of git's. Where it cannot be written, they are absent. */
 export async function gitView({ root, protectedPaths }: Workspace, copies: string | undefined): Promise<GitView> {
-  const found = await findRepository(root);
+  const found = await repositoryToShow(root);
   const repository = found && (await belongsTo(root, found)) ? found : undefined;
   const entries = protectedPaths.flatMap(({ path }) => (basename(path) === ".git" ? path : []));
   const gitFolders = [...new Set([...entries, ...(repository ? [repository.own] : [])])];
