@@ -125,7 +125,8 @@ export interface Client extends Pick<RuntimeView, SameAsInLibrary | "requestStat
   /** A session's conversation, newest first, without the runs that an edit has replaced. Pass `next` as `before`. */
   session(sessionId: string, page?: Page): Promise<{ runs: Turn[]; next?: string }>;
   erase(scope: { readonly sessionId: string }): Promise<Erased>;
-  files(sessionId: string): Promise<{ files: SessionFile[]; complete: boolean }>;
+  /** With `runId`, the files as that run left them. */
+  files(sessionId: string, version?: Pick<FileVersion, "runId">): Promise<{ files: SessionFile[]; complete: boolean }>;
   /** Replaces a file of that name. The session need not have a run yet. */
   upload(sessionId: string, path: string, content: Blob | Uint8Array | string): Promise<SessionFile>;
   download(sessionId: string, path: string, version?: FileVersion): Promise<Blob>;
@@ -133,8 +134,8 @@ export interface Client extends Pick<RuntimeView, SameAsInLibrary | "requestStat
   preview(sessionId: string, path: string, options?: FileVersion & { readonly page?: number }): Promise<FilePreview>;
   /** All files, or those in `folder`, or those with `search` in their path. */
   zip(sessionId: string, filter?: { readonly folder?: string; readonly search?: string }): Promise<Blob>;
-  /** Its kept versions go too. */
-  deleteFile(sessionId: string, path: string): Promise<void>;
+  /** Its kept versions go too, also where only they are left, unless `keepVersions` is set. */
+  deleteFile(sessionId: string, path: string, options?: { readonly keepVersions?: boolean }): Promise<void>;
   /** Where a reply was lost, the receipt is that of the repeat. For an admin. */
   signal(name: string, payload?: unknown, options?: Pick<SignalOptions, "idempotencyKey">): Promise<SignalReceipt>;
   schedule(options: Omit<ScheduleOptions, "agent" | "context"> & { readonly agent?: string }): Promise<Schedule>;

@@ -89,7 +89,7 @@ export function createClient(options: ClientOptions): Client {
     erase: async ({ sessionId }) =>
       call(settings, { method: "DELETE", path: sessionPath(sessionId), isOnce: true, isSlow: true }),
 
-    files: async (sessionId) => get(`${sessionPath(sessionId)}/files`),
+    files: async (sessionId, version) => get(`${sessionPath(sessionId)}/files`, version),
     async upload(sessionId, path, content): Promise<SessionFile> {
       // With another type, a host's body parser might take it apart.
       const body = new Blob([content as Blob], { type: "application/octet-stream" });
@@ -100,7 +100,7 @@ export function createClient(options: ClientOptions): Client {
     preview: async (sessionId, path, options) => get(filePath(sessionId, path, "previews"), options),
     zip: async (sessionId, filter) =>
       call(settings, { path: `${sessionPath(sessionId)}/zip${queryOf(filter)}`, isSlow: true }, readBlob),
-    deleteFile: async (sessionId, path) => remove(filePath(sessionId, path)),
+    deleteFile: async (sessionId, path, options) => remove(filePath(sessionId, path) + queryOf(options)),
 
     signal: async (name, payload, { idempotencyKey = randomKey() } = {}) =>
       call(settings, post(`signals/${segment("name", name)}`, payload, { "idempotency-key": idempotencyKey })),

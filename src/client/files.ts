@@ -1,8 +1,11 @@
 /** A file as one turn had it. Without `runId`, the file as it is now. */
 export interface FileVersion {
   readonly runId?: string;
-  /** `start` is for a file that was attached to the run's input. Defaults to `end`. */
-  readonly at?: "start" | "end";
+  /**
+   * `start` is for a file that was attached to the run's input. `message:ID` is for one that came later: `ID` is the
+   * `key` of the `message.sent` event, or the id of the question that was answered. Defaults to `end`.
+   */
+  readonly at?: "start" | "end" | `message:${string}`;
 }
 
 /** A CSV file, or one sheet of a workbook. */

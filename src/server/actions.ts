@@ -1,18 +1,20 @@
+import { randomUUID } from "node:crypto";
 import type { z } from "zod";
 import type { Limits } from "../core/agent.js";
-import { attachmentList } from "../core/attachments.js";
+import { attachmentList, splitAttachments } from "../core/attachments.js";
 import { systemClock } from "../core/clock.js";
 import { hasCode } from "../core/errors.js";
+import { hashOf } from "../core/jobs.js";
 import type { JsonObject } from "../core/json.js";
 import type { Input } from "../core/messages.js";
 import type { Answer } from "../core/requests.js";
 import { sha256 } from "../core/text.js";
-import type { AgentDescription, RunHandle } from "../runtime/api.js";
+import type { AgentDescription, RunHandle, SendOptions } from "../runtime/api.js";
 import { checkContext } from "../runtime/inputs.js";
 import type { ResumeOptions } from "../runtime/view.js";
 import { ANSWER_FIELDS, strayField } from "../tools/requests.js";
 import { HttpError } from "./errors.js";
-import { keepAttachments, keepResults } from "./files/versions.js";
+import { keepAttachments, keepResults, messageOf, startOf } from "./files/versions.js";
 import { openingOf } from "./history.js";
 import { idempotencyKeyOf } from "./input.js";
 import type { Exchange } from "./route.js";
@@ -55,7 +57,7 @@ export function start(exchange: Exchange, order: Order, defaultKey?: string): Pr
       .catch((error) => {
         throw hasCode(error, "invalid_input") ? new HttpError("invalid_input", error.message, "input") : error;
       });
-    await keepFor(run.id);
+    await keepFor(startOf(run.id));
     const isRepeat = idempotencyKey !== undefined && (await caller.view.get(run.id)).startedAt < begun;
     if (!isRepeat) workload.follow(caller.tenant, run);
     return run;
@@ -133,6 +135,29 @@ export async function resume({ caller, workload }: Exchange, runId: string, limi
   });
 }
 
+/** As `keepAttachments`, for text that joins a run. Someone who cannot see the run has no files in its workspace. */
+async function keepListed(
+  { caller, settings }: Exchange,
+  runId: string,
+  input: string,
+): Promise<((key: string) => Promise<void>) | undefined> {
+  if (splitAttachments(input).attached.length === 0) return undefined;
+  const run = await caller.view
+    .get(runId)
+    .catch((error) => (hasCode(error, "not_found") ? undefined : Promise.reject(error)));
+  return run && keepAttachments(await Session.find(caller, (run.root ?? run).sessionId), { input }, settings.logger);
+}
+
+/** Adds a message to a live run, and keeps the files that it lists under the `key` that its entry gets. */
+export async function send(exchange: Exchange, runId: string, text: string, options: SendOptions): Promise<RunHandle> {
+  const run = await exchange.caller.view.open(runId);
+  const keepFor = await keepListed(exchange, runId, text);
+  const idempotencyKey = options.idempotencyKey ?? (keepFor && randomUUID());
+  await run.send(text, { ...options, idempotencyKey });
+  if (idempotencyKey) await keepFor?.(messageOf(hashOf("send", runId, idempotencyKey)));
+  return run;
+}
+
 /** No limit refuses an answer: a busy server must not let an approval expire. */
 export async function respond(
   exchange: Exchange,
@@ -142,6 +167,7 @@ export async function respond(
   messageId?: string,
 ): Promise<RunHandle> {
   const { caller, workload } = exchange;
+  const keepFor = await keepListed(exchange, runId, ("text" in given && given.text) || "");
   const run = await caller.view.respond(runId, requestId, given, messageId).catch(async (error) => {
     if (!hasCode(error, "not_found") && !hasCode(error, "invalid_input")) throw error;
     // Throws `not_found` for another tenant's run. Within the tenant, what the caller lacks is a role.
@@ -154,5 +180,6 @@ export async function respond(
     throw new HttpError("invalid_input", error.message, field);
   });
   workload.follow(caller.tenant, run);
+  await keepFor?.(messageOf(requestId));
   return run;
 }

@@ -1,6 +1,6 @@
 import { constants, type Stats } from "node:fs";
 import { type FileHandle, lstat, open } from "node:fs/promises";
-import { basename, dirname, join } from "node:path";
+import { basename, dirname, join, relative, sep } from "node:path";
 import { hasCode } from "../core/errors.js";
 import { errnoOf, ifMissing, inFolder, removeFile, writeAtomically } from "../toolkit/workspace/disk.js";
 import { walk } from "../toolkit/workspace/walk.js";
@@ -33,7 +33,7 @@ export function noSuchFile(path: string): HttpError {
   return new HttpError("not_found", `The session has no file ${JSON.stringify(path)}.`);
 }
 
-function infoOf(path: string, { size, mtimeMs }: Stats): FileInfo {
+export function infoOf(path: string, { size, mtimeMs }: Stats): FileInfo {
   return { path, size, modifiedAt: Math.floor(mtimeMs) };
 }
 
@@ -71,18 +71,37 @@ async function atFile<Result>(
   throw noSuchFile(path);
 }
 
+interface Found {
+  readonly files: FoundFile[];
+  /** False where there are too many entries, or some are `missed`. */
+  readonly complete: boolean;
+  /** What cannot be read, or lies too deep. */
+  readonly missed: readonly string[];
+}
+
 /** The regular files in a folder of a workspace and below it, by name. */
-export async function filesIn(root: string, folder: string = "."): Promise<{ files: FoundFile[]; complete: boolean }> {
-  if (!(await lstat(root).catch(ifMissing))) return { files: [], complete: true };
+export async function filesIn(root: string, folder: string = "."): Promise<Found> {
+  if (!(await lstat(root).catch(ifMissing))) return { files: [], complete: true, missed: [] };
   const workspace = await openWorkspace(root);
-  const { entries, complete } = await walk(workspace, (await locate(workspace, folder, "read")).path, LISTING);
-  const found = await Promise.all(
+  const start = (await locate(workspace, folder, "read")).path;
+  // One level more shows whether the limit cuts anything off.
+  const { entries, complete, unreadable } = await walk(workspace, start, { ...LISTING, depth: LISTING.depth + 1 });
+  const [files, missed]: [FoundFile[], string[]] = [[], [...unreadable]];
+  await Promise.all(
     entries.map(async ({ path }) => {
-      const stats = await lstat(path).catch(() => undefined);
-      return stats?.isFile() && !DRAFT.test(basename(path)) ? [{ path, name: nameIn(workspace, path), stats }] : [];
+      if (relative(start, path).split(sep).length > LISTING.depth) return void missed.push(path);
+      const stats = await lstat(path).catch((error) => {
+        // A name that is not UTF-8 is not found either, though its file is there.
+        if (errnoOf(error) !== "ENOENT" || path.includes("\ufffd")) missed.push(path);
+      });
+      if (stats?.isFile() && !DRAFT.test(basename(path))) files.push({ path, name: nameIn(workspace, path), stats });
     }),
   );
-  return { files: found.flat().sort((a, b) => (a.name < b.name ? -1 : 1)), complete };
+  return {
+    files: files.sort((a, b) => (a.name < b.name ? -1 : 1)),
+    complete: complete && missed.length === 0,
+    missed: missed.map((path) => nameIn(workspace, path)).sort(),
+  };
 }
 
 export async function listFiles(session: Session): Promise<{ files: FileInfo[]; complete: boolean }> {

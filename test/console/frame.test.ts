@@ -4,7 +4,7 @@ import { createServer, get } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
 import { listen } from "../server/support.js";
 import { picture } from "../toolkit/documents-support.js";
-import { choose, filesPage, framed } from "./panel-support.js";
+import { choose, filesPage, framed, putFiles } from "./panel-support.js";
 import { button, eventually, shows, useBrowser } from "./support.js";
 
 useBrowser();
@@ -186,6 +186,9 @@ test("without the allow-list, a page waits for consent, and still cannot send a 
   for (const name of ["fetch", "image", "style", "popup", "location"]) await button(framed(page), name).click();
   await eventually(() => page.frames().map((frame) => frame.url())).toContain("chrome-error://chromewebdata/");
   expect([...outside.seen].filter((name) => name !== "connection")).toEqual([]);
+  putFiles("s", { "a.html": "<p>Another page</p>" });
+  await shows(page, "This browser cannot cut a page off");
+  expect(await page.locator("iframe").count()).toBe(0);
 });
 
 test("a page has no origin, and reads nothing of the console", async () => {

@@ -102,7 +102,43 @@ test("in a chat, the request that takes another's place cannot be approved unawa
   expect([paid, await mia.getByRole("alert").count()]).toEqual([[2], 0]);
 });
 
-test("nor one that a new request has pushed under the pointer", async () => {
+test("a withdrawal holds the chat's answers even if no card is left, unless the reader stopped or left", async () => {
+  const { ask, as, openAs } = await shop();
+  const [one, two, three] = [await ask("ann", "Refund 1"), await ask("ann", "Refund 2"), await ask("ann", "Refund 3")];
+  const mia = await openAs("mia/approver,admin", `/#/runs/${one.runId}`);
+  const go = ({ runId }) => mia.evaluate((id) => location.assign(`#/runs/${id}`), runId);
+  await button(card(mia, 1), "Approve").hover();
+  await button(mia, "Stop").press("Enter");
+  await shows(mia.getByRole("status"), "Cancelled");
+  await go(three);
+  await button(card(mia, 3), "Approve").hover();
+  await go(two);
+  await button(card(mia, 2), "Approve").hover();
+  expect(await button(card(mia, 2), "Approve").isDisabled()).toBe(false);
+  await (await as("ann").open(two.runId)).cancel();
+  await shows(mia.getByRole("alert"), "no longer asks");
+  await go(three);
+  expect(await button(card(mia, 3), "Approve").isDisabled()).toBe(true);
+});
+
+test("a request that returns to the list tells how it was closed the second time", async () => {
+  const { ask, as, openAs } = await shop();
+  const { runId, id } = await ask("ann", "Refund 1");
+  const mia = await openAs("mia/approver");
+  await card(mia, 1).waitFor();
+  await mia.route(/\/v1\/requests\?/, (route) => route.fulfill({ json: { requests: [] } }));
+  await mia.route(/\/v1\/requests\//, (route) => route.fulfill({ json: { status: "withdrawn" } }));
+  await refresh(mia);
+  await shows(card(mia, 1), "Withdrawn");
+  await mia.unrouteAll();
+  await refresh(mia);
+  await button(card(mia, 1), "Approve").waitFor();
+  await as("max", "approver").respond(runId, id, { approve: false });
+  await refresh(mia);
+  await shows(card(mia, 1), "Denied by max");
+});
+
+test("in a chat, a request that a new one has pushed under the pointer cannot be approved unawares", async () => {
   const later = deferred();
   const { team } = scriptedTeam({
     tools: [tool("pay", () => "paid", { approval: true })],

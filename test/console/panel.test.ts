@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { unzipSync } from "fflate";
@@ -57,10 +57,66 @@ test("each turn keeps the file that was attached to it, and the chart that it dr
   await button(panel(page), "Show the current one").click();
   await eventually(() => cells(panel(page))).toEqual(["name", "width", "chart", "20"]);
 
+  const latest = page.url();
+  const first = await thread(page).locator("a[href$=timeline]").getAttribute("href");
+  await page.goto(new URL(first!.replace("/timeline", ""), latest).href);
+  await eventually(() => widths(thread(page))).toEqual([10]);
+  await button(page.locator(".panel .strip"), "chart.png").click();
+  await eventually(() => widths(panel(page))).toEqual([10]);
+  await page.goto(latest);
+  await eventually(() => widths(thread(page))).toEqual([10, 20]);
+
   await button(panel(page), "chart.png").click();
   await button(panel(page), "Delete chart.png").click();
   await button(page.getByRole("dialog"), "Delete").click();
   await eventually(() => thread(page).getByText("chart.png is not there").count()).toBe(2);
+});
+
+test("each message and answer of one run keeps the file that was sent with it", async () => {
+  const held = deferred<any>();
+  const ask = tool("ask", (_, ctx) => ctx.ask("Which file?"));
+  const page = await (await serve(agent([() => held.promise, "Done.", "Done."], [ask]))).open();
+  const downloads = button(thread(page), "Download data.csv");
+  const texts = ["input", "first message", "second message", "answer"];
+  for (const [index, text] of texts.entries()) {
+    if (text === "answer") {
+      held.resolve(call("ask"));
+      await shows(page.locator(".request"), "Which file?");
+    }
+    await attach(page, "data.csv", text);
+    await say(page, text);
+    await eventually(() => downloads.count()).toBe(index + 1);
+    await eventually(() => page.locator(".composer .chip").count()).toBe(0);
+  }
+  await shows(page.getByRole("status"), "Completed");
+  const got: string[] = [];
+  for (const each of await downloads.all()) got.push((await downloaded(page, each)).text);
+  expect(got).toEqual(["input", "answer", "first message", "second message"]);
+});
+
+test("the copy of a removed upload outlasts a refused message, and can be deleted", async () => {
+  const remove = tool("remove", (_, { sessionId }) =>
+    rmSync(join(defaultWorkspace({ tenant: "default", sessionId }), "a.txt")),
+  );
+  const server = { limits: { maxBodyBytes: 1_000 } };
+  const page = await (await serve(agent([call("remove"), "Done."], [remove]), { server })).open("/", WIDE);
+  await attach(page, "a.txt", "the first text");
+  await say(page, "Go");
+  await shows(page.getByRole("status"), "Completed");
+  await attach(page, "a.txt", "refused");
+  await say(page, "x".repeat(1_000));
+  await page.locator(".composer").getByRole("alert").waitFor();
+  await button(thread(page), "a.txt").click();
+  await shows(panel(page), "the first text");
+  await button(panel(page), "Delete a.txt").click();
+  await button(page.getByRole("dialog"), "Delete").click();
+  await shows(panel(page), "a.txt is not there");
+});
+
+test("a list of files with text after it is read as the server reads it", async () => {
+  const { page } = await (await serve(agent(["Ok."]))).watch("Sum\n\nFiles in the workspace:\n- a.csv\nBy month");
+  await button(thread(page), "a.csv").waitFor();
+  expect(await page.locator(".user > p").textContent()).toBe("Sum\nBy month");
 });
 
 test("tables, documents, drawings and code are shown", async () => {

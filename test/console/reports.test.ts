@@ -126,6 +126,27 @@ test("a workflow's steps and waits have a page, reached from the waiting runs", 
   expect(await link(page, "Steps").count()).toBe(0);
 });
 
+test("a failed workflow's open wait is interrupted until it is resumed", async () => {
+  let tries = 0;
+  const claim = defineWorkflow({
+    name: "claim",
+    async run(_, flow) {
+      const rate = () => (tries++ === 0 ? Promise.reject(new Error("No rate")) : 7);
+      await Promise.all([flow.waitFor("bank:7"), flow.step("rate", rate)]);
+      return "Paid.";
+    },
+  });
+  const { runtime, open } = await serve(claim);
+  const { runId, status } = await runtime.run(claim, "Claim 7");
+  expect(status).toBe("failed");
+  const page = await open(`/#/runs/${runId}/steps`);
+  const wait = () => page.locator(".flow > li").first().textContent();
+  await eventually(wait).toMatch(/Interrupted$/);
+  await (await runtime.resume(runId)).result();
+  await page.reload();
+  await eventually(wait).toMatch(/Waiting for a signalGoes on when the signal bank:7 comes$/);
+});
+
 test("the timeline has rows for failed attempts, decisions and a failure, and adds up", async () => {
   const clock = fakeClock(START);
   const takes = (ms, reply) => async (request) => {

@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { symlinkSync, truncateSync, utimesSync, writeFileSync } from "node:fs";
+import { mkdirSync, rmdirSync, symlinkSync, truncateSync, unlinkSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { strFromU8, unzipSync } from "fflate";
 import { createClient } from "tsmanus/client";
@@ -113,6 +113,20 @@ describe("a zip file", () => {
     expect(Object.keys(await zip())).toEqual([".._a.txt"]);
     for (const folder of ["folder", "..", "none", "pipe"])
       await expect(zip({ folder })).rejects.toMatchObject({ code: "not_found" });
+  });
+
+  it("is refused rather than lack what lies too deep or cannot be read", async () => {
+    const { zip } = await withFiles({ [`deep/${"d/".repeat(31)}a`]: "a", "odd/a": "a", "odder/a": "a" });
+    await expect(zip()).rejects.toThrow(/would lack "deep.*32 levels/);
+    expect(Object.keys(await zip({ folder: "deep" }))).toHaveLength(1);
+    // Other systems refuse such names.
+    if (process.platform !== "linux") return;
+    const notUtf8 = (folder) => Buffer.concat([Buffer.from(`${inWorkspace(folder)}/`), Buffer.of(0xff)]);
+    mkdirSync(notUtf8("odd"));
+    writeFileSync(notUtf8("odder"), "a");
+    for (const folder of ["odd", "odder"]) await expect(zip({ folder })).rejects.toThrow(`would lack "${folder}/`);
+    rmdirSync(notUtf8("odd"));
+    unlinkSync(notUtf8("odder"));
   });
 
   it("is refused past its limit, before the first byte", async () => {

@@ -122,6 +122,31 @@ describe("the versions of a session's files", () => {
     expect(readdirSync(dirname(workspace()))).toEqual([]);
   });
 
+  it("can be deleted after the agent has removed their file", async () => {
+    const { api } = await served(writing("a"), [write]);
+    await api.put(`${FILES}/a`, "private");
+    const runId = await turn(api, ["a"]);
+    expect(await read(api, "a", { runId, at: "start" })).toBe("private");
+    expect((await api.delete(`${FILES}/a`)).body).toEqual({ path: "a" });
+    expect([kept(), (await api.delete(`${FILES}/a`)).status]).toEqual([[], 404]);
+  });
+
+  it("a message without a key keeps its files, and the host's own message never gets later ones", async () => {
+    const held = deferred<string>();
+    const { api, runtime } = await served(() => held.promise);
+    const runId = await api.start("Go", { sessionId: "s" });
+    const text = "Look\n\nFiles in the workspace:\n- a";
+    await api.put(`${FILES}/a`, "sent");
+    await api.post(`/v1/runs/${runId}/messages`, { text });
+    await (await runtime.open(runId)).send(text, { idempotencyKey: "k" });
+    await new Promise((resolve) => setTimeout(resolve, 20));
+    await api.put(`${FILES}/a`, "later");
+    held.resolve("Done.");
+    const sent = (await api.events(runId)).filter(({ type }) => type === "message.sent");
+    const seen = sent.map(({ key }) => read(api, "a", { runId, at: `message:${key}` }));
+    expect(await Promise.all(seen)).toEqual(["sent", 404]);
+  });
+
   it("an erasure in the middle of a copy leaves nothing", async () => {
     const { api } = await served([]);
     await api.put(`${FILES}/a`, "x");

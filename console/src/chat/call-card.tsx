@@ -1,4 +1,5 @@
 import type { JSX } from "preact";
+import { splitAttachments } from "../../../src/core/attachments.js";
 import { joined, noteText, verdictText, waitText } from "../i18n/describe.js";
 import type { Words } from "../i18n/en.js";
 import { duration } from "../i18n/format.js";
@@ -9,6 +10,7 @@ import { Code } from "../ui/code.js";
 import { Disclosure } from "../ui/disclosure.js";
 import { Icon } from "../ui/icon.js";
 import { State } from "../ui/state.js";
+import { FileChips } from "../ui/workspace-file.js";
 import { CallInput, gistOf } from "./call-input.js";
 import { Progress, Stopwatch } from "./call-progress.js";
 
@@ -46,6 +48,9 @@ export function CallCard({ call, isRecent }: { call: Call; isRecent: boolean }):
       {decisions.map((decision) => (
         <p class="decision">{decision}</p>
       ))}
+      {call.exchanges.map((exchange) => (
+        <AnswerFiles {...exchange} />
+      ))}
       {(late?.contradicts || finished?.contradicts) && (
         <p class="notice tone-bad">
           <Icon name="alert" />
@@ -62,6 +67,16 @@ function Output({ title, text }: { title: string; text: string }): JSX.Element {
     <div>
       <p class="label">{title}</p>
       <Code text={text || words.call.empty} />
+    </div>
+  );
+}
+
+function AnswerFiles({ request, answered }: Exchange): JSX.Element | null {
+  const { attached } = splitAttachments(answered && "text" in answered.answer ? answered.answer.text : "");
+  if (attached.length === 0) return null;
+  return (
+    <div class="decision">
+      <FileChips paths={attached} at={`message:${request.id}`} />
     </div>
   );
 }

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { randomKey } from "../../../src/client.js";
-import { withAttachments } from "../../../src/core/attachments.js";
+import { splitAttachments, withAttachments } from "../../../src/core/attachments.js";
 import { type Input, textOf } from "../../../src/core/messages.js";
 import type { RunSummary } from "../../../src/core/result.js";
 import { client } from "../api/client.js";
@@ -9,7 +9,6 @@ import { useWords } from "../i18n/words.js";
 import { type Cell, keptCell, useCell } from "../state/cell.js";
 import { useCurrentError } from "../state/connection.js";
 import { useAction } from "../state/requests.js";
-import { splitAttachments } from "../text/attachments.js";
 import { Icon } from "../ui/icon.js";
 import { Problem } from "../ui/problem.js";
 import { focusContent, TextBox } from "../ui/text-box.js";
@@ -27,7 +26,7 @@ export function EditableInput({ run, input, shown }: Props & { shown: JSX.Elemen
   const [isOpen, setOpen] = useState(draft.value !== "");
 
   function open(): void {
-    draft.set(splitAttachments(textOf(input)).text);
+    draft.set(splitAttachments(textOf(input)).goal);
     setOpen(true);
   }
 
@@ -54,7 +53,7 @@ function Editor({ run, input, draft, onClose }: Props & { draft: Cell<string>; o
   const idempotencyKey = useMemo(randomKey, [text]);
   const field = useRef<HTMLTextAreaElement>(null);
   const action = useAction();
-  const { paths } = splitAttachments(textOf(input));
+  const { attached: paths } = splitAttachments(textOf(input));
   useLayoutEffect(() => field.current?.focus(), []);
 
   function send(): void {

@@ -1,11 +1,11 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
+import { splitAttachments } from "../../../src/core/attachments.js";
 import { count } from "../i18n/format.js";
 import { useWords } from "../i18n/words.js";
 import { laneState } from "../run/shown-state.js";
 import { type Item, type Lane, laneOf, NO_DRAFT, type RunView, statusOf } from "../run/view.js";
 import { runLink } from "../state/route.js";
-import { splitAttachments } from "../text/attachments.js";
 import { Disclosure } from "../ui/disclosure.js";
 import { Icon } from "../ui/icon.js";
 import { Markdown } from "../ui/markdown.js";
@@ -84,11 +84,11 @@ function Content({ item, isRecent }: { item: Item; isRecent: boolean }): JSX.Ele
   const { chat: words, plan } = useWords();
   switch (item.kind) {
     case "user": {
-      const { text, paths } = splitAttachments(item.text);
+      const { goal, attached } = splitAttachments(item.text);
       return (
         <div class="user">
-          <p>{text}</p>
-          <FileChips paths={paths} />
+          <p>{goal}</p>
+          <FileChips paths={attached} at={item.at} />
         </div>
       );
     }

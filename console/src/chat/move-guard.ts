@@ -1,7 +1,8 @@
 import type { RefObject } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Request } from "../../../src/core/requests.js";
-import { addMissed, dismiss, statusOf } from "../state/missed.js";
+import { addMissed, statusOf, stoppedHere } from "../state/missed.js";
+import { type Route, route } from "../state/route.js";
 import { isTouchScreen } from "../ui/text-box.js";
 
 const ANSWERABLE = ".request:has(.answer)";
@@ -20,16 +21,21 @@ export function useMoveGuard(request: Request, controls: RefObject<HTMLElement>,
   useLayoutEffect(() => {
     const card = controls.current?.closest(ANSWERABLE);
     if (isAimedAtAnother) addMissed({ request, kind: "moved", status: { status: "open" } });
-    return () => void (wanted.current && card?.matches(AIMED_AT) && noteGone(request));
+    const chat = route.value;
+    return () => void (wanted.current && card?.matches(AIMED_AT) && !isOwnDoing(chat) && noteGone(request));
   }, []);
+}
+
+/** The reader has left the chat, or stopped its run. A status cannot tell this: others withdraw requests too. */
+function isOwnDoing(chat: Route): boolean {
+  const now = route.value;
+  if (chat.page !== "run" || now.page !== "run") return true;
+  return now.runId !== chat.runId || now.tab !== "chat" || stoppedHere.has(chat.runId);
 }
 
 /** It counts at once, since another card may already be in its place. */
 async function noteGone(request: Request): Promise<void> {
   addMissed({ request, kind: "moved" });
   const status = await statusOf(request);
-  // The reader may have left the chat, or stopped its run.
-  const isOwnDoing = status.status === "open" || (status.status === "withdrawn" && !document.querySelector(ANSWERABLE));
-  if (isOwnDoing) dismiss(request);
-  else addMissed({ request, kind: "moved", status });
+  addMissed({ request, kind: "moved", status: status.status === "open" ? {} : status });
 }

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { useMemo, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { hasCode } from "../../../src/client/errors.js";
 import type { RequestStatus } from "../../../src/client.js";
 import { isConfirmation, isForUser, type Request } from "../../../src/core/requests.js";
@@ -8,6 +8,7 @@ import { closingText, joined, toneOf } from "../i18n/describe.js";
 import type { Words } from "../i18n/en.js";
 import { moment } from "../i18n/format.js";
 import { named, useWords } from "../i18n/words.js";
+import { Cell, useCell } from "../state/cell.js";
 import { POLL_MS, useLoaded } from "../state/requests.js";
 import { useMe } from "../state/user.js";
 import { visible } from "../text/visible.js";
@@ -31,6 +32,8 @@ export function RequestCard({ request: latest, place = "chat", ...props }: Props
   const card = useRef<HTMLElement>(null);
   const [read, setRead] = useState(latest);
   const [wasAnswered, setAnswered] = useState(false);
+  // A request may return to the list, as when its failed run is resumed.
+  useLayoutEffect(() => void (props.isClosed || setAnswered(false)), [props.isClosed]);
   const isClosed = props.isClosed || wasAnswered;
   const minHeight = useMemo(() => (isClosed && card.current?.getBoundingClientRect().height) || undefined, [isClosed]);
   const closing = useClosing(latest.id, isClosed);
@@ -89,15 +92,16 @@ function titleOf(request: Request, { request: words }: Words): string {
   return named({ approval, question, outcome: words.outcome }, request.kind);
 }
 
-/** How a request was closed. It is asked for until the server has said. */
+/** How a request was closed this time. It is asked for until the server has said. */
 function useClosing(id: string, isClosed: boolean): RequestStatus | undefined {
-  const [closing, setClosing] = useState<RequestStatus>();
-  const isWanted = isClosed && !closing;
+  const known = useMemo(() => new Cell<RequestStatus | undefined>(undefined), [isClosed]);
+  const closing = useCell(known);
+  const isWanted = isClosed && (closing?.status ?? "open") === "open";
   async function ask(): Promise<void> {
     // Its conversation may have been deleted.
     const gone = (error: unknown): Promise<RequestStatus> =>
       hasCode(error, "not_found") ? Promise.resolve({ status: "withdrawn" }) : Promise.reject(error);
-    if (isWanted) setClosing(await client.requestStatus(id).catch(gone));
+    if (isWanted) known.set(await client.requestStatus(id).catch(gone));
   }
   useLoaded(ask, [isWanted], isWanted ? POLL_MS : 0);
   return closing;

@@ -4,6 +4,8 @@ export const errorsEn = {
     network_error: "The server cannot be reached.",
     bad_response: "The server gave an answer that this page cannot read. Try again in a moment.",
     invalid_input: "The server did not accept this.",
+    "invalid_input:folder":
+      "No zip file was made: there is too much, or some files lie too deep or cannot be read. Download one folder at a time.",
     unknown_agent: "This agent is no longer on the server. Start a new conversation with another.",
     unauthenticated: "You are no longer signed in.",
     forbidden: "You are not allowed to do this.",

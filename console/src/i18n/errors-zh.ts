@@ -5,6 +5,7 @@ export const errorsZh: typeof errorsEn = {
     network_error: "无法连接服务器。",
     bad_response: "无法识别服务器的响应，请稍后重试。",
     invalid_input: "服务器未接受这些内容。",
+    "invalid_input:folder": "未能打包：内容过多，或有文件层级过深、无法读取。请逐个文件夹下载。",
     unknown_agent: "服务器上已没有这个智能体，请换一个智能体开始新对话。",
     unauthenticated: "登录已失效。",
     forbidden: "你没有权限执行此操作。",

@@ -11,6 +11,7 @@ import { count } from "../i18n/format.js";
 import { useWords } from "../i18n/words.js";
 import { isLive, type RunView } from "../run/view.js";
 import { useCurrentError } from "../state/connection.js";
+import { stopRun } from "../state/missed.js";
 import { useAction, usePolled } from "../state/requests.js";
 import { runLink } from "../state/route.js";
 import { useRun } from "../state/use-run.js";
@@ -57,7 +58,7 @@ export function Chat({ run, view }: { run: RunSummary; view: RunView }): JSX.Ele
     return targetAfter(latest);
   }
 
-  const onStop = (): Promise<void> => stopping.run(async () => (await client.open(runId)).cancel());
+  const onStop = (): Promise<void> => stopping.run(() => stopRun(runId));
   const stop = isGoing && (
     <button type="button" class="button" aria-busy={stopping.isBusy} onClick={onStop}>
       <Icon name="stop" />

@@ -6,6 +6,7 @@ import { client } from "../api/client.js";
 import { useWords } from "../i18n/words.js";
 import { isLive } from "../run/view.js";
 import { draftOf } from "../state/draft.js";
+import { stopRun } from "../state/missed.js";
 import { nameOf } from "../text/attachments.js";
 import { Dialog } from "../ui/dialog.js";
 
@@ -39,7 +40,7 @@ export function DeleteDialog({ session, isShown, onClose }: Props & { isShown: b
   async function work(): Promise<void> {
     try {
       // Only the run that the person was told of. One that has begun since makes the server refuse.
-      if (isLive(status)) await (await client.open(runId)).cancel();
+      if (isLive(status)) await stopRun(runId);
       await client.erase({ sessionId });
     } catch (error) {
       if (!hasCode(error, "not_found")) throw hasCode(error, "session_busy") ? new Error(words.deleteLater) : error;

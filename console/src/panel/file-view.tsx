@@ -4,12 +4,14 @@ import type { FilePreview, SessionFile } from "../../../src/client.js";
 import { client } from "../api/client.js";
 import { count, fileSize, moment } from "../i18n/format.js";
 import { useWords } from "../i18n/words.js";
+import { useCell } from "../state/cell.js";
 import { useLoaded } from "../state/requests.js";
 import { endingOf, folderOf, isImage } from "../text/paths.js";
 import { visible } from "../text/visible.js";
 import { Code } from "../ui/code.js";
 import { Markdown } from "../ui/markdown.js";
 import {
+  deletions,
   FileDownload,
   FileImage,
   FileProblem,
@@ -41,7 +43,7 @@ export function FileView({ file, current, children }: Props): JSX.Element {
   const open = useContext(OpenFileContext);
   const [showsSource, setShowsSource] = useState(false);
   const run = useLoaded(async () => (runId ? client.get(runId) : undefined), [current?.modifiedAt]).value;
-  const until = at === "start" ? run?.startedAt : run?.status === "running" ? undefined : run?.updatedAt;
+  const until = at && at !== "end" ? run?.startedAt : run?.status === "running" ? undefined : run?.updatedAt;
   const isEarlier = current && until !== undefined && current.modifiedAt > until;
   const revision = current?.modifiedAt;
   const scope = useMemo(() => ({ runId, at, folder: folderOf(path), revision }), [runId, at, path, revision]);
@@ -72,7 +74,7 @@ export function FileView({ file, current, children }: Props): JSX.Element {
           </button>
         )}
         <FileDownload file={file} />
-        {current && <DeleteButton path={path} />}
+        {(current || runId) && <DeleteButton path={path} />}
         {children}
       </header>
       <FileScopeContext.Provider value={scope}>
@@ -93,7 +95,7 @@ function Read({ path, showsSource }: { path: string; showsSource: boolean }): JS
   const sessionId = useContext(WorkspaceContext);
   const { runId, at, revision } = useContext(FileScopeContext);
   const load = (page?: number): Promise<FilePreview> => client.preview(sessionId, path, { runId, at, page });
-  const { value: preview, error } = useLoaded(load, [revision]);
+  const { value: preview, error } = useLoaded(load, [revision, useCell(deletions)]);
   if (error)
     return (
       <div class="body padded">

@@ -69,14 +69,16 @@ export function WebPage({ path, html }: Props): JSX.Element {
     client.download(sessionId, name, { runId, at }).catch(() => undefined);
   const { value: page } = useLoaded(() => withFilesInside(html, path, { read, urlOf: dataUrlOf }), [html]);
   const isRemote = useMemo(() => REMOTE.test(html), [html]);
-  const [consent, setConsent] = useState<"needed" | "given">();
+  // Consent is for the page as it was then, with the files that were put into it.
+  const [asked, setAsked] = useState<{ page: string; isGiven: boolean }>();
   if (page === undefined) return <p class="empty">{words.loading}</p>;
-  if (consent === "given") return <Frame path={path} html={page} hasScripts />;
-  if (consent === "needed")
+  const consent = asked?.page === page ? asked : undefined;
+  if (consent?.isGiven) return <Frame path={path} html={page} hasScripts />;
+  if (consent)
     return (
       <div class="body padded">
         <p class="notice tone-warn">{words.panel.notCutOff}</p>
-        <button type="button" class="button" onClick={() => setConsent("given")}>
+        <button type="button" class="button" onClick={() => setAsked({ page, isGiven: true })}>
           {words.panel.runPage}
         </button>
       </div>
@@ -84,7 +86,7 @@ export function WebPage({ path, html }: Props): JSX.Element {
   return (
     <>
       {isRemote && <p class="notice tone-warn">{words.panel.remote}</p>}
-      <Frame path={path} html={page} hasScripts onNotCutOff={() => setConsent("needed")} />
+      <Frame path={path} html={page} hasScripts onNotCutOff={() => setAsked({ page, isGiven: false })} />
       <footer>{words.panel.sandboxed}</footer>
     </>
   );

@@ -37,16 +37,16 @@ export function Panel({ run, view, panel }: { run: RunSummary; view: RunView; pa
   const calls = callsOf(view);
   const lastEnd = calls.reduce((last, { spans }) => Math.max(last, spans.at(-1)?.[1] ?? 0), 0);
   const isBetweenCalls = calls.every(({ state }) => state !== "running");
-  const { value: listing } = useLoaded(
-    () => client.files(sessionId),
-    [isGoing, Math.floor(lastEnd / LISTING_MS), isBetweenCalls, useCell(changes)],
-  );
-  const made = madeBy(run, isGoing, listing?.files ?? []);
+  const { value: listing } = useLoaded(async () => {
+    const [now, left] = await Promise.all([client.files(sessionId), !isGoing && client.files(sessionId, { runId })]);
+    return { files: now.files, ofTurn: (left || now).files };
+  }, [isGoing, Math.floor(lastEnd / LISTING_MS), isBetweenCalls, useCell(changes)]);
+  const made = madeBy(run, isGoing, listing?.ofTurn ?? []);
   const tabs = made.slice(0, MAX_TABS).map((path): FileRef => ({ path, runId }));
   const choice = panel.choice ?? (isGoing ? undefined : tabs[0]) ?? "activity";
   const file = choice === "activity" ? undefined : choice;
   const isShown = ({ path, runId }: FileRef): boolean =>
-    path === file?.path && runId === file.runId && file.at !== "start";
+    path === file?.path && runId === file.runId && (file.at ?? "end") === "end";
   const current = listing?.files.find(({ path }) => path === file?.path);
 
   const tab = (target: Choice, isPressed: boolean, title: string, label: string): JSX.Element => (

@@ -1,7 +1,7 @@
 import type { ModelReplied } from "../../../src/core/entries.js";
 import type { RunEvent } from "../../../src/core/events.js";
 import type { Json } from "../../../src/core/json.js";
-import { type Call, callIn, type Lane, type RunView } from "./view.js";
+import { type Call, callIn, type Lane, type RunView, type Wait } from "./view.js";
 
 /** Gives each call of a reply its card at once, since some wait or never start. Returns their ids. */
 export function addCalls(lane: Lane, { step, message, resolved }: ModelReplied): string[] {
@@ -43,9 +43,8 @@ export function foldCall(view: RunView, lane: Lane, event: RunEvent): void {
       break;
     case "tool.waiting": {
       const wait = { signal: event.signal, until: event.until };
-      const state = wait.signal === undefined ? "sleeping" : "awaitingSignal";
-      view.openWaits.set(`${lane.runId}.${event.callId}`, { ...wait, lane });
-      change(lane, event.callId, (call) => ({ ...stopped(call, event.at), state, wait }));
+      view.openWaits.set(`${lane.runId}.${event.callId}`, { ...wait, lane, callId: event.callId });
+      change(lane, event.callId, (call) => ({ ...stopped(call, event.at), ...waiting(wait) }));
       break;
     }
     case "tool.finished":
@@ -85,12 +84,28 @@ export function foldCall(view: RunView, lane: Lane, event: RunEvent): void {
     }
     case "run.finished":
       if (event.status === "cancelled") for (const each of view.lanes.values()) abandonCalls(each);
+      else for (const open of view.openWaits.values()) interrupt(open.lane, open.callId);
+      break;
+    case "run.resumed":
+      for (const { lane: owner, callId, ...wait } of view.openWaits.values())
+        if (callIn(owner, callId)?.state === "interrupted") change(owner, callId, () => waiting(wait));
       break;
     case "child.finished":
+      for (const open of view.openWaits.values())
+        if (open.lane.runId === event.childRunId) interrupt(open.lane, open.callId);
       for (const open of [view.openRequests, view.openWaits])
         for (const [id, { lane: owner }] of open) if (owner.runId === event.childRunId) open.delete(id);
       break;
   }
+}
+
+function waiting(wait: Wait): Partial<Call> {
+  return { state: wait.signal === undefined ? "sleeping" : "awaitingSignal", wait };
+}
+
+/** A wait of a run that has ended wakes nothing, unless the run is resumed. */
+function interrupt(lane: Lane, callId: string): void {
+  if (callIn(lane, callId)?.wait) change(lane, callId, () => ({ state: "interrupted", wait: undefined }));
 }
 
 /** A cancelled run's events end before its children have told how their calls ended. */

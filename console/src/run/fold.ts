@@ -62,7 +62,7 @@ function foldLane(view: RunView, lane: Lane, event: StoredEvent): void {
       break;
     }
     case "message.sent":
-      lane.queued.push({ kind: "user", text: textOf(event.input) });
+      lane.queued.push({ kind: "user", text: textOf(event.input), at: `message:${event.key ?? event.seq}` });
       break;
     case "message.delivered":
       items.push(...lane.queued.splice(0));

@@ -1,3 +1,4 @@
+import type { FileVersion } from "../../../src/client.js";
 import type { ChildStarted, TaskStatus } from "../../../src/core/children/entries.js";
 import type {
   CallStatus,
@@ -17,7 +18,7 @@ import type { RunError, RunStatus } from "../../../src/core/result.js";
 import type { Usage } from "../../../src/core/usage.js";
 import type { ToolWaiting } from "../../../src/core/waits.js";
 
-export type CallState = CallStatus | "queued" | "running" | "waiting" | "awaitingSignal" | "sleeping";
+export type CallState = CallStatus | "queued" | "running" | "waiting" | "awaitingSignal" | "sleeping" | "interrupted";
 
 export type Wait = Pick<ToolWaiting, "signal" | "until">;
 
@@ -59,7 +60,7 @@ export type Topic = "noted" | "badForm" | "badCitations" | "notDone" | "briefed"
 export type Item =
   | Call
   | Review
-  | { readonly kind: "user"; readonly text: string }
+  | { readonly kind: "user"; readonly text: string; readonly at?: FileVersion["at"] }
   | { readonly kind: "reply"; readonly text: string; readonly reasoning: string; readonly isTruncated: boolean }
   | { readonly kind: "note"; readonly topic: Topic; readonly text?: string }
   | { readonly kind: "history"; readonly items: readonly Item[] }
@@ -134,7 +135,7 @@ export interface RunView {
   /** The lane of each open request, by the request's id. */
   readonly openRequests: Map<string, { readonly lane: Lane; readonly callId: string }>;
   /** By the ids of the run and the call. */
-  readonly openWaits: Map<string, Wait & { readonly lane: Lane }>;
+  readonly openWaits: Map<string, Wait & { readonly lane: Lane; readonly callId: string }>;
   input?: Input;
   plan?: Plan;
   degraded?: Degraded;

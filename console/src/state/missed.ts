@@ -25,3 +25,16 @@ export function addMissed(one: Missed): void {
 export function statusOf({ id }: Request): Promise<Partial<RequestStatus>> {
   return client.requestStatus(id).catch(() => ({}));
 }
+
+/** The runs that this page has stopped. That their requests go is no news to its reader. */
+export const stoppedHere = new Set<string>();
+
+export async function stopRun(runId: string): Promise<void> {
+  stoppedHere.add(runId);
+  try {
+    await (await client.open(runId)).cancel();
+  } catch (error) {
+    stoppedHere.delete(runId);
+    throw error;
+  }
+}

@@ -47,6 +47,6 @@ export async function undoUploads(
   replaced: readonly File[],
 ): Promise<void> {
   const unlessFinal = (error: unknown): unknown => canPass(error) && Promise.reject(error);
-  for (const name of added) await client.deleteFile(sessionId, name).catch(unlessFinal);
+  for (const name of added) await client.deleteFile(sessionId, name, { keepVersions: true }).catch(unlessFinal);
   for (const file of replaced) await client.upload(sessionId, file.name, file).catch(unlessFinal);
 }

@@ -1,15 +1,6 @@
-/** The server and the command line add this to an input, with a line for each file. */
-const HEADING = "\n\nFiles in the workspace:";
+import { attachmentList } from "../../../src/core/attachments.js";
 
-export function splitAttachments(input: string): { text: string; paths: string[] } {
-  const start = input.lastIndexOf(`${HEADING}\n- `);
-  const paths = input
-    .slice(start + HEADING.length)
-    .split("\n- ")
-    .slice(1);
-  const isList = start >= 0 && !paths.some((path) => path.includes("\n"));
-  return isList ? { text: input.slice(0, start), paths } : { text: input, paths: [] };
-}
+const HEADING = `\n\n${attachmentList([])}`;
 
 /** A title is the start of the input, which may reach into the list. */
 export function titleOf({ title }: { readonly title: string }): string {

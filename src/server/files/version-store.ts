@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { sha256 } from "../../core/text.js";
 import { VERSIONS } from "../../stores/session-folders.js";
 import { ifMissing } from "../../toolkit/workspace/disk.js";
-import { type FoundFile, tryOpen } from "../session-files.js";
+import { type FileInfo, type FoundFile, infoOf, tryOpen } from "../session-files.js";
 
 const MAX_BYTES = 512 * 2 ** 20;
 /** What one manifest may take of that, so that a large turn does not push out all the others. */
@@ -15,7 +15,11 @@ export const MAX_MANIFEST_FILES = 1_000;
 const MIN_BYTES = 32 * 2 ** 10;
 
 /** The version of each of some files at one moment, by the file's name. */
-export type Manifest = ReadonlyMap<string, string>;
+export type Manifest = ReadonlyMap<string, Kept>;
+
+interface Kept extends FileInfo {
+  readonly version: string;
+}
 
 /** The end of this process's work on each folder. */
 const pending = new Map<string, Promise<unknown>>();
@@ -59,17 +63,21 @@ export class VersionStore {
 
   /** Copies as many as the limits allow, the first ones first. Then the oldest copies make room. */
   async copy(files: readonly FoundFile[]): Promise<Manifest> {
-    const manifest = new Map<string, string>();
+    const manifest = new Map<string, Kept>();
     let room = MAX_MANIFEST_BYTES;
     for (const file of files.slice(0, MAX_MANIFEST_FILES)) {
       const version = versionOf(file.name, file.stats);
-      manifest.set(file.name, version);
+      manifest.set(file.name, { ...infoOf(file.name, file.stats), version });
       if (file.stats.size > room) continue;
       room -= file.stats.size;
-      if (!existsSync(join(this.#folder, version))) await this.#copy(file, version);
+      if (!this.has(version)) await this.#copy(file, version);
     }
-    await this.#prune(new Set(manifest.values()));
+    await this.#prune(new Set(Array.from(manifest.values(), ({ version }) => version)));
     return manifest;
+  }
+
+  has(version: string): boolean {
+    return existsSync(join(this.#folder, version));
   }
 
   hasManifest(key: string): boolean {
@@ -92,11 +100,12 @@ export class VersionStore {
     return path && stats ? { path, name, stats } : undefined;
   }
 
-  /** Removes every copy of a file. */
-  async remove(name: string): Promise<void> {
+  /** Removes every copy of a file, and tells whether there was one. */
+  async remove(name: string): Promise<boolean> {
     const prefix = prefixOf(name);
-    for (const each of await readdir(this.#folder))
-      if (each.startsWith(prefix)) await rm(join(this.#folder, each), { force: true });
+    const copies = (await readdir(this.#folder)).filter((each) => each.startsWith(prefix));
+    for (const each of copies) await rm(join(this.#folder, each), { force: true });
+    return copies.length > 0;
   }
 
   /** A file that has changed since it was listed is left out. So is one that this process may not read. */

@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { posix } from "node:path";
 import { z } from "zod";
 import { splitAttachments } from "../../core/attachments.js";
 import { hasCode } from "../../core/errors.js";
@@ -11,13 +12,24 @@ import type { Logger } from "../../telemetry/logger.js";
 import type { Caller } from "../callers.js";
 import { HttpError } from "../errors.js";
 import { Id } from "../schemas.js";
-import { type FoundFile, filesIn, locateFile, noSuchFile } from "../session-files.js";
+import {
+  deleteFile,
+  type FileInfo,
+  type FoundFile,
+  filesIn,
+  infoOf,
+  locateFile,
+  noSuchFile,
+} from "../session-files.js";
 import type { Session } from "../sessions.js";
 import { MAX_MANIFEST_FILES, VersionStore, versionOf } from "./version-store.js";
 
-export const Version = z.object({ runId: Id.optional(), at: z.enum(["start", "end"]).optional() });
+const At = z.string().regex(/^(start|end|message:.+)$/, "must be start, end or message:ID");
+export const Version = z.object({ runId: Id.optional(), at: At.optional() });
 
-const startOf = (runId: string): string => `${runId} start`;
+export const startOf = (runId: string): string => `${runId} start`;
+/** `id` is the `key` of a `message.sent` entry, or the id of a question. */
+export const messageOf = (id: string): string => `message:${id}`;
 /** A failed run that is resumed ends again. */
 const endOf = ({ runId, status, steps }: RunSummary): string => `${runId} ${status} ${steps}`;
 
@@ -29,12 +41,12 @@ function reporting(logger: Logger): (error: unknown) => undefined {
   };
 }
 
-/** Copies the files before their run can change them. Call the result with the run's id, once it has one. */
+/** Copies the files before their run can change them. Once the input is accepted, call the result with its `startOf` or `messageOf`. */
 export async function keepAttachments(
   session: Session,
   { input, files: named = [] }: { readonly input: unknown; readonly files?: readonly string[] },
   logger: Logger,
-): Promise<(runId: string) => Promise<void>> {
+): Promise<(key: string) => Promise<void>> {
   const store = new VersionStore(session.workspace);
   // An edit and a second try have the list in their text.
   const text = typeof input === "string" || Array.isArray(input) ? textOf(input as Input) : "";
@@ -42,9 +54,9 @@ export async function keepAttachments(
   const files: FoundFile[] = [];
   for (const path of paths) files.push(...(await locateFile(session, path).then(Array.of<FoundFile>, () => [])));
   const manifest = files.length > 0 && (await store.change(() => store.copy(files)).catch(reporting(logger)));
-  return async (runId) => {
-    if (!manifest || store.hasManifest(startOf(runId))) return;
-    await store.change(() => store.saveManifest(startOf(runId), manifest)).catch(reporting(logger));
+  return async (key) => {
+    if (!manifest || store.hasManifest(key)) return;
+    await store.change(() => store.saveManifest(key, manifest)).catch(reporting(logger));
   };
 }
 
@@ -75,9 +87,46 @@ export async function keepResultsOf(runtime: Runtime, tenant: string, run: RunRe
   if (ended?.runId === runId) await keepResults(ended, logger);
 }
 
-export async function forgetVersions({ workspace }: Session, name: string): Promise<void> {
-  const store = new VersionStore(workspace);
-  await store.change(() => store.remove(name));
+/** Deletes a file and its copies, or the copies of one that the agent has removed. Resolves to its name. */
+export async function deleteWithVersions(session: Session, path: string): Promise<string> {
+  const current = await currentFile(session, path);
+  const name = current ? await deleteFile(session, path) : posix.normalize(path);
+  const store = new VersionStore(session.workspace);
+  const hadCopies = await store.change(() => store.remove(name));
+  if (current || hadCopies) return name;
+  throw noSuchFile(path);
+}
+
+function currentFile(session: Session, path: string): Promise<FoundFile | undefined> {
+  return locateFile(session, path).catch((error) => (error instanceof HttpError ? undefined : Promise.reject(error)));
+}
+
+async function runIn(caller: Caller, session: Session, runId: string): Promise<RunSummary> {
+  const run = await caller.view.get(runId);
+  if (run.sessionId === session.id) return run;
+  throw new HttpError("invalid_input", `runId: run ${runId} is not in this session.`, "runId");
+}
+
+/** For a file that no manifest names: whether the run had it as it is now. */
+function isAsLeft(session: Session, run: RunSummary, { stats }: FoundFile): boolean {
+  return session.latest?.runId === run.runId || Math.floor(stats.mtimeMs) <= run.updatedAt;
+}
+
+/** The files that a run left and that can still be read, with the sizes and times that they had then. */
+export async function listFilesAt(
+  caller: Caller,
+  session: Session,
+  runId: string,
+): Promise<{ files: FileInfo[]; complete: boolean }> {
+  const run = await runIn(caller, session, runId);
+  const store = new VersionStore(session.workspace);
+  const manifest = await store.manifest(endOf(run));
+  const { files, complete } = await filesIn(session.workspace);
+  const present = new Set(files.map(({ name, stats }) => versionOf(name, stats)));
+  const kept = [...manifest.values()].filter(({ version }) => present.has(version) || store.has(version));
+  const others = files.filter((file) => !manifest.has(file.name) && isAsLeft(session, run, file));
+  const all = [...kept.map(({ version: _, ...info }) => info), ...others.map(({ name, stats }) => infoOf(name, stats))];
+  return { files: all.sort((a, b) => (a.path < b.path ? -1 : 1)), complete };
 }
 
 /** Never gives an earlier run the bytes of a later one: a version that is not kept is `not_found`. */
@@ -85,22 +134,21 @@ export async function fileAt(
   caller: Caller,
   session: Session,
   path: string,
-  { runId, at }: z.output<typeof Version>,
+  { runId, at = "end" }: z.output<typeof Version>,
 ): Promise<FoundFile> {
   if (runId === undefined) return locateFile(session, path);
-  const run = await caller.view.get(runId);
-  if (run.sessionId !== session.id)
-    throw new HttpError("invalid_input", `runId: run ${runId} is not in this session.`, "runId");
-  const current = await locateFile(session, path).catch((error) =>
-    error instanceof HttpError ? undefined : Promise.reject(error),
-  );
-  const name = current?.name ?? path;
+  const run = await runIn(caller, session, runId);
+  const current = await currentFile(session, path);
+  const name = current?.name ?? posix.normalize(path);
   const store = new VersionStore(session.workspace);
-  const attached = at === "start" ? (await store.manifest(startOf(runId))).get(name) : undefined;
-  const version = attached ?? (await store.manifest(endOf(run))).get(name);
-  if (version === undefined) {
+  const attached = at === "end" ? undefined : await store.manifest(at === "start" ? startOf(runId) : at);
+  const { version } = attached?.get(name) ?? (await store.manifest(endOf(run))).get(name) ?? {};
+  if (at !== "start" && attached?.size === 0) {
+    // The message did not come through this server, or an edit has repeated it.
+    if (current && Math.floor(current.stats.mtimeMs) <= run.startedAt) return current;
+  } else if (version === undefined) {
     if (!current) throw noSuchFile(path);
-    if (session.latest?.runId === runId || Math.floor(current.stats.mtimeMs) <= run.updatedAt) return current;
+    if (isAsLeft(session, run, current)) return current;
   } else {
     const isUnchanged = current && versionOf(name, current.stats) === version;
     const file = (await store.find(name, version)) ?? (isUnchanged && current);

@@ -15,6 +15,11 @@ export async function zipOf(session: Session, filter: { folder?: string; search?
   const { folder, search = "" } = filter;
   const found = await filesIn(session.workspace, folder).catch(ifBadPath);
   if (!found) throw new HttpError("not_found", `The session has no folder ${JSON.stringify(folder)}.`);
+  if (found.missed.length > 0) {
+    const why = `it cannot be read, its name is not UTF-8, or it lies over ${LISTING.depth} levels deep`;
+    const message = `A zip file would lack ${JSON.stringify(found.missed[0])}: ${why}. Download one folder at a time.`;
+    throw new HttpError("invalid_input", message, "folder");
+  }
   const files = found.files.filter(({ name }) => name.toLowerCase().includes(search.toLowerCase()));
   if (found.complete && files.reduce((sum, { stats }) => sum + stats.size, 0) <= MAX_BYTES) return chunksOf(files);
   const limits = `${LISTING.entries} files and folders, and ${MAX_BYTES / 2 ** 30} GiB`;

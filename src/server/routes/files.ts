@@ -1,7 +1,7 @@
 import { basename, extname } from "node:path";
 import { z } from "zod";
 import { FilePreview, previewOf } from "../files/preview.js";
-import { fileAt, forgetVersions, keepResults, Version } from "../files/versions.js";
+import { deleteWithVersions, fileAt, keepResults, listFilesAt, Version } from "../files/versions.js";
 import { zipOf } from "../files/zip.js";
 import { limitedBody } from "../input.js";
 import { type Route, route } from "../route.js";
@@ -42,9 +42,13 @@ export const FILE_ROUTES: readonly Route[] = [
   route({
     method: "get",
     path: "/v1/sessions/{id}/files",
-    summary: "List the files of a session's workspace",
+    summary: "List the files of a session's workspace, as they are or as a run left them",
+    query: Version.pick({ runId: true }),
     answer: z.object({ files: z.array(FileInfo), complete: z.boolean() }),
-    handle: async ({ caller, params }) => listFiles(await Session.visible(caller, params.id)),
+    async handle({ caller, params, query: { runId } }) {
+      const session = await Session.visible(caller, params.id);
+      return runId === undefined ? listFiles(session) : listFilesAt(caller, session, runId);
+    },
   }),
   route({
     method: "get",
@@ -111,12 +115,13 @@ export const FILE_ROUTES: readonly Route[] = [
     method: "delete",
     path: "/v1/sessions/{id}/files/{path}",
     summary: "Delete a file, and the versions of it that earlier runs have kept",
+    query: z.object({ keepVersions: z.stringbool().optional().describe("Deletes only the current file") }),
     answer: z.object({ path: z.string() }),
-    async handle({ caller, params }) {
+    async handle({ caller, params, query, settings }) {
       const session = await Session.visible(caller, params.id);
-      const path = await deleteFile(session, params.path);
-      await forgetVersions(session, path);
-      return { path };
+      if (!query.keepVersions) return { path: await deleteWithVersions(session, params.path) };
+      await keepResults(session.latest, settings.logger);
+      return { path: await deleteFile(session, params.path) };
     },
   }),
 ];

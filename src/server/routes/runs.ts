@@ -2,7 +2,7 @@ import { z } from "zod";
 import { hasCode } from "../../core/errors.js";
 import type { RunEvent } from "../../core/events.js";
 import type { RunHandle } from "../../runtime/api.js";
-import { regenerate, resume, start } from "../actions.js";
+import { regenerate, resume, send, start } from "../actions.js";
 import { HttpError } from "../errors.js";
 import { pageOfRuns } from "../history.js";
 import { idempotencyKeyOf, validate } from "../input.js";
@@ -132,12 +132,10 @@ export const RUN_ROUTES: readonly Route[] = [
     headers: z.object({ "Idempotency-Key": Id.optional() }),
     body: z.object({ text: Text.optional(), input: Text.optional().describe("Another name for `text`") }),
     answer: RunIds,
-    async handle({ caller, params, body, http }) {
-      const run = await caller.view.open(params.id);
-      await run.send(validate(Text, body.text ?? body.input, "text"), {
-        idempotencyKey: idempotencyKeyOf(http.req.raw),
-      });
-      return idsOf(run);
+    async handle(exchange) {
+      const { params, body, http } = exchange;
+      const text = validate(Text, body.text ?? body.input, "text");
+      return idsOf(await send(exchange, params.id, text, { idempotencyKey: idempotencyKeyOf(http.req.raw) }));
     },
   }),
 ];

@@ -2,7 +2,7 @@ import { withAttachments } from "../../core/attachments.js";
 import { isForUser } from "../../core/requests.js";
 import type { RunSummary } from "../../core/result.js";
 import type { RunHandle } from "../../runtime/api.js";
-import { type Order, respond } from "../actions.js";
+import { type Order, respond, send } from "../actions.js";
 import { HttpError } from "../errors.js";
 import { validate } from "../input.js";
 import type { Exchange } from "../route.js";
@@ -32,8 +32,7 @@ export async function tellWaitingRun(
   if (typeof text !== "string")
     throw new HttpError("invalid_input", "messages: while the run waits, a message can only be text.", "messages");
   const question = requests.find((each) => each.kind === "question" && isForUser(each));
-  if (question) return respond(exchange, runId, question.id, { text }, messageId);
-  const run = await exchange.caller.view.open(runId);
-  await run.send(withAttachments(text, files), { idempotencyKey, messageId });
-  return run;
+  const whole = withAttachments(text, files);
+  if (question) return respond(exchange, runId, question.id, { text: whole }, messageId);
+  return send(exchange, runId, whole, { idempotencyKey, messageId });
 }
