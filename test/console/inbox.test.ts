@@ -121,6 +121,15 @@ test("a withdrawal holds the chat's answers even if no card is left, unless the 
   expect(await button(card(mia, 3), "Approve").isDisabled()).toBe(true);
 });
 
+test("a question that is withdrawn under the pointer holds the chat's answers too", async () => {
+  const { runtime, open } = await serve(agent([call("ask"), "Done."], [tool("ask", (_, ctx) => ctx.ask("Which one?"))]));
+  const { runId } = await runtime.run("a", "Go.");
+  const page = await open(`/#/runs/${runId}`);
+  await page.locator(".request .answer").hover();
+  await (await runtime.open(runId)).cancel();
+  await shows(page.getByRole("alert"), "no longer asks");
+});
+
 test("a request that returns to the list tells how it was closed the second time", async () => {
   const { ask, as, openAs } = await shop();
   const { runId, id } = await ask("ann", "Refund 1");

@@ -149,11 +149,11 @@ test("the config and a venv can be read but not written", async () => {
 
 test("no tool of the host reads inside a .git", async () => {
   const { editor, call, write, root } = toolkit();
-  const names = [".git/config", "vendor/lib/.git/config", "node_modules/a/.git/modules/b/config"];
-  for (const name of names) write(name, "secret");
+  const names = [".git/config", "vendor/lib/.git/config", "node_modules/a/.git/modules/b/config", "bare/config"];
+  for (const name of [...names, "bare/HEAD", "bare/objects/a", "bare/refs/a"]) write(name, "secret");
   symlinkSync(".git/config", join(root, "link"));
   const workspace = await openWorkspace(root);
-  for (const path of [...names, ".git", "link"]) {
+  for (const path of [...names, ".git", "bare", "link"]) {
     expect(await refusal(editor("view", path))).toContain("Use git in bash");
     expect(await refusal(call("search_files", { pattern: "secret", path }))).toContain("Use git in bash");
     await expect(pageAt(workspace, path)).rejects.toThrow("is protected");

@@ -37,8 +37,7 @@ export function Answering({ request, news, canMove, onClosed }: Props): JSX.Elem
   const isHeld = useCell(missed).some(({ kind }) => kind === "moved");
   const { kind } = request;
   const controls = useRef<HTMLDivElement>(null);
-  // A question may also be answered in the message box.
-  useMoveGuard(request, controls, canMove && kind !== "question" && !action.isBusy);
+  useMoveGuard(request, controls, canMove && !action.isBusy);
 
   const give = (answer: Answer): Promise<void> =>
     action.run(async () => {

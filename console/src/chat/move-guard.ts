@@ -1,7 +1,7 @@
 import type { RefObject } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Request } from "../../../src/core/requests.js";
-import { addMissed, statusOf, stoppedHere } from "../state/missed.js";
+import { addMissed, dismiss, statusOf, stoppedHere } from "../state/missed.js";
 import { type Route, route } from "../state/route.js";
 import { isTouchScreen } from "../ui/text-box.js";
 
@@ -17,7 +17,7 @@ export function useMoveGuard(request: Request, controls: RefObject<HTMLElement>,
   const wanted = useRef(isWanted);
   wanted.current = isWanted;
   // Before it is drawn, so that cards that come together do not count each other.
-  const isAimedAtAnother = useRef(isWanted && !controls.current && document.querySelector(AIMED_AT) !== null).current;
+  const isAimedAtAnother = useRef(isWanted && request.kind !== "question" && !controls.current && document.querySelector(AIMED_AT) !== null).current;
   useLayoutEffect(() => {
     const card = controls.current?.closest(ANSWERABLE);
     if (isAimedAtAnother) addMissed({ request, kind: "moved", status: { status: "open" } });
@@ -37,5 +37,7 @@ function isOwnDoing(chat: Route): boolean {
 async function noteGone(request: Request): Promise<void> {
   addMissed({ request, kind: "moved" });
   const status = await statusOf(request);
+  // The reader may answer a question in the message box, with the pointer still on its card.
+  if (request.kind === "question" && status.status === "answered") return dismiss(request);
   addMissed({ request, kind: "moved", status: status.status === "open" ? {} : status });
 }

@@ -29,6 +29,12 @@ export function isGitEntry(name: string): boolean {
   return name.toLowerCase() === ".git";
 }
 
+/** A repository's own folder under any name, as in a bare clone. */
+export async function isGitFolder(folder: string): Promise<boolean> {
+  for (const name of ["HEAD", "objects", "refs"]) if (!(await stat(join(folder, name)).catch(() => undefined))) return false;
+  return true;
+}
+
 /** A file from which a later command would take its keys or its code. */
 export function isSettingsFile(name: string): boolean {
   return ENV_FILE.test(name) || CONFIG_FILE.test(name);

@@ -2,7 +2,7 @@ import type { Dirent } from "node:fs";
 import { opendir } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { inFolder } from "./disk.js";
-import { isEnvFile, isPythonEnvironment, protectionOf } from "./protection.js";
+import { isEnvFile, isGitFolder, isPythonEnvironment, protectionOf } from "./protection.js";
 import type { Workspace } from "./workspace.js";
 
 const GENERATED: ReadonlySet<string> = new Set([".git", ".tsmanus", "node_modules", "__pycache__"]);
@@ -54,7 +54,7 @@ export async function walk(workspace: Workspace, start: string, options: WalkOpt
 }
 
 export async function isGenerated(folder: string): Promise<boolean> {
-  return GENERATED.has(basename(folder)) || isPythonEnvironment(folder);
+  return GENERATED.has(basename(folder)) || (await Promise.all([isPythonEnvironment(folder), isGitFolder(folder)])).includes(true);
 }
 
 function readSome(folder: string, limit: number): Promise<Dirent[]> {

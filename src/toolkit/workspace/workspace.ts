@@ -11,6 +11,7 @@ import {
   findProtected,
   isEnvFile,
   isGitEntry,
+  isGitFolder,
   isPythonEnvironment,
   type ProtectedPath,
   type Protection,
@@ -75,7 +76,9 @@ export async function locate(workspace: Workspace, given: string, use: "read" | 
   }
   const route = [real, ...links.map(({ path }) => path)];
   // Git keeps logins in its config, and in other files too. The sandbox shows copies without them.
-  if (route.some((path) => relative(workspace.root, path).split(sep).some(isGitEntry))) {
+  const isInDotGit = route.some((path) => relative(workspace.root, path).split(sep).some(isGitEntry));
+  const folders = real === workspace.root ? [] : [...foldersBetween(workspace.root, real), real];
+  if (isInDotGit || (await Promise.all(folders.map(isGitFolder))).includes(true)) {
     const advice = "Use git in bash, such as git log or git remote -v.";
     throw new TSManusError("invalid_input", `${given} is protected: .git cannot be read or written. ${advice}`);
   }
