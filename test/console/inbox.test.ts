@@ -122,7 +122,9 @@ test("a withdrawal holds the chat's answers even if no card is left, unless the 
 });
 
 test("a question that is withdrawn under the pointer holds the chat's answers too", async () => {
-  const { runtime, open } = await serve(agent([call("ask"), "Done."], [tool("ask", (_, ctx) => ctx.ask("Which one?"))]));
+  const { runtime, open } = await serve(
+    agent([call("ask"), "Done."], [tool("ask", (_, ctx) => ctx.ask("Which one?"))]),
+  );
   const { runId } = await runtime.run("a", "Go.");
   const page = await open(`/#/runs/${runId}`);
   await page.locator(".request .answer").hover();

@@ -17,7 +17,9 @@ export function useMoveGuard(request: Request, controls: RefObject<HTMLElement>,
   const wanted = useRef(isWanted);
   wanted.current = isWanted;
   // Before it is drawn, so that cards that come together do not count each other.
-  const isAimedAtAnother = useRef(isWanted && request.kind !== "question" && !controls.current && document.querySelector(AIMED_AT) !== null).current;
+  const isAimedAtAnother = useRef(
+    isWanted && request.kind !== "question" && !controls.current && document.querySelector(AIMED_AT) !== null,
+  ).current;
   useLayoutEffect(() => {
     const card = controls.current?.closest(ANSWERABLE);
     if (isAimedAtAnother) addMissed({ request, kind: "moved", status: { status: "open" } });

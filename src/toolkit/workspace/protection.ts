@@ -31,7 +31,8 @@ export function isGitEntry(name: string): boolean {
 
 /** A repository's own folder under any name, as in a bare clone. */
 export async function isGitFolder(folder: string): Promise<boolean> {
-  for (const name of ["HEAD", "objects", "refs"]) if (!(await stat(join(folder, name)).catch(() => undefined))) return false;
+  for (const name of ["HEAD", "objects", "refs"])
+    if (!(await stat(join(folder, name)).catch(() => undefined))) return false;
   return true;
 }
 

@@ -54,7 +54,10 @@ export async function walk(workspace: Workspace, start: string, options: WalkOpt
 }
 
 export async function isGenerated(folder: string): Promise<boolean> {
-  return GENERATED.has(basename(folder)) || (await Promise.all([isPythonEnvironment(folder), isGitFolder(folder)])).includes(true);
+  return (
+    GENERATED.has(basename(folder)) ||
+    (await Promise.all([isPythonEnvironment(folder), isGitFolder(folder)])).includes(true)
+  );
 }
 
 function readSome(folder: string, limit: number): Promise<Dirent[]> {
