@@ -9,7 +9,7 @@ export const GUARDS = {
   /** An interrupted call is simply run again. */
   "once-only": [
     ["tools/turn.ts", "isRepeatable(started)", "true"],
-    ["tools/execute.ts", "earlier.idempotent && tool.idempotent", "true"],
+    ["tools/execute.ts", "earlier?.idempotent && tool.idempotent", "true"],
   ],
   /** An interrupted call is reported as failed. */
   "unknown-outcome": [

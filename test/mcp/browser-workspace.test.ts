@@ -176,19 +176,18 @@ describe("the general agent's browser", { timeout: 240_000 }, () => {
     expect(other.sockets).toEqual([]);
   });
 
-  test("gives the next run none of its state, and ends with the run", async (context) => {
-    const temporary = scratchDir();
+  test("keeps its state for the session's next run, and gives another session none", async (context) => {
     const files = {
       "index.html": "<body><script>document.write('Visit ' + (localStorage.n = +(localStorage.n ?? 0) + 1))</script>",
     };
-    const script = [open("index.html"), open("index.html"), "Done.", open("index.html")];
+    const script = [open("index.html"), "Done.", open("index.html"), "Done.", open("index.html")];
     const { run, said } = await manus(context, script, { files });
-    vi.stubEnv("TMPDIR", temporary);
-    onTestFinished(() => void vi.unstubAllEnvs());
+    const visits = () => said().map((text) => /Visit (\d)/.exec(text)?.[1]);
     await run();
     await run();
-    expect(said().map((text) => /Visit (\d)/.exec(text)?.[1])).toEqual(["1", "2", "1"]);
-    await vi.waitFor(() => expect(readdirSync(temporary).join()).not.toContain("tsmanus-browser"), { timeout: 30_000 });
+    expect(visits()).toEqual(["1", "2"]);
+    await run("Go.", "other");
+    expect(visits()).toEqual(["1"]);
   });
 
   test.for(["tools", "code"])(

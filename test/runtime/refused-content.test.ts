@@ -25,7 +25,7 @@ async function session(
 ) {
   const filter = { poison };
   const { server, model } = await ADAPTERS[adapter](({ body }, response) =>
-    JSON.stringify(body.messages).includes(filter.poison)
+    JSON.stringify(body.messages ?? body.input).includes(filter.poison)
       ? refuse(response, error)
       : (replies.shift() ?? { text: "Fine." }),
   );
@@ -38,7 +38,7 @@ async function session(
     filter,
     // Each run is in a runtime of its own, which knows only the journal.
     say: (input) => another().run("a", input, s),
-    sent: () => JSON.stringify(server.requests.at(-1).body.messages),
+    sent: () => JSON.stringify(server.requests.at(-1).body.messages ?? server.requests.at(-1).body.input),
     journal: async () => JSON.stringify(await store.read({ tenant: "default", ...s }, 0, 1000)),
   };
 }

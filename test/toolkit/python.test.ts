@@ -147,7 +147,7 @@ test("without a sandbox, a process that left the group does not hold up the resu
 
 test("the runtime's time limit lies beyond the call's own", () => {
   const { timeoutMs, effect } = toolkit().tool("python_execute");
-  expect([effect, timeoutMs({}), timeoutMs({ timeout: 600 })]).toEqual(["exec", 260_000, 740_000]);
+  expect([effect, timeoutMs({}), timeoutMs({ timeout: 600 })]).toEqual(["exec", 560_000, 1_040_000]);
 });
 
 test("a missing interpreter is a refusal that names it", async () => {

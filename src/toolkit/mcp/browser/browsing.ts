@@ -27,7 +27,7 @@ type Input = Readonly<Record<string, unknown>>;
 type Side = "web" | "local";
 
 /**
- * One run's browsing. The web and the run's own pages each have a browser, so that no site can read the workspace or
+ * One session's browsing. The web and the run's own pages each have a browser, so that no site can read the workspace or
  * the sandbox's servers, and no page of the run can pass data to a site. Calls go to the one that last opened a page.
  */
 export class Browsing {
