@@ -1,7 +1,9 @@
-import { describe, expect, it } from "vitest";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { lex } from "../../console/src/text/lexer.js";
 import { findIdentifiers, selectIdentifiers } from "../../src/context/identifiers.js";
 import { piecesOf, selectUserWords } from "../../src/context/user-words.js";
+import { systemClock } from "../../src/core/clock.js";
 import { mentions } from "../../src/toolkit/web/mentions.js";
 import { isCallInText } from "../../src/tools/call-in-text.js";
 import { parseArguments } from "../../src/tools/input/arguments.js";
@@ -10,6 +12,19 @@ import { call, setUp, tool } from "../support/runtime.js";
 // Nothing here is timed. At these lengths, work that grows with the square of the input would not end for hours.
 const UNITS = [" ", "#", "a-", "a.", "@", "/", "0", "一", "是 ", '"\\', "'", "[", "/*", "\n", "\u0301\u0323"];
 const filled = (unit, chars) => unit.repeat(chars / unit.length);
+
+/** Each look at the clock takes a millisecond, since a fast machine would end the work within one slice of real time. */
+async function watchEventLoop() {
+  await nextTurn();
+  let now = systemClock.monotonic();
+  const clock = vi.spyOn(systemClock, "monotonic").mockImplementation(() => ++now);
+  onTestFinished(() => clock.mockRestore());
+  let hasTurned = false;
+  setImmediate(() => {
+    hasTurned = true;
+  });
+  return () => hasTurned;
+}
 
 describe.each(UNITS)("a million characters of %j", (unit) => {
   const text = filled(unit, 1_000_000);
@@ -32,11 +47,8 @@ it.each(["\n```tool_code\na(", "\nAction: a", "<a> ", "[a(", "`", "<tool_call "]
 
 it("a padded table is read whole, and other work goes on meanwhile", async () => {
   const rows = Array.from({ length: 100_000 }, (_, row) => `| ${"Anderson".padEnd(36)} | ${100_000 + row} |`);
-  let hasTurned = false;
-  setImmediate(() => {
-    hasTurned = true;
-  });
-  expect([(await findIdentifiers(rows.join("\n"))).length, hasTurned]).toEqual([100_000, true]);
+  const hasTurned = await watchEventLoop();
+  expect([(await findIdentifiers(rows.join("\n"))).length, hasTurned()]).toEqual([100_000, true]);
 });
 
 it.each([
@@ -66,10 +78,7 @@ it.each([
   ["a.co/", `https://${"a.co/".repeat(1_600)}end`],
   ["a.co ", "https://a.co/?q=1"],
 ])("a URL is found after a long run of %j, and other work goes on meanwhile", async (unit, url) => {
-  let hasTurned = false;
-  setImmediate(() => {
-    hasTurned = true;
-  });
+  const hasTurned = await watchEventLoop();
   const isFound = await mentions(`${filled(unit, 1_000_000)} ${url}`, new URL(url), true);
-  expect([isFound, hasTurned]).toEqual([true, true]);
+  expect([isFound, hasTurned()]).toEqual([true, true]);
 });
