@@ -78,6 +78,11 @@ export function ownText({ content, briefedAt }: UserMessage): string {
   return textOf(content).slice(0, briefedAt);
 }
 
+/** Whether a user's message or a note of the runtime already holds this text. */
+export function hasBeenTold(messages: readonly Message[], text: string): boolean {
+  return messages.some((message) => message.role === "user" && textOf(message.content).includes(text));
+}
+
 export function runtimeMessage(content: string): UserMessage {
   return { role: "user", content, fromRuntime: true };
 }

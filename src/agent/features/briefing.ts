@@ -1,6 +1,6 @@
 import type { AgentHooks } from "../../core/agent-hooks.js";
 import { withTimeout } from "../../core/clock.js";
-import { textOf, type UserMessage } from "../../core/messages.js";
+import { hasBeenTold, textOf, type UserMessage } from "../../core/messages.js";
 import type { AgentRun, Feature } from "../feature.js";
 import { paragraphs } from "../prompt.js";
 
@@ -17,7 +17,7 @@ export function briefing(
       run: info,
       input: textOf(input.content),
       isFollowUp: state.messages.some((message) => message.role === "user" && message.briefedAt !== undefined),
-      hasTold: (text) => state.messages.some((each) => each.role === "user" && textOf(each.content).includes(text)),
+      hasTold: (text) => hasBeenTold(state.messages, text),
       signal: withTimeout(clock, BRIEFING_TIMEOUT_MS, signal),
     });
     const text = paragraphs(await preface?.(context), told.text);

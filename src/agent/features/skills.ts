@@ -1,6 +1,6 @@
 import type { Agent, FixedAgent } from "../../core/agent.js";
 import type { RunInfo } from "../../core/identity.js";
-import { textOf } from "../../core/messages.js";
+import { hasBeenTold } from "../../core/messages.js";
 import { type FoundSkills, LOAD_SKILL, type Skill } from "../../core/skills.js";
 import type { AgentRun, Feature } from "../feature.js";
 import { catalogOf } from "../skills/catalog.js";
@@ -44,10 +44,7 @@ export function skills(agent: FixedAgent, source: Agent, allowTools?: readonly s
       const { skills: found, problems } = await inWorkspace(info);
       const lines = found.length > 0 ? ["Skills in the workspace:", catalogOf(found, isShort), ...problems] : problems;
       const text = lines.length > 0 ? `[runtime] ${lines.join("\n")}` : "";
-      const isKnown = state.messages.some(
-        (message) => message.role === "user" && textOf(message.content).includes(text),
-      );
-      return isKnown ? "" : text;
+      return hasBeenTold(state.messages, text) ? "" : text;
     },
   };
 }

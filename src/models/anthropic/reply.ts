@@ -5,6 +5,7 @@ import type { ModelReply } from "../../core/model.js";
 import { type Usage, usageOf } from "../../core/usage.js";
 import type { BlockDraft, DraftBlock } from "../blocks/draft.js";
 import type { WireHistory } from "../blocks/history.js";
+import { CLOSE_WAIT_MS } from "../http/body-reader.js";
 import type { Endpoint } from "../http/endpoint.js";
 import type { EventSink } from "../http/event-reader.js";
 import { brokenReply, lostCall, unusableReply } from "../http/failures.js";
@@ -12,7 +13,6 @@ import { providerError } from "../http/provider-errors.js";
 import { countOf, type Fields, fieldsOf, parseJson } from "../parse-json.js";
 
 const STOP_WAIT_MS = 3_000;
-const CLOSE_WAIT_MS = 250;
 
 const CUT_OFF = ["max_tokens", "model_context_window_exceeded"];
 /** The first is to be discarded. The second needs tools on the provider's side, which we never offer. */

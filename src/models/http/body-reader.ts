@@ -3,6 +3,8 @@ import type { Endpoint } from "./endpoint.js";
 import { providerError } from "./provider-errors.js";
 
 const LONGEST_ERROR_BODY = 64 * 1024;
+/** After a whole reply, the end of the body is worth a short wait, since it lets the connection be used again. */
+export const CLOSE_WAIT_MS = 250;
 
 /** Turns the body of a successful response into a value. Whatever it throws rejects the request. */
 export interface BodyReader<T> {

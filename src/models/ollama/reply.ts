@@ -1,13 +1,11 @@
 import { isRecord } from "../../core/json.js";
 import type { ModelReply } from "../../core/model.js";
-import type { BodyReader } from "../http/body-reader.js";
+import { type BodyReader, CLOSE_WAIT_MS } from "../http/body-reader.js";
 import type { Endpoint } from "../http/endpoint.js";
 import { brokenReply, LONGEST_REPLY, oversizedReply, unusableReply } from "../http/failures.js";
 import { describeText, providerError } from "../http/provider-errors.js";
 import type { ReplyDraft } from "../openai/draft.js";
 import { countOf, type Fields, fieldsOf, parseJson } from "../parse-json.js";
-
-const CLOSE_WAIT_MS = 250;
 
 /** Reads a chat's reply: one JSON object on each line, of which the last has `done`. */
 export class ChatLines implements BodyReader<ModelReply> {

@@ -2,6 +2,7 @@ import { TSManusError } from "../../core/errors.js";
 import { isRecord } from "../../core/json.js";
 import type { ModelReply } from "../../core/model.js";
 import type { Usage } from "../../core/usage.js";
+import { CLOSE_WAIT_MS } from "../http/body-reader.js";
 import type { Endpoint } from "../http/endpoint.js";
 import type { EventSink } from "../http/event-reader.js";
 import { brokenReply, lostCall, unusableReply } from "../http/failures.js";
@@ -13,8 +14,6 @@ import { readUsage } from "./usage.js";
 
 /** After the finish reason, only the usage is still to come. */
 const USAGE_WAIT_MS = 3_000;
-/** After `[DONE]`, the end of the body is worth a short wait, since it lets the connection be used again. */
-const CLOSE_WAIT_MS = 250;
 
 const CUT_OFF = /length|max_(output_)?tokens|context_window/i;
 const FILTERED = /content_?filter|sensitive|safety|recitation|prohibited|blocklist/i;

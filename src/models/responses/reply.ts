@@ -4,13 +4,13 @@ import type { ModelReply } from "../../core/model.js";
 import { type Usage, usageOf } from "../../core/usage.js";
 import type { BlockDraft, DraftBlock } from "../blocks/draft.js";
 import type { WireHistory } from "../blocks/history.js";
+import { CLOSE_WAIT_MS } from "../http/body-reader.js";
 import type { Endpoint } from "../http/endpoint.js";
 import type { EventSink } from "../http/event-reader.js";
 import { brokenReply, unusableReply } from "../http/failures.js";
 import { providerError } from "../http/provider-errors.js";
 import { countOf, type Fields, fieldsOf, parseJson } from "../parse-json.js";
 
-const CLOSE_WAIT_MS = 250;
 const KINDS = new Map<unknown, DraftBlock["kind"]>([
   ["message", "text"],
   ["reasoning", "reasoning"],

@@ -6,7 +6,7 @@ import { isLink } from "../changes/versions.js";
 import type { Git } from "./git.js";
 
 export const FILE = "100644";
-export const EXECUTABLE = "100755";
+const EXECUTABLE = "100755";
 export const LINK = "120000";
 
 /** A file as it lies in a working tree. The bytes of a link are its target. */
